@@ -1,0 +1,18 @@
+# The system's libraries, as imported targets named deps::NAME.
+
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+function(npuprof_dependency name header library)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${name}_LIBRARY ${library} REQUIRED)
+  add_library(deps::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(deps::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+
+npuprof_dependency(jansson jansson.h jansson)
+npuprof_dependency(csv csv.h csv)
+npuprof_dependency(zstd zstd.h zstd)
+npuprof_dependency(sqlite sqlite3.h sqlite3)
+npuprof_dependency(protobuf protobuf-c/protobuf-c.h protobuf-c)

@@ -1,0 +1,1 @@
+npuprof_library(npuprof_common Threads::Threads)

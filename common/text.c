@@ -1,0 +1,145 @@
+#include "common/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/bytes.h"
+
+char *text_reserve(struct text *text, size_t extra)
+{
+    if (text->failed)
+        return NULL;
+    if (extra >= text->capacity - text->length) {
+        size_t capacity = MAX(text->length + extra + 1, text->capacity * 2);
+        char *bytes = extra < SIZE_MAX / 2 ? realloc(text->bytes, capacity) : NULL;
+        if (!bytes) {
+            text->failed = true;
+            return NULL;
+        }
+        text->bytes = bytes;
+        text->capacity = capacity;
+    }
+    return text->bytes + text->length;
+}
+
+void text_append(struct text *text, const void *bytes, size_t length)
+{
+    char *end = text_reserve(text, length);
+    if (!end)
+        return;
+    if (length)
+        memcpy(end, bytes, length);
+    end[length] = '\0';
+    text->length += length;
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_append(text, string, strlen(string));
+}
+
+void text_printf(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *end = length < 0 ? NULL : text_reserve(text, (size_t)length);
+    if (!end) {
+        text->failed = true;
+        return;
+    }
+    va_start(arguments, format);
+    text->length += (size_t)vsnprintf(end, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+}
+
+void text_free(struct text *text)
+{
+    free(text->bytes);
+    *text = (struct text){0};
+}
+
+bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *string, const char *suffix)
+{
+    size_t length = strlen(string), tail = strlen(suffix);
+    return length >= tail && memcmp(string + length - tail, suffix, tail) == 0;
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool push_digit(uint64_t *value, char digit)
+{
+    return !__builtin_mul_overflow(*value, 10, value) && !__builtin_add_overflow(*value, digit - '0', value);
+}
+
+bool scan_u64(const char **cursor, uint64_t *value)
+{
+    const char *c = *cursor;
+    uint64_t sum = 0;
+    for (; is_digit(*c); c++)
+        if (!push_digit(&sum, *c))
+            return false;
+    if (c == *cursor)
+        return false;
+    *cursor = c;
+    *value = sum;
+    return true;
+}
+
+bool parse_u64(const char *string, uint64_t *value)
+{
+    return scan_u64(&string, value) && !*string;
+}
+
+bool parse_fixed(const char *string, int decimals, uint64_t *value)
+{
+    if (!scan_u64(&string, value))
+        return false;
+    if (*string == '.')
+        string++;
+    for (int i = 0; i < decimals; i++)
+        if (!push_digit(value, is_digit(*string) ? *string++ : '0'))
+            return false;
+    if (is_digit(*string) && *string >= '5' && ++*value == 0)
+        return false;
+    while (is_digit(*string))
+        string++;
+    return !*string;
+}
+
+enum { LONGEST_SUGGESTED = 63 };
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t row[LONGEST_SUGGESTED + 1], width = strnlen(b, LONGEST_SUGGESTED);
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < width; j++) {
+            size_t replace = diagonal + ((a[i] | 0x20) != (b[j] | 0x20));
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(replace, MIN(row[j], diagonal) + 1);
+        }
+    }
+    return row[width];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *word)
+{
+    size_t distance = edit_distance(suggestion->typed, word);
+    if (distance <= 1 + strlen(word) / 3 && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = word;
+        suggestion->distance = distance;
+    }
+}

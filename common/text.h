@@ -1,0 +1,47 @@
+/* Text off the hot path: a growing buffer, strict number parsing, and "did you mean". */
+#ifndef COMMON_TEXT_H
+#define COMMON_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+/* Starts as {0}. After a failed allocation, appends do nothing and `failed` stays set: check it once, at the end. */
+struct text {
+    char *bytes; /* NUL-terminated once anything was appended */
+    size_t length, capacity;
+    bool failed;
+};
+
+/* Makes room for `extra` more bytes and a NUL. Returns where they go, or NULL. */
+char *text_reserve(struct text *text, size_t extra);
+void text_append(struct text *text, const void *bytes, size_t length);
+void text_add(struct text *text, const char *string);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+void text_free(struct text *text);
+
+static inline const char *text_string(const struct text *text)
+{
+    return text->length ? text->bytes : "";
+}
+
+bool starts_with(const char *string, const char *prefix);
+bool ends_with(const char *string, const char *suffix);
+
+/* The whole string must be decimal digits, and fit. */
+bool parse_u64(const char *string, uint64_t *value);
+/* Reads decimal digits at *cursor and moves past them. False if there are none, or they do not fit. */
+bool scan_u64(const char **cursor, uint64_t *value);
+/* A decimal such as "49.999001", times 10^decimals, in any locale. Further digits are rounded. */
+bool parse_fixed(const char *string, int decimals, uint64_t *value);
+
+/* Finds the likeliest intended word. Set `typed`, offer every known word, then read `best`, which may stay NULL. */
+struct suggestion {
+    const char *typed, *best;
+    size_t distance;
+};
+void suggestion_offer(struct suggestion *suggestion, const char *word);
+
+#endif

@@ -1,0 +1,34 @@
+# One CTest test a file: unit/test_*.c with cmocka, system/ and conformance/test_*.py with pytest.
+# A file with "threads: tsan" in its first lines also gets the label `threaded`, which runs under ThreadSanitizer.
+
+npuprof_dependency(cmocka cmocka.h cmocka)
+find_program(NPUPROF_PYTHON python3 REQUIRED DOC "A Python that has pytest")
+
+function(label_test name source kind)
+  file(STRINGS ${source} threaded LIMIT_INPUT 1024 REGEX "threads: tsan")
+  if(threaded)
+    list(APPEND kind threaded)
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS "${kind}" TIMEOUT 600 SKIP_RETURN_CODE 77)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE npuprof_cli deps::cmocka)
+  add_test(NAME unit/${name} COMMAND ${name})
+  label_test(unit/${name} ${source} unit)
+endforeach()
+
+foreach(kind system conformance)
+  file(GLOB sources CONFIGURE_DEPENDS ${kind}/test_*.py)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_test(NAME ${kind}/${name} COMMAND ${NPUPROF_PYTHON} -B -m pytest -q -p no:cacheprovider ${source})
+    set_tests_properties(${kind}/${name} PROPERTIES ENVIRONMENT
+      "NPUPROF_BUILD=${PROJECT_BINARY_DIR};NPUPROF_SANITIZE=${NPUPROF_SANITIZE};PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
+    label_test(${kind}/${name} ${source} ${kind})
+  endforeach()
+endforeach()
