@@ -1,0 +1,120 @@
+#include "common/machine.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "common/bytes.h"
+#include "common/files.h"
+
+enum { MOST_THREADS = 256, SMALL_FILE_BYTES = 1 << 16 };
+
+/* Reads up to `count` numbers from the start of a kernel file. Returns how many there were. */
+static size_t read_numbers(const char *folder, const char *name, uint64_t *numbers, size_t count)
+{
+    struct path path;
+    struct error ignored;
+    struct text text = {0};
+    size_t found = 0;
+    if (!path_format(&path, &ignored, "%s/%s", folder, name) &&
+        !file_read(path.text, SMALL_FILE_BYTES, &text, &ignored))
+        for (const char *c = text_string(&text); found < count && scan_u64(&c, &numbers[found]); c += *c == ' ')
+            found++;
+    text_free(&text);
+    return found;
+}
+
+static uint64_t memory_limit_in(const char *folder)
+{
+    uint64_t bytes;
+    bool limited =
+        read_numbers(folder, "memory.max", &bytes, 1) || read_numbers(folder, "memory.limit_in_bytes", &bytes, 1);
+    return limited ? bytes : UINT64_MAX;
+}
+
+static uint64_t core_limit_in(const char *folder)
+{
+    uint64_t quota[2];
+    bool limited =
+        read_numbers(folder, "cpu.max", quota, 2) == 2 ||
+        (read_numbers(folder, "cpu.cfs_quota_us", quota, 1) && read_numbers(folder, "cpu.cfs_period_us", quota + 1, 1));
+    return limited && quota[1] ? (quota[0] + quota[1] - 1) / quota[1] : UINT64_MAX;
+}
+
+/* The tightest limit from this process's cgroup up to the root, in either version of the hierarchy. */
+static uint64_t cgroup_limit(const char *controller, uint64_t (*limit_in)(const char *folder))
+{
+    static const char root[] = "/sys/fs/cgroup";
+    struct error ignored;
+    struct text text = {0};
+    uint64_t limit = UINT64_MAX;
+    char *rest = file_read("/proc/self/cgroup", SMALL_FILE_BYTES, &text, &ignored) ? NULL : text.bytes;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        struct path folder;
+        if (!line || (*controllers && !strstr(controllers, controller)) ||
+            path_format(&folder, &ignored, "%s%s%s%s", root, *controllers ? "/" : "", controllers, line))
+            continue;
+        for (; strlen(folder.text) >= strlen(root); *strrchr(folder.text, '/') = '\0') {
+            uint64_t here = limit_in(folder.text);
+            limit = MIN(limit, here);
+        }
+    }
+    text_free(&text);
+    return limit;
+}
+
+unsigned machine_cores(void)
+{
+    cpu_set_t allowed;
+    long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
+    uint64_t limit = cgroup_limit("cpu", core_limit_in);
+    limit = MIN(limit, (uint64_t)cores);
+    return (unsigned)MAX(1, MIN(limit, MOST_THREADS));
+}
+
+size_t machine_memory_bytes(void)
+{
+    uint64_t physical = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t limit = cgroup_limit("memory", memory_limit_in);
+    return MIN(physical, limit);
+}
+
+size_t resident_file_bytes(void)
+{
+    uint64_t pages[3];
+    return read_numbers("/proc/self", "statm", pages, 3) == 3 ? pages[2] * (size_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+struct loop {
+    int (*work)(void *context, size_t index);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+    atomic_bool failed;
+};
+
+static void *run_loop(void *context)
+{
+    struct loop *loop = context;
+    for (size_t index; !loop->failed && (index = loop->next++) < loop->count;)
+        if (loop->work(loop->context, index))
+            loop->failed = true;
+    return NULL;
+}
+
+int parallel_for(unsigned jobs, size_t count, int (*work)(void *context, size_t index), void *context)
+{
+    struct loop loop = {.work = work, .context = context, .count = count};
+    pthread_t threads[MOST_THREADS];
+    size_t started = 0, wanted = MIN(MIN(jobs, count), MOST_THREADS);
+    /* A thread that cannot be made only leaves more work for the others. */
+    while (started + 1 < wanted && pthread_create(&threads[started], NULL, run_loop, &loop) == 0)
+        started++;
+    run_loop(&loop);
+    while (started)
+        pthread_join(threads[--started], NULL);
+    return loop.failed ? -1 : 0;
+}

@@ -1,0 +1,38 @@
+/* A counter's ticks as wall-clock nanoseconds, in integers and rounded once. */
+#ifndef PARSER_CAPTURE_CLOCK_H
+#define PARSER_CAPTURE_CLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_SECOND 1000000000
+#define NO_TIME INT64_MIN
+/* Rates are refused beyond these, so that conversions cannot overflow. */
+#define SLOWEST_CLOCK_HZ 1000000
+#define FASTEST_CLOCK_HZ 10000000000
+
+struct clock {
+    uint64_t hz;
+    uint64_t tick; /* one reading of the counter */
+    int64_t ns;    /* and the wall clock at that instant */
+};
+
+/* A tick this far from the reading, some 30 years, is no time at all. Every tick must pass this before clock_ns. */
+static inline bool clock_plausible(const struct clock *clock, uint64_t tick)
+{
+    uint64_t distance = tick < clock->tick ? clock->tick - tick : tick - clock->tick;
+    return tick && distance < clock->hz * 900000000;
+}
+
+static inline int64_t ticks_ns(uint64_t hz, uint64_t ticks)
+{
+    return (int64_t)(ticks / hz * NS_PER_SECOND + (ticks % hz * NS_PER_SECOND + hz / 2) / hz);
+}
+
+static inline int64_t clock_ns(const struct clock *clock, uint64_t tick)
+{
+    return tick < clock->tick ? clock->ns - ticks_ns(clock->hz, clock->tick - tick)
+                              : clock->ns + ticks_ns(clock->hz, tick - clock->tick);
+}
+
+#endif

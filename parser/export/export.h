@@ -1,0 +1,66 @@
+/* Exporting a model: which files, where, and the tables and timeline that they are made of. */
+#ifndef PARSER_EXPORT_EXPORT_H
+#define PARSER_EXPORT_EXPORT_H
+
+#include "parser/export/table.h"
+#include "parser/export/timeline.h"
+#include "parser/model/model.h"
+
+enum format { FORMAT_CSV = 1, FORMAT_JSON = 2, FORMAT_DB = 4, FORMAT_PERFETTO = 8 };
+
+struct export_options {
+    const char *folder; /* NULL is the capture's mindstudio_profiler_output */
+    unsigned formats;   /* 0 is FORMAT_CSV | FORMAT_JSON */
+    enum dialect dialect;
+    bool strict;             /* damage is a failure, and nothing is written */
+    bool keep_other_formats; /* earlier outputs are replaced only in the formats written now */
+};
+
+/* Writes the outputs and diagnostics.json, replacing the earlier set. Gives the folder that they are in. */
+int export_model(const struct model *model, const struct export_options *options, struct path *folder,
+                 struct error *error);
+
+/* Each table is made by a function of this type, which allocates in the model's store and returns -1 without memory. */
+typedef int table_maker(const struct model *model, struct table *table);
+table_maker op_summary_table, task_time_table, op_statistic_table, api_statistic_table, communication_statistic_table,
+    step_trace_table, l2_cache_table;
+
+/* The rows of a table that runs through an array of each device in turn. */
+struct device_rows {
+    const struct model *model;
+    size_t total;
+    size_t first[]; /* by device */
+};
+/* NULL without memory. */
+struct device_rows *device_rows_make(const struct model *model, size_t (*count)(const struct device *device));
+/* The device of a row; *index becomes the index within that device. */
+const struct device *device_rows_find(const struct device_rows *rows, size_t *index);
+
+/* The whole timeline of a model. */
+int model_timeline(const struct model *model, struct timeline *timeline);
+
+/* The vendor's numbers for its timeline processes, which also order them. */
+enum process_index {
+    PROCESS_MARKS = 6,
+    PROCESS_CANN = 7,
+    PROCESS_HARDWARE = 14,
+    PROCESS_FREQUENCY = 15,
+    PROCESS_COMMUNICATION = 16,
+    PROCESS_OVERLAP = 31,
+};
+/* A process of the host, if `device` is NULL, or of a device, with the vendor's pid and label. */
+uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
+                       unsigned index, const char *name);
+
+/* Each part of the timeline is added by a function of this type. */
+typedef int timeline_maker(const struct model *model, struct timeline *timeline);
+timeline_maker add_calls, add_tasks, add_steps, add_collectives, add_overlap, add_frequency, add_damage;
+
+extern const struct flow_kind host_to_device;
+
+static inline uint64_t launch_flow_id(uint32_t call)
+{
+    return (uint64_t)connection_id(call) << 32;
+}
+
+#endif

@@ -1,0 +1,104 @@
+/*
+ * A timeline is declared once: processes, their lanes, and series of events. Chrome JSON is formatted as a series
+ * gives its events, since that is the hot path; any other format receives them as `struct event`.
+ */
+#ifndef PARSER_EXPORT_TIMELINE_H
+#define PARSER_EXPORT_TIMELINE_H
+
+#include "parser/export/outputs.h"
+
+struct process {
+    uint64_t pid;
+    uint32_t sort_index;
+    const char *name, *label;
+};
+
+struct lane {
+    uint32_t process; /* indexes the timeline's processes */
+    uint64_t tid;
+    const char *name;
+};
+
+struct events;
+
+/* `count` items of one process, each of which gives any number of events. Several threads may call `write` at once. */
+struct series {
+    uint32_t process;
+    size_t count;
+    void (*write)(const struct series *series, size_t index, struct events *events);
+    const void *context, *item;
+};
+
+/* Starts with `store` and `strings` set. */
+struct timeline {
+    struct store *store;
+    const struct strings *strings;
+    ARRAY(struct process) processes;
+    ARRAY(struct lane) lanes;
+    ARRAY(struct series) series;
+    struct map known_lanes;
+};
+
+/* The index of the process with this pid, which is added if new; NO_INDEX without memory. The texts must last. */
+uint32_t timeline_process(struct timeline *timeline, struct process process);
+/* Names a lane, unless it has a name. */
+int timeline_lane(struct timeline *timeline, uint32_t process, uint64_t tid, const char *format, ...) PRINTF_LIKE(4);
+int timeline_add(struct timeline *timeline, struct series series);
+
+/* Chrome's trace event format, as the vendor writes it. */
+int timeline_write_json(struct outputs *outputs, const char *file_name, const struct timeline *timeline);
+
+/* An interned string, or any other text if `text` is set. */
+struct phrase {
+    string_id id;
+    const char *text;
+};
+#define INTERNED(string_id) ((struct phrase){.id = (string_id)})
+#define PHRASE(string) ((struct phrase){.text = (string)})
+
+enum event_kind {
+    EVENT_SLICE,
+    EVENT_OPEN_SLICE, /* it never ended */
+    EVENT_INSTANT,
+    EVENT_COUNTER, /* its arguments are its values */
+};
+
+enum { EVENT_ARGUMENTS = 24, EVENT_FLOWS = 4 };
+
+struct event {
+    enum event_kind kind;
+    uint32_t process;
+    uint64_t tid;
+    struct phrase name;
+    const char *category; /* may be NULL */
+    int64_t start_ns, end_ns;
+    size_t argument_count, flow_count;
+    struct event_argument {
+        const char *key;
+        enum { ARGUMENT_UINT, ARGUMENT_INT, ARGUMENT_REAL, ARGUMENT_TEXT } kind;
+        union {
+            uint64_t uint_value;
+            int64_t int_value;
+            double real_value;
+            struct phrase text;
+        };
+    } arguments[EVENT_ARGUMENTS];
+    /* One arrow leads from the event that starts an id to each that ends it. An end may have no start. */
+    struct flow {
+        const struct flow_kind *kind;
+        uint64_t id;
+        bool ends;
+    } flows[EVENT_FLOWS];
+};
+
+/* In JSON a flow is called `name`, followed by its id if `numbered`. Both texts are short and need no escaping. */
+struct flow_kind {
+    char category[24], name[24];
+    bool numbered;
+};
+
+/* Calls `receive` for every event in the order of the series, until it returns non-zero. Texts last for the call. */
+int timeline_visit(const struct timeline *timeline, int (*receive)(void *context, const struct event *event),
+                   void *context);
+
+#endif

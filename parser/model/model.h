@@ -1,0 +1,301 @@
+/*
+ * The finished model of one capture: flat arrays that link by index, interned strings, and wall-clock nanoseconds.
+ * Every output reads it and none changes it, so they cannot disagree.
+ */
+#ifndef PARSER_MODEL_MODEL_H
+#define PARSER_MODEL_MODEL_H
+
+#include "common/strings.h"
+#include "parser/capture/capture.h"
+
+/* A model id or context that is absent, as the vendor's tables print it. */
+#define NO_MODEL UINT32_MAX
+#define NO_CONTEXT UINT16_MAX
+
+struct interval {
+    int64_t start_ns, end_ns;
+};
+typedef ARRAY(struct interval) interval_array;
+
+/* What all calls of one API, for one item, on one thread have in common. */
+struct call_site {
+    uint32_t level, type, thread;
+    string_id name;        /* in api_statistic and the database */
+    string_id level_name;  /* acl, node, ... */
+    string_id title;       /* in the timeline: AscendCL@aclrtMalloc */
+    string_id mode, label; /* the timeline's Mode and id */
+    string_id item;        /* the operator or task that the call is for */
+    uint32_t model_id;     /* the item of a model-level call, else NO_MODEL */
+};
+
+/* One API call on the host. Its connection id is its index plus 1. */
+struct call {
+    int64_t start_ns, end_ns;
+    uint32_t site;
+    uint32_t starts_flow; /* an arrow leads from it to a task or a collective */
+};
+
+enum op_flag {
+    OP_DESCRIBED = 1 << 0,      /* the host said which operator it is: name to attributes are set */
+    OP_LISTED = 1 << 1,         /* a row of op_summary */
+    OP_COMPUTES = 1 << 2,       /* counts as computing in the overlap analysis */
+    OP_KERNEL = 1 << 3,         /* the device logs every run of it */
+    OP_OUTSIDE_WINDOW = 1 << 4, /* does not by itself widen the window of the overlap analysis */
+    OP_TYPED_BY_DEVICE = 1 << 5,
+    OP_COPY = 1 << 6,     /* an asynchronous copy; the task's detail indexes the model's copies, if known */
+    OP_TRANSFER = 1 << 7, /* part of a collective; the task's detail indexes the model's transfers */
+    OP_HAS_FLOW = 1 << 8,
+    OP_IN_GRAPH = 1 << 9, /* reported once, run many times */
+};
+
+enum { INPUTS, OUTPUTS };
+
+/* What a task is. Tasks that are alike share one. Index 0 is the op of a task that the host did not report. */
+struct op {
+    uint32_t flags;
+    string_id host_type; /* KERNEL_AIVEC, EVENT_RECORD, ... */
+    string_id kernel;
+    uint32_t model_id; /* of the task */
+
+    string_id name, type, core_type, state, hf32;
+    uint32_t described_model_id;
+    uint32_t blocks, mix_blocks; /* 0 if unknown */
+    struct tensor_texts {
+        string_id shapes, data_types, formats; /* joined by ';'; shapes are without quotes */
+    } tensors[2];
+    string_id attributes, grid, block;
+};
+
+enum task_flag {
+    TASK_WRAPPER = 1 << 0,    /* it only encloses its subtasks, so tables and timelines leave it out */
+    TASK_ATTRIBUTED = 1 << 1, /* the host reported it */
+    TASK_LAST = 1 << 2,       /* of a task that never ended: nothing followed it on its stream */
+    TASK_SPANS_LOSS = 1 << 3, /* records were lost between its start and its end */
+};
+
+/* One run of one task on a device. */
+struct task {
+    int64_t start_ns, end_ns;
+    uint32_t op;
+    uint32_t call;   /* that launched it, or NO_INDEX */
+    uint32_t pmu;    /* see pmu.h; 0 without counters */
+    uint32_t detail; /* see OP_COPY and OP_TRANSFER; else NO_INDEX */
+    uint32_t id, batch;
+    uint16_t stream, context;
+    uint8_t device_type; /* indexes the model's device_types */
+    uint8_t flags;
+};
+typedef ARRAY(struct task) task_array;
+
+struct copy {
+    uint64_t bytes;
+    uint32_t direction;
+    string_id direction_name;
+};
+
+/* A collective as the host launched it. */
+struct collective_launch {
+    string_id name, type, group, algorithm;
+    uint64_t group_hash, count;
+    uint32_t call, model_id;
+    uint32_t data_type; /* HCCL's number; HCCL_ABSENT without a record */
+    uint32_t rank_count;
+    bool relay, retry;
+};
+
+enum { HCCL_ABSENT = 65534 };
+
+/* One task of a collective as the host described it. */
+struct transfer {
+    uint32_t launch;              /* indexes collective_launches */
+    bool is_master, is_described; /* the fields below are set only if it is described */
+    string_id name, group;
+    uint64_t group_hash, notify_id, bytes;
+    double estimated_us;
+    uint32_t local_rank, remote_rank, rank_count, plane;
+    uint32_t data_type, link_type, transport_type, rdma_type; /* HCCL's numbers; see decode/names.h */
+};
+
+/* One run of a collective on a device, from the first start to the last end of its master tasks. */
+struct collective {
+    int64_t start_ns, end_ns;
+    string_id name, group; /* the full name: hcom_allReduce__033_1_1 */
+    uint32_t launch;
+    uint32_t sequence, run; /* the two numbers that end the name */
+};
+
+struct collective_task {
+    struct task task; /* as in the device's tasks */
+    uint32_t collective;
+    double gigabytes_per_second;
+};
+
+/* One iteration of a model, or one step of a framework. Absent instants are NO_TIME. */
+struct step {
+    int64_t start_ns, end_ns, forward_ns, backward_ns;
+    int64_t previous_end_ns; /* of the step that ended last before forward_ns */
+    uint64_t model_id, iteration;
+    uint32_t first_span, span_count; /* in the device's step_spans, by start */
+};
+
+struct step_span {
+    int64_t start_ns, end_ns;
+    enum { SPAN_ALL_REDUCE, SPAN_GET_NEXT } kind;
+    uint16_t stream, tag;
+};
+
+/* A tagged instant that a device logged: the raw material of steps, and the device side of user marks. */
+struct device_mark {
+    int64_t ns;
+    uint64_t index, model_id;
+    uint32_t task;
+    uint16_t stream, tag;
+};
+
+struct frequency {
+    int64_t ns;
+    uint32_t mhz;
+};
+
+enum overlap_kind { OVERLAP_COMPUTING, OVERLAP_COMMUNICATION, OVERLAP_EXPOSED, OVERLAP_FREE, OVERLAP_KINDS };
+
+struct cache_rates {
+    double hit, victim; /* NAN where the chip does not count it */
+    uint32_t task;
+    uint16_t stream;
+    string_id op_name;
+};
+
+/* In a device's operators, marks an index of its collectives; the others index its tasks. */
+#define COLLECTIVE_ROW (1u << 31)
+
+/* Arrays of things in time are in order of start, except steps, which are in order of end. */
+struct device {
+    uint32_t id;
+    struct folder *folder;
+    task_array tasks;
+    task_array open_tasks;     /* started and never ended; their end_ns is NO_TIME */
+    ARRAY(uint32_t) operators; /* the rows of op_summary: see operator_at */
+    ARRAY(uint32_t) pmu_words;
+    ARRAY(struct collective) collectives;
+    ARRAY(struct collective_task) collective_tasks;
+    ARRAY(struct step) steps;
+    ARRAY(struct step_span) step_spans;
+    ARRAY(struct device_mark) marks;     /* of the user: tags 11 and 12 */
+    ARRAY(struct frequency) frequencies; /* the value at the start, then the changes */
+    ARRAY(struct cache_rates) cache_rates;
+    interval_array overlap[OVERLAP_KINDS];
+    uint64_t kernels_not_run;    /* launched, and absent from the device's log */
+    uint64_t unattributed_tasks; /* logged, and absent from the host's records */
+    uint64_t foreign_tasks;      /* those of them that probably belong to another process */
+};
+
+struct model {
+    struct store *store;
+    struct capture capture;
+    struct ledger ledger; /* of all folders */
+    struct strings strings;
+    unsigned jobs;
+    int64_t start_ns, end_ns; /* of the collection; without end_info the end is the last record's */
+
+    ARRAY(struct call_site) sites;
+    ARRAY(struct call) calls;
+    ARRAY(struct op) ops;
+    ARRAY(struct copy) copies;
+    ARRAY(struct collective_launch) collective_launches;
+    ARRAY(struct transfer) transfers;
+    struct map logical_streams; /* physical stream to the lane that shows it */
+    struct map model_names;     /* model id to string_id */
+    string_id device_types[128];
+    const struct pmu_plan *pmu;   /* NULL if no task has counters */
+    ARRAY(struct device) devices; /* by id */
+};
+
+/* Keeps a part of a capture. All that is zero keeps everything. */
+struct selection {
+    uint64_t devices;               /* a bit for each device id */
+    uint64_t first_step, last_step; /* counted from 1 over all steps of a device; or iterations of model_id */
+    bool has_model;
+    uint64_t model_id;
+    int64_t from_ns, to_ns; /* after the start of the collection; to_ns 0 is the end */
+};
+
+struct load_options {
+    unsigned jobs;       /* 0 is the cores available */
+    size_t memory_limit; /* in bytes; see store_open */
+    struct selection selection;
+    struct progress *progress;
+};
+
+/* Builds the model of the capture at `path`, one of those that captures_find gives. NULL on failure. */
+struct model *model_load(const char *path, const struct load_options *options, struct error *error);
+void model_free(struct model *model);
+
+static inline const char *model_text(const struct model *model, string_id id)
+{
+    return string_of(&model->strings, id);
+}
+
+static inline const struct op *task_op(const struct model *model, const struct task *task)
+{
+    return &model->ops.at[task->op];
+}
+
+/* The host's word for the task's type, or the device's where the host has none. */
+static inline string_id task_general_type(const struct model *model, const struct task *task)
+{
+    const struct op *op = task_op(model, task);
+    return op->flags & OP_TYPED_BY_DEVICE ? model->device_types[task->device_type] : op->host_type;
+}
+
+/* The core that it ran on if that is known, else its general type. */
+static inline string_id task_kind(const struct model *model, const struct task *task)
+{
+    string_id core_type = task_op(model, task)->core_type;
+    return core_type != UNKNOWN_TEXT ? core_type : task_general_type(model, task);
+}
+
+static inline string_id task_name(const struct model *model, const struct task *task)
+{
+    const struct op *op = task_op(model, task);
+    return op->flags & OP_DESCRIBED ? op->name : task_general_type(model, task);
+}
+
+/* The context as the vendor's formats print it. */
+static inline uint32_t task_context(const struct task *task)
+{
+    return task->context == NO_CONTEXT ? UINT32_MAX : task->context;
+}
+
+/* -1 for NO_INDEX. */
+static inline int64_t connection_id(uint32_t call)
+{
+    return call == NO_INDEX ? -1 : (int64_t)call + 1;
+}
+
+/* A row of op_summary: a task or a collective, and the other pointer is NULL. */
+struct operator_run {
+    int64_t start_ns, end_ns;
+    const struct task *task;
+    const struct collective *collective;
+};
+
+static inline struct operator_run operator_at(const struct device *device, size_t row)
+{
+    uint32_t index = device->operators.at[row];
+    if (index & COLLECTIVE_ROW) {
+        const struct collective *collective = &device->collectives.at[index & ~COLLECTIVE_ROW];
+        return (struct operator_run){collective->start_ns, collective->end_ns, NULL, collective};
+    }
+    const struct task *task = &device->tasks.at[index];
+    return (struct operator_run){task->start_ns, task->end_ns, task, NULL};
+}
+
+/* The idle time since the end of the row before; 0 for the first. */
+static inline int64_t operator_wait_ns(const struct device *device, size_t row)
+{
+    int64_t wait_ns = row ? operator_at(device, row).start_ns - operator_at(device, row - 1).end_ns : 0;
+    return MAX(wait_ns, 0);
+}
+
+#endif
