@@ -14,6 +14,7 @@ endif()
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/protobuf.cmake)
 
 add_subdirectory(common)
 add_subdirectory(tools)
