@@ -1,0 +1,15 @@
+# The virtual NPU. Its libraries take the real ones' names, so they live apart, in lib/sim, and are never installed.
+
+function(sim_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  add_library(sim_${folder} SHARED ${sources})
+  set_target_properties(sim_${folder} PROPERTIES
+    OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sim)
+  target_link_libraries(sim_${folder} PUBLIC ${ARGN})
+  target_link_options(sim_${folder} PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-Bsymbolic)
+endfunction()
+
+sim_library(ascend_hal driver Threads::Threads)
+target_link_libraries(sim_driver PRIVATE npuprof_common)
+sim_library(profapi profapi)
+sim_library(runtime runtime sim_driver sim_profapi deps::jansson)

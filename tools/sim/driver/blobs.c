@@ -1,0 +1,330 @@
+/* Checks every field of a channel's start parameters, and reads out what they ask for. */
+#include "tools/sim/driver/driver.h"
+
+/* Reads a blob from front to back. After the first complaint, reads give 0. */
+struct reader {
+    const struct hal_start *start;
+    uint32_t offset;
+    bool failed;
+    struct error *error;
+};
+
+static uint32_t expect(struct reader *reader, const char *field, uint32_t value, uint32_t least, uint32_t most)
+{
+    if (!reader->failed && (value < least || value > most)) {
+        reader->failed = true;
+        if (least == most)
+            error_set(reader->error, "%s is %#x, expected %#x", field, value, least);
+        else
+            error_set(reader->error, "%s is %u, expected %u to %u", field, value, least, most);
+    }
+    return reader->failed ? 0 : value;
+}
+
+static uint32_t take(struct reader *reader, uint32_t width, const char *field, uint32_t least, uint32_t most)
+{
+    uint32_t value = 0;
+    if (!reader->failed && reader->offset + width > reader->start->blob_bytes) {
+        reader->failed = true;
+        error_set(reader->error, "the blob's %u bytes end before %s", reader->start->blob_bytes, field);
+    }
+    if (!reader->failed)
+        memcpy(&value, (const char *)reader->start->blob + reader->offset, width);
+    reader->offset += width;
+    return expect(reader, field, value, least, most);
+}
+
+static uint32_t word(struct reader *reader, const char *field, uint32_t least, uint32_t most)
+{
+    return take(reader, 4, field, least, most);
+}
+
+static void fixed(struct reader *reader, const char *field, uint32_t value)
+{
+    word(reader, field, value, value);
+}
+
+/* 1 is on; 0 and 2 are off. */
+static bool on(struct reader *reader, const char *field)
+{
+    return word(reader, field, 0, 2) == 1;
+}
+
+static void same_period(struct reader *reader)
+{
+    fixed(reader, "the blob's period", reader->start->period_ms);
+}
+
+/* A count, then `slots` events of which the unused are 0. With no slots given there are as many as counted. */
+static void take_events(struct reader *reader, uint32_t least, uint32_t slots, uint32_t width, struct vnpu_pmu *pmu)
+{
+    enum { LAST_EVENT = 0x7FF };
+    pmu->count = word(reader, "the event count", least, VNPU_COUNTERS);
+    for (uint32_t i = 0; i < (slots ? slots : pmu->count); i++)
+        pmu->events[i] = i < pmu->count ? take(reader, width, "an event", 0, LAST_EVENT)
+                                        : take(reader, width, "an unused event", 0, 0);
+}
+
+static uint32_t mask_of(uint32_t cores)
+{
+    return cores >= 32 ? UINT32_MAX : (1U << cores) - 1;
+}
+
+static void check_track(struct reader *reader, struct request *request)
+{
+    enum { WITH_TASK_TIME = 0x06000000, WITH_FIRMWARE = 0x01000000 };
+    same_period(reader);
+    on(reader, "ts_task_track");
+    on(reader, "ts_cpu_usage");
+    on(reader, "ai_core_status");
+    fixed(reader, "ts_timeline", 0);
+    on(reader, "ai_vector_status");
+    request->logs_marks = on(reader, "ts_keypoint");
+    uint32_t copies = word(reader, "ts_memcpy", 0, UINT32_MAX);
+    if (copies)
+        expect(reader, "ts_memcpy without its options", copies & ~(WITH_TASK_TIME | WITH_FIRMWARE), 0x80000001,
+               0x80000001);
+    request->logs_tasks = (copies & WITH_TASK_TIME) == WITH_TASK_TIME;
+    fixed(reader, "tsBlockdim", 1);
+}
+
+static void check_core_pmu(struct reader *reader, struct request *request)
+{
+    enum { ALMOST_FULL = 26214 };
+    bool by_sample = request->by_sample = word(reader, "the type", 0, 1);
+    fixed(reader, "the threshold", by_sample ? ALMOST_FULL : 0);
+    request->period_ms = word(reader, "the period", by_sample ? 10 : 0, by_sample ? 1000 : 0);
+    expect(reader, "sample_period", reader->start->period_ms, request->period_ms, request->period_ms);
+    request->core_masks[0] = by_sample ? mask_of(vnpu_chip()->cube_cores) : 0;
+    fixed(reader, "the core mask", request->core_masks[0]);
+    take_events(reader, 1, VNPU_COUNTERS, 4, &request->counted[0]);
+    word(reader, "the tag", 0, 1);
+}
+
+static void check_hwts(struct reader *reader, struct request *request)
+{
+    word(reader, "the tag", 0, 1);
+    request->logs_tasks = true;
+}
+
+static void check_training(struct reader *reader, struct request *request)
+{
+    (void)request;
+    fixed(reader, "the only word", 0);
+}
+
+static void check_stars(struct reader *reader, struct request *request)
+{
+    request->logs_tasks = on(reader, "acsq_task");
+    for (int i = 0; i < 5; i++)
+        on(reader, "an accelerator's switch");
+    request->logs_subtasks = on(reader, "ffts_context_task");
+    on(reader, "ffts_block");
+    on(reader, "sdma_dmu");
+    word(reader, "the tag", 0, 1);
+    word(reader, "blockShinkFlag", 0, 1);
+}
+
+static void check_ffts(struct reader *reader, struct request *request, bool by_sample)
+{
+    enum { BY_TASK = 9, BY_SAMPLE = 10, WITH_BLOCKS = 4, SIDE_WORDS = 8 };
+    uint32_t mode = word(reader, "the mode", 1, 3), cores[] = {vnpu_chip()->cube_cores, vnpu_chip()->vector_cores};
+    request->by_sample = by_sample;
+    for (int side = 0; side < 2; side++) {
+        if (!(mode >> side & 1)) {
+            for (int i = 0; i < SIDE_WORDS; i++)
+                fixed(reader, "a word of the side that is off", 0);
+            continue;
+        }
+        uint32_t type = word(reader, "the type", 0, 15), wanted = by_sample ? BY_SAMPLE : BY_TASK;
+        expect(reader, "the type", by_sample ? type : type & ~WITH_BLOCKS, wanted, wanted);
+        request->period_ms = word(reader, "the period", by_sample ? 10 : 0, by_sample ? 1000 : 0);
+        request->core_masks[side] = mask_of(cores[side]);
+        fixed(reader, "the core mask", request->core_masks[side]);
+        take_events(reader, 1, VNPU_COUNTERS, 2, &request->counted[side]);
+    }
+    take(reader, 2, "the tag", 0, 1);
+    take(reader, 2, "aicScale", 0, 1);
+}
+
+static void check_ffts_by_task(struct reader *reader, struct request *request)
+{
+    check_ffts(reader, request, false);
+}
+
+static void check_ffts_by_sample(struct reader *reader, struct request *request)
+{
+    check_ffts(reader, request, true);
+}
+
+static void check_soc_samplers(struct reader *reader, struct request *request)
+{
+    enum { OFFERED = 4, ALL = 7 };
+    (void)request;
+    for (int i = 0; i < ALL; i++) {
+        bool is_on = word(reader, "a sampler's switch", 0, i < OFFERED ? 2 : 0) == 1;
+        word(reader, "a sampler's period", is_on, 1000);
+    }
+}
+
+static void check_bandwidth(struct reader *reader, struct request *request)
+{
+    struct vnpu_pmu *pmu = &request->counted[0];
+    same_period(reader);
+    fixed(reader, "the master id", UINT32_MAX);
+    pmu->count = word(reader, "the event count", 1, 2);
+    for (uint32_t i = 0; i < pmu->count; i++)
+        pmu->events[i] = word(reader, "an event", 0, 1);
+}
+
+static void check_llc(struct reader *reader, struct request *request)
+{
+    same_period(reader);
+    request->writes = word(reader, "the direction", 1, 2) == 2;
+}
+
+static void check_ts_cpu(struct reader *reader, struct request *request)
+{
+    same_period(reader);
+    take_events(reader, 1, 0, 4, &request->counted[0]);
+}
+
+static void check_l2(struct reader *reader, struct request *request)
+{
+    take_events(reader, 1, 0, 4, &request->counted[0]);
+}
+
+static void check_memory(struct reader *reader, uint32_t scope)
+{
+    fixed(reader, "the third word", scope);
+    fixed(reader, "the fourth word", 0);
+}
+
+static void check_app_memory(struct reader *reader, struct request *request)
+{
+    (void)request;
+    same_period(reader);
+    fixed(reader, "the second word", 0);
+    check_memory(reader, 0);
+}
+
+static void check_device_memory(struct reader *reader, struct request *request)
+{
+    (void)request;
+    same_period(reader);
+    fixed(reader, "the second word", 0);
+    check_memory(reader, 1);
+}
+
+static void check_module_memory(struct reader *reader, struct request *request)
+{
+    same_period(reader);
+    request->host_cycles = word(reader, "the timestamp mode", 0, 1);
+    check_memory(reader, 0);
+}
+
+static void check_frequency(struct reader *reader, struct request *request)
+{
+    (void)request;
+    same_period(reader);
+    fixed(reader, "the version", 1);
+}
+
+static void check_qos(struct reader *reader, struct request *request)
+{
+    enum { MOST_STREAMS = 8, SLOTS = 20 };
+    (void)request;
+    same_period(reader);
+    uint32_t count = take(reader, 2, "the stream count", 1, MOST_STREAMS);
+    take(reader, 2, "the mode", 0, 0);
+    for (uint32_t i = 0; i < SLOTS; i++)
+        take(reader, 1, "a stream id", 0, i < count ? UINT8_MAX : 0);
+}
+
+static void check_instructions(struct reader *reader, struct request *request)
+{
+    (void)request;
+    word(reader, "the period in cycles", 300, 30000);
+    word(reader, "the second word", 0, UINT32_MAX);
+}
+
+static void check_soc_pmu(struct reader *reader, struct request *request)
+{
+    enum { L2 = 1, SMMU, SMMU_DFX = 4, EVENTS_BYTES = 20, DFX_BYTES = 12, FIRST_API_WITH_DFX = 0x07241A };
+    take(reader, 2, "the header's kind", 0, 0);
+    take(reader, 2, "the total size", reader->start->blob_bytes, reader->start->blob_bytes);
+    do {
+        uint32_t kind = take(reader, 2, "a block's kind", L2, SMMU_DFX);
+        bool is_dfx = kind == SMMU_DFX && settings()->api_version >= FIRST_API_WITH_DFX;
+        take(reader, 2, "a block's size", is_dfx ? DFX_BYTES : EVENTS_BYTES, is_dfx ? DFX_BYTES : EVENTS_BYTES);
+        if (is_dfx) {
+            fixed(reader, "the register count", 1);
+            word(reader, "the register offset", 0, UINT16_MAX);
+            word(reader, "the register mask", 1, UINT32_MAX);
+        } else if (expect(reader, "a block's kind", kind, L2, SMMU)) {
+            take_events(reader, 1, VNPU_COUNTERS, 2, &request->counted[kind - L2]);
+        }
+    } while (!reader->failed && reader->offset < reader->start->blob_bytes);
+}
+
+enum { SCHEDULER, PERIPHERAL };
+#define NO_PERIOD 0, 0
+#define ANY_PERIOD 0, 10000
+#define SAMPLED 10, 10000
+
+/* A rule covers the offered channels after the rule before it, up to `last`. */
+static const struct rule {
+    uint32_t last, type, least_ms, most_ms;
+    void (*check)(struct reader *reader, struct request *request); /* NULL: no blob */
+} rules[] = {
+    {CHANNEL_HBM, PERIPHERAL, SAMPLED, check_bandwidth},
+    {6, PERIPHERAL, SAMPLED, NULL},
+    {CHANNEL_DDR, PERIPHERAL, SAMPLED, check_bandwidth},
+    {CHANNEL_LLC, PERIPHERAL, SAMPLED, check_llc},
+    {CHANNEL_HCCS, PERIPHERAL, SAMPLED, NULL},
+    {10, SCHEDULER, SAMPLED, check_ts_cpu},
+    {42, SCHEDULER, NO_PERIOD, check_instructions},
+    {CHANNEL_CORE_PMU, SCHEDULER, ANY_PERIOD, check_core_pmu},
+    {CHANNEL_TS_TRACK, SCHEDULER, ANY_PERIOD, check_track},
+    {CHANNEL_HWTS, SCHEDULER, NO_PERIOD, check_hwts},
+    {CHANNEL_TRAINING, SCHEDULER, NO_PERIOD, check_training},
+    {CHANNEL_L2, SCHEDULER, NO_PERIOD, check_l2},
+    {CHANNEL_STARS, SCHEDULER, NO_PERIOD, check_stars},
+    {CHANNEL_SOC_SAMPLERS, PERIPHERAL, NO_PERIOD, check_soc_samplers},
+    {CHANNEL_FFTS_BY_TASK, SCHEDULER, NO_PERIOD, check_ffts_by_task},
+    {CHANNEL_FFTS_BY_SAMPLE, SCHEDULER, NO_PERIOD, check_ffts_by_sample},
+    {98, SCHEDULER, NO_PERIOD, check_instructions},
+    {129, PERIPHERAL, SAMPLED, NULL},
+    {CHANNEL_APP_MEMORY, PERIPHERAL, SAMPLED, check_app_memory},
+    {CHANNEL_DEVICE_MEMORY, PERIPHERAL, SAMPLED, check_device_memory},
+    {CHANNEL_FREQUENCY, PERIPHERAL, SAMPLED, check_frequency},
+    {133, PERIPHERAL, SAMPLED, check_qos},
+    {CHANNEL_SOC_PMU, SCHEDULER, NO_PERIOD, check_soc_pmu},
+    {141, PERIPHERAL, SAMPLED, NULL},
+    {CHANNEL_MODULE_MEMORY, PERIPHERAL, SAMPLED, check_module_memory},
+    {CHANNEL_LAST_AICPU, PERIPHERAL, SAMPLED, NULL},
+};
+
+int blob_check(uint32_t channel, const struct hal_start *start, struct request *request, struct error *error)
+{
+    const struct rule *rule = rules;
+    while (rule < rules + COUNT_OF(rules) - 1 && channel > rule->last)
+        rule++;
+    struct reader reader = {.start = start, .error = error};
+    expect(&reader, "channel_type", start->type, rule->type, rule->type);
+    expect(&reader, "real_time", start->real_time, 1, 1);
+    *request = (struct request){
+        .period_ms = expect(&reader, "sample_period", start->period_ms, rule->least_ms, rule->most_ms),
+    };
+    if (rule->check)
+        rule->check(&reader, request);
+    if (!reader.failed && reader.offset != start->blob_bytes)
+        return error_set(error, "the blob has %u bytes, expected %u", start->blob_bytes, reader.offset);
+    return reader.failed ? -1 : 0;
+}
+
+bool channel_needs_process(uint32_t channel, const struct request *request)
+{
+    return (channel >= CHANNEL_CORE_PMU && channel <= CHANNEL_STARS && !request->by_sample) ||
+           channel == CHANNEL_FFTS_BY_TASK || channel == CHANNEL_SOC_PMU;
+}

@@ -1,0 +1,72 @@
+/* Believable PMU counts: each event follows the pipe that it watches. */
+#include "tools/sim/driver/driver.h"
+
+enum pipe { CYCLES, MATRIX, VECTOR, LOAD };
+
+/* The count is this many thousandths of the cycles in which the pipe is busy. */
+static const struct {
+    uint16_t event, pipe, permille;
+} shares[] = {
+    {0x8, VECTOR, 1000},
+    {0xa, MATRIX, 1000},
+    {0x9, CYCLES, 170},
+    {0xb, MATRIX, 520},
+    {0xc, LOAD, 1000},
+    {0xd, LOAD, 380},
+    {0x54, CYCLES, 210},
+    {0x55, CYCLES, 2},
+    {0x416, MATRIX, 940},
+    {0x417, MATRIX, 60},
+    {0x302, MATRIX, 520},
+    {0x303, MATRIX, 240},
+    {0x12c, VECTOR, 1000},
+    {0x49, MATRIX, 940},
+    {0x4a, MATRIX, 60},
+    {0x4b, VECTOR, 450},
+    {0x4c, VECTOR, 300},
+    {0x4d, VECTOR, 90},
+    {0x4e, VECTOR, 40},
+    {0x4f, VECTOR, 120},
+    {0x12, LOAD, 700},
+    {0x13, LOAD, 260},
+    {0x32, LOAD, 400},
+    {0x206, MATRIX, 20},
+    {0x20c, MATRIX, 90},
+    {0x64, VECTOR, 60},
+    {0x65, VECTOR, 35},
+    {0x66, VECTOR, 15},
+    /* L2 cache: requests, then hits, then victims. */
+    {0xfb, LOAD, 600},
+    {0xfc, LOAD, 300},
+    {0x90, LOAD, 450},
+    {0x91, LOAD, 200},
+    {0x9c, LOAD, 40},
+    {0x59, LOAD, 900},
+    {0x5b, LOAD, 650},
+    {0x5c, LOAD, 40},
+    {0x78, LOAD, 600},
+    {0x79, LOAD, 300},
+    {0x6a, LOAD, 650},
+    {0x71, LOAD, 40},
+};
+
+void count_events(struct vnpu_pmu *pmu, bool on_cube, struct vnpu_load load, uint64_t seed)
+{
+    /* Where one core has both units, a matrix kernel also does some vector work. */
+    uint32_t side_work = vnpu_chip()->splits_cores ? 0 : load.compute / 8;
+    const uint32_t busy[] = {
+        [CYCLES] = 1000,
+        [MATRIX] = on_cube ? load.compute : 0,
+        [VECTOR] = on_cube ? side_work : load.compute,
+        [LOAD] = load.memory,
+    };
+    for (uint32_t i = 0; i < pmu->count; i++) {
+        uint32_t event = pmu->events[i];
+        uint64_t millionths = busy[LOAD] * (20 + vnpu_hash(0, event) % 180);
+        for (size_t k = 0; k < COUNT_OF(shares); k++)
+            if (shares[k].event == event)
+                millionths = busy[shares[k].pipe] * shares[k].permille;
+        uint64_t count = vnpu_jitter(pmu->cycles * millionths / 1000000, 30, vnpu_hash(seed, event));
+        pmu->counters[i] = MIN(count, pmu->cycles);
+    }
+}

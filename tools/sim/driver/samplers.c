@@ -1,0 +1,262 @@
+/* Channels that speak by the clock rather than by task. Those whose payload is not published stay silent. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "tools/sim/driver/driver.h"
+
+static void (*_Atomic current_observer)(const struct vnpu_sample *sample);
+
+void vnpu_observe(void (*observer)(const struct vnpu_sample *sample))
+{
+    current_observer = observer;
+}
+
+/* One round of a sampler. */
+struct round {
+    struct channel *channel;
+    const char *sampler;
+    uint64_t time_ns, since_start_us, period_us, seed;
+};
+
+static uint64_t tell(const struct round *round, uint32_t unit, const char *metric, uint64_t value)
+{
+    void (*observer)(const struct vnpu_sample *) = current_observer;
+    if (observer)
+        observer(
+            &(struct vnpu_sample){round->channel->device->id, unit, round->sampler, metric, round->time_ns, value});
+    return value;
+}
+
+static uint64_t about(const struct round *round, uint64_t value, uint64_t position)
+{
+    return vnpu_jitter(value, 150, vnpu_hash(round->seed, position));
+}
+
+/* HBM and DDR count transfers of 32 bytes. */
+static void sample_bandwidth(const struct round *round)
+{
+    enum { UNITS = 4, HBM_BYTES = 24, DDR_BYTES = 20, HBM_READS_PER_US = 3000, DDR_READS_PER_US = 200 };
+    const struct vnpu_pmu *asked = &round->channel->request.counted[0];
+    bool is_hbm = round->channel->id == CHANNEL_HBM;
+    for (uint32_t i = 0; i < UNITS * asked->count; i++) {
+        uint32_t unit = i / asked->count, writes = asked->events[i % asked->count];
+        uint64_t usual = round->period_us * (is_hbm ? HBM_READS_PER_US : DDR_READS_PER_US) / (1 + writes);
+        uint64_t count = tell(round, unit, writes ? "writes" : "reads", about(round, usual, i));
+        char record[HBM_BYTES];
+        if (is_hbm) {
+            put_u64(record, 0, round->since_start_us);
+            put_u64(record, 8, count);
+            put_u32(record, 16, writes);
+            put_u32(record, 20, unit);
+        } else {
+            const uint32_t words[] = {(uint32_t)round->since_start_us, (uint32_t)count, writes, unit, UINT32_MAX};
+            memcpy(record, words, DDR_BYTES);
+        }
+        channel_deliver(round->channel, record, is_hbm ? HBM_BYTES : DDR_BYTES);
+    }
+}
+
+static void sample_llc(const struct round *round)
+{
+    static const struct {
+        uint8_t read_event, per_us;
+        const char *metric;
+    } counts[] = {
+        {0x00, 20, "lines"},    {0x01, 10, "lines"}, {0x02, 9, "hits"},      {0x13, 6, "hits"},
+        {0x20, 25, "requests"}, {0x22, 8, "hits"},   {0x34, 15, "requests"}, {0x36, 7, "hits"},
+    };
+    uint32_t caches = !vnpu_chip()->has_stars ? 4 : vnpu_chip()->splits_cores ? 2 : 1;
+    for (uint32_t i = 0; i < caches * COUNT_OF(counts); i++) {
+        uint32_t cache = i / COUNT_OF(counts), k = i % COUNT_OF(counts);
+        char record[24];
+        put_u64(record, 0, round->since_start_us);
+        put_u64(record, 8, tell(round, cache, counts[k].metric, about(round, round->period_us * counts[k].per_us, i)));
+        put_u32(record, 16, counts[k].read_event + (round->channel->request.writes && k >= 2));
+        put_u32(record, 20, cache);
+        channel_deliver(round->channel, record, sizeof record);
+    }
+}
+
+static void sample_pcie(const struct round *round)
+{
+    static const char *const metrics[] = {"tx_posted", "tx_non_posted", "tx_completion", "tx_latency",
+                                          "rx_posted", "rx_non_posted", "rx_completion"};
+    char record[96] = {0};
+    put_u64(record, 0, round->since_start_us);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        uint32_t mean = (uint32_t)tell(round, 0, metrics[i], about(round, 400 + 100 * i, i));
+        const uint32_t triple[] = {mean / 2, mean * 2, mean};
+        memcpy(record + 12 + i * sizeof triple, triple, sizeof triple);
+    }
+    channel_deliver(round->channel, record, sizeof record);
+}
+
+static void sample_hccs(const struct round *round)
+{
+    static const char title[] = "timestamp tx_amount rx_amount\n";
+    if (!round->channel->samples)
+        channel_deliver(round->channel, title, sizeof title - 1);
+    uint64_t sent = tell(round, 0, "sent_bytes", round->since_start_us * 9000);
+    uint64_t received = tell(round, 0, "received_bytes", round->since_start_us * 8000);
+    char line[80];
+    int length =
+        snprintf(line, sizeof line, "%" PRIu64 ": %" PRIu64 " %" PRIu64 "\n", round->since_start_us, sent, received);
+    channel_deliver(round->channel, line, (size_t)length);
+}
+
+static void sample_memory(const struct round *round)
+{
+    enum { FIRMWARE_BYTES = 300 << 20 };
+    const struct vnpu_memory *memory = &round->channel->device->memory;
+    bool whole_device = round->channel->id == CHANNEL_DEVICE_MEMORY, in_hbm = vnpu_chip()->has_hbm;
+    uint64_t bytes = memory->application_bytes + (whole_device ? memory->others_bytes + FIRMWARE_BYTES : 0);
+    char record[32] = {0};
+    put_u32(record, 0, (uint32_t)round->since_start_us);
+    put_u32(record, 4, whole_device);
+    put_u64(record, in_hbm ? 24 : 16, tell(round, 0, in_hbm ? "hbm_bytes" : "ddr_bytes", bytes));
+    channel_deliver(round->channel, record, sizeof record);
+}
+
+static void sample_modules(const struct round *round)
+{
+    enum { HCCL = 3, RUNTIME = 7, APP = 33 };
+    uint64_t total = round->channel->device->memory.application_bytes, sixteenth = total >> 14 << 10;
+    const uint64_t modules[][2] = {{HCCL, 2 * sixteenth}, {RUNTIME, sixteenth}, {APP, total - 3 * sixteenth}};
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        char record[24];
+        put_u64(record, 0, modules[i][0]);
+        put_u64(record, 8, round->channel->request.host_cycles ? vnpu_cycles_at(round->time_ns) : round->time_ns);
+        put_u64(record, 16, tell(round, (uint32_t)modules[i][0], "reserved_bytes", modules[i][1]));
+        channel_deliver(round->channel, record, sizeof record);
+    }
+}
+
+static void sample_core(const struct round *round, struct vnpu_pmu pmu, uint32_t core, bool on_cube)
+{
+    enum { FROM_DEVICE = 1 };
+    pmu.cycles = tell(round, core, "cycles", about(round, round->period_us * vnpu_chip()->core_mhz * 7 / 10, core));
+    count_events(&pmu, on_cube, (struct vnpu_load){550, 450}, vnpu_hash(round->seed, core));
+    for (uint32_t i = 0; i < pmu.count; i++) {
+        char event[16];
+        snprintf(event, sizeof event, "%#x", pmu.events[i]);
+        tell(round, core, event, pmu.counters[i]);
+    }
+    char record[96] = {FROM_DEVICE};
+    memcpy(record + 8, pmu.counters, sizeof pmu.counters);
+    put_u64(record, 72, pmu.cycles);
+    put_u64(record, 80, device_uptime_ns(round->channel->device->id, round->time_ns));
+    put_u8(record, 88, (uint8_t)pmu.count);
+    put_u8(record, 89, (uint8_t)core);
+    channel_deliver(round->channel, record, sizeof record);
+}
+
+static void sample_cores(const struct round *round)
+{
+    enum { FIRST_VECTOR_CORE = 25 };
+    const struct request *request = &round->channel->request;
+    const struct vnpu_chip *chip = vnpu_chip();
+    for (uint32_t core = 0; request->counted[0].count && core < chip->cube_cores; core++)
+        sample_core(round, request->counted[0], core, true);
+    for (uint32_t core = 0; request->counted[1].count && chip->splits_cores && core < chip->vector_cores; core++)
+        sample_core(round, request->counted[1], FIRST_VECTOR_CORE + core, false);
+}
+
+/* The channel opens with history: the cores idled at half speed, and came up before the start. */
+static void send_frequency_history(struct channel *channel)
+{
+    uint64_t now = vnpu_tick_at(channel->device->id, channel->started_ns), second = vnpu_chip()->tick_khz * 1000ULL;
+    char record[888] = {0};
+    put_u32(record, 0, 2);
+    put_u64(record, 8, now - 60 * second);
+    put_u32(record, 16, vnpu_chip()->core_mhz / 2);
+    put_u64(record, 24, now - 30 * second);
+    put_u32(record, 32, vnpu_chip()->core_mhz);
+    channel_deliver(channel, record, sizeof record);
+}
+
+/* Word k of the raw stream holds k in its low 48 bits, under the channel and the device. */
+static void send_raw(struct channel *channel, uint64_t until)
+{
+    uint64_t words[8192], label = (uint64_t)channel->device->id << 56 | (uint64_t)channel->id << 48;
+    while (channel->samples < until) {
+        size_t skipped = channel->samples % 8, length = MIN(until - channel->samples, sizeof words - skipped);
+        for (size_t i = 0; i * 8 < skipped + length; i++)
+            words[i] = label | (channel->samples / 8 + i);
+        channel_deliver(channel, (char *)words + skipped, length);
+        channel->samples += length;
+    }
+}
+
+static void run_raw(struct channel *channel, uint64_t now_ns)
+{
+    enum { PERIOD_MS = 4 };
+    uint64_t due = (now_ns - channel->started_ns) / 1000 * (uint64_t)settings()->raw_mb_per_s;
+    uint64_t limit = (uint64_t)settings()->raw_limit_bytes;
+    /* A device is never descheduled, but this thread can be: it catches up at twice the rate, not in one burst. */
+    uint64_t most = channel->samples + (uint64_t)settings()->raw_mb_per_s * 2 * PERIOD_MS * 1000;
+    send_raw(channel, MIN(MIN(due, most), limit));
+    channel->next_sample_ns =
+        channel->samples < limit ? (now_ns / NS_PER_MS / PERIOD_MS + 1) * PERIOD_MS * NS_PER_MS : NEVER;
+}
+
+static const struct sampler {
+    uint32_t channel;
+    const char *name;
+    void (*sample)(const struct round *round);
+} samplers[] = {
+    {CHANNEL_HBM, "hbm", sample_bandwidth},
+    {CHANNEL_DDR, "ddr", sample_bandwidth},
+    {CHANNEL_LLC, "llc", sample_llc},
+    {CHANNEL_PCIE, "pcie", sample_pcie},
+    {CHANNEL_HCCS, "hccs", sample_hccs},
+    {CHANNEL_APP_MEMORY, "app_memory", sample_memory},
+    {CHANNEL_DEVICE_MEMORY, "device_memory", sample_memory},
+    {CHANNEL_MODULE_MEMORY, "module_memory", sample_modules},
+    {CHANNEL_CORE_PMU, "pmu", sample_cores},
+    {CHANNEL_FFTS_BY_SAMPLE, "pmu", sample_cores},
+};
+
+void sampler_run(struct channel *channel, uint64_t now_ns)
+{
+    uint64_t period_ns = channel->request.period_ms * NS_PER_MS;
+    channel->next_sample_ns = NEVER;
+    if (channel->is_raw) {
+        run_raw(channel, now_ns);
+        return;
+    }
+    for (size_t i = 0; period_ns && i < COUNT_OF(samplers); i++) {
+        if (samplers[i].channel != channel->id)
+            continue;
+        /* Samples keep their schedule however late this thread is. */
+        for (uint64_t since_ns; channel->started_ns + (since_ns = (channel->samples + 1) * period_ns) <= now_ns;
+             channel->samples++) {
+            samplers[i].sample(&(struct round){
+                .channel = channel,
+                .sampler = samplers[i].name,
+                .time_ns = channel->started_ns + since_ns,
+                .since_start_us = since_ns / 1000,
+                .period_us = period_ns / 1000,
+                .seed = vnpu_hash(channel->device->id << 8 | channel->id, channel->samples),
+            });
+        }
+        /* Samplers wake together, on multiples of their period. */
+        channel->next_sample_ns = (now_ns / period_ns + 1) * period_ns;
+    }
+}
+
+void sampler_begin(struct channel *channel)
+{
+    if (channel->id == CHANNEL_FREQUENCY && !channel->is_raw && settings()->frequency_history)
+        send_frequency_history(channel);
+    sampler_run(channel, channel->started_ns);
+}
+
+void sampler_end(struct channel *channel)
+{
+    enum { WHOLE_RECORDS = 256 };
+    if (channel->is_raw)
+        send_raw(channel, MIN((channel->samples + WHOLE_RECORDS - 1) / WHOLE_RECORDS * WHOLE_RECORDS,
+                              (uint64_t)settings()->raw_limit_bytes));
+    else
+        sampler_run(channel, vnpu_now_ns());
+}
