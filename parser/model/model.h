@@ -7,6 +7,11 @@
 
 #include "common/strings.h"
 #include "parser/capture/capture.h"
+#include "parser/model/aicpu.h"
+#include "parser/model/fusion.h"
+#include "parser/model/marks.h"
+#include "parser/model/memory.h"
+#include "parser/model/samples.h"
 
 /* A model id or context that is absent, as the vendor's tables print it. */
 #define NO_MODEL UINT32_MAX
@@ -185,6 +190,10 @@ struct device {
     ARRAY(struct frequency) frequencies; /* the value at the start, then the changes */
     ARRAY(struct cache_rates) cache_rates;
     interval_array overlap[OVERLAP_KINDS];
+    device_range_array ranges; /* the marks, paired */
+    struct device_memory memory;
+    struct aicpu aicpu;
+    struct samples samples;
     uint64_t kernels_not_run;    /* launched, and absent from the device's log */
     uint64_t unattributed_tasks; /* logged, and absent from the host's records */
     uint64_t foreign_tasks;      /* those of them that probably belong to another process */
@@ -204,6 +213,10 @@ struct model {
     ARRAY(struct copy) copies;
     ARRAY(struct collective_launch) collective_launches;
     ARRAY(struct transfer) transfers;
+    user_mark_array user_marks; /* by start */
+    fusion_array fusions;
+    struct host_memory memory;
+    struct samples host_samples;
     struct map logical_streams; /* physical stream to the lane that shows it */
     struct map model_names;     /* model id to string_id */
     string_id device_types[128];

@@ -1,0 +1,108 @@
+/*
+ * Periodic samples of a device or of the host, all in one shape: a time, the unit that was sampled, and a few values.
+ * A rate is that of the interval which ends at the sample's time. NAN is unknown. A megabyte is 2^20 bytes.
+ */
+#ifndef PARSER_MODEL_SAMPLES_H
+#define PARSER_MODEL_SAMPLES_H
+
+#include "common/strings.h"
+
+/* Each with its unit, then its values in order. */
+enum sampler {
+    SAMPLER_HBM_READ,      /* stack: MB/s */
+    SAMPLER_HBM_WRITE,     /* stack: MB/s */
+    SAMPLER_DDR,           /* 0: read MB/s, written MB/s */
+    SAMPLER_LLC_READ,      /* cache: hit rate in percent, MB/s */
+    SAMPLER_LLC_WRITE,     /* cache: the same */
+    SAMPLER_PCIE,          /* 0: for each pcie_measure its minimum, maximum and average */
+    SAMPLER_HCCS,          /* 0: sent MB/s, received MB/s */
+    SAMPLER_QOS,           /* die, or NO_INDEX: MB/s of each of qos_names */
+    SAMPLER_SIO,           /* link, see sio_link_name: MB/s of request, response, snoop, data received; then sent */
+    SAMPLER_ACCELERATOR,   /* accelerator: levels of read bandwidth, write bandwidth, reads and writes outstanding */
+    SAMPLER_SOC_BANDWIDTH, /* 0: levels of the L2 buffer and of MATA */
+    SAMPLER_PA_LINK,       /* link: received, sent, as recorded */
+    SAMPLER_PCIE_LINK,     /* link: read, written, as recorded */
+    SAMPLER_PCIE_DIE,      /* die: the same */
+    SAMPLER_DIE_FREQUENCY, /* die: MHz of its AI cores */
+    SAMPLER_CUBE_CORE,     /* core: cycles, percent of the interval that they fill */
+    SAMPLER_VECTOR_CORE,   /* core: the same */
+    /* The host's samples are of the profiled process, and stand at the start of their interval. */
+    SAMPLER_HOST_CPU,     /* CPU, or NO_INDEX for the mean of all: percent */
+    SAMPLER_HOST_MEMORY,  /* 0: percent of the machine's memory that is resident, the same in KB */
+    SAMPLER_HOST_DISK,    /* 0: percent of the time spent waiting for I/O, read KB/s, written KB/s */
+    SAMPLER_HOST_NETWORK, /* 0: percent of the network cards' speed, KB/s; both of the whole machine */
+    SAMPLERS,
+};
+
+/* The latency is in nanoseconds, and the others are in bytes per microsecond. */
+enum pcie_measure {
+    PCIE_SENT_POSTED,
+    PCIE_SENT_NONPOSTED,
+    PCIE_SENT_COMPLETION,
+    PCIE_SENT_LATENCY,
+    PCIE_RECEIVED_POSTED,
+    PCIE_RECEIVED_NONPOSTED,
+    PCIE_RECEIVED_COMPLETION,
+    PCIE_MEASURES,
+};
+enum { PCIE_MINIMUM, PCIE_MAXIMUM, PCIE_AVERAGE, PCIE_STATISTICS };
+
+enum { QOS_STREAMS = 10 };
+
+struct sample {
+    int64_t ns;
+    uint32_t unit;
+    uint32_t first_value; /* see sample_values */
+};
+typedef ARRAY(struct sample) sample_array;
+
+/* A metric of sample-based PMU collection, over all samples of one core. */
+struct core_metric {
+    const char *name, *title; /* as the database has it, and with its unit, as the table has it */
+    double value;
+    uint32_t core;
+    enum sampler sampler; /* SAMPLER_CUBE_CORE or SAMPLER_VECTOR_CORE */
+};
+
+/* What the SoC's own PMU counted during one task. */
+struct soc_counts {
+    double tlb_hit_rate, tlb_miss_rate; /* in tlb */
+    uint64_t page_faults;               /* in page_faults */
+    uint32_t task;
+    uint16_t stream;
+    string_id op_name;
+};
+
+/* A system call or pthread call of the profiled process. */
+struct os_call {
+    int64_t start_ns, end_ns;
+    string_id name;
+    uint32_t thread;
+};
+
+struct samples {
+    sample_array of[SAMPLERS]; /* each by time */
+    ARRAY(double) values;
+
+    /* Of a device. */
+    const char *qos_names[QOS_STREAMS];
+    size_t qos_count;
+    ARRAY(struct core_metric) core_metrics;    /* by sampler and core; the cores of a sampler have the same metrics */
+    ARRAY(struct soc_counts) tlb, page_faults; /* in file order */
+
+    /* Of the host. What info.json does not give is 0. */
+    ARRAY(struct os_call) os_calls; /* by start */
+    uint64_t cpu_count, memory_kilobytes;
+    double network_kilobytes_per_second;
+};
+
+static inline const double *sample_values(const struct samples *samples, const struct sample *sample)
+{
+    return samples->values.at + sample->first_value;
+}
+
+struct chip;
+/* Such as "die 0" or "U-DIE1". NULL for a link that has no name. */
+const char *sio_link_name(const struct chip *chip, uint32_t link);
+
+#endif
