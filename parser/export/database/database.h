@@ -1,0 +1,65 @@
+/*
+ * Bulk loading of a new SQLite file in the vendor's conventions: a table without rows is not made, and texts are
+ * numbered in STRING_IDS. The first failure is kept and makes later calls do nothing, so only database_close needs
+ * checking. One thread uses a database at a time, and the same calls give the same bytes.
+ */
+#ifndef PARSER_EXPORT_DATABASE_DATABASE_H
+#define PARSER_EXPORT_DATABASE_DATABASE_H
+
+#include "parser/export/outputs.h"
+
+struct database;
+struct database_table;
+
+/*
+ * Adds the file to the outputs. NULL on failure. From then on the database only reads the outputs, so another thread
+ * may load it while further files are written.
+ */
+struct database *database_open(struct outputs *outputs, const char *file_name);
+/* Writes what is pending and frees the database. Reports the first failure, or cancellation, in `error`. */
+int database_close(struct database *database, struct error *error);
+/* Lets a long loop end early. */
+bool database_failed(const struct database *database);
+
+/*
+ * The table of that name, which is declared if new. `columns` is as in CREATE TABLE, with commas only between
+ * columns. Both texts must last. Rows may go to several tables in turn.
+ */
+struct database_table *database_table(struct database *database, const char *name, const char *columns);
+/* Makes a table even though it may stay empty. */
+void database_keep(struct database_table *table);
+/* Indexes a table after its last row, if it was made. */
+void database_index(struct database_table *table, const char *name, const char *columns);
+
+struct cell {
+    enum { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_TEXT } kind;
+    union {
+        int64_t integer;
+        double real;      /* NAN is NULL */
+        const char *text; /* copied; bytes that are not UTF-8 become U+FFFD */
+    };
+};
+#define SQL_NULL ((struct cell){CELL_NULL, .integer = 0})
+#define SQL_INTEGER(value) ((struct cell){CELL_INTEGER, .integer = (int64_t)(value)})
+#define SQL_REAL(value) ((struct cell){CELL_REAL, .real = (value)})
+#define SQL_TEXT(value) ((struct cell){CELL_TEXT, .text = (value)})
+
+void database_append(struct database_table *table, const struct cell *cells, size_t count);
+/* Appends a row of one cell for each column. */
+#define database_row(table, ...)                                \
+    do {                                                        \
+        const struct cell row_cells[] = {__VA_ARGS__};          \
+        database_append(table, row_cells, COUNT_OF(row_cells)); \
+    } while (0)
+
+/*
+ * The id of a text in STRING_IDS, where it is added if new. Ids count from 0, which is "N/A", and stay below
+ * DATABASE_OWN_STRINGS; a framework may add rows of its own to database_strings from there on.
+ */
+struct cell database_string(struct database *database, const char *text);
+/* The same, and faster, for one of the outputs' strings. */
+struct cell database_interned(struct database *database, string_id id);
+struct database_table *database_strings(struct database *database);
+enum { DATABASE_OWN_STRINGS = 1 << 28 };
+
+#endif

@@ -1,0 +1,22 @@
+/* A model as the vendor's msprof_*.db, which frameworks extend with tables of their own. */
+#ifndef PARSER_EXPORT_DATABASE_SCHEMA_H
+#define PARSER_EXPORT_DATABASE_SCHEMA_H
+
+#include "parser/export/database/database.h"
+#include "parser/model/model.h"
+
+/* The columns of the tables that a framework adds rows to, for database_table. */
+#define META_DATA_COLUMNS "name TEXT, value TEXT"
+#define HOST_INFO_COLUMNS "hostUid TEXT, hostName TEXT"
+#define ENUM_COLUMNS "id INTEGER PRIMARY KEY, name TEXT" /* ENUM_API_TYPE and its like */
+#define RANK_DEVICE_MAP_COLUMNS "rankId INTEGER, deviceId INTEGER"
+
+/* Adds every table of the model. The outputs' strings must be the model's. `rank` is -1 if unknown. */
+void database_add_model(struct database *database, const struct model *model, int64_t rank);
+
+static inline struct cell global_tid(uint64_t pid, uint32_t thread)
+{
+    return SQL_INTEGER(pid << 32 | thread);
+}
+
+#endif
