@@ -1,0 +1,409 @@
+#include "parser/analysis/sheet.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "common/bytes.h"
+#include "parser/analysis/csv_rows.h"
+#include "parser/analysis/numeral.h"
+
+enum { TITLE_ROWS = 50, TITLE_BYTES = 96, PLAIN_SURVEY_ROWS = 1000, SPREADSHEET_DIGITS = 15 };
+enum { SEEN_POINT = 1, SEEN_COMMA = 2 };
+#define ABSENT SIZE_MAX
+
+struct place {
+    size_t position, twin; /* a second column of the same name makes the table ambiguous */
+    uint64_t factor;       /* from the title's unit to nanoseconds or bytes */
+    unsigned marks_seen;
+    size_t rounded_count, exact_count;
+    struct text text;
+};
+
+struct sheet {
+    char *path;
+    struct error *error;
+    const struct sheet_column *columns;
+    size_t count;
+    struct csv_file file;
+    char separator;
+    struct csv_rows header, rows;
+    size_t width, needed_width;
+    bool is_plain; /* npuprof's own dialect, which puts an apostrophe before a formula */
+    bool surveyed;
+    unsigned marks_seen;
+    struct place places[];
+};
+
+static const struct unit {
+    const char *suffix;
+    enum sheet_kind kind;
+    uint64_t factor;
+} units[] = {
+    {"(ns)", SHEET_TIME, 1},         {"(us)", SHEET_TIME, 1000},     {"(\u00b5s)", SHEET_TIME, 1000},
+    {"(\u03bcs)", SHEET_TIME, 1000}, {"(ms)", SHEET_TIME, 1000000},  {"(s)", SHEET_TIME, 1000000000},
+    {"(b)", SHEET_BYTES, 1},         {"(kb)", SHEET_BYTES, 1 << 10}, {"(mb)", SHEET_BYTES, 1 << 20},
+    {"(gb)", SHEET_BYTES, 1 << 30},
+};
+
+static size_t blank_length(const char *text)
+{
+    return *text == ' ' || *text == '\t' ? 1 : *text == '\xc2' && text[1] == '\xa0' ? 2 : 0;
+}
+
+/* Lowers the case, and drops blanks, underscores and the unit. Returns the unit's factor, or 0. */
+static uint64_t plain_title(const char *title, size_t length, enum sheet_kind kind, char plain[TITLE_BYTES])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length && count + 1 < TITLE_BYTES; i += MAX(blank_length(title + i), 1))
+        if (!blank_length(title + i) && !strchr("_\r\n", title[i]))
+            plain[count++] = (char)tolower((unsigned char)title[i]);
+    plain[count] = 0;
+    for (const struct unit *unit = units; unit < units + COUNT_OF(units); unit++) {
+        if (unit->kind == kind && ends_with(plain, unit->suffix)) {
+            plain[count - strlen(unit->suffix)] = 0;
+            return unit->factor;
+        }
+    }
+    return 0;
+}
+
+/* The factor of the column if this is its title, else 0. */
+static uint64_t match_title(const struct sheet_column *column, const char *title)
+{
+    char found[TITLE_BYTES], wanted[TITLE_BYTES];
+    uint64_t factor = plain_title(title, strlen(title), column->kind, found);
+    for (const char *name = column->names; *name; name += *name == '|') {
+        size_t length = strcspn(name, "|");
+        plain_title(name, length, column->kind, wanted);
+        if (strcmp(found, wanted) == 0)
+            return factor ? factor : column->kind == SHEET_TIME ? 1000 : 1;
+        name += length;
+    }
+    return 0;
+}
+
+/* Takes the row as the header. Returns how many columns it has. */
+static size_t place_columns(struct sheet *sheet, const struct csv_rows *row)
+{
+    size_t found = 0;
+    for (size_t column = 0; column < sheet->count; column++) {
+        struct place *place = &sheet->places[column];
+        *place = (struct place){.position = ABSENT, .twin = ABSENT};
+        for (size_t position = 0; position < row->count; position++) {
+            uint64_t factor = match_title(&sheet->columns[column], csv_rows_cell(row, position));
+            if (factor && place->factor)
+                place->twin = position;
+            else if (factor)
+                *place = (struct place){.position = position, .twin = ABSENT, .factor = factor};
+        }
+        found += place->factor != 0;
+    }
+    return found;
+}
+
+/* The header is the row, under any separator, that names the most columns. Leaves it in sheet->header. */
+static int find_header(struct sheet *sheet)
+{
+    const char *start = sheet->file.start, *end = MIN(sheet->file.end, start + (1 << 20));
+    size_t most = 0, header_row = 0;
+    sheet->separator = ',';
+    for (const char *separator = ",;\t|"; *separator; separator++) {
+        struct csv_rows rows;
+        csv_rows_open(&rows, start, end, 1, *separator);
+        for (size_t row = 0; row < TITLE_ROWS && csv_rows_next(&rows) > 0; row++) {
+            size_t found = place_columns(sheet, &rows);
+            if (found > most) {
+                most = found;
+                header_row = row;
+                sheet->separator = *separator;
+            }
+        }
+        csv_rows_close(&rows);
+    }
+    csv_rows_open(&sheet->header, start, sheet->file.end, 1, sheet->separator);
+    for (size_t row = 0; row <= header_row; row++)
+        if (csv_rows_next(&sheet->header) < 0)
+            return error_no_memory(sheet->error);
+    place_columns(sheet, &sheet->header);
+    return 0;
+}
+
+static bool is_blank(const char *text)
+{
+    while (blank_length(text))
+        text += blank_length(text);
+    return !*text;
+}
+
+/* The number of cells up to the last that is not blank. */
+static size_t filled_width(const struct csv_rows *row)
+{
+    size_t width = row->count;
+    while (width && is_blank(csv_rows_cell(row, width - 1)))
+        width--;
+    return width;
+}
+
+static int check_header(struct sheet *sheet)
+{
+    struct text missing = {0};
+    sheet->width = filled_width(&sheet->header);
+    for (size_t i = 0; i < sheet->count; i++) {
+        const struct sheet_column *column = &sheet->columns[i];
+        const struct place *place = &sheet->places[i];
+        if (place->position == ABSENT && column->required)
+            text_printf(&missing, "%s'%.*s'", missing.length ? ", " : "", (int)strcspn(column->names, "|"),
+                        column->names);
+        else if (column->required)
+            sheet->needed_width = MAX(sheet->needed_width, place->position + 1);
+        sheet->is_plain |= column->kind == SHEET_TIME && place->factor == 1;
+    }
+    int result = missing.length ? error_set(sheet->error, "%s: missing columns: %s", sheet->path, missing.bytes) : 0;
+    text_free(&missing);
+    for (const struct place *place = sheet->places; !result && place < sheet->places + sheet->count; place++)
+        if (place->twin != ABSENT)
+            result = error_set(sheet->error, "%s: ambiguous: columns %zu and %zu are '%s' and '%s'; remove one",
+                               sheet->path, place->position + 1, place->twin + 1, sheet_title(sheet, place->position),
+                               sheet_title(sheet, place->twin));
+    return result;
+}
+
+static void open_body(const struct sheet *sheet, struct csv_rows *rows)
+{
+    csv_rows_open(rows, sheet->header.next, sheet->file.end, sheet->header.next_line, sheet->separator);
+}
+
+struct sheet *sheet_open(const char *path, const struct sheet_column *columns, size_t count, struct error *error)
+{
+    struct sheet *sheet = calloc(1, sizeof *sheet + count * sizeof *sheet->places);
+    if (!sheet || !(sheet->path = strdup(path))) {
+        free(sheet);
+        error_no_memory(error);
+        return NULL;
+    }
+    sheet->error = error;
+    sheet->columns = columns;
+    sheet->count = count;
+    if (csv_file_open(&sheet->file, path, error) || find_header(sheet) || check_header(sheet)) {
+        sheet_close(sheet);
+        return NULL;
+    }
+    open_body(sheet, &sheet->rows);
+    return sheet;
+}
+
+void sheet_close(struct sheet *sheet)
+{
+    if (!sheet)
+        return;
+    for (size_t i = 0; i < sheet->count; i++)
+        text_free(&sheet->places[i].text);
+    csv_rows_close(&sheet->header);
+    csv_rows_close(&sheet->rows);
+    csv_file_close(&sheet->file);
+    free(sheet->path);
+    free(sheet);
+}
+
+/* As when slices of a table were joined with cat. */
+static bool repeats_header(const struct sheet *sheet)
+{
+    for (size_t position = sheet->width; position-- > 0;)
+        if (!ends_with(sheet_cell(sheet, position), sheet_title(sheet, position)))
+            return false;
+    return true;
+}
+
+int sheet_next(struct sheet *sheet)
+{
+    struct csv_rows *rows = &sheet->rows;
+    int result;
+    while ((result = csv_rows_next(rows)) > 0 && (!filled_width(rows) || repeats_header(sheet)))
+        continue;
+    if (result < 0)
+        return error_no_memory(sheet->error);
+    if (rows->is_cut)
+        return error_set(sheet->error, "%s: line %zu: a quote is never closed", sheet->path, rows->line);
+    if (!result)
+        return 0;
+    bool unfinished = rows->next == rows->end && rows->end[-1] != '\n' && rows->end[-1] != '\r';
+    if (rows->count < (unfinished ? sheet->width : sheet->needed_width))
+        return error_set(sheet->error, "%s: line %zu has %zu cells and the header %zu: the row is cut short",
+                         sheet->path, rows->line, rows->count, sheet->width);
+    if (filled_width(rows) > sheet->width)
+        return error_set(sheet->error,
+                         "%s: line %zu has %zu cells and the header %zu, which is ambiguous: put quotes around the "
+                         "name or number that holds a '%c'",
+                         sheet->path, rows->line, filled_width(rows), sheet->width, sheet->separator);
+    return 1;
+}
+
+int sheet_each(const char *path, const struct sheet_column *columns, size_t count,
+               int (*read)(void *context, struct sheet *sheet), void *context, struct error *error)
+{
+    struct sheet *sheet = sheet_open(path, columns, count, error);
+    int result = sheet ? 0 : -1;
+    while (!result && (result = sheet_next(sheet)) > 0)
+        result = read(context, sheet) ? -1 : 0;
+    sheet_close(sheet);
+    return result;
+}
+
+bool sheet_has(const struct sheet *sheet, size_t column)
+{
+    return sheet->places[column].position != ABSENT;
+}
+
+static const char *trimmed(const char *cell, struct text *copy)
+{
+    while (blank_length(cell))
+        cell += blank_length(cell);
+    size_t whole = strlen(cell), length = whole;
+    while (length && (blank_length(cell + length - 1) || (length > 1 && blank_length(cell + length - 2) == 2)))
+        length -= blank_length(cell + length - 1) ? 1 : 2;
+    if (length > 1 && cell[0] == '"' && cell[length - 1] == '"') {
+        cell++;
+        length -= 2;
+    }
+    if (length == whole)
+        return cell;
+    copy->length = 0;
+    text_append(copy, cell, length);
+    return text_string(copy);
+}
+
+const char *sheet_text(struct sheet *sheet, size_t column)
+{
+    struct place *place = &sheet->places[column];
+    const char *text = trimmed(sheet_cell(sheet, place->position), &place->text);
+    return text + (sheet->is_plain && text[0] == '\'' && text[1] && strchr("=+-@\t\r", text[1]));
+}
+
+int sheet_refuse(struct sheet *sheet, size_t column, const char *format, ...)
+{
+    va_list list;
+    va_start(list, format);
+    vsnprintf(sheet->error->text, sizeof sheet->error->text, format, list);
+    va_end(list);
+    return error_wrap(sheet->error, "%s: line %zu: %s is '%.60s'", sheet->path, sheet->rows.line,
+                      sheet_title(sheet, sheet->places[column].position), sheet_text(sheet, column));
+}
+
+/* Notes the decimal marks that the numbers of each column leave no doubt about. */
+static void survey_marks(struct sheet *sheet, size_t most_rows)
+{
+    struct csv_rows rows;
+    struct text copy = {0};
+    open_body(sheet, &rows);
+    for (size_t row = 0; row < most_rows && csv_rows_next(&rows) > 0; row++) {
+        for (size_t i = 0; i < sheet->count; i++) {
+            struct place *place = &sheet->places[i];
+            const char *cell = csv_rows_cell(&rows, place->position);
+            struct numeral numeral;
+            if (sheet->columns[i].kind == SHEET_TEXT || numeral_parse(trimmed(cell, &copy), 0, &numeral) ||
+                !numeral.mark)
+                continue;
+            place->marks_seen |= numeral.mark == '.' ? SEEN_POINT : SEEN_COMMA;
+            /* A tab makes a spreadsheet keep the cell as text, so it says nothing of how numbers were saved. */
+            sheet->marks_seen |= ends_with(cell, "\t") ? 0 : place->marks_seen;
+        }
+    }
+    text_free(&copy);
+    csv_rows_close(&rows);
+    sheet->surveyed = true;
+}
+
+/* The decimal mark of a column in which `doubtful` could also group thousands; 0 if nothing tells. */
+static char decimal_mark(struct sheet *sheet, size_t column, char doubtful)
+{
+    bool looks_plain = sheet->separator == ',' && doubtful == '.';
+    if (!sheet->surveyed)
+        survey_marks(sheet, looks_plain ? PLAIN_SURVEY_ROWS : SIZE_MAX);
+    unsigned seen = sheet->places[column].marks_seen ? sheet->places[column].marks_seen : sheet->marks_seen;
+    return seen == SEEN_COMMA ? ',' : seen == SEEN_POINT || (!seen && looks_plain) ? '.' : 0;
+}
+
+/* Returns 1 for a number, 0 for an unknown, or -1. */
+static int read_numeral(struct sheet *sheet, size_t column, struct numeral *numeral)
+{
+    static const char *const unknowns[] = {"", "N/A", "#N/A", "NA", "NaN", "null", "None", "-"};
+    const char *text = sheet_text(sheet, column);
+    text += *text == '\'';
+    enum numeral_status status = numeral_parse(text, 0, numeral);
+    if (status == NUMERAL_AMBIGUOUS)
+        status = numeral_parse(text, decimal_mark(sheet, column, numeral->mark), numeral);
+    if (status == NUMERAL_GOOD)
+        return 1;
+    if (status == NUMERAL_AMBIGUOUS)
+        return sheet_refuse(sheet, column,
+                            "ambiguous, since the '%c' could mark decimals or thousands; save the table with commas "
+                            "between cells, decimal points and no thousands separator",
+                            numeral->mark);
+    for (size_t i = 0; i < COUNT_OF(unknowns); i++)
+        if (strcasecmp(text, unknowns[i]) == 0)
+            return 0;
+    return sheet_refuse(sheet, column, "expected a number");
+}
+
+/* A time has lost digits if it is too long for a spreadsheet, and all that it could not keep are zeros. */
+static void note_rounding(struct place *place, const struct numeral *numeral)
+{
+    int significant = 0, zeros = 0;
+    uint64_t digits = numeral->digits;
+    for (; digits && digits % 10 == 0; digits /= 10)
+        zeros++;
+    for (; digits; digits /= 10)
+        significant++;
+    bool too_long = significant + zeros + numeral->exponent > SPREADSHEET_DIGITS;
+    if (too_long && significant <= SPREADSHEET_DIGITS && numeral->exponent > -3)
+        place->rounded_count++;
+    else
+        place->exact_count++;
+}
+
+int sheet_integer(struct sheet *sheet, size_t column, int64_t *value)
+{
+    struct numeral numeral;
+    *value = SHEET_UNKNOWN;
+    int result = read_numeral(sheet, column, &numeral);
+    if (result <= 0)
+        return result;
+    if (!numeral_integer(&numeral, sheet->places[column].factor, value))
+        return sheet_refuse(sheet, column, "too large");
+    if (sheet->columns[column].kind == SHEET_NUMBER && numeral.exponent < 0 && (double)*value != numeral_real(&numeral))
+        return sheet_refuse(sheet, column, "expected a whole number");
+    if (sheet->columns[column].kind == SHEET_TIME)
+        note_rounding(&sheet->places[column], &numeral);
+    return 0;
+}
+
+int sheet_real(struct sheet *sheet, size_t column, double *value)
+{
+    struct numeral numeral;
+    int result = read_numeral(sheet, column, &numeral);
+    *value = result > 0 ? numeral_real(&numeral) * (double)sheet->places[column].factor : NAN;
+    return MIN(result, 0);
+}
+
+bool sheet_is_rounded(const struct sheet *sheet, size_t column)
+{
+    return sheet->places[column].rounded_count > sheet->places[column].exact_count;
+}
+
+size_t sheet_width(const struct sheet *sheet)
+{
+    return sheet->width;
+}
+
+const char *sheet_title(const struct sheet *sheet, size_t position)
+{
+    return csv_rows_cell(&sheet->header, position);
+}
+
+const char *sheet_cell(const struct sheet *sheet, size_t position)
+{
+    return csv_rows_cell(&sheet->rows, position);
+}
