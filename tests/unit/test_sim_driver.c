@@ -52,9 +52,8 @@ static int use_910(void **state)
     return vnpu_configure("chip=910,open,raw=-1,taken=-1,lose-device=-1");
 }
 
-static void overflow_is_silent(void **state)
+TEST(overflow_is_silent)
 {
-    (void)state;
     assert_int_equal(start_hwts(), 0);
     vnpu_send(0, CHANNEL_HWTS, buffer, sizeof buffer);
     assert_int_equal(flush(CHANNEL_HWTS), 1052672);
@@ -65,9 +64,8 @@ static void overflow_is_silent(void **state)
     assert_int_equal(prof_stop(0, CHANNEL_HWTS), 0);
 }
 
-static void poll_is_edge_triggered_and_stop_discards(void **state)
+TEST(poll_is_edge_triggered_and_stop_discards)
 {
-    (void)state;
     struct hal_ready ready[4];
     assert_int_equal(prof_channel_poll(ready, 4, 1), HAL_NOT_RUNNING);
     assert_int_equal(start_hwts(), 0);
@@ -83,9 +81,8 @@ static void poll_is_edge_triggered_and_stop_discards(void **state)
     assert_int_equal(prof_stop(0, CHANNEL_HWTS), HAL_WRONG_STATE);
 }
 
-static void tasks_need_the_runtime_s_order(void **state)
+TEST(tasks_need_the_runtime_s_order)
 {
-    (void)state;
     assert_int_equal(start_hwts(), 0);
     rt_run_kernel("unseen", NULL);
     vnpu_set_profiled(0, true);
@@ -96,9 +93,8 @@ static void tasks_need_the_runtime_s_order(void **state)
     assert_int_equal(load_u64(buffer, 64 + 8) - load_u64(buffer, 8), 200);
 }
 
-static void raw_bytes_follow_the_pattern(void **state)
+TEST(raw_bytes_follow_the_pattern)
 {
-    (void)state;
     assert_int_equal(vnpu_configure("raw=45,raw-mbps=97,raw-bytes=1000000"), 0);
     assert_int_equal(start_hwts(), 0);
     while (flush(CHANNEL_HWTS) < 1000000)
@@ -108,9 +104,8 @@ static void raw_bytes_follow_the_pattern(void **state)
         assert_int_equal(load_u64(buffer, 8 * k), UINT64_C(45) << 48 | k);
 }
 
-static void faults_give_the_real_codes(void **state)
+TEST(faults_give_the_real_codes)
 {
-    (void)state;
     assert_int_equal(prof_drv_start(0, CHANNEL_STARS, &(struct hal_start){0}), HAL_UNSUPPORTED);
     assert_int_equal(prof_drv_start(64, CHANNEL_HWTS, &(struct hal_start){0}), HAL_BAD_ARGUMENT);
     assert_int_equal(prof_drv_start(0, CHANNEL_HWTS, &(struct hal_start){0, 0, 1, buffer, 129}), HAL_COPY_FAILED);
@@ -157,9 +152,8 @@ static const struct {
     {"chip=910b", 142, 1, 20, 16, 1, {20, 1}},
 };
 
-static void blobs_are_checked(void **state)
+TEST(blobs_are_checked)
 {
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(vendor_starts); i++) {
         uint32_t words[19], channel = vendor_starts[i].channel;
         memcpy(words, vendor_starts[i].words, sizeof words);

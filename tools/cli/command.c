@@ -21,10 +21,15 @@ static const struct flag *flag_at(const struct command *command, size_t index)
     return index == 0 ? &help_flag : NULL;
 }
 
+static const char *program_of(const struct command *command)
+{
+    return command->program ? command->program : "npuprof";
+}
+
 void command_print_help(const struct command *command, FILE *out)
 {
     enum { HELP_COLUMN = 32 };
-    fprintf(out, "usage: npuprof %s [options] %s\n\n%s\n\noptions:\n", command->name, command->operands,
+    fprintf(out, "usage: %s %s [options] %s\n\n%s\n\noptions:\n", program_of(command), command->name, command->operands,
             command->summary);
     const struct flag *flag;
     for (size_t i = 0; (flag = flag_at(command, i)); i++) {
@@ -40,12 +45,12 @@ void command_print_help(const struct command *command, FILE *out)
 
 int usage_error(const struct arguments *arguments, const char *format, ...)
 {
-    fprintf(stderr, "npuprof %s: ", arguments->command->name);
+    fprintf(stderr, "%s %s: ", program_of(arguments->command), arguments->command->name);
     va_list list;
     va_start(list, format);
     vfprintf(stderr, format, list);
     va_end(list);
-    fprintf(stderr, " (see npuprof %s --help)\n", arguments->command->name);
+    fprintf(stderr, " (see %s %s --help)\n", program_of(arguments->command), arguments->command->name);
     return EXIT_USAGE;
 }
 

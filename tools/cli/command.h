@@ -31,6 +31,7 @@ struct arguments {
 enum { ANY_NUMBER = -1 };
 
 struct command {
+    const char *program; /* NULL for npuprof */
     const char *name, *operands, *summary;
     int least_operands, most_operands;
     bool runs_program; /* the first operand ends the flags */

@@ -13,3 +13,8 @@ sim_library(ascend_hal driver Threads::Threads)
 target_link_libraries(sim_driver PRIVATE npuprof_common)
 sim_library(profapi profapi)
 sim_library(runtime runtime sim_driver sim_profapi deps::jansson)
+
+file(GLOB sources CONFIGURE_DEPENDS program/*.c)
+add_executable(npuprof-sim ${sources} ../cli/command.c)
+target_link_libraries(npuprof-sim PRIVATE sim_runtime npuprof_common ${CMAKE_DL_LIBS})
+target_link_options(npuprof-sim PRIVATE LINKER:-z,now)

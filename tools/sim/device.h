@@ -37,8 +37,8 @@ struct vnpu_chip {
     bool has_stars;
     bool splits_cores;     /* cube and vector cores are apart, each with a PMU; MIX kernels use both */
     bool logs_aicpu_apart; /* AI CPU tasks are in the scheduler's track, not in the task log */
-    uint64_t memory_bytes;
     bool has_hbm;
+    uint64_t memory_bytes;
     const char *channels; /* ids and ranges */
 };
 
@@ -110,7 +110,7 @@ struct vnpu_sample {
 
 #pragma GCC visibility push(default)
 /* Applies "key=value,..." over NPUPROF_SIM. Returns 0, or -1 after saying what is wrong. */
-int vnpu_configure(const char *settings);
+int vnpu_configure(const char *list);
 const struct vnpu_chip *vnpu_chip(void);
 /* Whether device records use the encoding with 15-bit stream ids. */
 bool vnpu_expands_ids(void);
@@ -121,22 +121,22 @@ uint64_t vnpu_tick_at(uint32_t device, uint64_t time_ns);
 /* The host's cycle counter at an instant, going by the rate that the driver reports. */
 uint64_t vnpu_cycles_at(uint64_t time_ns);
 
-void vnpu_set_open(uint32_t device, bool open);
+void vnpu_set_open(uint32_t id, bool open);
 /* The runtime's order to the scheduler. Without it, started channels say nothing of this process's tasks. */
-void vnpu_set_profiled(uint32_t device, bool profiled);
-void vnpu_set_memory(uint32_t device, struct vnpu_memory memory);
+void vnpu_set_profiled(uint32_t id, bool profiled);
+void vnpu_set_memory(uint32_t id, struct vnpu_memory memory);
 /* The observer is called from the device's thread, or from the one that starts a sampler. */
 void vnpu_observe(void (*observer)(const struct vnpu_sample *sample));
 
 /* Schedules a task. Its records are sent, in time order, by the calls of vnpu_advance() that pass their time. */
-void vnpu_execute(uint32_t device, const struct vnpu_task *task, struct vnpu_outcome *outcome);
-void vnpu_advance(uint32_t device, uint64_t time_ns);
+void vnpu_execute(uint32_t id, const struct vnpu_task *task, struct vnpu_outcome *outcome);
+void vnpu_advance(uint32_t id, uint64_t time_ns);
 /* Sends bytes as they are. False if the channel is not running. */
-bool vnpu_send(uint32_t device, uint32_t channel, const void *bytes, size_t length);
+bool vnpu_send(uint32_t device, uint32_t id, const void *bytes, size_t length);
 /* Waits until no ring of the device is more than a quarter full. False if that took two seconds. */
-bool vnpu_await_reader(uint32_t device);
+bool vnpu_await_reader(uint32_t id);
 /* The events that the running PMU channel counts, in `cube` and `vector`. */
-void vnpu_counted_events(uint32_t device, struct vnpu_outcome *outcome);
+void vnpu_counted_events(uint32_t id, struct vnpu_outcome *outcome);
 
 /* Ends the process: the profiler did what would corrupt or hang a real one. */
 _Noreturn void vnpu_violation(const char *what);

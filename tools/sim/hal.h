@@ -51,12 +51,12 @@ int drvDeviceGetPhyIdByIndex(uint32_t index, uint32_t *physical);
 int halGetAPIVersion(int32_t *version);
 int halGetDeviceInfo(uint32_t device, int32_t module, int32_t info, int64_t *value);
 
-int prof_drv_get_channels(uint32_t device, struct hal_channel_list *list);
-int prof_drv_start(uint32_t device, uint32_t id, const struct hal_start *start);
+int prof_drv_get_channels(uint32_t id, struct hal_channel_list *list);
+int prof_drv_start(uint32_t device_id, uint32_t id, const struct hal_start *start);
 int prof_channel_poll(struct hal_ready *ready, int room, int seconds);
 int prof_channel_read(uint32_t device, uint32_t id, char *buffer, uint32_t size);
 int halProfDataFlush(uint32_t device, uint32_t id, uint32_t *pending);
-int prof_stop(uint32_t device, uint32_t id);
+int prof_stop(uint32_t device_id, uint32_t id);
 #pragma GCC visibility pop
 
 #endif

@@ -10,6 +10,7 @@ enum rt_module { MODULE_RUNTIME, MODULE_ACL, MODULE_GE, MODULE_HCCL, MODULE_COUN
 enum rt_switch {
     SWITCH_ACL_API = 0x1,
     SWITCH_LEVEL_1 = 0x2,
+    SWITCH_AICPU = 0x8,
     SWITCH_MARKS = 0x80,
     SWITCH_RUNTIME_API = 0x100,
     SWITCH_LEVEL_0 = 0x800,
@@ -38,12 +39,12 @@ int aclInit(const char *config_path);
 int aclFinalize(void);
 int aclrtSetDevice(int32_t device);
 int aclrtResetDevice(int32_t device);
-int aclrtCreateStream(void **stream);
+int aclrtCreateStream(void **handle);
 int aclrtDestroyStream(void *stream);
-int rtProfilerTraceEx(uint64_t index, uint64_t model, uint16_t tag, void *stream);
+int rtProfilerTraceEx(uint64_t index, uint64_t model, uint16_t tag, void *handle);
 
 /* Runs a 2 µs kernel now and waits for it. A NULL stream is the default one of the thread's device. */
-int rt_run_kernel(const char *name, void *stream);
+int rt_run_kernel(const char *name, void *handle);
 
 /* The driver's id of a user's device, or -1. */
 int rt_driver_id(int32_t device);

@@ -39,7 +39,7 @@ static void release(struct channel *channel, size_t kept)
 
 void channel_send(struct channel *channel, const void *bytes, size_t length)
 {
-    if (channel->is_raw || channel->state == STOPPING)
+    if (!length || channel->is_raw || channel->state == STOPPING)
         return;
     for (size_t done = 0, part; done < length; done += part) {
         part = MIN(length - done, HELD_BYTES - channel->held_length);

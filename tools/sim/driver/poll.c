@@ -32,7 +32,7 @@ void poll_announce(uint32_t device, uint32_t channel)
 
 void poll_count_running(int change)
 {
-    if ((running += change) == 0)
+    if (atomic_fetch_add(&running, change) + change == 0)
         sem_post(&arrivals);
 }
 

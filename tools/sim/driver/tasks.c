@@ -60,7 +60,7 @@ static void track_aicpu(const struct run *run)
 {
     enum { TAG = 12, AICPU_TASK_TYPE = 1, RECEIVED = 0, ENDED = 2 };
     const uint64_t ticks[] = {run->outcome->start_tick - 1, run->outcome->start_tick, run->outcome->end_tick};
-    for (int state = RECEIVED; state <= ENDED - run->task->hangs; state++) {
+    for (int state = RECEIVED; state <= ENDED && !(state == ENDED && run->task->hangs); state++) {
         void *record = track_record(run, TAG, ticks[state]);
         put_u16(record, 16, run->task->stream);
         put_u16(record, 18, run->task->id);

@@ -32,7 +32,7 @@ static void start(enum rt_module module, uint32_t device, uint64_t bits)
 /* Only the bits that the command repeats are switched off. */
 static void stop(enum rt_module module, uint32_t device, uint64_t bits)
 {
-    if (!(components[module].switches[device] &= ~bits) && module == MODULE_RUNTIME)
+    if (!(atomic_fetch_and(&components[module].switches[device], ~bits) & ~bits) && module == MODULE_RUNTIME)
         vnpu_set_profiled(device, false);
 }
 
@@ -113,7 +113,7 @@ void rt_keep_quiet(void)
 
 uint64_t rt_switches(enum rt_module module, uint32_t device)
 {
-    return components[module].switches[device];
+    return device < HAL_DEVICES ? atomic_load(&components[module].switches[device]) : 0;
 }
 
 uint64_t rt_timestamp(uint64_t time_ns)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/bytes.h"
+#include "tools/sim/hal.h"
 #include "tools/sim/profapi.h"
 
 enum { MAGIC = 0x5A5A, API_BYTES = 40, HEADER_BYTES = 24, COMPACT_BYTES = 64, ADDITIONAL_BYTES = 256 };
@@ -28,7 +29,7 @@ static const struct kind calls[CALL_COUNT] = {
     [CALL_ALL_REDUCE] = {ACL, 0x70001, "HcclAllReduce", MODULE_HCCL, SWITCH_ACL_API},
     [CALL_KERNEL_LAUNCH] = {RUNTIME, 1001, "KernelLaunch", MODULE_RUNTIME, SWITCH_RUNTIME_API},
     [CALL_NODE] = {NODE, 5, NULL, MODULE_GE, SWITCH_LEVEL_0},
-    [CALL_STEP] = {NODE, 0x10010, "step_info", MODULE_GE, SWITCH_LEVEL_0},
+    [CALL_STEP] = {NODE, 0x10006, "step_info", MODULE_GE, SWITCH_LEVEL_0},
     [CALL_MASTER_TASK] = {HCCL, 0x10001, NULL, MODULE_HCCL, SWITCH_LEVEL_0},
     [CALL_MODEL_LOAD] = {MODEL, 2, "ModelLoad", MODULE_GE, SWITCH_LEVEL_0},
     [CALL_MODEL_EXECUTE] = {MODEL, 1, "ModelExecute", MODULE_GE, SWITCH_LEVEL_0},
@@ -323,7 +324,7 @@ void report_fusion(const struct rt_thread *thread, const struct rt_fusion *fusio
 
 void report_model(const struct rt_thread *thread, uint32_t model, const char *name)
 {
-    if (MsprofSetDeviceIdByGeModelIdx(model, thread->device))
+    if (thread->device < HAL_DEVICES && MsprofSetDeviceIdByGeModelIdx(model, thread->device))
         vnpu_violation("MsprofSetDeviceIdByGeModelIdx failed");
     char record[ADDITIONAL_BYTES] = {0};
     if (!begin(record, thread, &records[MODEL_NAME], 16))
