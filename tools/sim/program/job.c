@@ -6,6 +6,7 @@
 
 #include "tools/sim/hal.h"
 #include "tools/sim/profapi.h"
+#include "tools/sim/program/mindspore.h"
 #include "tools/sim/program/truth.h"
 
 const char *const mode_names[MODE_COUNT] = {"eager", "graph", "acl-graph"};
@@ -283,6 +284,12 @@ static int call_aclprof(const struct job *job, bool start, struct error *error)
         uint32_t count, devices[HOST + 1], metrics;
         uint64_t bits;
     } config = {.metrics = PIPE_UTILIZATION, .bits = UINT64_C(1) << MODEL_TRACE_BIT | LEVEL_1_WITH_AICPU};
+    const struct mindspore *mindspore = job->options->mindspore;
+    if (mindspore) {
+        folder = mindspore->folder.text;
+        config.metrics = mindspore->metrics;
+        config.bits = mindspore->bits;
+    }
     each_worker(worker, job)
         if (worker->is_local)
             config.devices[config.count++] = worker->thread.device;
@@ -323,11 +330,14 @@ static int play(struct job *job, struct error *error)
     if (job->options->busy_card) {
         play_busy_card(job, &job->workers[job->options->rank]);
         pace(job, true);
+        /* MindSpore's exit hook runs after an uncaught exception too. */
+        if (job->options->mindspore && (call_aclprof(job, false, error) || mindspore_save(job, error)))
+            return -1;
         return error_set(error, "the device has too little free memory to build the network");
     }
     train(job);
     pace(job, true);
-    if (call_aclprof(job, false, error))
+    if (call_aclprof(job, false, error) || mindspore_save(job, error))
         return -1;
     each_worker(worker, job)
         if (worker->is_local)

@@ -29,6 +29,7 @@ struct options {
     bool one_rank; /* this process plays only `rank` */
     bool busy_card, rush;
     const char *aclprof_folder;
+    const struct mindspore *mindspore; /* NULL unless the job plays MindSpore */
 };
 
 /* In a graph, the launching stream stands outside; otherwise it is the compute stream. */
@@ -117,6 +118,7 @@ void execute(struct job *job, struct worker *worker, const struct action *action
 void synchronize(const struct job *job, struct worker *worker);
 
 /* memory.c */
+enum { WEIGHT_BYTES_A_LAYER = 48 << 20 };
 void memory_hold_weights(struct job *job, struct worker *worker, bool hold);
 void memory_follow_action(struct job *job, struct worker *worker, size_t index);
 void memory_plan_graph(struct job *job, struct worker *worker);

@@ -26,7 +26,7 @@ static void change(struct job *job, struct worker *worker, const char *owner, ui
 /* Slots: one for each action, then the weights, then a fresh one for each leaked tensor. */
 void memory_hold_weights(struct job *job, struct worker *worker, bool hold)
 {
-    const int64_t bytes = 48 * MIB;
+    const int64_t bytes = WEIGHT_BYTES_A_LAYER;
     for (uint64_t layer = 0; layer < job->options->layers; layer++) {
         char name[64];
         snprintf(name, sizeof name, "Default/network/layers.%u/weights", (unsigned)layer);

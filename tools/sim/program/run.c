@@ -4,6 +4,7 @@
 
 #include "tools/sim/hal.h"
 #include "tools/sim/program/commands.h"
+#include "tools/sim/program/mindspore.h"
 #include "tools/sim/program/truth.h"
 
 static const struct flag flags[] = {
@@ -116,12 +117,20 @@ static int run(const struct arguments *arguments)
         .rush = argument(arguments, "rush"),
         .aclprof_folder = argument(arguments, "aclprof"),
     };
+    struct error error = {"cannot set up the virtual NPU"};
+    struct mindspore mindspore;
+    int plays_mindspore = mindspore_configure(&mindspore, &error);
+    if (plays_mindspore < 0)
+        return failure(&error);
+    if (plays_mindspore) {
+        options.mindspore = &mindspore;
+        options.mode = MODE_GRAPH;
+    }
     if (read_choices(arguments, &options) || read_numbers(arguments, &options))
         return EXIT_USAGE;
     const char *problem = conflict(arguments, &options), *truth = argument(arguments, "truth");
     if (problem)
         return usage_error(arguments, "%s", problem);
-    struct error error = {"cannot set up the virtual NPU"};
     if (configure(arguments, &options) || (truth && truth_open(truth, &error)))
         return failure(&error);
     int status = job_run(&options, &error) ? failure(&error) : EXIT_COMPLETE;

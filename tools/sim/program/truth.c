@@ -1,6 +1,5 @@
 #include "tools/sim/program/truth.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 static FILE *file;
@@ -39,6 +38,14 @@ static void write_for(const struct worker *worker, const char *kind, json_t *fie
     if (json_object_update_new(line, fields))
         lost_line = true;
     write_line(line);
+}
+
+void truth_framework(const struct worker *worker, const char *kind, json_t *fields)
+{
+    if (wanted(worker))
+        write_for(worker, kind, fields);
+    else
+        json_decref(fields);
 }
 
 static void write_sample(const struct vnpu_sample *sample)

@@ -3,6 +3,8 @@
 #ifndef TOOLS_SIM_PROGRAM_TRUTH_H
 #define TOOLS_SIM_PROGRAM_TRUTH_H
 
+#include <jansson.h>
+
 #include "tools/sim/program/job.h"
 
 enum task_state { TASK_DONE, TASK_HUNG, TASK_NEVER_STARTED, TASK_FOREIGN };
@@ -20,5 +22,7 @@ void truth_planned_memory(const struct worker *worker, const struct rt_planned_m
 void truth_fusion(const struct worker *worker, const struct rt_fusion *fusion);
 void truth_user_mark(const struct worker *worker, const struct rt_user_mark *mark);
 void truth_stall(const struct job *job, const struct worker *worker, const char *name, uint64_t duration_ns);
+/* What the framework itself recorded. Takes over `fields`. */
+void truth_framework(const struct worker *worker, const char *kind, json_t *fields);
 
 #endif
