@@ -57,6 +57,6 @@ int store_grow(struct store *store, void *at_address, size_t *capacity, size_t w
 #define array_last(array) (&(array)->at[(array)->count - 1])
 /* The array must not grow inside the loop. */
 #define array_each(item, array) \
-    for (__typeof__((array)->at)(item) = (array)->at; (item) && (item) < (array)->at + (array)->count; (item)++)
+    for (__typeof__ (&(array)->at[0])(item) = (array)->at; (item) && (item) < (array)->at + (array)->count; (item)++)
 
 #endif
