@@ -56,7 +56,8 @@ int store_grow(struct store *store, void *at_address, size_t *capacity, size_t w
     (store_free(store, (array)->at), (array)->at = NULL, (array)->count = (array)->capacity = 0)
 #define array_last(array) (&(array)->at[(array)->count - 1])
 /* The array must not grow inside the loop. */
-#define array_each(item, array) \
-    for (__typeof__ (&(array)->at[0])(item) = (array)->at; (item) && (item) < (array)->at + (array)->count; (item)++)
+#define array_each(item, array)                                                                                   \
+    for (__typeof__(((void)0, (array)->at))(item) = (array)->at; (item) && (item) < (array)->at + (array)->count; \
+         (item)++)
 
 #endif
