@@ -77,12 +77,18 @@ static void sample_llc(const struct round *round)
     }
 }
 
+/* The link samplers and the PMU give the device's uptime, where the others count from their start. */
+static uint64_t uptime_ns(const struct round *round)
+{
+    return device_uptime_ns(round->channel->device->id, round->time_ns);
+}
+
 static void sample_pcie(const struct round *round)
 {
     static const char *const metrics[] = {"tx_posted", "tx_non_posted", "tx_completion", "tx_latency",
                                           "rx_posted", "rx_non_posted", "rx_completion"};
     char record[96] = {0};
-    put_u64(record, 0, round->since_start_us);
+    put_u64(record, 0, uptime_ns(round));
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         uint32_t mean = (uint32_t)tell(round, 0, metrics[i], about(round, 400 + 100 * i, i));
         const uint32_t triple[] = {mean / 2, mean * 2, mean};
@@ -100,7 +106,7 @@ static void sample_hccs(const struct round *round)
     uint64_t received = tell(round, 0, "received_bytes", round->since_start_us * 8000);
     char line[80];
     int length =
-        snprintf(line, sizeof line, "%" PRIu64 ": %" PRIu64 " %" PRIu64 "\n", round->since_start_us, sent, received);
+        snprintf(line, sizeof line, "%" PRIu64 ": %" PRIu64 " %" PRIu64 "\n", uptime_ns(round), sent, received);
     channel_deliver(round->channel, line, (size_t)length);
 }
 
@@ -144,7 +150,7 @@ static void sample_core(const struct round *round, struct vnpu_pmu pmu, uint32_t
     char record[96] = {FROM_DEVICE};
     memcpy(record + 8, pmu.counters, sizeof pmu.counters);
     put_u64(record, 72, pmu.cycles);
-    put_u64(record, 80, device_uptime_ns(round->channel->device->id, round->time_ns));
+    put_u64(record, 80, uptime_ns(round));
     put_u8(record, 88, (uint8_t)pmu.count);
     put_u8(record, 89, (uint8_t)core);
     channel_deliver(round->channel, record, sizeof record);

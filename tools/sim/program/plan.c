@@ -212,7 +212,7 @@ static void forward(struct builder *builder)
     uint32_t tokens = builder->tokens;
     struct rt_tensor ids = typed(INT32, matrix(1, tokens));
     strcpy(builder->scope, "Default/network/embedding");
-    mark(builder, STREAM_COMPUTE, TAG_MODEL_START);
+    mark(builder, STREAM_DATA, TAG_MODEL_START);
     load_batch(builder, ids);
     mark(builder, STREAM_COMPUTE, TAG_FORWARD_START);
     kernel(builder, ENGINE_VECTOR, "Gather", 0, TENSORS(ids, matrix(tokens, HIDDEN)))->is_target = !layers;
