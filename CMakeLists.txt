@@ -17,6 +17,8 @@ include(cmake/dependencies.cmake)
 include(cmake/protobuf.cmake)
 
 add_subdirectory(common)
+add_subdirectory(channels)
+add_subdirectory(collector)
 add_subdirectory(tools)
 if(NPUPROF_TESTS)
   enable_testing()

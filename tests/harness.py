@@ -15,6 +15,9 @@ BUILD = Path(os.environ.get("NPUPROF_BUILD", ROOT / "build"))
 BIN, LIB = BUILD / "bin", BUILD / "lib"
 SANITIZE = os.environ.get("NPUPROF_SANITIZE", "")
 SHARED = Path(os.environ.get("NPUPROF_SHARED", ROOT.parent / "shared"))
+# A preloaded collector comes before the sanitizer's runtime, and its threads are still parked at exit.
+os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0")
+os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")
 
 
 def run(*command, status=0, env=None, timeout=120, **options):

@@ -5,3 +5,7 @@ target_link_libraries(npuprof_cli PUBLIC npuprof_common)
 
 add_executable(npuprof main.c)
 target_link_libraries(npuprof PRIVATE npuprof_cli)
+
+target_link_libraries(npuprof_cli PUBLIC npuprof_collection deps::jansson deps::zstd)
+add_executable(msprof msprof_main.c)
+target_link_libraries(msprof PRIVATE npuprof_cli)

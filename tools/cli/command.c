@@ -33,6 +33,8 @@ void command_print_help(const struct command *command, FILE *out)
             command->summary);
     const struct flag *flag;
     for (size_t i = 0; (flag = flag_at(command, i)); i++) {
+        if (!flag->help)
+            continue;
         int width = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
         width += fprintf(out, "--%s%s%s", flag->name, flag->value ? " " : "", flag->value ? flag->value : "");
         if (width >= HELP_COLUMN) {

@@ -14,7 +14,7 @@ struct flag {
     const char *name;  /* without dashes; NULL ends a list */
     char letter;       /* or 0 */
     const char *value; /* what the value is called in --help; NULL for a switch */
-    const char *help;
+    const char *help;  /* NULL keeps the flag out of --help */
 };
 
 struct arguments {

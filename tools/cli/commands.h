@@ -4,4 +4,6 @@
 
 #include "tools/cli/command.h"
 
+extern const struct command record_command, env_command, ctl_command, sample_command, doctor_command;
+
 #endif

@@ -6,7 +6,7 @@
 #include "tools/cli/commands.h"
 
 static const struct command *const commands[] = {
-    NULL,
+    &record_command, &env_command, &ctl_command, &sample_command, &doctor_command, NULL,
 };
 
 static void print_help(FILE *out)

@@ -1,0 +1,69 @@
+/* The collector's own account of a capture: what came in, what reached the disk, and what went wrong. */
+#ifndef CHANNELS_BOOKS_H
+#define CHANNELS_BOOKS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum host_kind { KIND_API, KIND_EVENT, KIND_COMPACT, KIND_ADDITIONAL, KIND_VARIABLE, KIND_COUNT };
+
+/* Once a capture is finished, received = written + dropped. */
+struct balance {
+    uint64_t received, written, dropped;
+};
+
+struct ring_health {
+    uint32_t channel, ring_bytes; /* ring_bytes is 0 for a stream that no ring feeds */
+    uint64_t highest_backlog_bytes, longest_gap_ns, probable_overflows;
+};
+
+struct stream_books {
+    char name[160]; /* such as device_0/hwts.data */
+    struct balance bytes;
+    uint64_t aged_slices, aged_bytes;
+    struct ring_health ring;
+    struct stream_books *next;
+};
+
+/* The codes are stored in captures. LOSS says that data is missing because of the fault. */
+#define FAULTS(X)                                \
+    X(DISK_FULL, "disk-full", LOSS)              \
+    X(WRITE_FAILED, "write-failed", LOSS)        \
+    X(DISK_STALLED, "disk-stalled", NO_LOSS)     \
+    X(OVER_LIMIT, "over-storage-limit", NO_LOSS) \
+    X(NO_DRIVER, "no-driver", NO_LOSS)           \
+    X(DEVICE_FAILED, "device-failed", LOSS)      \
+    X(DEVICE_LOST, "device-lost", LOSS)          \
+    X(CHANNEL_FAILED, "channel-failed", LOSS)    \
+    X(CHANNEL_LENT, "channel-lent", NO_LOSS)     \
+    X(NOT_OFFERED, "not-offered", NO_LOSS)       \
+    X(SAMPLER_FAILED, "host-sampler-failed", NO_LOSS)
+
+#define X(name, code, loss) FAULT_##name,
+enum fault_kind { FAULTS(X) };
+#undef X
+
+enum { FAULT_LIMIT = 64 };
+
+struct books {
+    struct balance host[KIND_COUNT];
+    struct stream_books *streams;
+    struct fault {
+        enum fault_kind kind;
+        uint64_t count, first_wall_ns;
+        char message[384];
+    } faults[FAULT_LIMIT];
+    size_t fault_count;
+    bool finished;
+};
+
+/* Returns true if this is the first such fault. */
+bool books_add_fault(struct books *books, enum fault_kind kind, const char *message);
+/* The text of collector.json, to be freed; NULL without memory. */
+char *books_render(const struct books *books);
+
+/* A JSON string of text that may not be UTF-8, as paths and process names need not be. */
+json_t *json_lenient_string(const char *text);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * Emptying the driver's rings: one thread polls for the process, and one a device reads. A ring overflows without a
+ * sign, so these threads never wait for a disk or a device. They park while no channel runs.
+ */
+#ifndef CHANNELS_DRAIN_H
+#define CHANNELS_DRAIN_H
+
+#include "channels/catalogue.h"
+#include "channels/writer.h"
+
+/* So many captures can run at once: the job's, a framework's and the program's own. */
+enum { CAPTURE_SLOTS = 3 };
+
+/* Receives the names that the AI CPU sends at its stop. Set it before the first channel starts. */
+extern void (*drain_name_handler)(const char *name, size_t length);
+
+/* Starts a device's reader, which lasts as long as the process. */
+struct drain *drain_start(uint32_t device, struct error *error);
+
+/* A ring is read from before its channel starts until after it has stopped. */
+int drain_open_ring(struct drain *drain, const struct request *request, struct error *error);
+void drain_close_ring(struct drain *drain, uint32_t channel);
+/* Says that a channel has begun or ceased to run: only then may the driver be polled. */
+void drain_count_channel(int change);
+
+/* Where a ring's records go for one capture; NULL for nowhere. On return, the earlier stream is no longer used. */
+void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct stream *stream);
+
+/* Empties the rings on the calling thread. */
+void drain_now(struct drain *drain);
+/* Makes the reader look at once and often: the driver's stop waits for it, and then discards what is unread. */
+void drain_hurry(struct drain *drain);
+
+#endif

@@ -1,0 +1,48 @@
+/* Threads, waits and messages that leave the host application undisturbed. */
+#ifndef CHANNELS_GUEST_H
+#define CHANNELS_GUEST_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "common/error.h"
+
+#define MICROSECOND_NS UINT64_C(1000)
+#define MILLISECOND_NS UINT64_C(1000000)
+#define SECOND_NS UINT64_C(1000000000)
+#define NEVER_NS UINT64_MAX
+/* How long an application's thread waits for a disk or a device that makes no progress. */
+#define PATIENCE_NS (3 * SECOND_NS)
+
+uint64_t read_clock_ns(clockid_t clock);
+/* The clock of every deadline. */
+static inline uint64_t now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC);
+}
+void sleep_ns(uint64_t duration_ns);
+
+/* Starts a detached thread that takes none of the application's signals. */
+int thread_start(const char *name, void *(*run)(void *), void *argument, struct error *error);
+uint32_t thread_id(void);
+
+void condition_init(pthread_cond_t *condition);
+/* False once the deadline has passed. */
+bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
+
+/* Wakes one thread. A ring that comes while it is awake ends its next wait. */
+struct bell {
+    pthread_mutex_t lock;
+    pthread_cond_t condition;
+    bool rung;
+};
+void bell_init(struct bell *bell);
+void bell_ring(struct bell *bell);
+void bell_wait(struct bell *bell, uint64_t deadline_ns);
+
+/* One line on stderr, past stdio and its locks. */
+void notice(const char *format, ...) PRINTF_LIKE(1);
+
+#endif

@@ -1,0 +1,597 @@
+#include "channels/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "channels/guest.h"
+#include "channels/slicer.h"
+#include "common/bytes.h"
+#include "common/layout.h"
+
+#define BOOKS_INTERVAL_NS SECOND_NS
+#define STALL_NS SECOND_NS
+/* Space held back on the disk, so that a full one can still take the books and the end of the capture. */
+#define RESERVE_FILE ".reserve"
+enum { RESERVE_BYTES = 256 << 10 };
+
+struct stream {
+    struct writer *writer;
+    struct stream *next;
+    unsigned flags;
+    struct block *first, *last; /* queued */
+    struct stream_books books;
+
+    /* The writer's thread alone uses these. */
+    struct block *taken;
+    struct series series;
+};
+
+struct side_file {
+    struct side_file *next;
+    uint32_t device;
+    bool ends_capture; /* goes to the disk last */
+    char name[64];
+    char text[];
+};
+
+struct writer {
+    pthread_mutex_t lock;
+    pthread_cond_t work, ended;
+    struct stream *streams;
+    struct side_file *files, **files_end;
+    struct books books;
+    size_t backlog_bytes;
+    uint64_t progress_ns, books_due_ns;
+    bool woken, closing, has_ended, abandoned, told_of_drops;
+
+    /* The writer's thread alone uses these. */
+    struct slicer slicer;
+    struct path list;
+    bool has_folder, has_subfolder[HOST_FOLDER + 1], disk_full;
+    uint64_t retry_ns;
+};
+
+struct block *block_take(enum pool_share share)
+{
+    struct block *block = pool_take(share);
+    if (block)
+        *block = (struct block){.capacity = POOL_BUFFER_BYTES - sizeof *block, .pooled = true};
+    return block;
+}
+
+void block_free(struct block *block)
+{
+    if (block->pooled)
+        pool_give(block);
+    else
+        free(block);
+}
+
+static void subfolder_name(char name[16], uint32_t device)
+{
+    snprintf(name, 16, device == HOST_FOLDER ? "host" : "device_%u", device % 256);
+}
+
+/* Submitting. The static functions here want the lock held. */
+
+static void books_changed(struct writer *writer, bool urgent)
+{
+    if (urgent || writer->books_due_ns == NEVER_NS)
+        writer->books_due_ns = urgent ? 0 : now_ns() + BOOKS_INTERVAL_NS;
+    if (urgent)
+        pthread_cond_signal(&writer->work);
+}
+
+static void add_counts(struct stream *stream, const struct block *block, size_t column)
+{
+    *(uint64_t *)((char *)&stream->books.bytes + column) += block->length;
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        *(uint64_t *)((char *)&stream->writer->books.host[i] + column) += block->records[i];
+    books_changed(stream->writer, false);
+}
+
+#define count_block(stream, block, column) add_counts(stream, block, offsetof(struct balance, column))
+
+/* Returns true the first time. */
+static bool note_drop(struct writer *writer)
+{
+    bool first = !writer->told_of_drops;
+    writer->told_of_drops = true;
+    books_changed(writer, first);
+    return first;
+}
+
+static void tell_of_drops(void)
+{
+    notice("the buffers are full: records are being dropped, and counted (see --buffer-size and --when-full)");
+}
+
+static struct stream *new_stream(struct writer *writer, uint32_t device, const char *stem, const char *name,
+                                 unsigned flags)
+{
+    struct stream *stream = calloc(1, sizeof *stream);
+    if (!stream)
+        return NULL;
+    *stream = (struct stream){.writer = writer, .next = writer->streams, .flags = flags};
+    char folder[16], suffix[16] = "";
+    subfolder_name(folder, device);
+    if (device != HOST_FOLDER)
+        snprintf(suffix, sizeof suffix, ".%u", device);
+    snprintf(stream->series.name, sizeof stream->series.name, "%s/%s%s%s", folder,
+             flags & STREAM_SIDE_FILE ? "" : "data/", stem, suffix);
+    stream->series.flags = flags & STREAM_SIDE_FILE ? SERIES_UNSLICED : flags ? 0 : SERIES_AGES;
+    snprintf(stream->books.name, sizeof stream->books.name, "%s", name);
+    stream->books.next = writer->books.streams;
+    writer->books.streams = &stream->books;
+    return writer->streams = stream;
+}
+
+struct stream *writer_stream(struct writer *writer, uint32_t device, const char *stem, unsigned flags)
+{
+    char folder[16], name[sizeof writer->streams->books.name];
+    subfolder_name(folder, device);
+    snprintf(name, sizeof name, "%s/%s", folder, stem);
+    pthread_mutex_lock(&writer->lock);
+    struct stream *stream = writer->streams;
+    while (stream && strcmp(stream->books.name, name) != 0)
+        stream = stream->next;
+    if (!stream)
+        stream = new_stream(writer, device, stem, name, flags);
+    pthread_mutex_unlock(&writer->lock);
+    return stream;
+}
+
+struct writer *stream_writer(const struct stream *stream)
+{
+    return stream->writer;
+}
+
+void stream_submit(struct stream *stream, struct block *block)
+{
+    struct writer *writer = stream->writer;
+    pthread_mutex_lock(&writer->lock);
+    count_block(stream, block, received);
+    /* While the disk is slow, nearly empty blocks would use up the pool. */
+    struct block *last = stream->last;
+    bool merged = last && last->capacity - last->length >= block->length;
+    if (merged) {
+        memcpy(last->bytes + last->length, block->bytes, block->length);
+        last->length += block->length;
+        for (size_t i = 0; i < KIND_COUNT; i++)
+            last->records[i] += block->records[i];
+    } else {
+        block->next = NULL;
+        *(last ? &last->next : &stream->first) = block;
+        stream->last = block;
+        writer->backlog_bytes += block->capacity;
+    }
+    pthread_mutex_unlock(&writer->lock);
+    if (merged)
+        block_free(block);
+}
+
+static void drop_unsubmitted(struct stream *stream, const struct block *counts)
+{
+    pthread_mutex_lock(&stream->writer->lock);
+    count_block(stream, counts, received);
+    count_block(stream, counts, dropped);
+    bool first = note_drop(stream->writer);
+    pthread_mutex_unlock(&stream->writer->lock);
+    if (first)
+        tell_of_drops();
+}
+
+void stream_count_drop(struct stream *stream, size_t bytes)
+{
+    drop_unsubmitted(stream, &(struct block){.length = bytes});
+}
+
+static void submit_copy(struct stream *stream, const struct block *counts, const void *bytes)
+{
+    bool has_room = stream->flags & STREAM_DICTIONARY || writer_backlog_bytes(stream->writer) < pool_limit();
+    struct block *copy = has_room ? malloc(sizeof *copy + counts->length) : NULL;
+    if (!copy) {
+        drop_unsubmitted(stream, counts);
+        return;
+    }
+    *copy = *counts;
+    copy->capacity = counts->length;
+    copy->pooled = false;
+    memcpy(copy->bytes, bytes, counts->length);
+    stream_submit(stream, copy);
+}
+
+void stream_copy(struct stream *stream, const struct block *block)
+{
+    submit_copy(stream, block, block->bytes);
+}
+
+void stream_append(struct stream *stream, const void *bytes, size_t length)
+{
+    if (stream && length)
+        submit_copy(stream, &(struct block){.length = length}, bytes);
+}
+
+void writer_count_drops(struct writer *writer, const uint64_t records[KIND_COUNT])
+{
+    pthread_mutex_lock(&writer->lock);
+    for (size_t i = 0; i < KIND_COUNT; i++) {
+        writer->books.host[i].received += records[i];
+        writer->books.host[i].dropped += records[i];
+    }
+    bool first = note_drop(writer);
+    pthread_mutex_unlock(&writer->lock);
+    if (first)
+        tell_of_drops();
+}
+
+void stream_note_drain(struct stream *stream, const struct ring_health *drain)
+{
+    pthread_mutex_lock(&stream->writer->lock);
+    struct ring_health *worst = &stream->books.ring;
+    bool first_overflow = drain->probable_overflows && !worst->probable_overflows;
+    worst->channel = worst->channel ? worst->channel : drain->channel;
+    worst->ring_bytes = MAX(worst->ring_bytes, drain->ring_bytes);
+    worst->highest_backlog_bytes = MAX(worst->highest_backlog_bytes, drain->highest_backlog_bytes);
+    worst->longest_gap_ns = MAX(worst->longest_gap_ns, drain->longest_gap_ns);
+    worst->probable_overflows += drain->probable_overflows;
+    if (first_overflow)
+        books_changed(stream->writer, true);
+    pthread_mutex_unlock(&stream->writer->lock);
+    if (first_overflow)
+        notice("%s: the driver's ring may have overflowed; npuprof check will tell", stream->books.name);
+}
+
+void writer_wake(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->woken = true;
+    pthread_cond_signal(&writer->work);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+size_t writer_backlog_bytes(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    size_t bytes = writer->backlog_bytes;
+    pthread_mutex_unlock(&writer->lock);
+    return bytes;
+}
+
+void writer_fault(struct writer *writer, enum fault_kind kind, const char *format, ...)
+{
+    struct error message;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message.text, sizeof message.text, format, arguments);
+    va_end(arguments);
+    pthread_mutex_lock(&writer->lock);
+    bool first = books_add_fault(&writer->books, kind, message.text);
+    books_changed(writer, first);
+    pthread_mutex_unlock(&writer->lock);
+    if (first)
+        notice("%s", message.text);
+}
+
+void writer_put_file(struct writer *writer, uint32_t device, const char *name, const char *text)
+{
+    struct side_file *file = text ? malloc(sizeof *file + strlen(text) + 1) : NULL;
+    if (!file) {
+        writer_fault(writer, FAULT_WRITE_FAILED, "cannot write %s: out of memory", name);
+        return;
+    }
+    *file = (struct side_file){.device = device, .ends_capture = starts_with(name, END_INFO_FILE)};
+    snprintf(file->name, sizeof file->name, "%s", name);
+    memcpy(file->text, text, strlen(text) + 1);
+    pthread_mutex_lock(&writer->lock);
+    *writer->files_end = file;
+    writer->files_end = &file->next;
+    pthread_mutex_unlock(&writer->lock);
+}
+
+/* The writer's thread. */
+
+static bool is_disk_full(int cause)
+{
+    return cause == ENOSPC || cause == EDQUOT;
+}
+
+static bool set_reserve(struct writer *writer, bool held)
+{
+    static const char zeros[4096];
+    struct path path;
+    struct error ignored;
+    if (path_format(&path, &ignored, "%s/" RESERVE_FILE, writer->slicer.folder.text))
+        return true;
+    int fd = held ? file_create(path.text, &ignored) : -1, result = fd < 0;
+    /* Not every file system can allocate without writing. */
+    if (fd >= 0 && fallocate(fd, 0, 0, RESERVE_BYTES))
+        for (size_t done = 0; done < RESERVE_BYTES && !result; done += sizeof zeros)
+            result = write_all(fd, zeros, sizeof zeros);
+    bool refused = result && is_disk_full(errno);
+    if (fd >= 0)
+        close(fd);
+    if (result)
+        unlink(path.text);
+    return !refused;
+}
+
+/* Enters the failure that errno and `error` describe. Returns true if the reserve was given up, so a retry may work. */
+static bool disk_failed(struct writer *writer, const struct error *error)
+{
+    if (!is_disk_full(errno)) {
+        writer_fault(writer, FAULT_WRITE_FAILED, "%s", error->text);
+        return false;
+    }
+    writer_fault(writer, FAULT_DISK_FULL, "%s: the disk is full: data is being dropped, and counted",
+                 writer->slicer.folder.text);
+    bool had_reserve = !writer->disk_full;
+    writer->disk_full = true;
+    writer->retry_ns = now_ns() + BOOKS_INTERVAL_NS;
+    set_reserve(writer, false);
+    return had_reserve;
+}
+
+/* For what the reserve is there for. */
+#define WITH_RESERVE(writer, error, attempt) \
+    ((attempt) == 0 || (disk_failed(writer, error) && ((attempt) == 0 || (disk_failed(writer, error), false))))
+
+static void note_progress(struct writer *writer)
+{
+    uint64_t now = now_ns();
+    pthread_mutex_lock(&writer->lock);
+    bool stalled = now - MIN(now, writer->progress_ns) > STALL_NS;
+    writer->progress_ns = now;
+    pthread_mutex_unlock(&writer->lock);
+    if (stalled)
+        writer_fault(writer, FAULT_DISK_STALLED, "%s: the disk stalled for over a second", writer->slicer.folder.text);
+}
+
+static void announce(const struct writer *writer)
+{
+    char line[NAME_MAX + 2];
+    int length = snprintf(line, sizeof line, "%.*s\n", NAME_MAX, path_name(writer->slicer.folder.text));
+    int fd = open(writer->list.text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, FILE_MODE);
+    if (fd < 0 || write_all(fd, line, length))
+        notice("cannot write %s, so the capture will not be exported by itself", writer->list.text);
+    if (fd >= 0)
+        close(fd);
+}
+
+static void make_folder(struct writer *writer)
+{
+    struct error error;
+    writer->has_folder = slicer_make_folder(&writer->slicer, "", &error) == 0;
+    if (!writer->has_folder) {
+        notice("%s; the program runs on, and nothing is recorded", error.text);
+        return;
+    }
+    if (*writer->list.text)
+        announce(writer);
+    if (!set_reserve(writer, true)) {
+        errno = ENOSPC;
+        disk_failed(writer, &error);
+    }
+    note_progress(writer);
+}
+
+static int put_side_file(struct writer *writer, const struct side_file *file, struct error *error)
+{
+    char folder[16], name[96];
+    subfolder_name(folder, file->device);
+    snprintf(name, sizeof name, "%s/data", folder);
+    if (!writer->has_subfolder[file->device] &&
+        (slicer_make_folder(&writer->slicer, folder, error) || slicer_make_folder(&writer->slicer, name, error)))
+        return -1;
+    writer->has_subfolder[file->device] = true;
+    snprintf(name, sizeof name, "%s/%s", folder, file->name);
+    return slicer_put_file(&writer->slicer, name, file->text, strlen(file->text), error);
+}
+
+static void write_side_files(struct writer *writer, struct side_file *files)
+{
+    for (struct side_file *next; files; files = next) {
+        struct error error;
+        if (writer->has_folder)
+            (void)WITH_RESERVE(writer, &error, put_side_file(writer, files, &error));
+        note_progress(writer);
+        next = files->next;
+        free(files);
+    }
+}
+
+static bool write_block(struct writer *writer, struct stream *stream, const struct block *block)
+{
+    struct error error;
+    bool written = false;
+    if (!writer->has_folder)
+        return false;
+    if (stream->flags & STREAM_DICTIONARY)
+        written = WITH_RESERVE(writer, &error,
+                               slicer_append(&writer->slicer, &stream->series, block->bytes, block->length, &error));
+    else if (!writer->disk_full && slicer_append(&writer->slicer, &stream->series, block->bytes, block->length, &error))
+        disk_failed(writer, &error);
+    else
+        written = !writer->disk_full;
+    if (slicer_close_slice(&writer->slicer, &stream->series, false, &error))
+        disk_failed(writer, &error);
+    if (!slicer_age(&writer->slicer))
+        writer_fault(writer, FAULT_OVER_LIMIT, "%s is over its storage limit, and what is left cannot be aged",
+                     writer->slicer.folder.text);
+    return written;
+}
+
+static void write_taken(struct writer *writer, struct stream *stream)
+{
+    for (struct block *block; (block = stream->taken);) {
+        bool written = write_block(writer, stream, block);
+        note_progress(writer);
+        pthread_mutex_lock(&writer->lock);
+        if (written)
+            count_block(stream, block, written);
+        else
+            count_block(stream, block, dropped);
+        writer->backlog_bytes -= block->capacity;
+        pthread_mutex_unlock(&writer->lock);
+        stream->taken = block->next;
+        block_free(block);
+    }
+}
+
+static void write_books(struct writer *writer, bool finished)
+{
+    pthread_mutex_lock(&writer->lock);
+    for (struct stream *stream = writer->streams; stream; stream = stream->next) {
+        stream->books.aged_slices = stream->series.aged_slices;
+        stream->books.aged_bytes = stream->series.aged_bytes;
+    }
+    writer->books.finished = finished;
+    writer->books_due_ns = NEVER_NS;
+    char *text = books_render(&writer->books);
+    pthread_mutex_unlock(&writer->lock);
+    struct path path;
+    struct error error;
+    if (text && writer->has_folder && !path_format(&path, &error, "%s/" COLLECTOR_FILE, writer->slicer.folder.text))
+        (void)WITH_RESERVE(writer, &error, file_replace(path.text, text, strlen(text), &error));
+    free(text);
+}
+
+struct batch {
+    struct stream *streams;
+    struct side_file *files;
+    bool books_due, is_last;
+};
+
+/* Takes everything at one instant, so that a dictionary is never behind the records that use it. */
+static struct batch take_batch(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    while (!writer->woken && !writer->closing && condition_wait(&writer->work, &writer->lock, writer->books_due_ns))
+        continue;
+    writer->woken = false;
+    writer->progress_ns = now_ns();
+    struct batch batch = {writer->streams, NULL, writer->books_due_ns <= writer->progress_ns, writer->closing};
+    for (struct stream *stream = writer->streams; stream; stream = stream->next) {
+        stream->taken = stream->first;
+        stream->first = stream->last = NULL;
+    }
+    struct side_file **end = &batch.files;
+    for (; writer->files && !writer->files->ends_capture; writer->files = writer->files->next) {
+        *end = writer->files;
+        end = &writer->files->next;
+    }
+    *end = NULL;
+    if (!writer->files)
+        writer->files_end = &writer->files;
+    pthread_mutex_unlock(&writer->lock);
+    return batch;
+}
+
+static void write_batch(struct writer *writer, const struct batch *batch)
+{
+    if (writer->disk_full && now_ns() >= writer->retry_ns) {
+        writer->disk_full = !set_reserve(writer, true);
+        writer->retry_ns = now_ns() + BOOKS_INTERVAL_NS;
+    }
+    write_side_files(writer, batch->files);
+    for (struct stream *stream = batch->streams; stream; stream = stream->next)
+        if (stream->flags & STREAM_DICTIONARY)
+            write_taken(writer, stream);
+    for (struct stream *stream = batch->streams; stream; stream = stream->next)
+        write_taken(writer, stream);
+    if (batch->books_due && !batch->is_last)
+        write_books(writer, false);
+}
+
+static void finish(struct writer *writer)
+{
+    struct error error;
+    if (writer->has_folder)
+        set_reserve(writer, false);
+    for (struct stream *stream = writer->streams; stream; stream = stream->next) {
+        if (slicer_close_slice(&writer->slicer, &stream->series, true, &error))
+            disk_failed(writer, &error);
+        note_progress(writer);
+    }
+    write_books(writer, true);
+    write_side_files(writer, writer->files);
+}
+
+static void writer_free(struct writer *writer)
+{
+    for (struct stream *stream; (stream = writer->streams); free(stream))
+        writer->streams = stream->next;
+    slicer_free(&writer->slicer);
+    pthread_cond_destroy(&writer->work);
+    pthread_cond_destroy(&writer->ended);
+    pthread_mutex_destroy(&writer->lock);
+    free(writer);
+}
+
+static void *run_writer(void *argument)
+{
+    struct writer *writer = argument;
+    make_folder(writer);
+    for (struct batch batch = {0}; !batch.is_last;) {
+        batch = take_batch(writer);
+        write_batch(writer, &batch);
+    }
+    finish(writer);
+    pthread_mutex_lock(&writer->lock);
+    writer->has_ended = true;
+    bool abandoned = writer->abandoned;
+    pthread_cond_signal(&writer->ended);
+    pthread_mutex_unlock(&writer->lock);
+    if (abandoned)
+        writer_free(writer);
+    return NULL;
+}
+
+struct writer *writer_open(const struct writer_settings *settings, struct error *error)
+{
+    struct writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return error_no_memory(error), NULL;
+    pthread_mutex_init(&writer->lock, NULL);
+    condition_init(&writer->work);
+    condition_init(&writer->ended);
+    writer->files_end = &writer->files;
+    writer->progress_ns = now_ns();
+    writer->slicer.limit_bytes = settings->limit_bytes;
+    writer->slicer.compress = settings->compress;
+    if (path_format(&writer->slicer.folder, error, "%s", settings->folder) ||
+        path_format(&writer->list, error, "%s", settings->list) ||
+        thread_start(WRITER_THREAD, run_writer, writer, error)) {
+        writer_free(writer);
+        return NULL;
+    }
+    return writer;
+}
+
+bool writer_close(struct writer *writer)
+{
+    struct path folder = writer->slicer.folder;
+    uint64_t began_ns = now_ns();
+    pthread_mutex_lock(&writer->lock);
+    writer->closing = true;
+    pthread_cond_signal(&writer->work);
+    for (uint64_t deadline;
+         !writer->has_ended && now_ns() < (deadline = MAX(began_ns, writer->progress_ns) + PATIENCE_NS);)
+        condition_wait(&writer->ended, &writer->lock, deadline);
+    bool ended = writer->has_ended;
+    writer->abandoned = !ended;
+    pthread_mutex_unlock(&writer->lock);
+    if (!ended) {
+        notice("%s: the disk is stalled; the capture is finished only if it recovers before the program ends",
+               folder.text);
+        return false;
+    }
+    bool exists = writer->has_folder;
+    writer_free(writer);
+    return exists;
+}

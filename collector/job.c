@@ -1,0 +1,223 @@
+#include "collector/job.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "channels/guest.h"
+#include "collector/control.h"
+#include "collector/marks.h"
+#include "collector/recording.h"
+#include "collector/session.h"
+
+/* MindSpore's own default. */
+#define DEFAULT_OUTPUT "data"
+enum { FRAMEWORK_STEP_BEGIN = 60000, FRAMEWORK_STEP_END = 60001 };
+
+static struct {
+    /* Read once, so that a fault in it is named once. */
+    bool has_environment;
+    struct options environment;
+    enum job_claim environment_claim;
+
+    bool is_armed, is_finalized;
+    uint64_t arming; /* counts them, for the timer of an earlier one to notice */
+    enum job_claim claim;
+    struct options options;
+    _Atomic uint64_t first_step, last_step; /* 0 without a window of steps */
+} job;
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+static void resolve_output(struct options *options, const char *fallback)
+{
+    struct error error;
+    if (output_resolve(options, fallback, &error)) {
+        notice("%s; the program runs without profiling", error.text);
+        options->start = false;
+        options->dynamic = false;
+    }
+}
+
+static void read_environment(void)
+{
+    if (job.has_environment)
+        return;
+    job.has_environment = true;
+    struct options *options = &job.environment;
+    const char *launcher = variable(LAUNCHER_VARIABLE), *ours = variable(OPTIONS_VARIABLE),
+               *mode = variable(MODE_VARIABLE);
+    bool dynamic = strcmp(mode, MODE_DYNAMIC) == 0;
+    options_init(options);
+    if (*launcher) {
+        options->start = settings_read(options, DIALECT_LAUNCHER, LAUNCHER_VARIABLE, launcher, strlen(launcher)) >= 0;
+        options->export = false;
+        job.environment_claim = options->start ? JOB_EXCLUDES : JOB_SHARES;
+    } else if (*ours) {
+        settings_read(options, DIALECT_OURS, OPTIONS_VARIABLE, ours, strlen(ours));
+    }
+    if (dynamic) {
+        options->dynamic = true;
+        options->export &= *ours != '\0';
+        job.environment_claim = *ours && !*launcher ? JOB_SHARES : JOB_IS_DYNAMIC;
+    }
+    /* In these modes the runtime itself tells the scheduler when to begin. */
+    options->device.wait_for_start = dynamic || strcmp(mode, MODE_TIMED) == 0;
+    resolve_output(options, *ours && !*launcher ? DEFAULT_OUTPUT : ".");
+}
+
+const struct options *job_options(void)
+{
+    read_environment();
+    return &job.environment;
+}
+
+enum job_claim job_claim(void)
+{
+    read_environment();
+    return job.is_armed ? job.claim : job.environment_claim;
+}
+
+static void start(const struct options *options)
+{
+    if (!session_runs(OWNER_JOB))
+        session_start(OWNER_JOB, options, ALL_DEVICES, false);
+}
+
+struct timer {
+    uint64_t arming, delay_s, duration_s;
+};
+
+static void *run_timer(void *argument)
+{
+    struct timer *timer = argument;
+    sleep_ns(timer->delay_s * SECOND_NS);
+    if (timer->delay_s && session_enter()) {
+        if (job.is_armed && job.arming == timer->arming)
+            start(&job.options);
+        session_leave();
+    }
+    sleep_ns(timer->duration_s * SECOND_NS);
+    if (timer->duration_s && session_enter()) {
+        if (job.arming == timer->arming)
+            session_stop(OWNER_JOB, NULL);
+        session_leave();
+    }
+    free(timer);
+    return NULL;
+}
+
+static int start_timer(struct error *error)
+{
+    struct timer *timer = malloc(sizeof *timer);
+    if (!timer)
+        return error_no_memory(error);
+    *timer = (struct timer){job.arming, job.options.delay_s, job.options.duration_s};
+    if (thread_start("npuprof-timer", run_timer, timer, error) == 0)
+        return 0;
+    free(timer);
+    return -1;
+}
+
+static void arm(const struct options *options, enum job_claim claim)
+{
+    struct error error;
+    int failed = 0;
+    job.is_armed = true;
+    job.arming++;
+    job.claim = claim;
+    job.options = *options;
+    if (options->dynamic) {
+        failed = control_listen(&error);
+    } else if (options->steps[0]) {
+        job.last_step = options->steps[1];
+        job.first_step = options->steps[0];
+    } else {
+        if (!options->delay_s)
+            start(options);
+        failed = (options->delay_s || options->duration_s) && start_timer(&error);
+    }
+    if (failed)
+        notice("%s", error.text);
+}
+
+void job_init(enum dialect dialect, const char *source, const char *text, size_t length)
+{
+    read_environment();
+    if (job.is_armed)
+        return;
+    if (job.environment.start || job.environment.dynamic) {
+        arm(&job.environment, job.environment_claim);
+    } else if (text && !session_runs(OWNER_FRAMEWORK)) {
+        struct options options;
+        options_init(&options);
+        if (settings_read(&options, dialect, source, text, length) < 0)
+            return;
+        resolve_output(&options, ".");
+        if (options.start)
+            arm(&options, JOB_EXCLUDES);
+    }
+}
+
+void job_wake(void)
+{
+    if (!job.is_finalized)
+        job_init(DIALECT_OURS, NULL, NULL, 0);
+}
+
+void job_finalize(void)
+{
+    job.is_finalized = true;
+    job.is_armed = false;
+    job.first_step = 0;
+    session_stop(OWNER_JOB, NULL);
+}
+
+bool job_is_controlled(void)
+{
+    return job.is_armed && job.options.dynamic;
+}
+
+int job_start_window(const char *settings, size_t length)
+{
+    struct options options = job.options;
+    struct error error;
+    if (settings_read(&options, DIALECT_LAUNCHER, "the start command", settings, length) < 0 ||
+        output_resolve(&options, ".", &error))
+        return -1;
+    /* Whoever waits for the list of captures looks in the job's own output folder. */
+    if (options.launcher_pid == job.options.launcher_pid && strcmp(options.output, job.options.output) != 0)
+        options.launcher_pid = 0;
+    return session_start(OWNER_JOB, &options, ALL_DEVICES, false);
+}
+
+/* The device runs behind the host, so a window holds whole steps only if the device has caught up at both ends. */
+static void pass_window_edge(bool opening)
+{
+    device_synchronize();
+    if (!session_enter())
+        return;
+    if (opening && job.first_step) {
+        start(&job.options);
+    } else if (job.first_step) {
+        job.first_step = 0;
+        session_stop(OWNER_JOB, NULL);
+    }
+    session_leave();
+}
+
+int job_step(uint64_t index, uint16_t tag, void *stream)
+{
+    bool begins = tag == STEP_BEGIN || tag == FRAMEWORK_STEP_BEGIN, ends = tag == STEP_END || tag == FRAMEWORK_STEP_END;
+    uint64_t first = job.first_step, last = job.last_step;
+    if (first && begins && (index == first || index > last))
+        pass_window_edge(index == first);
+    int status = step_mark(index, tag, stream);
+    if (first && ends && index >= last)
+        pass_window_edge(false);
+    return status;
+}

@@ -1,0 +1,149 @@
+#include "collector/queues.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define WAIT_NS (500 * MICROSECOND_NS)
+enum { CHUNKS_PER_RING = 8 };
+
+struct queue {
+    struct queue *next;
+    atomic_size_t full_chunks;
+    atomic_bool is_orphan; /* its thread has ended */
+    struct chunk *oldest;  /* this and the next are the gatherer's */
+    size_t read_bytes;
+};
+
+_Atomic enum intake queues_intake;
+FAST_THREAD_LOCAL struct chunk *queues_own_chunk;
+static FAST_THREAD_LOCAL struct queue *own_queue;
+
+static struct queue *_Atomic newcomers;
+static struct queue *known;
+static _Atomic uint64_t dropped[KIND_COUNT];
+static struct bell *_Atomic gatherer;
+static pthread_key_t exit_key;
+
+static void leave_queue(void *queue)
+{
+    own_queue = NULL;
+    queues_own_chunk = NULL;
+    ((struct queue *)queue)->is_orphan = true;
+}
+
+int queues_init(struct bell *bell, struct error *error)
+{
+    if (!gatherer && (errno = pthread_key_create(&exit_key, leave_queue)))
+        return error_errno(error, "cannot create a thread key");
+    gatherer = bell;
+    return 0;
+}
+
+void queues_count_drop(enum host_kind kind)
+{
+    atomic_fetch_add_explicit(&dropped[kind], 1, memory_order_relaxed);
+}
+
+static struct chunk *take_chunk(enum pool_share share)
+{
+    struct chunk *chunk = pool_take(share);
+    if (chunk) {
+        atomic_init(&chunk->next, NULL);
+        atomic_init(&chunk->filled, 0);
+    }
+    return chunk;
+}
+
+static struct chunk *first_chunk(void)
+{
+    struct queue *queue = gatherer ? calloc(1, sizeof *queue) : NULL;
+    struct chunk *chunk = queue ? take_chunk(SHARE_ALWAYS) : NULL;
+    if (!chunk) {
+        free(queue);
+        return NULL;
+    }
+    queue->oldest = chunk;
+    own_queue = queue;
+    pthread_setspecific(exit_key, queue);
+    queue->next = newcomers;
+    while (!atomic_compare_exchange_weak(&newcomers, &queue->next, queue))
+        continue;
+    return chunk;
+}
+
+static struct chunk *next_chunk(struct queue *queue)
+{
+    struct chunk *chunk;
+    /* A thread may always have two chunks. Otherwise quiet threads could hold the whole pool for ever. */
+    while (!(chunk = take_chunk(queue->full_chunks ? SHARE_HOST : SHARE_ALWAYS))) {
+        if (queues_intake != INTAKE_WAITS)
+            return NULL;
+        bell_ring(gatherer);
+        sleep_ns(WAIT_NS);
+    }
+    size_t full_chunks = ++queue->full_chunks;
+    queues_own_chunk->next = chunk;
+    if (full_chunks % CHUNKS_PER_RING == 0)
+        bell_ring(gatherer);
+    return chunk;
+}
+
+struct chunk *queues_grow(enum host_kind kind)
+{
+    int saved = errno;
+    struct chunk *chunk = own_queue ? next_chunk(own_queue) : first_chunk();
+    if (chunk)
+        queues_own_chunk = chunk;
+    else
+        queues_count_drop(kind);
+    errno = saved;
+    return chunk;
+}
+
+/* Stops at the chunk that was the newest at the start, so that a busy thread cannot keep the gatherer to itself. */
+static bool drain_queue(struct queue *queue, bool (*consume)(const char *entries, size_t length))
+{
+    for (size_t full_chunks = queue->full_chunks;; full_chunks--) {
+        struct chunk *chunk = queue->oldest, *next = chunk->next;
+        size_t filled = atomic_load_explicit(&chunk->filled, memory_order_acquire);
+        if (filled > queue->read_bytes && !consume(chunk->bytes + queue->read_bytes, filled - queue->read_bytes))
+            return false;
+        queue->read_bytes = filled;
+        if (!next || !full_chunks)
+            return true;
+        queue->oldest = next;
+        queue->read_bytes = 0;
+        queue->full_chunks--;
+        pool_give(chunk);
+    }
+}
+
+bool queues_drain(bool (*consume)(const char *entries, size_t length))
+{
+    for (struct queue *queue = atomic_exchange(&newcomers, NULL), *next; queue; queue = next) {
+        next = queue->next;
+        queue->next = known;
+        known = queue;
+    }
+    bool complete = true;
+    for (struct queue **link = &known, *queue; (queue = *link);) {
+        bool was_orphan = queue->is_orphan, drained = drain_queue(queue, consume);
+        complete &= drained;
+        if (was_orphan && drained) {
+            *link = queue->next;
+            pool_give(queue->oldest);
+            free(queue);
+        } else {
+            link = &queue->next;
+        }
+    }
+    return complete;
+}
+
+bool queues_take_drops(uint64_t drops[KIND_COUNT])
+{
+    uint64_t any = 0;
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        any |= drops[i] = atomic_exchange(&dropped[i], 0);
+    return any;
+}
