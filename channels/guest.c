@@ -105,6 +105,15 @@ static void write_without_sigpipe(const char *line, size_t length)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static _Thread_local struct error *notice_copy;
+
+void notice_copy_next(struct error *copy)
+{
+    if (copy)
+        *copy->text = '\0';
+    notice_copy = copy;
+}
+
 void notice(const char *format, ...)
 {
     int saved = errno;
@@ -113,6 +122,9 @@ void notice(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
+    if (notice_copy)
+        *notice_copy = message;
+    notice_copy = NULL;
     error_write(&clean, 0, "npuprof: %s", message.text);
     size_t length = strlen(clean.text);
     clean.text[length] = '\n';

@@ -44,5 +44,7 @@ void bell_wait(struct bell *bell, uint64_t deadline_ns);
 
 /* One line on stderr, past stdio and its locks. */
 void notice(const char *format, ...) PRINTF_LIKE(1);
+/* Empties `copy`, which then gets this thread's next notice too. NULL withdraws it. */
+void notice_copy_next(struct error *copy);
 
 #endif

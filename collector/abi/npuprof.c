@@ -9,6 +9,7 @@
 
 static _Atomic uint64_t step;
 static atomic_bool step_is_open;
+static struct error fault;
 
 static int start(const char *text)
 {
@@ -36,7 +37,9 @@ int npuprof_start(const char *options)
 {
     if (!session_enter())
         return -1;
+    notice_copy_next(&fault);
     int result = start(options);
+    notice_copy_next(NULL);
     session_leave();
     return result;
 }
@@ -54,7 +57,9 @@ int npuprof_stop(void)
     end_step();
     struct path folder = {""};
     if (session_enter()) {
+        notice_copy_next(&fault);
         session_stop(OWNER_PROGRAM, &folder);
+        notice_copy_next(NULL);
         session_leave();
     }
     return *folder.text ? 0 : -1;
@@ -63,6 +68,20 @@ int npuprof_stop(void)
 const char *npuprof_capture_path(void)
 {
     return session_capture(OWNER_PROGRAM)->text;
+}
+
+const char *npuprof_last_fault(void)
+{
+    return fault.text;
+}
+
+const char *npuprof_finish(void)
+{
+    if (!session_enter())
+        return "";
+    job_finalize();
+    session_leave();
+    return session_capture(OWNER_JOB)->text;
 }
 
 void npuprof_step(void)

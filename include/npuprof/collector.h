@@ -31,6 +31,15 @@ int npuprof_stop(void);
 /* The folder of the capture that npuprof_start began last, or "". It is valid until the next npuprof_start. */
 const char *npuprof_capture_path(void);
 
+/* The first fault that the latest npuprof_start or npuprof_stop named, or "". */
+const char *npuprof_last_fault(void);
+
+/*
+ * Finishes the capture that the environment started, as exit would, so that the program can read it. Returns its
+ * folder, or "" if there was none.
+ */
+const char *npuprof_finish(void);
+
 /* Ends the present step and begins the next, on the default stream. The first call begins step 1. */
 void npuprof_step(void);
 
