@@ -72,10 +72,10 @@ int driver_devices(uint64_t *mask, struct error *error)
 {
     uint32_t count = 0, ids[DEVICE_LIMIT] = {0};
     int status = driver.device_count(&count);
-    count = MIN(count, DEVICE_LIMIT);
+    count = status ? 0 : MIN(count, DEVICE_LIMIT);
     if (status == 0 && count)
         status = driver.device_ids(ids, count);
-    if (status)
+    if (status && status != DRIVER_NO_DEVICE)
         return error_set(error, "the driver cannot list its devices: %s (%d)", driver_status_text(status), status);
     *mask = 0;
     for (uint32_t i = 0; i < count; i++)
@@ -149,7 +149,7 @@ const char *driver_status_text(int status)
         int status;
         const char *text;
     } texts[] = {
-        {1, "no device"},
+        {DRIVER_NO_DEVICE, "no device"},
         {2, "no such device"},
         {3, "bad argument"},
         {4, "the sampler refused to start"},

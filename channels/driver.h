@@ -27,6 +27,7 @@ static inline uint32_t device_from(uint64_t devices, uint32_t id)
     for (uint32_t(id) = device_from(devices, 0); (id) < DEVICE_LIMIT; (id) = device_from(devices, (id) + 1))
 
 enum driver_status {
+    DRIVER_NO_DEVICE = 1,
     DRIVER_NOT_RUNNING = -4,
     DRIVER_TAKEN = -10,
     DRIVER_NOT_OPENED = 115,

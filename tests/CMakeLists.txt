@@ -4,6 +4,8 @@
 npuprof_dependency(cmocka cmocka.h cmocka)
 find_program(NPUPROF_PYTHON python3 REQUIRED DOC "A Python that has pytest")
 
+add_subdirectory(apps)
+
 function(label_test name source kind)
   file(STRINGS ${source} threaded LIMIT_INPUT 1024 REGEX "threads: tsan")
   if(threaded)

@@ -33,7 +33,7 @@ static const struct flag *list_flags(struct flag_list *list, enum option_scope s
         if (!(option->scope & scope))
             continue;
         const char *initial = initial_value(option, scope);
-        snprintf(list->help[count], HELP_BYTES, initial ? "%s (%s)" : "%s", option->help, initial);
+        snprintf(list->help[count], HELP_BYTES, initial ? "%s [%s]" : "%s", option->help, initial);
         list->flags[count] =
             (struct flag){option->name, option == option_table ? 'o' : 0, option->values, list->help[count]};
         count++;

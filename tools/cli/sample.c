@@ -88,7 +88,7 @@ const struct command sample_command = {
     .name = "sample",
     .operands = "",
     .summary = "sample devices with no application, until --duration is over or a signal comes",
-    .flags = (const struct flag[]){{"devices", 'd', "LIST", "all, none, or driver ids such as 0,1 (all)"}, {0}},
+    .flags = (const struct flag[]){{"devices", 'd', "LIST", "all, none, or driver ids such as 0,1 [all]"}, {0}},
     .more_flags = system_flags,
     .run = run,
 };

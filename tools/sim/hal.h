@@ -50,6 +50,7 @@ int drvGetDeviceSplitMode(uint32_t device, uint32_t *mode);
 int drvDeviceGetPhyIdByIndex(uint32_t index, uint32_t *physical);
 int halGetAPIVersion(int32_t *version);
 int halGetDeviceInfo(uint32_t device, int32_t module, int32_t info, int64_t *value);
+int halGetDeviceInfoByBuff(uint32_t device, int32_t module, int32_t info, void *buffer, int32_t *size);
 
 int prof_drv_get_channels(uint32_t id, struct hal_channel_list *list);
 int prof_drv_start(uint32_t device_id, uint32_t id, const struct hal_start *start);

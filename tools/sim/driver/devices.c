@@ -147,6 +147,27 @@ int drvDeviceStatus(uint32_t device, int32_t *state)
     return HAL_OK;
 }
 
+/* Answers only for the QoS streams: their ids, and the name of each. */
+int halGetDeviceInfoByBuff(uint32_t device, int32_t module, int32_t info, void *buffer, int32_t *size)
+{
+    enum { QOS = 9, CONFIG = 33, QUERY_BYTES = 284, COUNT = 4, MODE = 6, IDS = 8, NAME = 28, FIRST_ID = 12 };
+    static const char *const names[] = {"AIC_DAT", "AIV_DAT"};
+    int status = reach(device, buffer);
+    if (status || module != QOS || info != CONFIG)
+        return status ? status : HAL_UNSUPPORTED;
+    size_t stream = size && *size == QUERY_BYTES ? (size_t)load_u8(buffer, IDS) - FIRST_ID : 0;
+    if (!size || *size != QUERY_BYTES || (load_u16(buffer, MODE) && stream >= COUNT_OF(names)))
+        return HAL_BAD_ARGUMENT;
+    if (load_u16(buffer, MODE)) {
+        memcpy((char *)buffer + NAME, names[stream], strlen(names[stream]) + 1);
+        return HAL_OK;
+    }
+    put_u16(buffer, COUNT, COUNT_OF(names));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        put_u8(buffer, IDS + i, FIRST_ID + i);
+    return HAL_OK;
+}
+
 int drvGetDeviceSplitMode(uint32_t device, uint32_t *mode)
 {
     int status = reach(device, mode);

@@ -1,0 +1,42 @@
+/* A disk that fills, breaks or stalls: this program's write() comes before the C library's, for the collector too. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tests/apps/scripted.h"
+
+enum condition { SOUND, FULL, BROKEN, STALLED };
+static _Atomic enum condition disk;
+static atomic_bool half_written;
+
+static bool is_data_slice(int fd)
+{
+    char link[32], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".slice_") && !strstr(path, "_dic.");
+}
+
+__attribute__((visibility("default"))) ssize_t write(int fd, const void *bytes,
+                                                     size_t length) /* NOLINT(readability-*) */
+{
+    if (disk == SOUND || !is_data_slice(fd))
+        return syscall(SYS_write, fd, bytes, length);
+    while (disk == STALLED)
+        usleep(1000);
+    /* A disk fills in the middle of a record. */
+    if (disk == SOUND || (length > 7 && !atomic_exchange(&half_written, true)))
+        return syscall(SYS_write, fd, bytes, disk == SOUND ? length : 7);
+    errno = disk == FULL ? ENOSPC : EIO;
+    return -1;
+}
+
+static void set_disk(const char *word)
+{
+    static const char *const words[] = {"sound", "full", "broken", "stalled"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcmp(word, words[i]) == 0)
+            disk = i;
+}
+
+const struct verb disk_verbs[] = {{"disk", set_disk}, {0}};

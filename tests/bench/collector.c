@@ -1,0 +1,237 @@
+/* The application of the collector's benchmarks: `SCENARIO FOLDER SECONDS`. It prints "name value" lines. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/bytes.h"
+#include "common/files.h"
+#include "tools/sim/hal.h"
+#include "tools/sim/profapi.h"
+#include "tools/sim/runtime.h"
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND UINT64_C(1000000000)
+#define MUST(call) ((call) ? (fprintf(stderr, "%s failed\n", #call), exit(1)) : (void)0)
+
+enum { ACL_LEVEL = 20000, NODE_LEVEL = 10000, RUNTIME_LEVEL = 5000, TASK_TRACK = 802, HOST = 64 };
+
+/* Task time level 1, ACL calls and PipeUtilization. */
+static struct {
+    uint32_t count, devices[65], metrics;
+    uint64_t switches;
+} config = {.metrics = 1, .switches = UINT64_C(0x4000000000000847)};
+
+static void pause_ns(uint64_t ns)
+{
+    vnpu_sleep_until(vnpu_now_ns() + ns);
+}
+
+static void start(void)
+{
+    MUST(ProfAclStart(0, &config));
+}
+
+static void stop(void)
+{
+    MUST(ProfAclStop(0, &config));
+}
+
+/* The number after `key` in a file of /proc. */
+static uint64_t proc_number(const char *folder, const char *name, const char *key)
+{
+    struct path path;
+    struct text text = {0};
+    struct error error;
+    const char *found = NULL;
+    if (!path_format(&path, &error, "%s/%s", folder, name) && !file_read(path.text, 1 << 16, &text, &error))
+        found = strstr(text.bytes, key);
+    uint64_t value = found ? strtoull(found + strlen(key), NULL, 10) : 0;
+    text_free(&text);
+    return value;
+}
+
+static double mebibytes(const char *key)
+{
+    return (double)proc_number("/proc/self", "status", key) / 1024;
+}
+
+struct usage {
+    uint64_t threads, wakeups, cpu_ns;
+};
+
+/* Of every thread but the application's and the virtual device's. */
+static struct usage collector_usage(void)
+{
+    struct usage usage = {0};
+    struct listing threads;
+    struct error error;
+    MUST(folder_list("/proc/self/task", &threads, &error));
+    for (size_t i = 0; i < threads.count; i++) {
+        struct path folder, file;
+        struct text name = {0};
+        MUST(path_format(&folder, &error, "/proc/self/task/%s", threads.names[i]) ||
+             path_format(&file, &error, "%s/comm", folder.text));
+        if (!file_read(file.text, 64, &name, &error) && !starts_with(name.bytes, "virtual-npu") &&
+            strtol(threads.names[i], NULL, 10) != getpid()) {
+            usage.threads++;
+            usage.wakeups += proc_number(folder.text, "status", "\nvoluntary_ctxt_switches:");
+            usage.cpu_ns += proc_number(folder.text, "schedstat", "");
+        }
+        text_free(&name);
+    }
+    listing_free(&threads);
+    return usage;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static double median(uint64_t *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_numbers);
+    return (double)values[count / 2];
+}
+
+static char *record_of(char *record, uint16_t level, uint32_t type)
+{
+    put_u16(record, 0, 0x5A5A);
+    put_u16(record, 2, level);
+    put_u32(record, 4, type);
+    put_u64(record, 16, MsprofSysCycleTime());
+    put_u64(record, 24, MsprofSysCycleTime());
+    return record;
+}
+
+static uint64_t report_calls(uint64_t count)
+{
+    char *record = record_of((char[40]){0}, ACL_LEVEL, 1);
+    uint64_t began = vnpu_now_ns();
+    for (uint64_t i = 0; i < count; i++)
+        MsprofReportApi(1, record);
+    return vnpu_now_ns() - began;
+}
+
+/* The first rounds warm the buffers: they are enough to go once round the vendor's ring. */
+static void bench_report(uint64_t seconds)
+{
+    enum { CALLS = 10000, WARMING = 15, ROUNDS = 21 };
+    uint64_t times[WARMING + ROUNDS];
+    (void)seconds;
+    start();
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        times[i] = report_calls(CALLS);
+        pause_ns(60 * MILLISECOND);
+    }
+    stop();
+    printf("call_ns %f\n", median(times + WARMING, ROUNDS) / CALLS);
+}
+
+static void bench_burst(uint64_t seconds)
+{
+    enum { CALLS = 2000000 };
+    (void)seconds;
+    start();
+    pause_ns(200 * MILLISECOND);
+    double before = mebibytes("VmRSS:");
+    report_calls(CALLS);
+    pause_ns(2 * SECOND);
+    printf("reported %d\npeak_mib %f\nkept_mib %f\n", CALLS, mebibytes("VmHWM:") - before,
+           mebibytes("VmRSS:") - before);
+    stop();
+}
+
+static void bench_idle(uint64_t seconds)
+{
+    start();
+    pause_ns(SECOND);
+    struct usage before = collector_usage();
+    pause_ns(seconds * SECOND);
+    struct usage after = collector_usage();
+    printf("resident_mib %f\nthreads %" PRIu64 "\nwakeups_per_s %f\n", mebibytes("VmRSS:"), after.threads,
+           (double)(after.wakeups - before.wakeups) / (double)seconds);
+    stop();
+}
+
+static void bench_cycle(uint64_t seconds)
+{
+    enum { CYCLES = 7, KERNELS = 100 };
+    uint64_t starts[CYCLES], stops[CYCLES];
+    (void)seconds;
+    for (size_t i = 0; i < CYCLES; i++) {
+        uint64_t began = vnpu_now_ns();
+        start();
+        starts[i] = vnpu_now_ns() - began;
+        pause_ns(100 * MILLISECOND);
+        for (int k = 0; k < KERNELS; k++)
+            MUST(rt_run_kernel("Add", NULL));
+        began = vnpu_now_ns();
+        stop();
+        stops[i] = vnpu_now_ns() - began;
+    }
+    printf("start_ms %f\nstop_ms %f\n", median(starts, CYCLES) / MILLISECOND, median(stops, CYCLES) / MILLISECOND);
+}
+
+/* The virtual driver supplies the data. */
+static void bench_stream(uint64_t seconds)
+{
+    start();
+    pause_ns(seconds * SECOND);
+    stop();
+}
+
+/* An operator at level 1 with PMU: 464 bytes in five host records, and 256 bytes from the device. */
+static void bench_load(uint64_t seconds)
+{
+    enum { OPERATORS_PER_MS = 20, TASK_LOG = 50, PMU_LOG = 53 };
+    static const char device_records[OPERATORS_PER_MS * 128];
+    char *call = record_of((char[40]){0}, ACL_LEVEL, 1), *launch = record_of((char[40]){0}, NODE_LEVEL, 5);
+    char *task = record_of((char[64]){0}, RUNTIME_LEVEL, TASK_TRACK), *node = record_of((char[64]){0}, NODE_LEVEL, 0);
+    char *tensors = record_of((char[256]){0}, NODE_LEVEL, 1);
+    start();
+    pause_ns(200 * MILLISECOND);
+    struct usage before = collector_usage();
+    uint64_t began = vnpu_now_ns(), calling_ns = 0;
+    for (uint64_t ms = 1; ms <= seconds * 1000; ms++) {
+        uint64_t batch_began = vnpu_now_ns();
+        for (int i = 0; i < OPERATORS_PER_MS; i++) {
+            MsprofReportCompactInfo(1, task, 64);
+            MsprofReportCompactInfo(1, node, 64);
+            MsprofReportAdditionalInfo(1, tensors, 256);
+            MsprofReportApi(1, launch);
+            MsprofReportApi(1, call);
+        }
+        calling_ns += vnpu_now_ns() - batch_began;
+        MUST(!vnpu_send(0, TASK_LOG, device_records, sizeof device_records));
+        MUST(!vnpu_send(0, PMU_LOG, device_records, sizeof device_records));
+        vnpu_sleep_until(began + ms * MILLISECOND);
+    }
+    double percent = 100.0 / (double)(vnpu_now_ns() - began);
+    printf("calls_percent %f\nthreads_percent %f\n", (double)calling_ns * percent,
+           (double)(collector_usage().cpu_ns - before.cpu_ns) * percent);
+    stop();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(uint64_t seconds);
+    } scenarios[] = {{"report", bench_report}, {"burst", bench_burst},   {"idle", bench_idle},
+                     {"cycle", bench_cycle},   {"stream", bench_stream}, {"load", bench_load}};
+    uint64_t seconds;
+    MUST(argc != 4 || !parse_u64(argv[3], &seconds) || aclInit(NULL) || drvGetDevNum(&config.count));
+    for (uint32_t device = config.count; device-- > 0;) {
+        MUST(aclrtSetDevice((int32_t)device));
+        config.devices[device] = device;
+    }
+    config.devices[config.count++] = HOST;
+    MUST(ProfAclInit(0, argv[2], (uint32_t)strlen(argv[2])));
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++)
+        if (strcmp(argv[1], scenarios[i].name) == 0)
+            scenarios[i].run(seconds);
+    MUST(ProfAclFinalize(0));
+    return 0;
+}

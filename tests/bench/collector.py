@@ -1,0 +1,90 @@
+"""The collector's cost and its losses on the virtual NPU, beside another collector's. Each figure has its own process."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+BUILD = Path(os.environ.get("NPUPROF_BUILD", Path(__file__).resolve().parents[2] / "build"))
+API_BYTES = 40
+
+# Scenario, figure, title, and the target as a function of our figure and the peer's (or None).
+FIGURES = [
+    ("report", "call_ns", "report call on warm buffers (ns)", lambda ours, peer: ours <= (peer or 21)),
+    ("burst", "lost", "records lost of a burst of 2,000,000", lambda ours, _: ours == 0),
+    ("burst", "peak_mib", "  memory taken at the peak (MiB)", lambda ours, _: ours <= 256),
+    ("burst", "kept_mib", "  and still held 2 s later (MiB)", lambda ours, _: ours <= 2),
+    ("idle", "resident_mib", "idle: resident, rings included (MiB)", lambda ours, _: ours <= 40),
+    ("idle", "wakeups_per_s", "  wake-ups a second", lambda ours, _: ours <= 100),
+    ("idle", "threads", "  threads", None),
+    ("cycle", "start_ms", "start, the driver's time included (ms)", lambda ours, _: ours < 20),
+    ("cycle", "stop_ms", "stop, the driver's time included (ms)", lambda ours, _: ours < 20),
+    ("stream", "sent_mb", "8 devices at 25 MB/s: sent (MB)", None),
+    ("stream", "lost_bytes", "  bytes lost", lambda ours, _: ours == 0),
+    ("load", "percent", "20,000 operators a second (% of a core)", lambda ours, _: ours < 2),
+    ("load", "calls_percent", "  in report calls", None),
+    ("load", "threads_percent", "  in the collector's threads", None),
+]
+
+
+def stored_bytes(folder, pattern):
+    return sum(path.stat().st_size for path in folder.glob(f"PROF_*/*/data/{pattern}") if path.suffix != ".done")
+
+
+def measure(scenario, library, arguments):
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
+        folder, streaming = Path(name), scenario == "stream"
+        environment = {
+            **os.environ,
+            "LD_PRELOAD": str(library),
+            "LD_LIBRARY_PATH": f"{library.parent}:{BUILD / 'lib/sim'}",
+            "NPUPROF_SIM": f"chip=910,devices=8,raw=45,raw-mbps=25,log={folder}/log" if streaming else "chip=910b",
+        }
+        seconds = arguments.stream_seconds if streaming else arguments.seconds
+        command = [BUILD / "tests/apps/collector_bench", scenario, folder, str(seconds)]
+        output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+        figures = {words[0]: float(words[1]) for words in map(str.split, output.splitlines()) if len(words) == 2}
+        if scenario == "burst":
+            figures["lost"] = figures["reported"] - stored_bytes(folder, "aging.api_event.*") // API_BYTES
+        elif scenario == "load":
+            figures["percent"] = figures["calls_percent"] + figures["threads_percent"]
+        elif streaming:
+            stops = (line for line in (folder / "log").read_text().splitlines() if line.startswith("stop"))
+            sent = sum(int(line.split("sent=")[1].split()[0]) for line in stops if " channel=45 " in line)
+            figures.update(sent_mb=sent / 1e6, lost_bytes=sent - stored_bytes(folder, "hwts.data.*"))
+        return figures
+
+
+def cell(value):
+    return f"{'':>12}" if value is None else f"{value:>12,.{0 if value >= 1000 or value == int(value) else 2}f}"
+
+
+def main(argv):
+    """Prints the table. Returns 1 if a target was missed."""
+    scenarios = list(dict.fromkeys(row[0] for row in FIGURES))
+    parser = argparse.ArgumentParser(prog="collector", description=__doc__)
+    parser.add_argument("--peer", type=Path, help="another collector's libprofapi.so, with its libraries beside it")
+    parser.add_argument("--only", choices=scenarios, action="append", help="run this scenario; may be repeated")
+    parser.add_argument("--seconds", type=int, default=5, help="of the idle and load scenarios (5)")
+    parser.add_argument("--stream-seconds", type=int, default=20, help="of the stream, which writes 200 MB/s (20)")
+    parser.add_argument("--folder", help="where captures are written and removed (the temporary folder)")
+    arguments = parser.parse_args(argv)
+
+    print(f"{'collector':<42}{'npuprof':>12}{'peer':>12}{'peer/ours':>12}  target")
+    missed = False
+    for scenario in arguments.only or scenarios:
+        ours = measure(scenario, BUILD / "lib/libnpuprof_collector.so", arguments)
+        peer = measure(scenario, arguments.peer.resolve(), arguments) if arguments.peer else {}
+        for _, key, title, target in (row for row in FIGURES if row[0] == scenario):
+            met = target is None or target(ours[key], peer.get(key))
+            missed |= not met
+            ratio = peer[key] / ours[key] if key in peer and ours[key] > 0 else None
+            verdict = "" if target is None else "met" if met else "MISSED"
+            print(f"{title:<42}{cell(ours[key])}{cell(peer.get(key))}{cell(ratio)}  {verdict}".rstrip(), flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

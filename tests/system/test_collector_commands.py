@@ -1,0 +1,239 @@
+"""record, msprof, env, sample and doctor, and the library as the loader sees it."""
+
+import json
+import os
+import re
+import shlex
+import signal
+
+import pytest
+from collecting import (
+    APP,
+    COLLECTOR,
+    DRIVER,
+    OPEN,
+    books,
+    captures,
+    channels,
+    data,
+    eventually,
+    faults,
+    launches,
+    running,
+    settings,
+)
+from harness import BIN, ROOT, SANITIZE, one, run
+
+WORK = (APP, *OPEN, "kernels=3:Add")
+AWKWARD = ["two words", "it's", '"quoted"', "$HOME `id`; *", "back\\slash", "é", ""]
+
+
+def record(output, *rest, **options):
+    return run("npuprof", "record", "-o", output, "--export=off", *rest, **options)
+
+
+def msprof(output, *rest, **options):
+    return run("msprof", f"--output={output}", "--export=off", *rest, **options)
+
+
+def test_the_library_exports_only_its_interface():
+    exported = {line.split()[-1] for line in run("nm", "-D", "--defined-only", COLLECTOR).stdout.splitlines()}
+    assert exported == set((ROOT / "tests/system/collector_symbols.txt").read_text().split())
+
+
+@pytest.mark.skipif(bool(SANITIZE), reason="the sanitizer's runtime is a dependency")
+def test_the_library_needs_only_glibc_and_runs_nothing_on_loading():
+    needed = set(re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", COLLECTOR).stdout))
+    assert "libc" in needed and all(
+        name in ("libc", "libdl", "libpthread") or name.startswith("ld-") for name in needed
+    )
+    status = run("cat", "/proc/self/status", env={"LD_PRELOAD": str(COLLECTOR), "PROFILER_OPTIONS": "broken"})
+    assert "Threads:\t1\n" in status.stdout and status.stderr == ""
+
+
+def test_arguments_arrive_unchanged(tmp_path):
+    words = [str(APP), *OPEN, *(f"say={text}" for text in AWKWARD)]
+    output, environment = tmp_path / 'a folder\'s "name" é', {"LC_ALL": "C", "LANG": ""}
+    for result in (
+        record(output, "--", *words, env=environment),
+        msprof(output, *words, env=environment),
+        msprof(output, f"--application={shlex.join(words)}", env=environment),
+    ):
+        assert (result.stdout.splitlines()[: len(AWKWARD)], result.stderr) == (AWKWARD, "")
+    assert len(captures(output)) == 3 == len(list(output.iterdir()))
+    result = msprof(
+        output, "--environment", "A=1 2;B=x=y", "--application", f'{APP} init say="a \\"b\\" $C"\\ d getenv=A getenv=B'
+    )
+    assert result.stdout.splitlines()[:3] == ['a "b" $C d', "1 2", "x=y"]
+
+
+def test_scripts_and_their_children_are_followed(tmp_path):
+    script = tmp_path / "train.sh"
+    script.write_text(f"#!/bin/sh\ncd /\n{APP} init device=0 kernels=1:A &\n{APP} init device=1 kernels=2:B\nwait\n")
+    script.chmod(0o755)
+    (tmp_path / "out/PROF_earlier").mkdir(parents=True)
+    result = record("out", script, env={"NPUPROF_SIM": "devices=2"}, cwd=tmp_path)
+    made = captures(tmp_path / "out")[:-1]
+    assert sorted(launches(capture).popitem() for capture in made) == [("A", 1), ("B", 2)]
+    assert sorted(result.stdout.splitlines()) == [f"Capture: {capture}" for capture in made]
+
+
+def test_record_waits_for_a_child_that_outlives_the_program(tmp_path):
+    script = f"exec 3<&0; {APP} init device=0 pause kernels=1:Late <&3 & until [ -s {tmp_path}/*_record ]; do sleep 0.01; done"
+    with running("npuprof", "record", "-o", tmp_path, "--export=off", "sh", "-c", script) as job:
+        assert any(line.startswith("Waiting for") for line in job.stdout)
+        job.finish()
+    assert launches(one(tmp_path, "PROF_*")) == {"Late": 1}
+
+
+def test_record_ends_as_its_program_did(tmp_path):
+    record(tmp_path, *WORK, "exit=42", status=42)
+    record(tmp_path, *WORK, "raise=9", status=-signal.SIGKILL)
+    assert "cannot run no-such-program" in record(tmp_path, "no-such-program", status=127).stderr
+    assert "Permission denied" in record(tmp_path, tmp_path, status=126).stderr
+    assert "never initialised CANN" in record(tmp_path, "true").stderr
+    assert "cannot create folder /dev/null" in record("/dev/null/out", "true", status=1).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
+def test_signals_are_passed_on(tmp_path, number):
+    script = "trap 'exit 5' TERM INT USR1; echo paused; while :; do sleep 0.01; done"
+    default = lambda: signal.signal(number, signal.SIG_DFL)  # noqa: E731 - a shell's background job ignores SIGINT
+    with running("npuprof", "record", "-o", tmp_path, "sh", "-c", script, preexec_fn=default) as job:
+        job.paused()
+        job.send_signal(number)
+        job.finish(5)
+
+
+def test_msprof_follows_the_vendors_statuses(tmp_path):
+    result = msprof(tmp_path, *WORK, "exit=3")
+    assert "exited with status 3" in result.stdout and result.stderr == ""
+    assert "no capture" in msprof(tmp_path, "true", status=255).stderr
+    run("msprof", "--export=off", *WORK, env={"ASCEND_WORK_PATH": str(tmp_path)})
+    assert launches(one(tmp_path, "profiling_data/PROF_*")) == {"Add": 3}
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--sys-profiling=on"], "--sys-profiling: not supported: it needs channel 145"),
+        (["--aiv-mode=task-based"], "--aiv-mode: not supported"),
+        (["--task-tiem=on"], "did you mean --task-time?"),
+        (["--task-time=l9"], "--task-time is 'l9': expected off|l0|l1|l2|l3|on"),
+        (["--aic-metrics=PipeUtilisation"], "did you mean PipeUtilization?"),
+        (["--aic-metrics=Custom:1,2,3,4,5,6,7,8,9"], "1 to 8 event numbers"),
+        (["--aic-metrics=Custom:"], "1 to 8 event numbers"),
+        (["--storage-limit=100MB"], "from 200MB"),
+        (["--host-sys=cpu,disk"], "disk is not supported"),
+        (["--steps=5-2"], "a range of steps"),
+        (["--delay=1", "--dynamic=on"], "choose one kind of window"),
+        (["--mstx-domain-include=a"], "needs msproftx on"),
+    ],
+)
+def test_bad_flags_are_refused_by_name(tmp_path, flags, words):
+    for result in (record(tmp_path, *flags, *WORK, status=2), msprof(tmp_path, *flags, *WORK, status=255)):
+        assert words in result.stderr and result.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def documented(heading):
+    """The rows of the tables under a heading of the options page."""
+    section = (ROOT / "docs/options.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    rows = (re.split(r"(?<!\\)\|", line)[1:-1] for line in section.splitlines() if line.startswith("| `--"))
+    return [[cell.strip().strip("`").replace("\\|", "|") for cell in row] for row in rows]
+
+
+def test_the_manual_is_the_option_table():
+    collecting = run("msprof", "--help").stdout.split("collecting:\n")[1].split("\n\n")[0]
+    listed = re.findall(r"  (--[\w-]+)=(.*)\n +(.*?)(?: \[(.*)\])?$", collecting, re.M)
+    assert len(listed) > 40
+    assert sorted(documented("Options") + documented("Flags of msprof alone")) == sorted(
+        [flag, values, default, meaning] for flag, values, meaning, default in listed
+    )
+    for flags, reason in documented("Refused"):
+        for flag in flags.split("`, `"):
+            assert f"{flag}: not supported: {reason}\n" in run("msprof", f"{flag}=on", "true", status=255).stderr
+
+
+def test_every_documented_flag_runs_without_a_driver(tmp_path):
+    examples = {
+        "DIR": tmp_path,
+        "SIZE": "200MB",
+        "LIST": "a,b",
+        "GROUP": "Memory",
+        "FIRST-LAST": "1",
+        "CYCLES": "300",
+        "PID": os.getpid(),
+    }
+    needs = {
+        "--mstx-domain-include": "--msproftx=on",
+        "--mstx-domain-exclude": "--msproftx=on",
+        "--aicore-shape": "--task-time=l0",
+    }
+    program = (APP.with_name("driverless"),)
+    for flag, values, _, _ in documented("Options"):
+        for value in str(examples.get(values, "1" if values.isupper() else values)).split("|"):
+            flags = (needs.get(flag, "--export=off"), f"{flag}={value}")
+            if flag == "--host-sys-pid":
+                assert "no NPU driver" in run("npuprof", "sample", *flags, status=1).stderr
+                continue
+            result = record(tmp_path, *flags, *program, env={"HOME": str(tmp_path)})
+            assert "done" in result.stdout
+    assert len(captures(tmp_path)) > 60
+    for capture in captures(tmp_path):
+        assert set(faults(capture)) == {"no-driver"} and books(capture)["host_records"]["api"]["written"] == 1
+
+
+def test_env_sets_up_the_preload_once(tmp_path):
+    script = f'eval "$(npuprof env)"; eval "$(npuprof env)"; echo "$LD_PRELOAD"; {shlex.join(map(str, WORK))}'
+    options = json.dumps({"start": True, "output_path": str(tmp_path), "export": False})
+    result = run("sh", "-c", script, env={"PROFILER_OPTIONS": options, "LD_PRELOAD": "libm.so.6"})
+    assert result.stdout == f"{COLLECTOR.resolve()}:libm.so.6\n" and launches(one(tmp_path, "PROF_*")) == {"Add": 3}
+
+
+def test_sample_until_a_signal(tmp_path):
+    log = tmp_path / "log"
+    environment = {**DRIVER, "NPUPROF_SIM": f"devices=3,log={log}"}
+    with running("npuprof", "sample", "-o", tmp_path, "-d", "0,2", "--export=off", env=environment) as job:
+        eventually(lambda: data(captures(tmp_path)[0], "device_2/hbm.data"))
+        job.terminate()
+        assert job.finish()[1] == ""
+    capture = one(tmp_path, "PROF_*")
+    assert sorted(path.name for path in capture.glob("device_*")) == ["device_0", "device_2"]
+    assert set(channels(log, "start")) == {1, 8, 131, 132, 133, 52, 54} and books(capture)["finished"]
+    assert settings(capture, "device_0")["qosEvents"] == "AIC_DAT,AIV_DAT"
+    assert "there is no device 7" in run("npuprof", "sample", "-d", "7", env=environment, status=1).stderr
+
+
+def test_msprof_samples_a_system_for_a_period(tmp_path):
+    flags = ("--sys-devices=all", "--host-sys=mem", f"--host-sys-pid={os.getpid()}")
+    assert "needs --sys-period" in msprof(tmp_path, *flags, env=DRIVER, status=255).stderr
+    assert "--l2 needs a program" in msprof(tmp_path, *flags, "--l2=on", env=DRIVER, status=255).stderr
+    msprof(tmp_path, *flags, "--sys-period=1", env=DRIVER)
+    capture = one(tmp_path, "PROF_*")
+    assert data(capture, "device_0/npu_mem.data") and data(capture, "host/host_mem.data")
+    assert json.loads((capture / "host/info.json").read_text())["pid"] == str(os.getpid())
+
+
+@pytest.mark.parametrize(
+    "environment, flags, words",
+    [
+        ({"LD_LIBRARY_PATH": ""}, (), "no NPU driver"),
+        ({"NPUPROF_SIM": "devices=0"}, (), "no device is visible"),
+        ({"NPUPROF_SIM": "taken=1"}, (), "channel 1 (hbm.data): taken by another process"),
+        ({"NPUPROF_SIM": "hide=50"}, (), "offers no channel for --task-time"),
+        ({"ASCEND_RT_VISIBLE_DEVICES": "3"}, (), "ASCEND_RT_VISIBLE_DEVICES is '3'"),
+        ({"PROFILER_OPTIONS": "{}"}, (), "the collector is not preloaded"),
+        ({}, ("-o", BIN / "npuprof/out"), "output: cannot write to"),
+        ({}, ("-o", "/proc"), "/proc"),
+    ],
+)
+def test_doctor_names_the_problem(environment, flags, words):
+    result = run("npuprof", "doctor", *flags, env={**DRIVER, **environment}, status=1)
+    (problem,) = (line for line in result.stdout.splitlines() if line.startswith("PROBLEM"))
+    assert words in problem
+
+
+def test_doctor_on_a_sound_machine(tmp_path):
+    result = run("npuprof", "doctor", "-o", tmp_path / "new", env={**DRIVER, "NPUPROF_SIM": "chip=310p,devices=2"})
+    assert "device 1: Ascend 310P" in result.stdout and "MB free" in result.stdout and not list(tmp_path.iterdir())

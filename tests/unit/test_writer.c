@@ -1,0 +1,103 @@
+/* The storage limit, at a size that the options do not allow. threads: tsan */
+#include "tests/unit/unit.h"
+
+#include <stdlib.h>
+
+#include "channels/writer.h"
+#include "common/files.h"
+
+enum { MEGABYTE = 1 << 20, SLICE_MEGABYTES = 2 };
+
+struct capture_folder {
+    char root[32];
+    struct path path;
+};
+
+static bool has_slice(const struct capture_folder *folder, const char *stem, int number, const char *suffix)
+{
+    struct path path;
+    struct error error;
+    assert_int_equal(path_format(&path, &error, "%s/host/data/%s.slice_%d%s", folder->path.text, stem, number, suffix),
+                     0);
+    return is_file(path.text);
+}
+
+/* Writes `kept_slices` that may not be aged, then ten that may. Returns the books. */
+static json_t *write_capture(struct capture_folder *folder, int limit_mb, int kept_slices)
+{
+    static const char megabyte[MEGABYTE];
+    struct error error;
+    *folder = (struct capture_folder){.root = "/tmp/npuprof-test-XXXXXX"};
+    assert_non_null(mkdtemp(folder->root));
+    assert_int_equal(path_format(&folder->path, &error, "%s/PROF", folder->root), 0);
+    pool_set_limit(256 * MEGABYTE);
+    struct writer *writer =
+        writer_open(&(struct writer_settings){folder->path.text, "", limit_mb * MEGABYTE, false}, &error);
+    assert_non_null(writer);
+    writer_put_file(writer, HOST_FOLDER, "info.json", "{}");
+    /* The newest stream is written first. */
+    struct stream *aging = writer_stream(writer, HOST_FOLDER, "aging", 0);
+    struct stream *kept = writer_stream(writer, HOST_FOLDER, "unaging", STREAM_KEPT);
+    for (int i = 0; i < (kept_slices + 10) * SLICE_MEGABYTES; i++)
+        stream_append(i < kept_slices * SLICE_MEGABYTES ? kept : aging, megabyte, sizeof megabyte);
+    assert_true(writer_close(writer));
+    struct path books;
+    assert_int_equal(path_format(&books, &error, "%s/collector.json", folder->path.text), 0);
+    return json_load_file(books.text, 0, NULL);
+}
+
+static json_int_t aging_count(const json_t *books, const char *key)
+{
+    return json_integer_value(json_object_get(json_array_get(json_object_get(books, "streams"), 0), key));
+}
+
+static void clean_up(struct capture_folder *folder, json_t *books)
+{
+    struct error error;
+    json_decref(books);
+    assert_int_equal(folder_remove(folder->root, &error), 0);
+}
+
+TEST(the_oldest_slices_go_and_are_counted)
+{
+    struct capture_folder folder;
+    json_t *books = write_capture(&folder, 9, 1);
+    for (int i = 0; i < 10; i++) {
+        assert_int_equal(has_slice(&folder, "aging", i, ""), i >= 7);
+        assert_int_equal(has_slice(&folder, "aging", i, ".done"), i >= 7);
+    }
+    assert_true(has_slice(&folder, "unaging", 0, ""));
+    assert_int_equal(aging_count(books, "aged_slices"), 7);
+    assert_int_equal(aging_count(books, "aged_bytes"), 14 * MEGABYTE);
+    assert_int_equal(json_array_size(json_object_get(books, "faults")), 0);
+    clean_up(&folder, books);
+}
+
+TEST(nothing_goes_without_a_limit)
+{
+    struct capture_folder folder;
+    json_t *books = write_capture(&folder, 0, 0);
+    assert_true(has_slice(&folder, "aging", 0, ""));
+    assert_int_equal(aging_count(books, "aged_slices"), 0);
+    clean_up(&folder, books);
+}
+
+TEST(a_limit_that_cannot_be_met_is_a_fault)
+{
+    struct capture_folder folder;
+    json_t *books = write_capture(&folder, 5, 3);
+    assert_true(has_slice(&folder, "unaging", 0, "") && has_slice(&folder, "unaging", 2, ""));
+    const json_t *fault = json_array_get(json_object_get(books, "faults"), 0);
+    assert_string_equal(json_string_value(json_object_get(fault, "code")), "over-storage-limit");
+    clean_up(&folder, books);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_oldest_slices_go_and_are_counted),
+        cmocka_unit_test(nothing_goes_without_a_limit),
+        cmocka_unit_test(a_limit_that_cannot_be_met_is_a_fault),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
