@@ -13,6 +13,8 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 add_compile_definitions(_GNU_SOURCE)
 # Fused multiply-add rounds differently, and outputs must be the same bytes on x86-64 and aarch64.
 add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes -ffp-contract=off -ffunction-sections -fdata-sections)
+# Fields that an initializer leaves out are zero, and the code relies on it.
+add_compile_options(-Wno-missing-field-initializers)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(NPUPROF_WERROR)
   add_compile_options(-Werror)

@@ -72,6 +72,43 @@ bool ends_with(const char *string, const char *suffix)
     return length >= tail && memcmp(string + length - tail, suffix, tail) == 0;
 }
 
+size_t utf8_length(const char *bytes, size_t available)
+{
+    const unsigned char *b = (const unsigned char *)bytes;
+    if (b[0] < 0x80)
+        return 1;
+    size_t length = b[0] < 0xc2 ? 0 : b[0] < 0xe0 ? 2 : b[0] < 0xf0 ? 3 : b[0] < 0xf5 ? 4 : 0;
+    if (!length || length > available)
+        return 0;
+    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
+    unsigned low = b[0] == 0xe0 ? 0xa0 : b[0] == 0xf0 ? 0x90 : 0x80;
+    unsigned high = b[0] == 0xed ? 0x9f : b[0] == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf)
+        if (b[i] < low || b[i] > high)
+            return 0;
+    return length;
+}
+
+size_t byte_order_mark(const char *text)
+{
+    return starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
+void make_printable(char *text)
+{
+    for (size_t i = 0, end = strlen(text), length; i < end; i += MAX(length, 1)) {
+        length = utf8_length(text + i, end - i);
+        if (!length || (unsigned char)text[i] < ' ' || text[i] == 0x7f)
+            text[i] = '?';
+    }
+}
+
+bool looks_like_formula(const char *text)
+{
+    const char *first = text + strspn(text, " \n");
+    return *first && strchr("=+-@\t\r", *first);
+}
+
 static bool is_digit(char c)
 {
     return c >= '0' && c <= '9';

@@ -30,6 +30,16 @@ static inline const char *text_string(const struct text *text)
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 
+/* The length of the UTF-8 character that `bytes` begins with, or 0 if it is not well formed. */
+size_t utf8_length(const char *bytes, size_t available);
+/* 3 if the text begins with a byte-order mark, else 0. */
+size_t byte_order_mark(const char *text);
+
+/* Replaces control characters, and bytes that are not UTF-8, by question marks. */
+void make_printable(char *text);
+/* Whether a spreadsheet would take a cell with this text for a formula. */
+bool looks_like_formula(const char *text);
+
 /* The whole string must be decimal digits, and fit. */
 bool parse_u64(const char *string, uint64_t *value);
 /* Reads decimal digits at *cursor and moves past them. False if there are none, or they do not fit. */

@@ -50,7 +50,8 @@ struct capture {
     bool is_job_layout; /* no side files: a 910 is assumed, and times count from the device's start */
     const struct chip *chip;
     uint64_t driver_version;
-    bool is_level0; /* collected without operator types and shapes */
+    bool has_wide_streams; /* device records use the 15-bit stream id encoding; the host records tell */
+    bool is_level0;        /* collected without operator types and shapes */
     uint32_t pid;
     int64_t rank; /* or -1 */
     const char *process_name, *host_name;

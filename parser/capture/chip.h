@@ -16,12 +16,13 @@ struct chip {
     const char *vendor_name; /* as the vendor's database has it */
     enum scheduler scheduler;
     enum pmu_family pmu;
-    bool has_flips;         /* with a recent driver it logs when a stream's task ids start again */
-    bool has_two_pmu_sides; /* cube and vector cores count apart */
-    bool has_contexts;      /* a task can have subtasks */
-    bool has_wide_streams;  /* may use the 15-bit stream id encoding */
-    bool has_wide_task_ids; /* task ids have 32 bits and are unique on the device; records name no stream */
-    bool has_frequency_log; /* the timeline shows the core frequency */
+    bool has_flips;             /* with a recent driver it logs when a stream's task ids start again */
+    bool has_two_pmu_sides;     /* cube and vector cores count apart */
+    bool has_contexts;          /* a task can have subtasks */
+    bool has_wide_streams;      /* may use the 15-bit stream id encoding */
+    bool has_wide_task_ids;     /* task ids have 32 bits and are unique on the device; records name no stream */
+    bool has_frequency_log;     /* the timeline shows the core frequency */
+    bool pads_steps_with_zeros; /* the vendor's step_trace has 0.000, not N/A, for what is missing */
     bool times_aicpu_in_ts_track;
     bool times_model_tasks_in_ts_track;
 };

@@ -10,18 +10,22 @@
 /* Rates are refused beyond these, so that conversions cannot overflow. */
 #define SLOWEST_CLOCK_HZ 1000000
 #define FASTEST_CLOCK_HZ 10000000000
+/* A tick this far from the reading, some 30 years, is no time at all. */
+#define LONGEST_SECONDS 900000000
 
 struct clock {
     uint64_t hz;
-    uint64_t tick; /* one reading of the counter */
-    int64_t ns;    /* and the wall clock at that instant */
+    uint64_t tick;          /* one reading of the counter */
+    int64_t ns;             /* and the wall clock at that instant */
+    uint64_t horizon_ticks; /* how far past the reading a tick can lie; 0 if the end of the collection is not known */
 };
 
-/* A tick this far from the reading, some 30 years, is no time at all. Every tick must pass this before clock_ns. */
+/* Every tick must pass this before clock_ns. */
 static inline bool clock_plausible(const struct clock *clock, uint64_t tick)
 {
     uint64_t distance = tick < clock->tick ? clock->tick - tick : tick - clock->tick;
-    return tick && distance < clock->hz * 900000000;
+    bool bounded = clock->horizon_ticks && tick > clock->tick;
+    return tick && distance < (bounded ? clock->horizon_ticks : clock->hz * LONGEST_SECONDS);
 }
 
 static inline int64_t ticks_ns(uint64_t hz, uint64_t ticks)

@@ -6,6 +6,7 @@
 #define PARSER_CAPTURE_LEDGER_H
 
 #include "common/map.h"
+#include "common/text.h"
 
 /* Damage means that records were lost or rejected. A warning leaves the results complete. */
 enum severity { WARNING, DAMAGE };

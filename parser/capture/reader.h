@@ -15,6 +15,7 @@ struct record_format {
     uint16_t magic; /* 0 if records have none */
     /* Optional, for records without a magic: tells a record from a shifted one after a cut. */
     bool (*looks_whole)(const uint8_t *record);
+    bool varies; /* `size` is that of the head, which tells the whole size: see reader_extend */
 };
 
 struct reader {
@@ -80,6 +81,8 @@ static inline void reader_unknown_kind(struct reader *reader, uint32_t kind)
 /* Rejects the present record because `field` holds `found`. The format says what was expected. */
 void reader_reject(struct reader *reader, enum finding_kind kind, const char *field, uint64_t found,
                    const char *expected, ...) PRINTF_LIKE(5);
+/* Rejects the present line, and returns 0 so that a decoder can go on with it. */
+int reader_reject_line(struct reader *reader, const char *expected);
 /* Enters a finding at the present record, without settling it. */
 void reader_note(struct reader *reader, struct finding finding, const char *format, ...) PRINTF_LIKE(3);
 

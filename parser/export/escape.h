@@ -14,7 +14,7 @@ enum escape {
 };
 
 /* The most bytes that escaping can make of so many. */
-#define ESCAPED_BYTES(length) (6 * (length) + 4)
+#define ESCAPED_BYTES(length) (6 * (length) + 16)
 
 char *put_escaped(char *cursor, const char *bytes, size_t length, enum escape escape);
 /* An array by string_id, in the store and padded like interned strings. NULL without memory. */

@@ -7,15 +7,16 @@
 
 #include "common/strings.h"
 #include "parser/capture/capture.h"
+#include "parser/decode/device.h"
+#include "parser/decode/framework.h"
 #include "parser/model/aicpu.h"
 #include "parser/model/fusion.h"
 #include "parser/model/marks.h"
 #include "parser/model/memory.h"
 #include "parser/model/samples.h"
 
-/* A model id or context that is absent, as the vendor's tables print it. */
+/* A model id that is absent, as the vendor's tables print it. */
 #define NO_MODEL UINT32_MAX
-#define NO_CONTEXT UINT16_MAX
 
 struct interval {
     int64_t start_ns, end_ns;
@@ -37,7 +38,8 @@ struct call_site {
 struct call {
     int64_t start_ns, end_ns;
     uint32_t site;
-    uint32_t starts_flow; /* an arrow leads from it to a task or a collective */
+    uint16_t level;   /* as in its site */
+    bool starts_flow; /* an arrow leads from it to a task or a collective */
 };
 
 enum op_flag {
@@ -53,8 +55,6 @@ enum op_flag {
     OP_IN_GRAPH = 1 << 9, /* reported once, run many times */
 };
 
-enum { INPUTS, OUTPUTS };
-
 /* What a task is. Tasks that are alike share one. Index 0 is the op of a task that the host did not report. */
 struct op {
     uint32_t flags;
@@ -64,10 +64,8 @@ struct op {
 
     string_id name, type, core_type, state, hf32;
     uint32_t described_model_id;
-    uint32_t blocks, mix_blocks; /* 0 if unknown */
-    struct tensor_texts {
-        string_id shapes, data_types, formats; /* joined by ';'; shapes are without quotes */
-    } tensors[2];
+    uint32_t blocks, mix_blocks;    /* 0 if unknown */
+    struct tensor_texts tensors[2]; /* INPUTS and OUTPUTS */
     string_id attributes, grid, block;
 };
 
@@ -75,7 +73,8 @@ enum task_flag {
     TASK_WRAPPER = 1 << 0,    /* it only encloses its subtasks, so tables and timelines leave it out */
     TASK_ATTRIBUTED = 1 << 1, /* the host reported it */
     TASK_LAST = 1 << 2,       /* of a task that never ended: nothing followed it on its stream */
-    TASK_SPANS_LOSS = 1 << 3, /* records were lost between its start and its end */
+    TASK_BROKEN = 1 << 3,     /* one of its records is missing or wrong; only while the model is built */
+    TASK_SPANS_LOSS = 1 << 4, /* records were lost between its start and its end */
 };
 
 /* One run of one task on a device. */
@@ -169,6 +168,7 @@ struct cache_rates {
     uint32_t task;
     uint16_t stream;
     string_id op_name;
+    int64_t start_ns; /* of its task, or NO_TIME */
 };
 
 /* In a device's operators, marks an index of its collectives; the others index its tasks. */
@@ -180,6 +180,7 @@ struct device {
     struct folder *folder;
     task_array tasks;
     task_array open_tasks;     /* started and never ended; their end_ns is NO_TIME */
+    task_array unrun_tasks;    /* described by the host and absent from the log; they have no times */
     ARRAY(uint32_t) operators; /* the rows of op_summary: see operator_at */
     ARRAY(uint32_t) pmu_words;
     ARRAY(struct collective) collectives;
@@ -194,9 +195,11 @@ struct device {
     struct device_memory memory;
     struct aicpu aicpu;
     struct samples samples;
-    uint64_t kernels_not_run;    /* launched, and absent from the device's log */
-    uint64_t unattributed_tasks; /* logged, and absent from the host's records */
-    uint64_t foreign_tasks;      /* those of them that probably belong to another process */
+    struct framework_graph graph; /* of the JOB layout, in file order and with the streams that it names */
+    struct interval window;       /* what the start of the collection and the selection keep */
+    uint64_t kernels_not_run;     /* launched, and absent from the device's log */
+    uint64_t unattributed_tasks;  /* logged, and absent from the host's records */
+    uint64_t foreign_tasks;       /* those of them that probably belong to another process */
 };
 
 struct model {
@@ -205,7 +208,9 @@ struct model {
     struct ledger ledger; /* of all folders */
     struct strings strings;
     unsigned jobs;
-    int64_t start_ns, end_ns; /* of the collection; without end_info the end is the last record's */
+    int64_t start_ns, end_ns;                /* of the collection; without end_info the end is the last record's */
+    struct interval window;                  /* the same for the host: it spans those of the devices */
+    uint64_t tasks_left_out, calls_left_out; /* sound, but outside the window */
 
     ARRAY(struct call_site) sites;
     ARRAY(struct call) calls;
@@ -219,7 +224,7 @@ struct model {
     struct samples host_samples;
     struct map logical_streams; /* physical stream to the lane that shows it */
     struct map model_names;     /* model id to string_id */
-    string_id device_types[128];
+    string_id device_types[128], overlap_names[OVERLAP_KINDS];
     const struct pmu_plan *pmu;   /* NULL if no task has counters */
     ARRAY(struct device) devices; /* by id */
 };
@@ -243,6 +248,11 @@ struct load_options {
 /* Builds the model of the capture at `path`, one of those that captures_find gives. NULL on failure. */
 struct model *model_load(const char *path, const struct load_options *options, struct error *error);
 void model_free(struct model *model);
+
+static inline bool interval_holds(struct interval interval, int64_t ns)
+{
+    return interval.start_ns <= ns && ns < interval.end_ns;
+}
 
 static inline const char *model_text(const struct model *model, string_id id)
 {
@@ -272,6 +282,12 @@ static inline string_id task_name(const struct model *model, const struct task *
 {
     const struct op *op = task_op(model, task);
     return op->flags & OP_DESCRIBED ? op->name : task_general_type(model, task);
+}
+
+/* Whether the timeline has an arrow to it from its call. */
+static inline bool task_has_flow(const struct model *model, const struct task *task)
+{
+    return task->call != NO_INDEX && task_op(model, task)->flags & OP_HAS_FLOW && !(task->flags & TASK_WRAPPER);
 }
 
 /* The context as the vendor's formats print it. */

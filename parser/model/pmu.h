@@ -4,13 +4,7 @@
 
 #include "parser/model/model.h"
 
-/* A chip with one side has only PMU_CUBE. */
-enum pmu_side { PMU_CUBE, PMU_VECTOR, PMU_SIDES };
-enum { PMU_COUNTERS = 10, PMU_TERMS = 6, PMU_COLUMNS = 64 };
-
-struct pmu_counts {
-    uint64_t cycles, counters[PMU_COUNTERS];
-};
+enum { PMU_TERMS = 6, PMU_COLUMNS = 64 };
 
 enum pmu_formula {
     PMU_TOTAL_TIME, /* microseconds */
@@ -49,6 +43,15 @@ struct pmu_values {
     double at[PMU_COLUMNS]; /* by column; NAN is unknown */
     uint64_t cycles[PMU_SIDES];
 };
+
+/* The events that a setting such as "0x8,0xa" asks for, in the order of their counters. */
+struct event_list {
+    size_t count;
+    unsigned events[PMU_COUNTERS];
+};
+bool parse_events(const char *text, struct event_list *list);
+/* The list's count if the event is not in it. */
+size_t event_position(const struct event_list *list, unsigned event);
 
 /* Plans the columns from a folder's sample.json. Settings that make no sense leave only times and cycles. */
 void pmu_plan_make(struct pmu_plan *plan, struct folder *folder);

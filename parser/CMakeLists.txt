@@ -1,0 +1,8 @@
+npuprof_library(npuprof_parser_core npuprof_common deps::jansson deps::csv m)
+
+# The public library is library.c and what that reaches.
+add_library(npuprof_parser SHARED library.c)
+target_link_libraries(npuprof_parser PRIVATE npuprof_parser_core)
+set_target_properties(npuprof_parser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/library.map)
+target_link_options(npuprof_parser PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library.map)

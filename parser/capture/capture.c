@@ -1,0 +1,231 @@
+#include "parser/capture/capture.h"
+
+#include <sys/stat.h>
+
+#include "common/sort.h"
+#include "common/strings.h"
+#include "parser/capture/find.h"
+#include "parser/capture/names.h"
+#include "parser/capture/side_files.h"
+
+/* The slices found so far. */
+struct gathering {
+    struct capture *capture;
+    struct strings names;
+    ARRAY(struct slice) slices;
+    struct error *error;
+};
+
+static bool slice_before(const struct slice *a, const struct slice *b)
+{
+    if (a->device != b->device)
+        return a->device < b->device;
+    return a->stem != b->stem ? strcmp(a->stem, b->stem) < 0 : a->number < b->number;
+}
+DEFINE_SORT(sort_slices, struct slice, slice_before(a, b))
+DEFINE_SORT(sort_ids, uint32_t, *a < *b)
+
+static int add_slice(struct gathering *gathering, const char *file, const struct slice_name *name, uint32_t device)
+{
+    struct strings *names = &gathering->names;
+    struct path path;
+    struct stat status;
+    if (path_format(&path, gathering->error, "%s/%s", gathering->capture->path, file))
+        return -1;
+    string_id file_id = intern(names, file), stem_id = intern(names, name->stem);
+    struct slice slice = {string_of(names, file_id), string_of(names, stem_id), name->number,
+                          stat(path.text, &status) ? 0 : (uint64_t)status.st_size, device};
+    return array_add(names->store, &gathering->slices, slice) ? error_no_memory(gathering->error) : 0;
+}
+
+/* `prefix` is "" or ends in a slash. Without a folder, the device comes from each name and other files are normal. */
+static int gather(struct gathering *gathering, const char *prefix, struct folder *folder)
+{
+    struct path path;
+    struct listing listing;
+    if (path_format(&path, gathering->error, "%s/%s", gathering->capture->path, prefix))
+        return -1;
+    if (!is_folder(path.text))
+        return 0;
+    if (folder_list(path.text, &listing, gathering->error))
+        return -1;
+    int result = 0;
+    for (size_t i = 0; i < listing.count && !result; i++) {
+        struct slice_name name;
+        if (is_marker_name(listing.names[i]) || path_format(&path, gathering->error, "%s%s", prefix, listing.names[i]))
+            continue;
+        if (parse_slice_name(listing.names[i], &name))
+            result = add_slice(gathering, path.text, &name,
+                               folder                    ? folder->device_id
+                               : name.device == NO_INDEX ? 0
+                                                         : name.device);
+        else if (folder || strstr(listing.names[i], ".slice_"))
+            ledger_add(folder ? &folder->ledger : &gathering->capture->host.ledger,
+                       (struct finding){FINDING_UNKNOWN_FILE, .file = path.text},
+                       "not named like a slice, and not read");
+    }
+    listing_free(&listing);
+    return result;
+}
+
+static int make_sources(struct folder *folder, const struct gathering *gathering)
+{
+    struct store *store = folder->capture->store;
+    array_each(slice, &gathering->slices) {
+        if (slice->device != folder->device_id)
+            continue;
+        if ((!folder->sources.count || array_last(&folder->sources)->stem != slice->stem) &&
+            array_add(store, &folder->sources,
+                      (struct source){folder, slice->stem, slice,
+                                      .account.name = store_printf(store, "%s/%s", folder->name, slice->stem)}))
+            return -1;
+        array_last(&folder->sources)->slice_count++;
+        array_last(&folder->sources)->account.bytes += slice->bytes;
+    }
+    array_each(source, &folder->sources)
+        if (array_add(store, &folder->ledger.accounts, &source->account))
+            return -1;
+    return 0;
+}
+
+static struct folder new_folder(struct capture *capture, const char *name, uint32_t device_id)
+{
+    return (struct folder){capture, name, device_id, .ledger.store = capture->store};
+}
+
+static void release_folder(struct folder *folder)
+{
+    json_decref(folder->info);
+    json_decref(folder->sample);
+    folder->info = folder->sample = NULL;
+}
+
+static int add_device(struct capture *capture, uint32_t id, struct error *error)
+{
+    const char *name = store_printf(capture->store, "device_%u", id);
+    return !name || array_add(capture->store, &capture->devices, new_folder(capture, name, id)) ? error_no_memory(error)
+                                                                                                : 0;
+}
+
+static int read_folder(struct gathering *gathering, struct folder *folder)
+{
+    struct path data;
+    if (side_files_read(folder, gathering->error) || path_format(&data, gathering->error, "%s/data/", folder->name))
+        return -1;
+    return gather(gathering, data.text, folder);
+}
+
+/* One bad device does not spoil the others, but a capture needs a sound one if it has any. */
+static int open_devices(struct gathering *gathering, const struct listing *listing)
+{
+    struct capture *capture = gathering->capture;
+    uint32_t ids[DEVICE_ID_LIMIT];
+    size_t count = 0;
+    for (size_t i = 0; i < listing->count && count < DEVICE_ID_LIMIT; i++)
+        count += parse_device_folder(listing->names[i], &ids[count]);
+    if (sort_ids(capture->store, ids, count))
+        return error_no_memory(gathering->error);
+    struct error first = {""};
+    for (size_t i = 0; i < count; i++) {
+        if (i && ids[i] == ids[i - 1])
+            continue;
+        if (add_device(capture, ids[i], gathering->error))
+            return -1;
+        struct folder *folder = array_last(&capture->devices);
+        if (!read_folder(gathering, folder))
+            continue;
+        const char *cause = gathering->error->text;
+        ledger_add(&capture->host.ledger, (struct finding){FINDING_BAD_DEVICE, .file = folder->name},
+                   "this device is left out: %s",
+                   starts_with(cause, capture->path) ? cause + strlen(capture->path) + 1 : cause);
+        if (!*first.text)
+            first = *gathering->error;
+        release_folder(folder);
+        capture->devices.count--;
+    }
+    *gathering->error = first;
+    return count && !capture->devices.count ? -1 : 0;
+}
+
+static int open_prof(struct gathering *gathering, const struct listing *listing)
+{
+    struct capture *capture = gathering->capture;
+    struct path host;
+    if (path_format(&host, gathering->error, "%s/host", capture->path) ||
+        (is_folder(host.text) && read_folder(gathering, &capture->host)) || open_devices(gathering, listing))
+        return -1;
+    if (!capture->host.info && capture->devices.count) {
+        const struct folder *device = &capture->devices.at[0];
+        capture->host.host_clock = device->host_clock;
+        capture->host.monotonic_ns = device->monotonic_ns;
+        capture->host.start_ns = device->start_ns;
+        capture->host.end_ns = device->end_ns;
+    }
+    return 0;
+}
+
+static int open_job(struct gathering *gathering)
+{
+    struct capture *capture = gathering->capture;
+    if (gather(gathering, "", NULL) || gather(gathering, "data/", NULL))
+        return -1;
+    uint64_t present = 0;
+    array_each(slice, &gathering->slices)
+        present |= 1ull << slice->device;
+    for (uint32_t id = 0; id < DEVICE_ID_LIMIT; id++) {
+        if (!(present >> id & 1))
+            continue;
+        if (add_device(capture, id, gathering->error))
+            return -1;
+        side_files_assume(array_last(&capture->devices));
+    }
+    capture->host.host_clock.hz = NS_PER_SECOND;
+    ledger_add(&capture->host.ledger, (struct finding){.kind = FINDING_NO_SIDE_FILES},
+               "a JOB folder names neither chip nor clocks: a 910 at 100 MHz is assumed, and times count from the "
+               "device's start");
+    return 0;
+}
+
+int capture_open(struct capture *capture, const char *path, struct store *store, struct progress *progress,
+                 struct error *error)
+{
+    *capture = (struct capture){store, progress, store_printf(store, "%s", path)};
+    capture->host = new_folder(capture, "host", NO_INDEX);
+    struct gathering gathering = {.capture = capture, .error = error};
+    struct listing listing;
+    if (!capture->path || strings_init(&gathering.names, store))
+        return error_no_memory(error);
+    if (folder_list(path, &listing, error))
+        return -1;
+    enum layout layout = layout_of(path, &listing);
+    capture->is_job_layout = layout == JOB_LAYOUT;
+    int result = layout == PROF_LAYOUT  ? open_prof(&gathering, &listing)
+                 : layout == JOB_LAYOUT ? open_job(&gathering)
+                                        : 0;
+    listing_free(&listing);
+    if (result)
+        return -1;
+    if (!capture->chip)
+        return error_set(error, "%s: not a capture", path);
+    if (sort_slices(store, gathering.slices.at, gathering.slices.count) || make_sources(&capture->host, &gathering))
+        return error_no_memory(error);
+    array_each(folder, &capture->devices)
+        if (make_sources(folder, &gathering))
+            return error_no_memory(error);
+    return store_failure(store, error);
+}
+
+void capture_close(struct capture *capture)
+{
+    release_folder(&capture->host);
+    array_each(folder, &capture->devices)
+        release_folder(folder);
+}
+
+struct source *folder_source(struct folder *folder, const char *stem)
+{
+    array_each(source, &folder->sources)
+        if (strcmp(source->stem, stem) == 0)
+            return source;
+    return NULL;
+}

@@ -1,0 +1,76 @@
+/*
+ * The records of a device's scheduler and counters, checked, in one form for all chips. Each decoder settles its
+ * record in the ledger, and returns true if the record is sound and to be used.
+ */
+#ifndef PARSER_DECODE_DEVICE_H
+#define PARSER_DECODE_DEVICE_H
+
+#include "parser/capture/reader.h"
+#include "parser/decode/names.h"
+
+enum { DEVICE_MAGIC = 0x6bd3, DEVICE_MAGIC_AT = 2 };
+
+#define NO_CONTEXT UINT16_MAX
+/* The stream of a record that names none. */
+#define NO_STREAM UINT16_MAX
+
+struct task_key {
+    uint32_t id;
+    uint16_t stream, context;
+};
+
+/* The start or the end of a task. */
+struct task_event {
+    uint64_t tick;
+    struct task_key key;
+    uint8_t device_type;
+    bool is_end;
+};
+
+/* A chip with one side has only PMU_CUBE. */
+enum pmu_side { PMU_CUBE, PMU_VECTOR, PMU_SIDES };
+enum { PMU_COUNTERS = 10 };
+
+struct pmu_counts {
+    uint64_t cycles, counters[PMU_COUNTERS];
+};
+
+struct pmu_record {
+    struct task_key key;
+    uint64_t end_tick; /* 0 on HWTS chips, whose records have no time */
+    enum pmu_side side;
+    bool is_mix;
+    bool is_partner; /* a block, or all, of the side that does not lead a MIX kernel */
+    bool overflowed;
+    struct pmu_counts counts;
+};
+
+/* The streams of one scheduler, and how to decode them. */
+struct log_family {
+    const char *task_stem, *pmu_stem;
+    struct record_format task_format, pmu_format;
+    bool (*decode_task)(struct reader *reader, const uint8_t *record, struct task_event *event);
+    bool (*decode_pmu)(struct reader *reader, const uint8_t *record, struct pmu_record *pmu);
+};
+
+extern const struct log_family hwts_logs, hwts_vector_logs, stars_logs, wide_stars_logs;
+
+/* The ids in the stream word and the task word of a STARS record. `plain` is for tasks that are never repacked. */
+struct task_key unpack_ids(const struct capture *capture, uint16_t stream_word, uint16_t task_word, bool plain);
+
+/* A change of the AI core frequency. */
+struct frequency_entry {
+    uint64_t tick;
+    uint32_t mhz;
+};
+enum { FREQUENCY_ENTRIES = 55 };
+extern const struct record_format frequency_format;
+/* Returns the number of entries; records of voltages have none. */
+size_t decode_frequencies(struct reader *reader, const uint8_t *record,
+                          struct frequency_entry entries[FREQUENCY_ENTRIES]);
+
+enum { CACHE_COUNTERS = 8 };
+extern const struct record_format cache_format;
+struct task_key decode_cache(struct reader *reader, const uint8_t *record, uint64_t counters[CACHE_COUNTERS]);
+
+#endif

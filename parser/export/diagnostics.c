@@ -1,0 +1,118 @@
+#include "parser/export/diagnostics.h"
+
+#include <inttypes.h>
+
+/* Raised only if a key changes its meaning or goes away. */
+enum { DIAGNOSTICS_FORMAT = 1 };
+
+static const char *severity_name(enum finding_kind kind)
+{
+    return finding_severity(kind) == DAMAGE ? "damage" : "warning";
+}
+
+static json_int_t number(uint64_t value)
+{
+    return (json_int_t)MIN(value, INT64_MAX);
+}
+
+/* File names need not be UTF-8. */
+static json_t *name_json(const char *name)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", name);
+    make_printable(copy);
+    return json_string(copy);
+}
+
+static json_t *finding_json(const struct finding *finding)
+{
+    return json_pack("{ss ss ss sI ss? so ss? ss? ss?}", "code", finding_code(finding->kind), "severity",
+                     severity_name(finding->kind), "message", finding->message, "count", number(finding->count), "file",
+                     finding->file, "offset", finding->has_offset ? json_integer(number(finding->offset)) : json_null(),
+                     "field", finding->field, "found", finding->found, "expected", finding->expected);
+}
+
+static json_t *account_json(const struct account *account)
+{
+    return json_pack("{so sI sI sI sI sI sI}", "name", name_json(account->name), "bytes", number(account->bytes),
+                     "read", number(account->read), "used", number(account->used), "skipped", number(account->skipped),
+                     "rejected", number(account->rejected), "lost", number(account->lost));
+}
+
+static json_t *device_json(const struct device *device)
+{
+    return json_pack("{sI sI sI sI sI sI sI sI}", "id", number(device->id), "tasks", number(device->tasks.count),
+                     "operators", number(device->operators.count), "steps", number(device->steps.count),
+                     "tasks_never_ended", number(device->open_tasks.count), "kernels_not_run",
+                     number(device->kernels_not_run), "unattributed_tasks", number(device->unattributed_tasks),
+                     "tasks_of_another_process", number(device->foreign_tasks));
+}
+
+json_t *diagnostics_json(const struct model *model)
+{
+    const struct ledger *ledger = &model->ledger;
+    json_t *findings = json_array(), *totals = json_object(), *streams = json_array(), *devices = json_array();
+    int failed = 0;
+    array_each(finding, &ledger->findings)
+        failed |= json_array_append_new(findings, finding_json(finding));
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (ledger->tallies[kind].findings)
+            failed |= json_object_set_new(totals, finding_code(kind),
+                                          json_pack("{ss sI sI}", "severity", severity_name(kind), "findings",
+                                                    number(ledger->tallies[kind].findings), "count",
+                                                    number(ledger->tallies[kind].count)));
+    array_each(account, &ledger->accounts)
+        failed |= json_array_append_new(streams, account_json(*account));
+    array_each(device, &model->devices)
+        failed |= json_array_append_new(devices, device_json(device));
+    json_t *root = json_pack("{si ss ss sI sI so so so so s{sI sI}}", "format", DIAGNOSTICS_FORMAT, "status",
+                             ledger_damaged(ledger) ? "damaged" : "complete", "chip", model->capture.chip->name,
+                             "start_ns", (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns, "devices",
+                             devices, "totals", totals, "findings", findings, "streams", streams, "outside_window",
+                             "tasks", number(model->tasks_left_out), "calls", number(model->calls_left_out));
+    if (!failed)
+        return root;
+    json_decref(root);
+    return NULL;
+}
+
+static void add_findings(const struct ledger *ledger, enum severity severity, const char *indent, struct text *text)
+{
+    uint64_t listed[FINDING_KIND_COUNT] = {0};
+    array_each(finding, &ledger->findings) {
+        if (finding_severity(finding->kind) != severity)
+            continue;
+        listed[finding->kind]++;
+        text_printf(text, "%s%s: %s", indent, severity_name(finding->kind), finding->file ? finding->file : "");
+        if (finding->has_offset)
+            text_printf(text, " at byte %" PRIu64, finding->offset);
+        text_printf(text, "%s%s [%s]\n", finding->file ? ": " : "", finding->message, finding_code(finding->kind));
+    }
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (finding_severity(kind) == severity && ledger->tallies[kind].findings > listed[kind])
+            text_printf(text, "%s%s: and %" PRIu64 " more [%s]\n", indent, severity_name(kind),
+                        ledger->tallies[kind].findings - listed[kind], finding_code(kind));
+}
+
+void diagnostics_findings(const struct model *model, bool with_warnings, const char *indent, struct text *text)
+{
+    add_findings(&model->ledger, DAMAGE, indent, text);
+    if (with_warnings)
+        add_findings(&model->ledger, WARNING, indent, text);
+}
+
+void diagnostics_streams(const struct model *model, struct text *text)
+{
+    int width = (int)strlen("stream");
+    array_each(account, &model->ledger.accounts)
+        width = MAX(width, (int)strlen((*account)->name));
+    text_printf(text, "%-*s %10s %10s %9s %9s %9s\n", width, "stream", "read", "used", "skipped", "rejected", "lost");
+    array_each(each, &model->ledger.accounts) {
+        const struct account *account = *each;
+        char name[PATH_MAX];
+        snprintf(name, sizeof name, "%s", account->name);
+        make_printable(name);
+        text_printf(text, "%-*s %10" PRIu64 " %10" PRIu64 " %9" PRIu64 " %9" PRIu64 " %9" PRIu64 "\n", width, name,
+                    account->read, account->used, account->skipped, account->rejected, account->lost);
+    }
+}

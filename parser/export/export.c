@@ -1,0 +1,181 @@
+#include "parser/export/export.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "parser/capture/side_files.h"
+#include "parser/export/diagnostics.h"
+
+#define DEFAULT_FOLDER "mindstudio_profiler_output"
+
+static table_maker *const tables[] = {
+    op_summary_table,    task_time_table,  op_statistic_table, communication_statistic_table,
+    api_statistic_table, step_trace_table, l2_cache_table,
+};
+
+/* Parts of the timeline that the vendor repeats in a file of their own. */
+static const struct {
+    const char *name;
+    timeline_maker *make;
+} extracts[] = {
+    {"step_trace", add_steps},
+};
+
+struct exporting {
+    const struct model *model;
+    const struct export_options *options;
+    unsigned formats;
+    struct outputs outputs;
+    json_t *earlier; /* the diagnostics of the export that this one replaces */
+};
+
+static int write_timeline(struct exporting *exporting, const char *stem, timeline_maker *make, bool even_empty)
+{
+    const struct model *model = exporting->model;
+    struct timeline timeline = {model->store, &model->strings};
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "%s_%s.json", stem, model->capture.stamp);
+    if (make(model, &timeline))
+        return error_no_memory(exporting->outputs.error);
+    return timeline.series.count || even_empty ? timeline_write_json(&exporting->outputs, name, &timeline) : 0;
+}
+
+static int write_timelines(struct exporting *exporting)
+{
+    if (write_timeline(exporting, "msprof", model_timeline, true))
+        return -1;
+    /* Tables in JSON take the same names, and the whole timeline holds these events too. */
+    bool names_taken = exporting->formats & FORMAT_CSV && exporting->options->dialect == TABLE_JSON;
+    for (size_t i = 0; i < COUNT_OF(extracts) && !names_taken; i++)
+        if (write_timeline(exporting, extracts[i].name, extracts[i].make, false))
+            return -1;
+    return 0;
+}
+
+static int write_tables(struct exporting *exporting)
+{
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        struct table table = {0};
+        if (tables[i](exporting->model, &table))
+            return error_no_memory(exporting->outputs.error);
+        if (table_export(&exporting->outputs, exporting->model->capture.stamp, &table, exporting->options->dialect))
+            return -1;
+    }
+    return 0;
+}
+
+/* The format of an output named NAME_STAMP.EXTENSION; 0 for any other file. */
+static unsigned format_of(const char *name)
+{
+    enum { STAMP_DIGITS = 14 };
+    const char *stamp = strrchr(name, '_');
+    if (!stamp || strspn(stamp + 1, "0123456789") != STAMP_DIGITS)
+        return 0;
+    const char *extension = stamp + 1 + STAMP_DIGITS;
+    if (strcmp(extension, ".json") == 0)
+        return starts_with(name, "msprof_") || starts_with(name, "step_trace_") ? FORMAT_JSON : FORMAT_CSV;
+    return strcmp(extension, ".csv") == 0       ? FORMAT_CSV
+           : strcmp(extension, ".db") == 0      ? FORMAT_DB
+           : strcmp(extension, ".pftrace") == 0 ? FORMAT_PERFETTO
+                                                : 0;
+}
+
+static bool stays(const struct exporting *exporting, const char *name)
+{
+    return exporting->options->keep_other_formats && !(format_of(name) & exporting->formats);
+}
+
+/* In the capture's own folder every output is of this capture. Elsewhere only what the last export lists is ours. */
+static bool is_outdated(void *context, const char *name)
+{
+    const struct exporting *exporting = context;
+    bool is_ours = !exporting->options->folder && format_of(name);
+    size_t i;
+    const json_t *listed;
+    json_array_foreach(json_object_get(exporting->earlier, "outputs"), i, listed)
+        is_ours |= json_is_string(listed) && strcmp(json_string_value(listed), name) == 0;
+    return is_ours && !stays(exporting, name);
+}
+
+static int write_diagnostics(struct exporting *exporting)
+{
+    json_t *root = diagnostics_json(exporting->model), *names = json_array(), *listed;
+    size_t i;
+    int failed = 0;
+    array_each(name, &exporting->outputs.names)
+        failed |= json_array_append_new(names, json_string(*name));
+    json_array_foreach(json_object_get(exporting->earlier, "outputs"), i, listed)
+        if (json_is_string(listed) && format_of(json_string_value(listed)) &&
+            stays(exporting, json_string_value(listed)))
+            failed |= json_array_append(names, listed);
+    failed |= json_object_set_new(root, "outputs", names);
+    char *text = failed ? NULL : json_dumps(root, JSON_INDENT(2));
+    json_decref(root);
+    if (!text)
+        return error_no_memory(exporting->outputs.error);
+    size_t length = strlen(text);
+    text[length] = '\n';
+    int result = outputs_write_bytes(&exporting->outputs, DIAGNOSTICS_FILE, text, length + 1);
+    free(text);
+    return result;
+}
+
+static int refuse_damage(const struct model *model, struct error *error)
+{
+    struct text findings = {0};
+    diagnostics_findings(model, false, "", &findings);
+    error_set(error, "%s: nothing is written, because of --strict and %.*s", model->capture.path,
+              (int)strcspn(text_string(&findings), "\n"), text_string(&findings));
+    text_free(&findings);
+    return -1;
+}
+
+static int open_folder(struct exporting *exporting, struct path *folder, struct error *error)
+{
+    const char *capture = exporting->model->capture.path, *chosen = exporting->options->folder;
+    struct stat status;
+    if (chosen ? path_format(folder, error, "%s", chosen) : path_format(folder, error, "%s/" DEFAULT_FOLDER, capture))
+        return -1;
+    if (!chosen && lstat(folder->text, &status) == 0 && S_ISLNK(status.st_mode))
+        return error_set(error, "%s: is a symbolic link, and is not followed; name the output folder with -o",
+                         folder->text);
+    if (!outputs_open(&exporting->outputs, folder->text))
+        return 0;
+    if (!chosen && (errno == EACCES || errno == EROFS || errno == EPERM))
+        return error_set(error, "%s: the capture is read-only; name an output folder with -o", capture);
+    return -1;
+}
+
+static int write_all_formats(struct exporting *exporting)
+{
+    /* The timeline comes first: a framework that sees a table takes the export as finished. */
+    return (exporting->formats & FORMAT_JSON && write_timelines(exporting)) ||
+                   (exporting->formats & FORMAT_CSV && write_tables(exporting))
+               ? -1
+               : 0;
+}
+
+int export_model(const struct model *model, const struct export_options *options, struct path *folder,
+                 struct error *error)
+{
+    if (options->strict && ledger_damaged(&model->ledger))
+        return refuse_damage(model, error);
+    struct exporting exporting = {
+        model,
+        options,
+        options->formats ? options->formats : FORMAT_CSV | FORMAT_JSON,
+        {model->store, &model->strings, model->jobs, model->capture.progress, error},
+    };
+    struct path earlier;
+    struct error ignored;
+    int result =
+        open_folder(&exporting, folder, error) || path_format(&earlier, error, "%s/" DIAGNOSTICS_FILE, folder->text);
+    exporting.earlier = result ? NULL : json_object_read(earlier.text, &ignored);
+    result = result || write_all_formats(&exporting) || write_diagnostics(&exporting) ||
+             outputs_commit(&exporting.outputs, is_outdated, &exporting);
+    outputs_close(&exporting.outputs);
+    json_decref(exporting.earlier);
+    store_failure(model->store, error);
+    return result ? -1 : 0;
+}

@@ -1,0 +1,192 @@
+/* The tables that sum durations up: op_statistic, communication_statistic and api_statistic. */
+#include "common/sort.h"
+#include "parser/export/export.h"
+
+struct statistic {
+    uint64_t count;
+    int64_t total_ns, least_ns, most_ns;
+    double squares; /* of the distances from the mean */
+    double share, mean_ns;
+    const char *sort_name;
+    uint32_t scope; /* the device, or an API's level */
+    string_id name, kind;
+};
+
+struct statistics {
+    ARRAY(struct statistic) rows;
+    struct map row_of_key;
+};
+
+DEFINE_SORT(sort_by_total, struct statistic, a->total_ns > b->total_ns)
+DEFINE_SORT(sort_by_name, struct statistic,
+            a->name != b->name ? strcmp(a->sort_name, b->sort_name) < 0 : a->scope < b->scope)
+
+/* NO_INDEX without memory. */
+static uint32_t row_for(const struct model *model, struct statistics *statistics, uint32_t scope, string_id name,
+                        string_id kind)
+{
+    uint32_t *row = map_slot(model->store, &statistics->row_of_key, (uint64_t)name << 32 | kind);
+    struct statistic fresh = {.least_ns = INT64_MAX, .sort_name = model_text(model, name), scope, name, kind};
+    if (!row || (*row == NO_INDEX && array_add(model->store, &statistics->rows, fresh)))
+        return NO_INDEX;
+    if (*row == NO_INDEX)
+        *row = (uint32_t)statistics->rows.count - 1;
+    return *row;
+}
+
+static inline void count_in(struct statistic *row, int64_t ns)
+{
+    row->count++;
+    if (__builtin_add_overflow(row->total_ns, ns, &row->total_ns))
+        row->total_ns = INT64_MAX;
+    row->least_ns = MIN(row->least_ns, ns);
+    row->most_ns = MAX(row->most_ns, ns);
+}
+
+static double mean_us(const struct statistic *row)
+{
+    return (double)row->total_ns / (double)row->count / 1000;
+}
+
+static void write_share_row(const struct table *table, size_t index, struct row *row)
+{
+    enum { COLUMNS_WITHOUT_KIND = 8 };
+    const struct statistic *statistic = (const struct statistic *)table->context + index;
+    cell_uint(row, statistic->scope);
+    cell_text(row, statistic->name);
+    if (table->column_count > COLUMNS_WITHOUT_KIND)
+        cell_text(row, statistic->kind);
+    cell_uint(row, statistic->count);
+    cell_duration(row, statistic->total_ns, UP_TO_THREE_DECIMALS);
+    cell_duration(row, statistic->least_ns, UP_TO_THREE_DECIMALS);
+    cell_microseconds(row, mean_us(statistic), UP_TO_THREE_DECIMALS);
+    cell_duration(row, statistic->most_ns, UP_TO_THREE_DECIMALS);
+    cell_real(row, statistic->share, UP_TO_THREE_DECIMALS);
+}
+
+static bool is_one_of(const char *text, const char *first, const char *second)
+{
+    return strcmp(text, first) == 0 || strcmp(text, second) == 0;
+}
+
+static int count_operators(const struct model *model, const struct device *device, struct statistics *statistics)
+{
+    uint32_t *row_of_op = store_indexes(model->store, model->ops.count);
+    if (!row_of_op)
+        return -1;
+    array_each(task, &device->tasks) {
+        const struct op *op = task_op(model, task);
+        if (!(op->flags & OP_DESCRIBED) || task->start_ns < device->folder->start_ns)
+            continue;
+        uint32_t *row = &row_of_op[task->op];
+        if (*row == NO_INDEX && is_one_of(model_text(model, op->core_type), "COMMUNICATION", "HCCL_AI_CPU"))
+            continue;
+        if (*row == NO_INDEX && (*row = row_for(model, statistics, device->id, op->type, op->core_type)) == NO_INDEX)
+            return -1;
+        count_in(&statistics->rows.at[*row], task->end_ns - task->start_ns);
+    }
+    store_free(model->store, row_of_op);
+    return 0;
+}
+
+static int count_collectives(const struct model *model, const struct device *device, struct statistics *statistics)
+{
+    array_each(collective, &device->collectives) {
+        uint32_t row = row_for(model, statistics, device->id, model->collective_launches.at[collective->launch].type,
+                               UNKNOWN_TEXT);
+        if (row == NO_INDEX)
+            return -1;
+        count_in(&statistics->rows.at[row], collective->end_ns - collective->start_ns);
+    }
+    return 0;
+}
+
+/* Each row's share is of its device's total, to which the operators that are not shown count too. */
+static int share_table(const struct model *model, struct table *table,
+                       int (*count)(const struct model *, const struct device *, struct statistics *))
+{
+    struct statistics statistics = {0};
+    for (size_t i = 0; i < model->devices.count && !model->capture.is_level0; i++) {
+        size_t first = statistics.rows.count, end = first;
+        if (count(model, &model->devices.at[i], &statistics))
+            return -1;
+        map_free(model->store, &statistics.row_of_key);
+        double total_ns = 0;
+        for (size_t row = first; row < statistics.rows.count; row++)
+            total_ns += (double)statistics.rows.at[row].total_ns;
+        for (size_t index = first; index < statistics.rows.count; index++) {
+            struct statistic row = statistics.rows.at[index];
+            row.share = total_ns > 0 ? 100 * (double)row.total_ns / total_ns : 0;
+            if (count != count_operators ||
+                (row.name != UNKNOWN_TEXT && !is_one_of(model_text(model, row.kind), "WRITE_BACK", "INVALID")))
+                statistics.rows.at[end++] = row;
+        }
+        statistics.rows.count = end;
+    }
+    table->row_count = statistics.rows.count;
+    table->write_row = write_share_row;
+    table->context = statistics.rows.at;
+    return sort_by_total(model->store, statistics.rows.at, statistics.rows.count);
+}
+
+#define SHARE_TITLES "Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)", "Ratio(%)"
+
+int op_statistic_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "OP Type", "Core Type", SHARE_TITLES};
+    *table = (struct table){.name = "op_statistic", titles, COUNT_OF(titles)};
+    return share_table(model, table, count_operators);
+}
+
+int communication_statistic_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "OP Type", SHARE_TITLES};
+    *table = (struct table){.name = "communication_statistic", titles, COUNT_OF(titles)};
+    return share_table(model, table, count_collectives);
+}
+
+static void write_api_row(const struct table *table, size_t index, struct row *row)
+{
+    const struct statistic *statistic = (const struct statistic *)table->context + index;
+    double variance_ns2 = statistic->squares / (double)statistic->count;
+    cell_string(row, "host");
+    cell_text(row, statistic->kind);
+    cell_text(row, statistic->name);
+    cell_duration(row, statistic->total_ns, UP_TO_THREE_DECIMALS);
+    cell_uint(row, statistic->count);
+    cell_microseconds(row, mean_us(statistic), UP_TO_THREE_DECIMALS);
+    cell_duration(row, statistic->least_ns, UP_TO_THREE_DECIMALS);
+    cell_duration(row, statistic->most_ns, UP_TO_THREE_DECIMALS);
+    cell_real(row, row->dialect == PLAIN_CSV ? variance_ns2 : variance_ns2 / 1e6, UP_TO_THREE_DECIMALS);
+}
+
+int api_statistic_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Level",   "API Name", "Time(us)", "Count",
+                                         "Avg(us)",   "Min(us)", "Max(us)",  "Variance"};
+    struct statistics statistics = {0};
+    uint32_t *row_of_site = store_indexes(model->store, model->sites.count);
+    if (!row_of_site)
+        return -1;
+    array_each(call, &model->calls) {
+        const struct call_site *site = &model->sites.at[call->site];
+        uint32_t *row = &row_of_site[call->site];
+        if (*row == NO_INDEX &&
+            (*row = row_for(model, &statistics, site->level, site->name, site->level_name)) == NO_INDEX)
+            return -1;
+        count_in(&statistics.rows.at[*row], call->end_ns - call->start_ns);
+    }
+    array_each(row, &statistics.rows)
+        row->mean_ns = 1000 * mean_us(row);
+    for (size_t i = 0; statistics.rows.at && i < model->calls.count; i++) {
+        const struct call *call = &model->calls.at[i];
+        struct statistic *row = &statistics.rows.at[row_of_site[call->site]];
+        double distance_ns = (double)(call->end_ns - call->start_ns) - row->mean_ns;
+        row->squares += distance_ns * distance_ns;
+    }
+    store_free(model->store, row_of_site);
+    map_free(model->store, &statistics.row_of_key);
+    *table = (struct table){"api_statistic",    titles, COUNT_OF(titles), statistics.rows.count, write_api_row,
+                            statistics.rows.at, false};
+    return sort_by_name(model->store, statistics.rows.at, statistics.rows.count);
+}

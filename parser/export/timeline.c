@@ -1,0 +1,168 @@
+#include "parser/export/timeline.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "parser/export/events.h"
+
+uint32_t timeline_process(struct timeline *timeline, struct process process)
+{
+    array_each(known, &timeline->processes)
+        if (known->pid == process.pid)
+            return (uint32_t)(known - timeline->processes.at);
+    return array_add(timeline->store, &timeline->processes, process) ? NO_INDEX
+                                                                     : (uint32_t)timeline->processes.count - 1;
+}
+
+int timeline_lane(struct timeline *timeline, uint32_t process, uint64_t tid, const char *format, ...)
+{
+    uint32_t *known =
+        process == NO_INDEX ? NULL : map_slot(timeline->store, &timeline->known_lanes, hash_mix(process) ^ tid);
+    if (!known || *known != NO_INDEX)
+        return known ? 0 : -1;
+    *known = (uint32_t)timeline->lanes.count;
+    char name[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    struct lane lane = {process, tid, store_printf(timeline->store, "%s", name)};
+    return lane.name ? array_add(timeline->store, &timeline->lanes, lane) : -1;
+}
+
+int timeline_add(struct timeline *timeline, struct series series)
+{
+    return series.process == NO_INDEX ? -1 : array_add(timeline->store, &timeline->series, series);
+}
+
+int timeline_visit(const struct timeline *timeline, int (*receive)(void *context, const struct event *event),
+                   void *context)
+{
+    struct events events = {.receive = receive, .context = context};
+    array_each(series, &timeline->series) {
+        events.event.process = series->process;
+        for (size_t i = 0; i < series->count && !events.failed; i++)
+            series->write(series, i, &events);
+    }
+    return events.failed ? -1 : 0;
+}
+
+bool events_room(struct events *events, size_t bytes)
+{
+    struct buffer *buffer = events->buffer;
+    buffer->cursor = events->cursor;
+    bool has_room = buffer_room(buffer, bytes + EVENT_BYTES);
+    events->failed |= !has_room;
+    events->cursor = has_room ? buffer->cursor : buffer->start + 1;
+    return has_room;
+}
+
+void events_put_long_text(struct events *events, struct phrase phrase)
+{
+    size_t length = phrase.text ? strlen(phrase.text) : events->texts[phrase.id].length;
+    if (!events_room(events, phrase.text ? ESCAPED_BYTES(length) : length))
+        return;
+    events->cursor = phrase.text ? put_escaped(events->cursor, phrase.text, length, ESCAPE_JSON)
+                                 : put_string(events->cursor, events->texts[phrase.id]);
+}
+
+static char *put_label(char *cursor, const char label[static 24])
+{
+    memcpy(cursor, label, 24);
+    return cursor + strlen(label);
+}
+
+void events_put_flows(struct events *events)
+{
+    const struct event *event = &events->event;
+    char *c = events->cursor;
+    for (const struct flow *flow = event->flows; flow < event->flows + event->flow_count; flow++) {
+        c = put_label(put_literal(c, ",{\"name\":\""), flow->kind->name);
+        if (flow->kind->numbered)
+            c = put_uint(c, flow->id);
+        c = put_uint(put_literal(put_string(c, (struct string){events->pid, events->pid_length}), ",\"tid\":"),
+                     event->tid);
+        c = flow->ends ? put_literal(c, ",\"ph\":\"f\",\"cat\":\"") : put_literal(c, ",\"ph\":\"s\",\"cat\":\"");
+        c = put_uint(put_literal(put_label(c, flow->kind->category), "\",\"id\":\""), flow->id);
+        c = put_thousandths(put_literal(c, "\",\"ts\":\""), event->start_ns, THREE_DECIMALS);
+        c = flow->ends ? put_literal(c, "\",\"bp\":\"e\"}") : put_literal(c, "\"}");
+    }
+    events->cursor = c;
+}
+
+struct json_part {
+    const struct timeline *timeline;
+    const struct series *series;
+    const struct string *texts;
+};
+
+static bool format_events(const struct part *part, size_t first, size_t end, struct buffer *buffer)
+{
+    const struct json_part *json = part->context;
+    const struct series *series = json->series;
+    if (!buffer_room(buffer, 2 * EVENT_BYTES))
+        return false;
+    struct events events = {buffer->cursor, buffer, json->texts};
+    events.pid_length = (uint32_t)snprintf(events.pid, sizeof events.pid, "\",\"pid\":%" PRIu64,
+                                           json->timeline->processes.at[series->process].pid);
+    for (size_t i = first; i < end; i++)
+        series->write(series, i, &events);
+    buffer->cursor = events.cursor;
+    return !events.failed;
+}
+
+/* A metadata event whose one argument is a text, or without one the number. */
+static bool put_metadata(struct buffer *buffer, const char *name, uint64_t pid, uint64_t tid, const char *key,
+                         const char *text, uint64_t number)
+{
+    size_t length = text ? strlen(text) : 0;
+    if (!buffer_room(buffer, ESCAPED_BYTES(length) + EVENT_BYTES))
+        return false;
+    char *c = buffer->cursor;
+    c += sprintf(c, ",{\"name\":\"%s\",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64 ",\"ph\":\"M\",\"args\":{\"%s\":", name,
+                 pid, tid, key);
+    c = text ? put_literal(put_escaped(put_literal(c, "\""), text, length, ESCAPE_JSON), "\"") : put_uint(c, number);
+    buffer->cursor = put_literal(c, "}}");
+    return true;
+}
+
+static bool format_metadata(const struct part *part, size_t first, size_t end, struct buffer *buffer)
+{
+    const struct timeline *timeline = part->context;
+    bool ok = true;
+    for (size_t i = first; i < end && ok; i++) {
+        if (i < timeline->processes.count) {
+            const struct process *process = &timeline->processes.at[i];
+            ok = put_metadata(buffer, "process_name", process->pid, 0, "name", process->name, 0) &&
+                 (!process->label ||
+                  put_metadata(buffer, "process_labels", process->pid, 0, "labels", process->label, 0)) &&
+                 put_metadata(buffer, "process_sort_index", process->pid, 0, "sort_index", NULL, process->sort_index);
+        } else {
+            const struct lane *lane = &timeline->lanes.at[i - timeline->processes.count];
+            uint64_t pid = timeline->processes.at[lane->process].pid;
+            ok = put_metadata(buffer, "thread_name", pid, lane->tid, "name", lane->name, 0) &&
+                 put_metadata(buffer, "thread_sort_index", pid, lane->tid, "sort_index", NULL, lane->tid);
+        }
+    }
+    return ok;
+}
+
+int timeline_write_json(struct outputs *outputs, const char *file_name, const struct timeline *timeline)
+{
+    size_t count = timeline->series.count;
+    const struct string *texts = outputs_escaped(outputs, ESCAPE_JSON);
+    struct part *parts = store_alloc(outputs->store, 1 + count, sizeof *parts);
+    struct json_part *contexts = store_alloc(outputs->store, count, sizeof *contexts);
+    if (!texts || !parts || !contexts)
+        return error_no_memory(outputs->error);
+    parts[0] = (struct part){timeline->processes.count + timeline->lanes.count, format_metadata, timeline};
+    for (size_t i = 0; i < count; i++) {
+        contexts[i] = (struct json_part){timeline, &timeline->series.at[i], texts};
+        parts[1 + i] = (struct part){timeline->series.at[i].count, format_events, &contexts[i]};
+    }
+    int result = outputs_write(outputs, file_name, &(struct document){"[", "]", 1, parts, 1 + count});
+    store_free(outputs->store, parts);
+    store_free(outputs->store, contexts);
+    return result;
+}

@@ -1,0 +1,141 @@
+/* The Communication process of the timeline: for each group a lane of collectives, and below it one for each plane. */
+#include "parser/export/events.h"
+#include "parser/export/export.h"
+
+/* A plane's number is a field of a record, and lanes are numbered on from it. */
+enum { PLANE_LIMIT = 1 << 16 };
+
+struct group_lanes {
+    const struct model *model;
+    struct map first_lane; /* by group */
+};
+
+static struct phrase hccl_phrase(enum hccl_list list, uint32_t number)
+{
+    const char *name = number == HCCL_ABSENT ? "N/A" : hccl_name(list, number);
+    return PHRASE(name ? name : "");
+}
+
+static void write_collective(const struct series *series, size_t index, struct events *events)
+{
+    const struct group_lanes *lanes = series->context;
+    const struct collective *collective = &((const struct device *)series->item)->collectives.at[index];
+    const struct collective_launch *launch = &lanes->model->collective_launches.at[collective->launch];
+    event_slice(events, map_get(&lanes->first_lane, collective->group), INTERNED(collective->name),
+                collective->start_ns, collective->end_ns);
+    event_uint(events, "rank_size", launch->rank_count);
+    event_uint(events, "connection_id", (uint64_t)connection_id(launch->call));
+    event_uint(events, "model id", launch->model_id);
+    event_text(events, "data_type", hccl_phrase(HCCL_DATA_TYPE, launch->data_type));
+    event_text(events, "alg_type", INTERNED(launch->algorithm));
+    event_uint(events, "count", launch->count);
+    event_text(events, "relay", PHRASE(launch->relay ? "yes" : "no"));
+    event_text(events, "retry", PHRASE(launch->retry ? "yes" : "no"));
+    if (launch->call != NO_INDEX)
+        event_flow(events, &host_to_device, launch_flow_id(launch->call), true);
+    event_end(events);
+}
+
+static const struct transfer *shown_transfer(const struct model *model, const struct collective_task *member)
+{
+    const struct transfer *transfer = &model->transfers.at[member->task.detail];
+    return transfer->is_described && !model->capture.is_level0 ? transfer : NULL;
+}
+
+static uint32_t plane_of(const struct transfer *transfer)
+{
+    return MIN(transfer->plane, PLANE_LIMIT);
+}
+
+static void write_transfer(const struct series *series, size_t index, struct events *events)
+{
+    const struct group_lanes *lanes = series->context;
+    const struct collective_task *member = &((const struct device *)series->item)->collective_tasks.at[index];
+    const struct task *task = &member->task;
+    const struct transfer *transfer = shown_transfer(lanes->model, member);
+    if (!transfer)
+        return;
+    char notify_id[NUMBER_BYTES];
+    *put_uint(notify_id, transfer->notify_id) = '\0';
+    event_slice(events, map_get(&lanes->first_lane, transfer->group) + 1 + plane_of(transfer), INTERNED(transfer->name),
+                task->start_ns, task->end_ns);
+    event_text(events, "notify_id", PHRASE(notify_id));
+    event_real(events, "duration estimated(us)", transfer->estimated_us);
+    event_uint(events, "stream id", task->stream);
+    event_uint(events, "task id", task->id);
+    event_uint(events, "context id", task_context(task));
+    event_text(events, "task type", INTERNED(transfer->name));
+    event_uint(events, "src rank", transfer->local_rank);
+    event_uint(events, "dst rank", transfer->remote_rank);
+    event_text(events, "transport type", hccl_phrase(HCCL_TRANSPORT_TYPE, transfer->transport_type));
+    event_uint(events, "size(Byte)", transfer->bytes);
+    event_text(events, "data type", hccl_phrase(HCCL_DATA_TYPE, transfer->data_type));
+    event_text(events, "link type", hccl_phrase(HCCL_LINK_TYPE, transfer->link_type));
+    event_real(events, "bandwidth(GB/s)", member->gigabytes_per_second);
+    event_uint(events, "model id", task_op(lanes->model, task)->model_id);
+    event_end(events);
+}
+
+/* How many planes each group of a device uses. */
+static int count_planes(const struct model *model, const struct device *device, struct map *planes)
+{
+    array_each(member, &device->collective_tasks) {
+        const struct transfer *transfer = shown_transfer(model, member);
+        uint32_t *count = transfer ? map_slot(model->store, planes, transfer->group) : NULL;
+        if (transfer && !count)
+            return -1;
+        if (count && (*count == NO_INDEX || *count <= plane_of(transfer)))
+            *count = plane_of(transfer) + 1;
+    }
+    return 0;
+}
+
+static int name_lanes(struct timeline *timeline, uint32_t process, const struct device *device,
+                      struct group_lanes *lanes, uint32_t *next_lane)
+{
+    const struct model *model = lanes->model;
+    struct map planes = {0};
+    if (count_planes(model, device, &planes))
+        return -1;
+    array_each(collective, &device->collectives) {
+        string_id group = collective->group;
+        if (map_get(&lanes->first_lane, group) != NO_INDEX)
+            continue;
+        if (map_put(model->store, &lanes->first_lane, group, *next_lane) ||
+            (group == UNKNOWN_TEXT
+                 ? timeline_lane(timeline, process, *next_lane, "Communication")
+                 : timeline_lane(timeline, process, *next_lane, "Group %s Communication", model_text(model, group))))
+            return -1;
+        *next_lane += 1 + (map_get(&planes, group) == NO_INDEX ? 0 : map_get(&planes, group));
+    }
+    map_free(model->store, &planes);
+    array_each(member, &device->collective_tasks) {
+        const struct transfer *transfer = shown_transfer(model, member);
+        if (transfer &&
+            timeline_lane(timeline, process, map_get(&lanes->first_lane, transfer->group) + 1 + plane_of(transfer),
+                          "Plane %u", transfer->plane))
+            return -1;
+    }
+    return 0;
+}
+
+int add_collectives(const struct model *model, struct timeline *timeline)
+{
+    uint32_t next_lane = 0;
+    array_each(device, &model->devices) {
+        if (!device->collectives.count)
+            continue;
+        uint32_t process = model_process(model, timeline, device, PROCESS_COMMUNICATION, "Communication");
+        struct group_lanes *lanes = store_alloc(model->store, 1, sizeof *lanes);
+        if (!lanes)
+            return -1;
+        lanes->model = model;
+        if (name_lanes(timeline, process, device, lanes, &next_lane) ||
+            timeline_add(timeline,
+                         (struct series){process, device->collectives.count, write_collective, lanes, device}) ||
+            timeline_add(timeline,
+                         (struct series){process, device->collective_tasks.count, write_transfer, lanes, device}))
+            return -1;
+    }
+    return 0;
+}

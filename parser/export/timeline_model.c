@@ -1,0 +1,231 @@
+/* The timeline of a model: its parts, and those that show calls, tasks and what follows from them. */
+#include <inttypes.h>
+
+#include "parser/decode/host.h"
+#include "parser/export/events.h"
+#include "parser/export/export.h"
+
+static timeline_maker *const parts[] = {
+    add_damage, add_calls, add_tasks, add_steps, add_collectives, add_frequency, add_overlap,
+};
+
+const struct flow_kind host_to_device = {"HostToDevice", "HostToDevice", true};
+
+int model_timeline(const struct model *model, struct timeline *timeline)
+{
+    timeline->store = model->store;
+    timeline->strings = &model->strings;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i](model, timeline))
+            return -1;
+    return 0;
+}
+
+uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
+                       unsigned index, const char *name)
+{
+    enum { HOST_ID = 31, INDEX_SHIFT = 5, PID_SHIFT = 10, INDEXES = 32 };
+    uint32_t id = device ? device->id : HOST_ID;
+    /* The vendor's fields have five bits each. What does not fit goes to the pid's, so that no two processes merge. */
+    uint32_t pid = (model->capture.pid + index / INDEXES + 2 * (id / INDEXES)) << PID_SHIFT |
+                   index % INDEXES << INDEX_SHIFT | id % INDEXES;
+    const char *label = device ? store_printf(timeline->store, "NPU %u", id) : "CPU";
+    return label ? timeline_process(timeline, (struct process){pid, index, name, label}) : NO_INDEX;
+}
+
+static void write_damage(const struct series *series, size_t index, struct events *events)
+{
+    const struct model *model = series->context;
+    const struct finding *finding = &model->ledger.findings.at[index];
+    if (finding_severity(finding->kind) != DAMAGE)
+        return;
+    event_begin(events, EVENT_INSTANT, 0, PHRASE(finding_code(finding->kind)), NULL, model->window.start_ns, 0);
+    event_text(events, "file", PHRASE(finding->file ? finding->file : ""));
+    event_text(events, "message", PHRASE(finding->message));
+    event_end(events);
+}
+
+/* Whoever sees only the timeline must learn that it is not whole. */
+int add_damage(const struct model *model, struct timeline *timeline)
+{
+    if (!ledger_damaged(&model->ledger))
+        return 0;
+    uint32_t process = model_process(model, timeline, NULL, 0, "DATA WAS LOST (see diagnostics.json)");
+    return timeline_lane(timeline, process, 0, "Damage") ||
+                   timeline_add(timeline,
+                                (struct series){process, model->ledger.findings.count, write_damage, model, NULL})
+               ? -1
+               : 0;
+}
+
+static void write_call(const struct series *series, size_t index, struct events *events)
+{
+    const struct model *model = series->context;
+    const struct call *call = &model->calls.at[index];
+    const struct call_site *site = &model->sites.at[call->site];
+    event_slice(events, site->thread, INTERNED(site->title), call->start_ns, call->end_ns);
+    event_uint(events, "Thread Id", site->thread);
+    event_text(events, "Mode", INTERNED(site->mode));
+    event_text(events, "level", INTERNED(site->level_name));
+    event_text(events, "id", INTERNED(site->label));
+    event_text(events, "item_id", INTERNED(site->item));
+    event_uint(events, "connection_id", index + 1);
+    if (call->starts_flow)
+        event_flow(events, &host_to_device, launch_flow_id((uint32_t)index), false);
+    event_end(events);
+}
+
+int add_calls(const struct model *model, struct timeline *timeline)
+{
+    if (!model->calls.count)
+        return 0;
+    uint32_t process = model_process(model, timeline, NULL, PROCESS_CANN, "CANN");
+    array_each(site, &model->sites)
+        if (timeline_lane(timeline, process, site->thread, "Thread %u", site->thread))
+            return -1;
+    return timeline_add(timeline, (struct series){process, model->calls.count, write_call, model, NULL});
+}
+
+static uint32_t lane_of(const struct model *model, uint16_t stream)
+{
+    uint32_t logical = map_get(&model->logical_streams, stream);
+    return logical == NO_INDEX ? stream : logical;
+}
+
+static void write_task_extras(const struct model *model, const struct task *task, struct events *events)
+{
+    const struct op *op = task_op(model, task);
+    if (op->flags & OP_COPY && task->detail != NO_INDEX) {
+        const struct copy *copy = &model->copies.at[task->detail];
+        event_uint(events, "size(B)", copy->bytes);
+        event_real(events, "bandwidth(GB/s)",
+                   task->end_ns > task->start_ns ? (double)copy->bytes / (double)(task->end_ns - task->start_ns) : 0);
+        event_text(events, "operation", INTERNED(copy->direction_name));
+    }
+    if (op->grid != UNKNOWN_TEXT) {
+        event_text(events, "Grid Dim", INTERNED(op->grid));
+        event_text(events, "Block Dim", INTERNED(op->block));
+    }
+}
+
+ALWAYS_INLINE void write_task_as(const struct model *model, const struct task *task, enum event_kind kind,
+                                 struct events *events)
+{
+    const struct op *op = task_op(model, task);
+    if (task->flags & TASK_WRAPPER)
+        return;
+    bool typed_by_device = op->flags & OP_COPY && task->device_type != DEVICE_TYPE_UNKNOWN;
+    event_begin(events, kind, lane_of(model, task->stream), INTERNED(task_name(model, task)), NULL, task->start_ns,
+                task->end_ns);
+    event_uint(events, "Model Id", op->model_id);
+    event_text(events, "Task Type",
+               INTERNED(typed_by_device ? model->device_types[task->device_type] : task_kind(model, task)));
+    event_uint(events, "Physic Stream Id", task->stream);
+    event_uint(events, "Task Id", task->id);
+    event_uint(events, "Batch Id", task->batch);
+    event_uint(events, "Subtask Id", task_context(task));
+    event_uint(events, "connection_id", (uint64_t)connection_id(task->call));
+    if (op->flags & OP_COPY || op->grid != UNKNOWN_TEXT)
+        write_task_extras(model, task, events);
+    if (kind != EVENT_SLICE)
+        event_text(events, "End", PHRASE("never logged"));
+    if (task_has_flow(model, task))
+        event_flow(events, &host_to_device, launch_flow_id(task->call), true);
+    event_end(events);
+}
+
+static void write_task(const struct series *series, size_t index, struct events *events)
+{
+    write_task_as(series->context, (const struct task *)series->item + index, EVENT_SLICE, events);
+}
+
+/* Where its stream went on, the task must have ended, and an open slice would swallow all that follows. */
+static void write_open_task(const struct series *series, size_t index, struct events *events)
+{
+    const struct task *task = (const struct task *)series->item + index;
+    write_task_as(series->context, task, task->flags & TASK_LAST ? EVENT_OPEN_SLICE : EVENT_INSTANT, events);
+}
+
+static int add_task_series(const struct model *model, struct timeline *timeline, const struct device *device,
+                           const task_array *tasks,
+                           void (*write)(const struct series *series, size_t index, struct events *events))
+{
+    if (!tasks->count)
+        return 0;
+    uint32_t process = model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
+    uint64_t named[(UINT16_MAX + 1) / 64] = {0};
+    array_each(task, tasks) {
+        if (named[task->stream / 64] >> task->stream % 64 & 1)
+            continue;
+        named[task->stream / 64] |= 1ull << task->stream % 64;
+        if (timeline_lane(timeline, process, lane_of(model, task->stream), "Stream %u", lane_of(model, task->stream)))
+            return -1;
+    }
+    return timeline_add(timeline, (struct series){process, tasks->count, write, model, tasks->at});
+}
+
+int add_tasks(const struct model *model, struct timeline *timeline)
+{
+    array_each(device, &model->devices)
+        if (add_task_series(model, timeline, device, &device->tasks, write_task) ||
+            add_task_series(model, timeline, device, &device->open_tasks, write_open_task))
+            return -1;
+    return 0;
+}
+
+/* One more sample, at the end, makes viewers draw the last value. */
+static void write_frequency(const struct series *series, size_t index, struct events *events)
+{
+    const struct model *model = series->context;
+    const struct device *device = series->item;
+    struct frequency frequency = device->frequencies.at[MIN(index, device->frequencies.count - 1)];
+    int64_t end_ns = MIN(model->end_ns, device->window.end_ns);
+    if (index == device->frequencies.count && end_ns <= frequency.ns)
+        return;
+    event_counter(events, PHRASE("AI Core Freq"), index == device->frequencies.count ? end_ns : frequency.ns);
+    event_uint(events, "MHz", frequency.mhz);
+    event_end(events);
+}
+
+int add_frequency(const struct model *model, struct timeline *timeline)
+{
+    array_each(device, &model->devices)
+        if (device->frequencies.count &&
+            timeline_add(timeline,
+                         (struct series){model_process(model, timeline, device, PROCESS_FREQUENCY, "AI Core Freq"),
+                                         device->frequencies.count + 1, write_frequency, model, device}))
+            return -1;
+    return 0;
+}
+
+struct overlap_lane {
+    enum overlap_kind kind;
+    string_id name;
+};
+
+static void write_overlap(const struct series *series, size_t index, struct events *events)
+{
+    const struct overlap_lane *lane = series->context;
+    const struct interval *interval = (const struct interval *)series->item + index;
+    event_slice(events, lane->kind, INTERNED(lane->name), interval->start_ns, interval->end_ns);
+    event_end(events);
+}
+
+int add_overlap(const struct model *model, struct timeline *timeline)
+{
+    struct overlap_lane *lanes = store_alloc(timeline->store, OVERLAP_KINDS, sizeof *lanes);
+    array_each(device, &model->devices) {
+        const interval_array *sets = device->overlap;
+        if (!sets[OVERLAP_COMPUTING].count && !sets[OVERLAP_COMMUNICATION].count && !sets[OVERLAP_FREE].count)
+            continue;
+        uint32_t process = model_process(model, timeline, device, PROCESS_OVERLAP, "Overlap Analysis");
+        for (enum overlap_kind kind = 0; lanes && kind < OVERLAP_KINDS; kind++) {
+            lanes[kind] = (struct overlap_lane){kind, model->overlap_names[kind]};
+            if (timeline_lane(timeline, process, kind, "%s", model_text(model, lanes[kind].name)) ||
+                timeline_add(timeline,
+                             (struct series){process, sets[kind].count, write_overlap, &lanes[kind], sets[kind].at}))
+                return -1;
+        }
+    }
+    return lanes ? 0 : -1;
+}

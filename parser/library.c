@@ -1,0 +1,161 @@
+/* The public functions of libnpuprof_parser. */
+#include "npuprof/parser.h"
+
+#include <stdlib.h>
+
+#include "parser/export/diagnostics.h"
+#include "parser/export/export.h"
+
+_Static_assert(sizeof(struct npuprof_error) == sizeof(struct error), "one is copied to the other");
+_Static_assert((int)NPUPROF_FORMAT_CSV == FORMAT_CSV && (int)NPUPROF_FORMAT_JSON == FORMAT_JSON &&
+                   (int)NPUPROF_FORMAT_DB == FORMAT_DB && (int)NPUPROF_FORMAT_PERFETTO == FORMAT_PERFETTO,
+               "formats are passed on as they are");
+
+struct npuprof_profile {
+    struct model *model;
+    char *diagnostics;
+};
+
+static int hand_over(const struct error *cause, struct npuprof_error *error)
+{
+    if (error)
+        memcpy(error->message, cause->text, sizeof error->message);
+    return -1;
+}
+
+/* A caller may be older or newer than the library. A newer one must not ask for what this one would ignore. */
+static int take_options(void *known, size_t known_size, const void *given, struct error *error)
+{
+    size_t size = given ? load_u64(given, 0) : 0;
+    if (given && size < sizeof size)
+        return error_set(error, "the options' size is %zu: set it to their sizeof", size);
+    for (size_t i = known_size; i < size; i++)
+        if (((const char *)given)[i])
+            return error_set(error, "the options use a field that this version of npuprof does not have");
+    if (given)
+        memcpy(known, given, MIN(size, known_size));
+    return 0;
+}
+
+static struct model *load_one(const char *path, const struct npuprof_open_options *given, struct error *error)
+{
+    struct npuprof_open_options options = {0};
+    struct listing found;
+    if (take_options(&options, sizeof options, given, error) || captures_find(path ? path : "", &found, error))
+        return NULL;
+    struct model *model = NULL;
+    if (found.count == 1)
+        model = model_load(
+            found.names[0],
+            &(struct load_options){.jobs = (unsigned)MIN(options.jobs, UINT16_MAX), options.memory_limit}, error);
+    else
+        error_set(error, "%s: holds %zu captures, such as %s; open one", path, found.count, found.names[0]);
+    listing_free(&found);
+    return model;
+}
+
+struct npuprof_profile *npuprof_profile__open(const char *path, const struct npuprof_open_options *options,
+                                              struct npuprof_error *error)
+{
+    struct error cause = {"out of memory"};
+    struct npuprof_profile *profile = calloc(1, sizeof *profile);
+    if (profile)
+        profile->model = load_one(path, options, &cause);
+    if (profile && profile->model)
+        return profile;
+    free(profile);
+    hand_over(&cause, error);
+    return NULL;
+}
+
+void npuprof_profile__close(struct npuprof_profile *profile)
+{
+    if (!profile)
+        return;
+    model_free(profile->model);
+    free(profile->diagnostics);
+    free(profile);
+}
+
+bool npuprof_profile__damaged(const struct npuprof_profile *profile)
+{
+    return ledger_damaged(&profile->model->ledger);
+}
+
+const char *npuprof_profile__diagnostics(struct npuprof_profile *profile)
+{
+    if (!profile->diagnostics) {
+        json_t *root = diagnostics_json(profile->model);
+        profile->diagnostics = root ? json_dumps(root, JSON_INDENT(2)) : NULL;
+        json_decref(root);
+    }
+    return profile->diagnostics;
+}
+
+int npuprof_profile__export(struct npuprof_profile *profile, const struct npuprof_export_options *options,
+                            struct npuprof_error *error)
+{
+    struct npuprof_export_options known = {0};
+    struct error cause;
+    struct path folder;
+    int result = take_options(&known, sizeof known, options, &cause);
+    if (!result && known.formats >= 2 * FORMAT_PERFETTO)
+        result = error_set(&cause, "the options name a format that this version of npuprof does not have");
+    result = result ||
+             export_model(profile->model, &(struct export_options){.folder = known.folder, (unsigned)known.formats},
+                          &folder, &cause);
+    return result ? hand_over(&cause, error) : 0;
+}
+
+size_t npuprof_profile__operator_count(const struct npuprof_profile *profile)
+{
+    size_t count = 0;
+    array_each(device, &profile->model->devices)
+        count += device->operators.count;
+    return count;
+}
+
+static struct npuprof_operator describe(const struct model *model, const struct device *device, size_t index)
+{
+    struct operator_run run = operator_at(device, index);
+    const char *unknown = model_text(model, UNKNOWN_TEXT);
+    if (!run.task)
+        return (struct npuprof_operator){0,
+                                         model_text(model, run.collective->name),
+                                         model_text(model, model->collective_launches.at[run.collective->launch].type),
+                                         "COMMUNICATION",
+                                         unknown,
+                                         unknown,
+                                         run.start_ns,
+                                         run.end_ns,
+                                         device->id,
+                                         -1,
+                                         -1};
+    const struct op *op = task_op(model, run.task);
+    return (struct npuprof_operator){0,
+                                     model_text(model, op->name),
+                                     model_text(model, op->type),
+                                     model_text(model, op->core_type),
+                                     model_text(model, op->tensors[INPUTS].shapes),
+                                     model_text(model, op->tensors[OUTPUTS].shapes),
+                                     run.start_ns,
+                                     run.end_ns,
+                                     device->id,
+                                     run.task->stream,
+                                     run.task->id};
+}
+
+int npuprof_profile__operator(const struct npuprof_profile *profile, size_t index, struct npuprof_operator *row)
+{
+    array_each(device, &profile->model->devices) {
+        if (index >= device->operators.count) {
+            index -= device->operators.count;
+            continue;
+        }
+        struct npuprof_operator whole = describe(profile->model, device, index);
+        whole.size = row->size;
+        memcpy(row, &whole, MIN(row->size, sizeof whole));
+        return 0;
+    }
+    return -1;
+}

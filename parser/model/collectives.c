@@ -1,0 +1,179 @@
+/* Gathers the communication tasks of a device into runs of collectives. */
+#include <inttypes.h>
+
+#include "common/sort.h"
+#include "parser/model/load.h"
+
+/* A communication task, with what it is sorted by. */
+struct member {
+    uint64_t group_hash;
+    uint32_t launch, run, plane, task;
+};
+
+struct gathering {
+    struct model *model;
+    struct device *device;
+    ARRAY(struct member) members;
+    struct map sequences; /* a group to the count of its collectives */
+    uint64_t masterless;
+};
+
+static bool same_instance(const struct member *a, const struct member *b)
+{
+    return a->launch == b->launch && a->run == b->run && a->group_hash == b->group_hash;
+}
+
+DEFINE_SORT(sort_members, struct member,
+            a->launch != b->launch           ? a->launch < b->launch
+            : a->group_hash != b->group_hash ? a->group_hash < b->group_hash
+            : a->run != b->run               ? a->run < b->run
+                                             : a->plane < b->plane)
+
+struct placed {
+    struct collective collective;
+    uint32_t first, end; /* in the members */
+};
+DEFINE_SORT(sort_placed, struct placed, a->collective.start_ns < b->collective.start_ns)
+DEFINE_SORT(sort_collective_tasks, struct collective_task, a->task.start_ns < b->task.start_ns)
+
+/* A run ends when one of its tasks comes again, so a lost task does not shift the later runs. */
+static int find_members(struct gathering *gathering)
+{
+    const struct model *model = gathering->model;
+    uint32_t *transfer_runs = store_alloc(model->store, model->transfers.count, sizeof *transfer_runs);
+    uint32_t *launch_runs = store_alloc(model->store, model->collective_launches.count, sizeof *launch_runs);
+    if (!transfer_runs || !launch_runs)
+        return -1;
+    array_each(task, &gathering->device->tasks) {
+        if (!(task_op(model, task)->flags & OP_TRANSFER) || task->end_ns < gathering->device->folder->start_ns)
+            continue;
+        const struct transfer *transfer = &model->transfers.at[task->detail];
+        uint32_t run = MAX(launch_runs[transfer->launch], transfer_runs[task->detail] + 1);
+        launch_runs[transfer->launch] = transfer_runs[task->detail] = run;
+        uint64_t group_hash =
+            transfer->is_described ? transfer->group_hash : model->collective_launches.at[transfer->launch].group_hash;
+        struct member member = {group_hash, transfer->launch, run, transfer->plane,
+                                (uint32_t)(task - gathering->device->tasks.at)};
+        if (array_add(model->store, &gathering->members, member))
+            return -1;
+    }
+    store_free(model->store, transfer_runs);
+    store_free(model->store, launch_runs);
+    return sort_members(model->store, gathering->members.at, gathering->members.count);
+}
+
+static const struct transfer *transfer_of(const struct gathering *gathering, const struct member *member)
+{
+    return &gathering->model->transfers.at[gathering->device->tasks.at[member->task].detail];
+}
+
+static int place(struct gathering *gathering, struct placed *placed)
+{
+    struct model *model = gathering->model;
+    const struct member *first = &gathering->members.at[placed->first];
+    const struct collective_launch *launch = &model->collective_launches.at[first->launch];
+    const char *name = model_text(model, launch->name);
+    struct collective *collective = &placed->collective;
+    uint32_t *sequence =
+        map_slot(model->store, &gathering->sequences, first->group_hash ^ (strstr(name, "AicpuKernel") != NULL));
+    if (!sequence)
+        return -1;
+    /* It starts as NO_INDEX, so the first is 0. */
+    *sequence += !placed->first || first[-1].launch != first->launch || first[-1].group_hash != first->group_hash;
+    *collective = (struct collective){INT64_MAX, NO_TIME, .group = launch->group, first->launch, *sequence, first->run};
+    for (const struct member *member = first; member < gathering->members.at + placed->end; member++) {
+        const struct task *task = &gathering->device->tasks.at[member->task];
+        const struct transfer *transfer = transfer_of(gathering, member);
+        if (transfer->is_described)
+            collective->group = transfer->group;
+        if (transfer->is_master) {
+            collective->start_ns = MIN(collective->start_ns, task->start_ns);
+            collective->end_ns = MAX(collective->end_ns, task->end_ns);
+        }
+    }
+    char group[24] = "N/A";
+    if (collective->group != UNKNOWN_TEXT)
+        snprintf(group, sizeof group, "%" PRIu64, first->group_hash);
+    collective->name = intern_printf(&model->strings, "%s_%s_%u_%u", name, group + MAX(strlen(group), 3) - 3,
+                                     collective->sequence, collective->run);
+    return 0;
+}
+
+static bool is_payload(const struct gathering *gathering, const struct member *member)
+{
+    const struct transfer *transfer = transfer_of(gathering, member);
+    return transfer->is_described && transfer->rdma_type == RDMA_SEND_PAYLOAD;
+}
+
+/*
+ * An RDMA task only posts its payload. A row of such tasks has arrived when the handshake after it is over, which
+ * takes four more tasks of its plane, or two in a send or a receive. Returns where the row ends.
+ */
+static const struct member *measure(const struct gathering *gathering, const struct member *first,
+                                    const struct member *end, size_t handshake, double *gigabytes_per_second)
+{
+    const struct task *tasks = gathering->device->tasks.at;
+    const struct member *row_end = first + 1, *last = first;
+    double bytes = (double)transfer_of(gathering, first)->bytes;
+    if (is_payload(gathering, first)) {
+        for (; row_end < end && row_end->plane == first->plane && is_payload(gathering, row_end); row_end++)
+            bytes += (double)transfer_of(gathering, row_end)->bytes;
+        bool complete = (size_t)(end - row_end) >= handshake && row_end[handshake - 1].plane == first->plane;
+        last = row_end - 1 + (complete ? handshake : 0);
+    }
+    int64_t ns = tasks[last->task].end_ns - tasks[first->task].start_ns;
+    *gigabytes_per_second = ns > 0 ? bytes / (double)ns : 0;
+    return row_end;
+}
+
+static int keep(struct gathering *gathering, const struct placed *placed)
+{
+    struct device *device = gathering->device;
+    const char *name = model_text(gathering->model, placed->collective.name);
+    size_t handshake = strcasestr(name, "send") || strcasestr(name, "receive") ? 2 : 4;
+    const struct member *end = gathering->members.at + placed->end;
+    for (const struct member *member = gathering->members.at + placed->first; member < end;) {
+        double rate;
+        for (const struct member *row_end = measure(gathering, member, end, handshake, &rate); member < row_end;
+             member++)
+            if (array_add(gathering->model->store, &device->collective_tasks,
+                          (struct collective_task){device->tasks.at[member->task], (uint32_t)device->collectives.count,
+                                                   rate}))
+                return -1;
+    }
+    return array_add(gathering->model->store, &device->collectives, placed->collective);
+}
+
+int make_collectives(struct load *load, struct device *device)
+{
+    struct gathering gathering = {load->model, device};
+    ARRAY(struct placed) instances = {0};
+    if (!load->model->transfers.count)
+        return 0;
+    if (find_members(&gathering))
+        return -1;
+    for (struct placed placed = {0}; placed.end < gathering.members.count; placed.first = placed.end) {
+        while (placed.end < gathering.members.count &&
+               same_instance(&gathering.members.at[placed.first], &gathering.members.at[placed.end]))
+            placed.end++;
+        if (place(&gathering, &placed) ||
+            (placed.collective.end_ns != NO_TIME && array_add(load->store, &instances, placed)))
+            return -1;
+        gathering.masterless += placed.collective.end_ns == NO_TIME;
+    }
+    if (sort_placed(load->store, instances.at, instances.count))
+        return -1;
+    array_each(placed, &instances)
+        if (keep(&gathering, placed))
+            return -1;
+    if (gathering.masterless)
+        ledger_add(&device->folder->ledger,
+                   (struct finding){FINDING_INCOMPLETE_COLLECTIVE, gathering.masterless, .file = device->folder->name},
+                   "%" PRIu64
+                   " collectives have no task on their main stream, and so no span; their other tasks are in task_time",
+                   gathering.masterless);
+    array_free(load->store, &instances);
+    array_free(load->store, &gathering.members);
+    map_free(load->store, &gathering.sequences);
+    return sort_collective_tasks(load->store, device->collective_tasks.at, device->collective_tasks.count);
+}

@@ -1,0 +1,82 @@
+#include "parser/model/flips.h"
+
+#include "common/sort.h"
+
+enum { FIRST_DRIVER_WITH_FLIPS = 0x072211, STREAMS = 1 << 16 };
+
+DEFINE_SORT(sort_flips, struct flip, a->stream != b->stream ? a->stream < b->stream : a->tick < b->tick)
+
+bool flips_are_logged(const struct capture *capture)
+{
+    return capture->chip->has_flips && capture->driver_version >= FIRST_DRIVER_WITH_FLIPS;
+}
+
+static bool is_wrap(const struct flip *flip)
+{
+    return flip->number != FLIP_DESTROYED && flip->task != FLIP_DESTROYED;
+}
+
+int flips_index(struct store *store, struct flips *flips)
+{
+    if (!flips->all.count)
+        return 0;
+    flips->streams = store_alloc(store, STREAMS, sizeof *flips->streams);
+    if (!flips->streams || sort_flips(store, flips->all.at, flips->all.count))
+        return -1;
+    array_each(flip, &flips->all) {
+        struct stream_flips *stream = &flips->streams[flip->stream];
+        if (!stream->count)
+            stream->first = (uint32_t)(flip - flips->all.at);
+        stream->before = ++stream->count;
+        stream->wraps += is_wrap(flip);
+    }
+    return 0;
+}
+
+uint32_t flips_batch(struct flips *flips, uint16_t stream_id, uint32_t task, uint64_t tick)
+{
+    if (!flips->streams)
+        return 0;
+    struct stream_flips *stream = &flips->streams[stream_id];
+    while (stream->before && flips->all.at[stream->first + stream->before - 1].tick >= tick) {
+        const struct flip *flip = &flips->all.at[stream->first + --stream->before];
+        stream->new_ids = is_wrap(flip) && flip->task ? flip->task + 1u : 0;
+    }
+    if (task >= stream->new_ids && stream->new_ids)
+        stream->new_ids = 0;
+    return stream->before + (stream->new_ids != 0);
+}
+
+uint32_t flips_before(const struct flips *flips, uint16_t stream_id, uint64_t tick)
+{
+    if (!flips->streams)
+        return 0;
+    const struct flip *first = flips->all.at + flips->streams[stream_id].first;
+    uint32_t low = 0;
+    for (uint32_t high = flips->streams[stream_id].count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (first[middle].tick < tick)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool covered_by(const struct flips *flips, const struct flips *other)
+{
+    array_each(flip, &flips->all) {
+        struct stream_flips mine = flips->streams[flip->stream],
+                            theirs = other->streams ? other->streams[flip->stream] : (struct stream_flips){0};
+        /* The last destruction of a stream may come after one side has stopped logging, and no task follows it. */
+        bool ends_destroyed = !is_wrap(&flips->all.at[mine.first + mine.count - 1]);
+        if (mine.wraps > theirs.wraps || mine.count > theirs.count + ends_destroyed)
+            return false;
+    }
+    return true;
+}
+
+bool flips_agree(const struct flips *host, const struct flips *device)
+{
+    return covered_by(host, device) && covered_by(device, host);
+}

@@ -1,0 +1,285 @@
+/* From each task_track record to the tasks that the device should log for it: one, or one for each context. */
+#include "common/sort.h"
+#include "parser/model/call_tree.h"
+#include "parser/model/ops.h"
+#include "parser/model/transfers.h"
+
+enum site_trait { SITE_KNOWN = 1, SITE_NO_OPERATOR = 2, SITE_EVENT = 4 };
+
+struct launching {
+    struct load *load;
+    struct notes notes;
+    struct graphs graphs;
+    struct ops ops;
+    struct transfers transfers;
+    uint8_t *site_traits;
+    struct device_load *device;
+};
+
+/* One task_track record. Until it is expanded, its launch holds its kind in `op` and its thread in `call`. */
+struct track {
+    struct launch launch;
+    size_t slot; /* where its first task goes; SIZE_MAX once that is taken */
+    struct enclosure around;
+    struct op_key key;
+    uint32_t traits;
+};
+
+DEFINE_SORT(sort_launches, struct launch, a->tick < b->tick)
+
+static int add_track(void *context, struct reader *reader, const uint8_t *record)
+{
+    struct launching *launching = context;
+    struct load *load = launching->load;
+    struct track_record track;
+    if (!decode_track(reader, record, &track))
+        return 0;
+    struct device_load *device = &load->devices[track.device];
+    bool has_flips = flips_are_logged(&load->model->capture);
+    if (track.type == TASK_TYPE_FLIP && has_flips &&
+        array_add(load->store, &device->host_flips.all,
+                  (struct flip){track.header.tick, track.stream, (uint16_t)track.task, track.batch}))
+        return -1;
+    if (track.type == TASK_TYPE_FLIP && (track.task == FLIP_DESTROYED || track.batch == FLIP_DESTROYED))
+        return 0;
+    struct track_kind kind = {track.kernel_hash, track.type, .has_extension = track.has_extension,
+                              .is_static = is_unaging(reader)};
+    if (track.has_extension)
+        memcpy(kind.extension, track.extension, sizeof kind.extension);
+    struct launch launch = {track.header.tick,           {track.task, track.stream, NO_CONTEXT},
+                            has_flips ? 0 : track.batch, ops_kind(&launching->ops, &kind),
+                            track.header.thread,         NO_INDEX};
+    if (launch.op == NO_INDEX)
+        return -1;
+    if (device->device)
+        return array_add(load->store, &device->launches, launch);
+    device->kernels_without_folder += launching->ops.facts.at[launch.op].traits & TYPE_KERNEL;
+    return 0;
+}
+
+static uint8_t traits_of_call(struct launching *launching, uint32_t call)
+{
+    const struct model *model = launching->load->model;
+    if (call == NO_INDEX)
+        return SITE_NO_OPERATOR;
+    uint8_t *traits = &launching->site_traits[model->calls.at[call].site];
+    if (!*traits) {
+        const struct call_site *site = &model->sites.at[model->calls.at[call].site];
+        const char *name = model_text(model, site->name);
+        *traits = SITE_KNOWN;
+        if (strcmp(name, "step_info") == 0 || starts_with(model_text(model, site->item), "Lccl"))
+            *traits |= SITE_NO_OPERATOR;
+        if (strcmp(name, "aclrtRecordEvent") == 0 || strcmp(name, "aclrtStreamWaitEvent") == 0)
+            *traits |= SITE_EVENT;
+    }
+    return *traits;
+}
+
+static int emit(struct launching *launching, struct track *track, const struct op_key *key, uint16_t context,
+                uint32_t detail)
+{
+    struct launch launch = track->launch;
+    launch.key.context = context;
+    launch.detail = detail;
+    launch.op = key ? ops_make(&launching->ops, key) : 0;
+    if (launch.op == NO_INDEX)
+        return -1;
+    if (track->slot == SIZE_MAX)
+        return array_add(launching->load->store, &launching->device->launches, launch);
+    launching->device->launches.at[track->slot] = launch;
+    track->slot = SIZE_MAX;
+    return 0;
+}
+
+static const struct call_site *site_of(const struct model *model, uint32_t call)
+{
+    return &model->sites.at[model->calls.at[call].site];
+}
+
+/* The last note of a kind in a launch call, or the last with a given name. */
+static const struct named *find_note(const struct notes *notes, enum note_kind kind, uint32_t node, string_id name)
+{
+    const struct note *note = last_note(notes, kind, node);
+    while (note && name != NO_INDEX && notes->named.at[note->value].name != name)
+        note = previous_note(notes, kind, note);
+    return note ? &notes->named.at[note->value] : NULL;
+}
+
+static struct op_key operator_key(const struct launching *launching, const struct track *track, string_id name)
+{
+    const struct model *model = launching->load->model;
+    struct op_key key = track->key;
+    uint32_t *values[] = {
+        [NOTE_OPERATOR] = &key.operator, [NOTE_ATTRIBUTES] = & key.attributes, [NOTE_TENSORS] = &key.tensors};
+    key.roles |= ROLE_OPERATOR;
+    key.name = site_of(model, track->around.node)->item;
+    for (int kind = NOTE_CONTEXTS; kind >= NOTE_OPERATOR; kind--) {
+        const struct named *named = find_note(&launching->notes, kind, track->around.node, name);
+        if (named)
+            key.name = named->name;
+        if (named && kind != NOTE_CONTEXTS)
+            *values[kind] = named->value;
+    }
+    if (track->around.transfer != NO_INDEX)
+        key.transfer_name = site_of(model, track->around.transfer)->item;
+    return key;
+}
+
+static int emit_operator(struct launching *launching, struct track *track, uint32_t detail)
+{
+    const struct notes *notes = &launching->notes;
+    const struct note *listed = last_note(notes, NOTE_CONTEXTS, track->around.node);
+    struct op_key key = operator_key(launching, track, NO_INDEX);
+    if (!listed || !(track->traits & TYPE_SUBTASKS)) {
+        bool only_contexts = listed && (key.operator& key.tensors & key.attributes) == NO_INDEX;
+        return emit(launching, track, only_contexts ? &track->key : &key, NO_CONTEXT, detail);
+    }
+    /* A launch of several operators lists the contexts of each under its name. */
+    bool several = previous_note(notes, NOTE_CONTEXTS, listed);
+    for (; listed; listed = previous_note(notes, NOTE_CONTEXTS, listed)) {
+        struct named named = notes->named.at[listed->value];
+        if (several)
+            key = operator_key(launching, track, named.name);
+        for (uint32_t link = named.value; link != NO_INDEX; link = notes->context_lists.at[link].next)
+            if (emit(launching, track, &key, (uint16_t)notes->context_lists.at[link].context, detail))
+                return -1;
+    }
+    struct op_key wrapper = track->key;
+    wrapper.roles &= ~ROLE_TRANSFER;
+    return emit(launching, track, &wrapper, NO_CONTEXT, NO_INDEX);
+}
+
+static int emit_transfers(struct launching *launching, struct track *track, bool is_operator)
+{
+    struct transfers *transfers = &launching->transfers;
+    const struct note *range = last_note(&launching->notes, NOTE_TRANSFER_CONTEXTS, track->around.transfer);
+    struct op_key wrapper = track->key;
+    track->key.roles |= ROLE_TRANSFER;
+    if (!range) {
+        uint32_t transfer =
+            transfers_add(transfers, &track->around, track->launch.tick, NO_CONTEXT, track->key.model_id);
+        if (transfer == NO_INDEX)
+            return -1;
+        return is_operator ? emit_operator(launching, track, transfer)
+                           : emit(launching, track, &track->key, NO_CONTEXT, transfer);
+    }
+    for (; range; range = previous_note(&launching->notes, NOTE_TRANSFER_CONTEXTS, range))
+        for (uint32_t context = range->value & 0xffff; context <= range->value >> 16; context++) {
+            uint32_t transfer =
+                transfers_add(transfers, &track->around, track->launch.tick, (uint16_t)context, track->key.model_id);
+            if (transfer == NO_INDEX || emit(launching, track, &track->key, (uint16_t)context, transfer))
+                return -1;
+        }
+    return emit(launching, track, &wrapper, NO_CONTEXT, NO_INDEX);
+}
+
+static int emit_other(struct launching *launching, struct track *track, uint32_t thread)
+{
+    const struct capture *capture = &launching->load->model->capture;
+    uint32_t copy = NO_INDEX;
+    track->launch.call = track->around.parent;
+    track->key.roles |= ROLE_DIRECT | (traits_of_call(launching, track->around.parent) & SITE_EVENT ? ROLE_EVENT : 0);
+    if (launching->graphs.operators.count)
+        track->key.graph_operator =
+            graphs_operator(&launching->graphs, launching->device->device->id, track->launch.key, track->key.model_id);
+    if (track->traits & TYPE_COPY && transfers_add_copy(&launching->transfers, thread, track->launch.tick, &copy))
+        return -1;
+    return emit(launching, track, &track->key, track->traits & TYPE_MIX && capture->chip->has_contexts ? 0 : NO_CONTEXT,
+                copy);
+}
+
+static int expand(struct launching *launching, struct call_sweep *sweep, size_t slot)
+{
+    const struct model *model = launching->load->model;
+    struct track track = {launching->device->launches.at[slot], slot};
+    uint32_t thread = track.launch.call, kind = track.launch.op, type = launching->ops.kinds.at[kind].type;
+    track.launch.call = NO_INDEX;
+    /* The runtime's own housekeeping explains a task on the device, but is no task of the program. */
+    if (type == TASK_TYPE_MAINTENANCE || type == TASK_TYPE_FLIP)
+        return emit(launching, &track, NULL, NO_CONTEXT, NO_INDEX);
+    if (call_sweep_find(sweep, thread, track.launch.tick, &track.around))
+        return -1;
+    track.traits = launching->ops.facts.at[kind].traits;
+    track.launch.call = track.around.node;
+    track.key = (struct op_key){kind, 0, NO_MODEL, NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, 0};
+    if (track.around.model != NO_INDEX)
+        track.key.model_id = site_of(model, track.around.model)->model_id;
+    else if (launching->graphs.streams.count)
+        track.key.model_id =
+            graphs_model(&launching->graphs, launching->device->device->id, track.launch.key.stream, track.launch.tick);
+    bool in_transfer = track.around.transfer != NO_INDEX;
+    bool is_operator = track.traits & TYPE_COMPUTES &&
+                       !(traits_of_call(launching, track.around.node) & SITE_NO_OPERATOR) &&
+                       !(track.traits & TYPE_FFTS && in_transfer);
+    if (in_transfer && track.around.node != NO_INDEX)
+        return emit_transfers(launching, &track, is_operator);
+    return is_operator ? emit_operator(launching, &track, NO_INDEX) : emit_other(launching, &track, thread);
+}
+
+static int expand_device(struct launching *launching)
+{
+    struct device_load *device = launching->device;
+    struct store *store = launching->load->store;
+    size_t count = device->launches.count;
+    if (sort_launches(store, device->launches.at, count) || flips_index(store, &device->host_flips))
+        return -1;
+    for (size_t i = device->host_flips.streams ? count : 0; i-- > 0;) {
+        struct launch *launch = &device->launches.at[i];
+        launch->batch = flips_batch(&device->host_flips, launch->key.stream, launch->key.id, launch->tick);
+    }
+    struct call_sweep sweep = {.model = launching->load->model};
+    for (size_t i = 0; i < count; i++)
+        if (expand(launching, &sweep, i))
+            return -1;
+    call_sweep_free(&sweep);
+    /* Further tasks of one record were appended, and may share a key with the first task of a later one. */
+    return count == device->launches.count ? 0 : sort_launches(store, device->launches.at, device->launches.count);
+}
+
+int read_launches(struct load *load)
+{
+    struct launching launching = {load, .notes.load = load, .graphs.load = load};
+    launching.ops = (struct ops){load, &launching.notes, &launching.graphs};
+    launching.transfers = (struct transfers){load, &launching.notes};
+    launching.site_traits = store_alloc(load->store, load->model->sites.count, 1);
+    if (!launching.site_traits || notes_read(&launching.notes) || graphs_read(&launching.graphs) ||
+        transfers_read_copies(&launching.transfers) ||
+        read_host_records(&load->model->capture.host, "compact.task_track", &compact_format, add_track, &launching))
+        return -1;
+    for (launching.device = load->devices; launching.device < load->devices + DEVICE_ID_LIMIT; launching.device++)
+        if (expand_device(&launching))
+            return -1;
+    transfers_free(&launching.transfers);
+    ops_free(&launching.ops);
+    notes_free(&launching.notes);
+    return 0;
+}
+
+int launch_framework_tasks(struct load *load, struct device *device)
+{
+    struct model *model = load->model;
+    if (framework_read(device->folder, &load->dictionary, &device->graph))
+        return -1;
+    array_each(task, &device->graph.tasks) {
+        struct op op = {OP_KERNEL | OP_IN_GRAPH | OP_OUTSIDE_WINDOW,
+                        task->core_type,
+                        task->name,
+                        task->model_id,
+                        task->name,
+                        task->type,
+                        task->core_type,
+                        task->state,
+                        .described_model_id = task->model_id,
+                        .blocks = task->blocks,
+                        .tensors = {task->tensors[INPUTS], task->tensors[OUTPUTS]}};
+        struct launch launch = {.key = {task->task, (uint16_t)task->stream, NO_CONTEXT},
+                                .op = (uint32_t)model->ops.count,
+                                NO_INDEX,
+                                NO_INDEX};
+        op_mark_described(model, &op);
+        if (array_add(load->store, &model->ops, op) ||
+            array_add(load->store, &load->devices[device->id].launches, launch))
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,242 @@
+/*
+ * Pairs the starts and ends of a device's task log. Until finish_tasks, times are ticks. Until the join, the tasks
+ * include the halves that found no partner, since counter records and launches still belong to those.
+ */
+#include <inttypes.h>
+
+#include "common/sort.h"
+#include "parser/model/load.h"
+#include "parser/model/task_index.h"
+
+enum { STREAMS = 1 << 16 };
+
+struct pairing {
+    struct load *load;
+    struct device *device;
+    const struct log_family *family;
+    struct task_index last_run;
+    struct stream_state {
+        uint64_t tick, tick_before; /* of its last two records */
+        uint32_t last_task;         /* the last to start, subtasks aside, plus 1 */
+    } * streams;
+    uint64_t losses, last_tick;
+    /* One record, or more, was lost since the tasks below the first index started; two or more since the second. */
+    size_t lost_one_below, lost_two_below;
+    bool any_loss;
+    struct task_key first_startless;
+    uint64_t startless;
+};
+
+DEFINE_SORT(sort_tasks, struct task, a->start_ns < b->start_ns)
+
+static bool is_open(const struct task *task)
+{
+    return task->end_ns == NO_TIME && !(task->flags & TASK_BROKEN);
+}
+
+static int follow_losses(struct pairing *pairing, const struct reader *reader)
+{
+    if (reader->losses == pairing->losses)
+        return 0;
+    size_t count = pairing->device->tasks.count;
+    pairing->lost_two_below = reader->losses - pairing->losses >= 2 ? count : pairing->lost_one_below;
+    pairing->lost_one_below = count;
+    pairing->losses = reader->losses;
+    pairing->any_loss = true;
+    return array_add(pairing->load->store, &pairing->load->devices[pairing->device->id].loss_ticks,
+                     (int64_t)pairing->last_tick);
+}
+
+/* Rejects the sound half, or halves, of a task whose other records are gone. */
+static void break_task(struct reader *reader, struct task *task, unsigned records, const char *lost)
+{
+    task->flags |= TASK_BROKEN;
+    account_reject_used(reader->account, records);
+    reader_note(reader,
+                (struct finding){.kind = FINDING_TASK_RECORD_LOST, .file = reader->next ? NULL : reader->account->name},
+                "task %u of stream %u is left out: %s", task->id, task->stream, lost);
+}
+
+static int add_start(struct pairing *pairing, struct reader *reader, const struct task_event *event, uint32_t *last_run)
+{
+    task_array *tasks = &pairing->device->tasks;
+    struct stream_state *stream = &pairing->streams[event->key.stream];
+    if (*last_run < pairing->lost_one_below && is_open(&tasks->at[*last_run]))
+        break_task(reader, &tasks->at[*last_run], 1, "its end is among the lost records");
+    *last_run = (uint32_t)tasks->count;
+    if (event->key.context == NO_CONTEXT) {
+        stream->last_task = (uint32_t)tasks->count + 1;
+    } else if (stream->last_task && tasks->at[stream->last_task - 1].id == event->key.id) {
+        tasks->at[stream->last_task - 1].flags |= TASK_WRAPPER;
+    }
+    return array_add(pairing->load->store, tasks, new_task(event->key, event->tick, event->device_type));
+}
+
+static int add_lone_end(struct pairing *pairing, struct reader *reader, const struct task_event *event)
+{
+    struct task task = new_task(event->key, event->tick, event->device_type);
+    task.end_ns = task.start_ns;
+    task.flags = TASK_BROKEN;
+    if (pairing->any_loss) {
+        break_task(reader, &task, 1, "its start is among the lost records");
+    } else {
+        account_skip_used(reader->account, 1);
+        if (!pairing->startless++)
+            pairing->first_startless = event->key;
+    }
+    return array_add(pairing->load->store, &pairing->device->tasks, task);
+}
+
+static void add_end(struct pairing *pairing, struct reader *reader, const struct task_event *event, uint32_t index)
+{
+    struct task *task = &pairing->device->tasks.at[index];
+    if (event->tick < (uint64_t)task->start_ns) {
+        reader->account->used--;
+        reader_reject(reader, FINDING_BAD_TIME, "tick", event->tick, "no less than %" PRId64 ", the task's start",
+                      task->start_ns);
+        break_task(reader, task, 1, "it ends before it starts");
+        return;
+    }
+    task->end_ns = (int64_t)event->tick;
+    if (index >= pairing->lost_two_below)
+        return;
+    /* Its own end and the start of a later run may both be gone. A stream runs one task at a time. */
+    task->flags |= TASK_SPANS_LOSS;
+    if (task->stream != NO_STREAM && task->context == NO_CONTEXT &&
+        pairing->streams[task->stream].last_task != index + 1)
+        break_task(reader, task, 2, "records were lost, and this start and end are of two different runs");
+}
+
+static int add_event(struct pairing *pairing, struct reader *reader, const struct task_event *event)
+{
+    struct stream_state *stream = &pairing->streams[event->key.stream];
+    uint64_t previous = stream->tick;
+    stream->tick = event->tick;
+    /* A stream's records are in order, so the start of a task cannot lie a second before the last of them. */
+    if (!event->is_end && event->tick + pairing->device->folder->device_clock.hz < previous &&
+        event->tick + pairing->device->folder->device_clock.hz < stream->tick_before) {
+        stream->tick = previous;
+        reader->account->used--;
+        reader_reject(reader, FINDING_BAD_TIME, "tick", event->tick, "no less than %" PRIu64 ", the last of its stream",
+                      previous);
+        return 0;
+    }
+    stream->tick_before = previous;
+    pairing->last_tick = event->tick;
+    uint32_t *last_run = task_index_slot(&pairing->last_run, event->key, 0);
+    if (!last_run)
+        return -1;
+    if (!event->is_end)
+        return add_start(pairing, reader, event, last_run);
+    if (*last_run == NO_INDEX || !is_open(&pairing->device->tasks.at[*last_run]))
+        return add_lone_end(pairing, reader, event);
+    add_end(pairing, reader, event, *last_run);
+    return 0;
+}
+
+/* A start whose end never came is a hung or cut-off task: keep it, open-ended, unless its end was evidently lost. */
+static void close_open_tasks(struct pairing *pairing, struct reader *reader, size_t first)
+{
+    task_array *tasks = &pairing->device->tasks;
+    for (size_t i = first; i < tasks->count; i++) {
+        struct task *task = &tasks->at[i];
+        if (!is_open(task))
+            continue;
+        const struct stream_state *stream = &pairing->streams[task->stream];
+        if (task->stream == NO_STREAM || stream->last_task <= i + 1)
+            task->flags |= TASK_LAST;
+        else if (i < pairing->lost_one_below)
+            break_task(reader, task, 1, "its end is among the lost records");
+    }
+    if (pairing->startless)
+        ledger_add(&pairing->device->folder->ledger,
+                   (struct finding){FINDING_TASK_NEVER_STARTED, pairing->startless, .file = reader->account->name},
+                   "%" PRIu64 " tasks end without a start, such as task %u of stream %u: they began before the "
+                   "collection, and are left out",
+                   pairing->startless, pairing->first_startless.id, pairing->first_startless.stream);
+}
+
+static int pair_log(struct load *load, struct device *device, const struct log_family *family)
+{
+    struct source *source = folder_source(device->folder, family->task_stem);
+    if (!source)
+        return 0;
+    struct pairing pairing = {load, device, family, .last_run = {.store = load->store},
+                              store_alloc(load->store, STREAMS, sizeof *pairing.streams)};
+    struct reader reader;
+    size_t first = device->tasks.count;
+    if (!pairing.streams ||
+        array_reserve(load->store, &device->tasks, first + source->account.bytes / family->task_format.size / 2 + 1) ||
+        reader_open(&reader, source, &family->task_format))
+        return -1;
+    if (!load->devices[device->id].log)
+        load->devices[device->id].log = &source->account;
+    int result = 0;
+    for (const uint8_t *record; !result && (record = reader_next(&reader));) {
+        struct task_event event;
+        if (family->decode_task(&reader, record, &event))
+            result = follow_losses(&pairing, &reader) || add_event(&pairing, &reader, &event);
+    }
+    result = result || follow_losses(&pairing, &reader);
+    reader.next = NULL; /* findings from here on have no place in a file */
+    close_open_tasks(&pairing, &reader, first);
+    task_index_free(&pairing.last_run);
+    store_free(load->store, pairing.streams);
+    return reader_close(&reader) || result ? -1 : 0;
+}
+
+/* Adds the tasks that only ts_track times. One that the task log has too is not counted twice. */
+static int add_noted_tasks(struct load *load, struct device *device)
+{
+    struct device_load *state = &load->devices[device->id];
+    struct map logged = {0};
+    for (size_t i = 0; state->noted_tasks.count && i < device->tasks.count; i++) {
+        const struct task *task = &device->tasks.at[i];
+        if (task->end_ns != NO_TIME &&
+            map_put(load->store, &logged,
+                    run_key(task->stream, task->id,
+                            flips_before(&state->device_flips, task->stream, (uint64_t)task->start_ns)),
+                    0))
+            return -1;
+    }
+    array_each(task, &state->noted_tasks) {
+        task->pmu = 0;
+        uint64_t key =
+            run_key(task->stream, task->id, flips_before(&state->device_flips, task->stream, (uint64_t)task->start_ns));
+        if ((task->device_type == DEVICE_TYPE_AI_CPU || map_get(&logged, key) == NO_INDEX) &&
+            array_add(load->store, &device->tasks, *task))
+            return -1;
+    }
+    map_free(load->store, &logged);
+    array_free(load->store, &state->noted_tasks);
+    return 0;
+}
+
+const struct log_family *const *log_families(const struct chip *chip)
+{
+    static const struct log_family *const hwts[] = {&hwts_logs, &hwts_vector_logs, NULL},
+                                          *const stars[] = {&stars_logs, NULL},
+                                          *const wide[] = {&wide_stars_logs, NULL};
+    return chip->scheduler == SCHEDULER_HWTS ? hwts : chip->has_wide_task_ids ? wide : stars;
+}
+
+int pair_tasks(struct load *load, struct device *device)
+{
+    for (const struct log_family *const *family = log_families(load->model->capture.chip); *family; family++)
+        if (pair_log(load, device, *family))
+            return -1;
+    return add_noted_tasks(load, device) || sort_tasks(load->store, device->tasks.at, device->tasks.count) ? -1 : 0;
+}
+
+int finish_tasks(struct load *load, struct device *device)
+{
+    const struct clock *clock = &device->folder->device_clock;
+    struct flips *flips = &load->devices[device->id].device_flips;
+    for (size_t i = device->tasks.count; i-- > 0;) {
+        struct task *task = &device->tasks.at[i];
+        task->batch = flips_batch(flips, task->stream, task->id, (uint64_t)task->start_ns);
+        task->start_ns = clock_ns(clock, (uint64_t)task->start_ns);
+        task->end_ns = task->end_ns == NO_TIME ? NO_TIME : clock_ns(clock, (uint64_t)task->end_ns);
+    }
+    return 0;
+}

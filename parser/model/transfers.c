@@ -1,0 +1,154 @@
+#include "parser/model/transfers.h"
+
+static uint64_t instant_key(uint32_t thread, uint64_t tick)
+{
+    return hash_mix(thread) ^ tick;
+}
+
+static int add_copy_record(void *context, struct reader *reader, const uint8_t *record)
+{
+    struct transfers *transfers = context;
+    struct store *store = transfers->load->store;
+    struct copy_record copy;
+    if (!decode_copy(reader, record, &copy))
+        return 0;
+    return map_put(store, &transfers->copy_by_instant, instant_key(copy.header.thread, copy.header.tick),
+                   (uint32_t)transfers->copies.count) ||
+                   array_add(store, &transfers->copies, copy)
+               ? -1
+               : 0;
+}
+
+int transfers_read_copies(struct transfers *transfers)
+{
+    return read_host_records(&transfers->load->model->capture.host, "compact.memcpy_info", &compact_format,
+                             add_copy_record, transfers);
+}
+
+int transfers_add_copy(struct transfers *transfers, uint32_t thread, uint64_t tick, uint32_t *index)
+{
+    struct model *model = transfers->load->model;
+    if (!transfers->copies.count)
+        return 0;
+    struct copy copy = {.direction = COPY_OTHER};
+    uint32_t found = map_get(&transfers->copy_by_instant, instant_key(thread, tick));
+    if (found != NO_INDEX && transfers->copies.at[found].bytes) {
+        struct copy_record *record = &transfers->copies.at[found];
+        copy.bytes = MIN(record->bytes, record->most_per_task);
+        copy.direction = copy_direction_name(record->direction) ? record->direction : COPY_OTHER;
+        record->bytes -= copy.bytes;
+    }
+    copy.direction_name =
+        intern(&model->strings, copy.direction == COPY_OTHER ? "other" : copy_direction_name(copy.direction));
+    *index = (uint32_t)model->copies.count;
+    return array_add(model->store, &model->copies, copy);
+}
+
+static const struct note *first_note(const struct notes *notes, enum note_kind kind, uint32_t call)
+{
+    const struct note *note = last_note(notes, kind, call);
+    while (note && previous_note(notes, kind, note))
+        note = previous_note(notes, kind, note);
+    return note;
+}
+
+static struct collective_launch describe_collective(struct transfers *transfers, uint32_t node, uint32_t model_id)
+{
+    const struct model *model = transfers->load->model;
+    const struct notes *notes = transfers->notes;
+    const struct note *operator= first_note(notes, NOTE_OPERATOR, node),
+                      *details = first_note(notes, NOTE_COLLECTIVE, node);
+    struct collective_launch launch = {model->sites.at[model->calls.at[node].site].item, .call = node, model_id,
+                                       HCCL_ABSENT};
+    if (operator)
+        launch.type = notes->operators.at[notes->named.at[operator->value].value].type;
+    if (details) {
+        const struct collective_record *record = &notes->collectives.at[details->value];
+        launch.group = dictionary_name(&transfers->load->dictionary, record->group_hash);
+        launch.algorithm = dictionary_name(&transfers->load->dictionary, record->algorithm_hash);
+        launch.group_hash = record->group_hash;
+        launch.count = record->count;
+        launch.data_type = record->data_type;
+        launch.relay = record->relay;
+        launch.retry = record->retry;
+    }
+    return launch;
+}
+
+static int index_contexts(struct transfers *transfers, uint32_t call)
+{
+    const struct notes *notes = transfers->notes;
+    if (transfers->indexed_call == call + 1)
+        return 0;
+    transfers->indexed_call = call + 1;
+    map_free(transfers->load->store, &transfers->by_context);
+    for (const struct note *note = last_note(notes, NOTE_TRANSFER, call); note;
+         note = previous_note(notes, NOTE_TRANSFER, note))
+        if (map_put(transfers->load->store, &transfers->by_context, notes->transfers.at[note->value].context,
+                    note->value))
+            return -1;
+    return 0;
+}
+
+/* Without contexts a call has one record as a rule. Of several, a task takes the last that was made by its time. */
+static uint32_t record_at(const struct notes *notes, uint32_t call, uint64_t tick)
+{
+    const struct note *note = last_note(notes, NOTE_TRANSFER, call);
+    while (note && note->tick > tick && previous_note(notes, NOTE_TRANSFER, note))
+        note = previous_note(notes, NOTE_TRANSFER, note);
+    return note ? note->value : NO_INDEX;
+}
+
+static void describe_transfer(struct dictionary *dictionary, struct transfer *transfer,
+                              const struct transfer_record *record)
+{
+    transfer->is_described = true;
+    transfer->name = dictionary_name(dictionary, record->name_hash);
+    transfer->group = dictionary_name(dictionary, record->group_hash);
+    transfer->group_hash = record->group_hash;
+    transfer->notify_id = record->notify_id;
+    transfer->bytes = record->bytes;
+    transfer->estimated_us = record->estimated_us;
+    transfer->local_rank = record->local_rank;
+    transfer->remote_rank = record->remote_rank;
+    transfer->rank_count = record->rank_count;
+    transfer->plane = record->plane;
+    transfer->data_type = record->data_type;
+    transfer->link_type = record->link_type;
+    transfer->transport_type = record->transport_type;
+    transfer->rdma_type = record->rdma_type;
+}
+
+uint32_t transfers_add(struct transfers *transfers, const struct enclosure *around, uint64_t tick, uint16_t context,
+                       uint32_t model_id)
+{
+    struct model *model = transfers->load->model;
+    uint32_t *launch = map_slot(model->store, &transfers->launch_of_node, around->node);
+    if (!launch || (context != NO_CONTEXT && index_contexts(transfers, around->transfer)))
+        return NO_INDEX;
+    if (*launch == NO_INDEX) {
+        *launch = (uint32_t)model->collective_launches.count;
+        if (array_add(model->store, &model->collective_launches,
+                      describe_collective(transfers, around->node, model_id)))
+            return NO_INDEX;
+    }
+    const struct call_site *site = &model->sites.at[model->calls.at[around->transfer].site];
+    struct transfer transfer = {*launch, .is_master = strcmp(model_text(model, site->mode), "master") == 0};
+    uint32_t record = context == NO_CONTEXT ? record_at(transfers->notes, around->transfer, tick)
+                                            : map_get(&transfers->by_context, context);
+    if (record != NO_INDEX) {
+        describe_transfer(&transfers->load->dictionary, &transfer, &transfers->notes->transfers.at[record]);
+        struct collective_launch *collective = &model->collective_launches.at[*launch];
+        collective->rank_count = MAX(collective->rank_count, transfer.rank_count);
+    }
+    return array_add(model->store, &model->transfers, transfer) ? NO_INDEX : (uint32_t)model->transfers.count - 1;
+}
+
+void transfers_free(struct transfers *transfers)
+{
+    struct store *store = transfers->load->store;
+    map_free(store, &transfers->launch_of_node);
+    map_free(store, &transfers->by_context);
+    map_free(store, &transfers->copy_by_instant);
+    array_free(store, &transfers->copies);
+}

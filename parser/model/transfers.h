@@ -1,0 +1,28 @@
+/* The host's details of tasks that move data: the transfers of collectives, and asynchronous copies. */
+#ifndef PARSER_MODEL_TRANSFERS_H
+#define PARSER_MODEL_TRANSFERS_H
+
+#include "parser/model/call_tree.h"
+#include "parser/model/notes.h"
+
+/* Starts with the first two set. */
+struct transfers {
+    struct load *load;
+    const struct notes *notes;
+    struct map launch_of_node;
+    uint32_t indexed_call; /* the call whose records `by_context` holds, plus 1 */
+    struct map by_context; /* to an index of the notes' transfers */
+    ARRAY(struct copy_record) copies;
+    struct map copy_by_instant;
+};
+
+int transfers_read_copies(struct transfers *transfers);
+void transfers_free(struct transfers *transfers);
+
+/* Adds a transfer to the model, and its collective if that is new. Returns its index, or NO_INDEX without memory. */
+uint32_t transfers_add(struct transfers *transfers, const struct enclosure *around, uint64_t tick, uint16_t context,
+                       uint32_t model_id);
+/* Adds the next share of a copy to the model. *index stays as it is if the capture has no sizes. */
+int transfers_add_copy(struct transfers *transfers, uint32_t thread, uint64_t tick, uint32_t *index);
+
+#endif

@@ -1,0 +1,68 @@
+/* Tells in the ledger what the joined tasks of a device amount to: what hung, what is nobody's, what is not there. */
+#include <inttypes.h>
+
+#include "parser/model/load.h"
+
+static void report_open_tasks(const struct model *model, const struct device *device)
+{
+    struct ledger *ledger = &device->folder->ledger;
+    const struct task *last = NULL, *first_other = NULL;
+    uint64_t others = 0;
+    array_each(task, &device->open_tasks) {
+        if (task->flags & TASK_WRAPPER)
+            continue;
+        /* A stream that waits for a hung kernel hangs too, so a kernel is the better culprit. */
+        bool is_kernel = task_op(model, task)->flags & OP_KERNEL;
+        if (task->flags & TASK_LAST && (!last || is_kernel || !(task_op(model, last)->flags & OP_KERNEL)))
+            last = task;
+    }
+    array_each(task, &device->open_tasks)
+        if (task != last && !(task->flags & TASK_WRAPPER) && !others++)
+            first_other = task;
+    struct finding finding = {FINDING_TASK_NEVER_ENDED, .file = device->folder->name};
+    if (last)
+        ledger_add(ledger, finding,
+                   "%.200s (task %u of stream %u) started %.6f s into the run and never ended: it is the last thing "
+                   "that the device was doing on that stream",
+                   model_text(model, task_name(model, last)), last->id, last->stream,
+                   (double)(last->start_ns - model->start_ns) / NS_PER_SECOND);
+    finding.count = others;
+    if (first_other)
+        ledger_add(ledger, finding,
+                   "%" PRIu64 " %stasks have a start and no end, the first being %.200s (task %u of stream %u)", others,
+                   last ? "more " : "", model_text(model, task_name(model, first_other)), first_other->id,
+                   first_other->stream);
+}
+
+static bool ran_operator(const struct model *model, const struct device *device)
+{
+    array_each(task, &device->tasks)
+        if (task_op(model, task)->flags & (OP_DESCRIBED | OP_KERNEL | OP_TRANSFER))
+            return true;
+    return false;
+}
+
+int report_tasks(struct load *load, struct device *device)
+{
+    struct ledger *ledger = &device->folder->ledger;
+    const char *folder = device->folder->name;
+    uint64_t unexplained = device->unattributed_tasks - device->foreign_tasks;
+    report_open_tasks(load->model, device);
+    if (device->foreign_tasks)
+        ledger_add(ledger, (struct finding){FINDING_OTHER_PROCESS, device->foreign_tasks, .file = folder},
+                   "%" PRIu64
+                   " tasks ran on streams that this process never used: probably another process shares the device",
+                   device->foreign_tasks);
+    if (unexplained)
+        ledger_add(
+            ledger, (struct finding){FINDING_UNATTRIBUTED_TASKS, unexplained, .file = folder},
+            "%" PRIu64
+            " tasks have no host record, and so no name: they are in task_time and the timeline, not in op_summary",
+            unexplained);
+    if (!device->folder->sources.count)
+        ledger_add(ledger, (struct finding){FINDING_NO_DEVICE_DATA, .file = folder}, "there is no device data");
+    else if (load->devices[device->id].log && !ran_operator(load->model, device))
+        ledger_add(ledger, (struct finding){FINDING_NO_OPERATORS, .file = folder},
+                   "no operator of this process is known to have run to its end");
+    return 0;
+}

@@ -1,0 +1,208 @@
+/* npuprof export */
+#include "tools/cli/export.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "common/sort.h"
+#include "parser/export/diagnostics.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/loading.h"
+#include "tools/cli/watch.h"
+
+/* Directly in the capture, where frameworks do not clean up. */
+#define DAMAGE_FILE "npuprof_damage.txt"
+
+struct total {
+    uint64_t count;
+    double ns;
+    string_id name;
+};
+DEFINE_SORT(sort_totals, struct total, a->ns > b->ns)
+
+static void print_top(const struct model *model)
+{
+    enum { SHOWN = 10 };
+    size_t count = model->strings.all.count;
+    struct total *totals = store_alloc(model->store, count, sizeof *totals);
+    double all_ns = 0;
+    array_each(device, &model->devices)
+        for (size_t i = 0; totals && i < device->operators.count; i++) {
+            struct operator_run run = operator_at(device, i);
+            const struct op *op = run.task ? task_op(model, run.task) : NULL;
+            const struct collective_launch *launch = op ? NULL : &model->collective_launches.at[run.collective->launch];
+            string_id type = op ? op->type : launch->type, name = type != UNKNOWN_TEXT ? type
+                                                                  : op                 ? op->name
+                                                                                       : launch->name;
+            totals[name] =
+                (struct total){totals[name].count + 1, totals[name].ns + (double)(run.end_ns - run.start_ns), name};
+            all_ns += (double)(run.end_ns - run.start_ns);
+        }
+    if (all_ns <= 0 || sort_totals(model->store, totals, count))
+        return;
+    printf("%-44s %9s %13s %11s %7s\n", "top operators", "count", "total (ms)", "mean (us)", "share");
+    for (const struct total *total = totals; total < totals + MIN(count, SHOWN) && total->count; total++) {
+        char name[45];
+        snprintf(name, sizeof name, "%s", model_text(model, total->name));
+        make_printable(name);
+        printf("%-44s %9" PRIu64 " %13.3f %11.3f %6.1f%%\n", name, total->count, total->ns / 1e6,
+               total->ns / 1e3 / (double)total->count, 100 * total->ns / all_ns);
+    }
+}
+
+static void leave_damage_file(const struct model *model, const struct text *findings)
+{
+    struct path path;
+    struct error error;
+    if (path_format(&path, &error, "%s/" DAMAGE_FILE, model->capture.path))
+        return;
+    if (!ledger_damaged(&model->ledger))
+        unlink(path.text);
+    else if (file_replace(path.text, text_string(findings), findings->length, &error))
+        printf("%s\n", error.text);
+}
+
+static void tell_result(const struct model *model, const struct export_job *job, const char *folder)
+{
+    bool damaged = ledger_damaged(&model->ledger);
+    struct text findings = {0};
+    size_t operators = 0, warnings = 0;
+    array_each(device, &model->devices)
+        operators += device->operators.count;
+    array_each(finding, &model->ledger.findings)
+        warnings += finding_severity(finding->kind) == WARNING;
+    if (job->show_top)
+        print_top(model);
+    /* The warnings explain a result that is damaged or empty. Otherwise they wait in the ledger. */
+    if (damaged)
+        text_printf(&findings, "%s: data was lost; the outputs hold every sound record\n", model->capture.path);
+    diagnostics_findings(model, damaged || !operators, "  ", &findings);
+    if (job->as_msprof)
+        leave_damage_file(model, &findings);
+    printf("%s: %zu operator%s on %zu device%s", folder, operators, operators == 1 ? "" : "s", model->devices.count,
+           model->devices.count == 1 ? "" : "s");
+    if (warnings)
+        printf("; %zu warning%s in " DIAGNOSTICS_FILE, warnings, warnings == 1 ? "" : "s");
+    putchar('\n');
+    fflush(stdout);
+    fputs(text_string(&findings), damaged && !job->as_msprof ? stderr : stdout);
+    text_free(&findings);
+}
+
+static int export_capture(const char *path, const struct export_job *job, struct error *error)
+{
+    struct path folder;
+    struct model *model = model_load(path, &job->load, error);
+    int status = !model || export_model(model, &job->export, &folder, error) ? EXIT_FAILED
+                 : ledger_damaged(&model->ledger)                            ? EXIT_DAMAGED
+                                                                             : EXIT_COMPLETE;
+    watch_clear();
+    if (status != EXIT_FAILED)
+        tell_result(model, job, folder.text);
+    model_free(model);
+    return status;
+}
+
+/* Several captures keep their places below the folder that was named, since their files could have the same names. */
+static int place_outputs(struct export_job *job, struct path *folder, const char *root, const char *capture,
+                         struct error *error)
+{
+    size_t length = strlen(root);
+    while (length > 1 && root[length - 1] == '/')
+        length--;
+    if (path_format(folder, error, "%s/%s", job->export.folder, capture + length + (capture[length] == '/')))
+        return -1;
+    job->export.folder = folder->text;
+    return 0;
+}
+
+int export_captures(const char *path, const struct export_job *job)
+{
+    struct error error;
+    struct listing captures;
+    if (captures_find(path, &captures, &error))
+        return failure(&error);
+    struct progress *progress = watch_begin();
+    int status = EXIT_COMPLETE;
+    for (size_t i = 0; i < captures.count && !progress_cancelled(progress); i++) {
+        struct export_job one = *job;
+        struct path folder;
+        one.load.progress = progress;
+        bool placed = captures.count == 1 || !job->export.folder ||
+                      !place_outputs(&one, &folder, path, captures.names[i], &error);
+        int next = placed ? export_capture(captures.names[i], &one, &error) : EXIT_FAILED;
+        status = combine_status(status, next, i == 0);
+        /* To msprof's callers, anything on stderr means that nothing was exported. */
+        if (next == EXIT_FAILED && job->as_msprof && (status != EXIT_FAILED || i + 1 < captures.count))
+            printf("%s\n", error.text);
+        else if (next == EXIT_FAILED)
+            failure(&error);
+    }
+    listing_free(&captures);
+    watch_end();
+    return status == EXIT_DAMAGED && job->as_msprof ? EXIT_COMPLETE : status;
+}
+
+int export_after_run(const char *folder, bool as_msprof)
+{
+    return export_captures(folder, &(struct export_job){.show_top = true, .as_msprof = as_msprof});
+}
+
+static int take_formats(const struct arguments *arguments, unsigned *formats)
+{
+    static const char *const names[] = {"csv", "json", "db", "perfetto"};
+    const char *text = argument(arguments, "format");
+    for (const char *word = text; word; word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
+        size_t length = strcspn(word, ","), i = 0;
+        while (i < COUNT_OF(names) && (strlen(names[i]) != length || strncmp(word, names[i], length) != 0))
+            i++;
+        if (i == COUNT_OF(names))
+            return usage_error(arguments, "--format has '%.*s', expected csv, json, db or perfetto", (int)length, word);
+        *formats |= 1u << i;
+    }
+    return 0;
+}
+
+static int take_choice(const struct arguments *arguments, const char *name, const char *usual, const char *other,
+                       bool *is_other)
+{
+    const char *text = argument(arguments, name);
+    *is_other = text && strcmp(text, other) == 0;
+    if (text && !*is_other && strcmp(text, usual) != 0)
+        return usage_error(arguments, "--%s is '%s', expected %s or %s", name, text, usual, other);
+    return 0;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct export_job job = {.export = {argument(arguments, "output"), .strict = argument(arguments, "strict")}};
+    bool is_plain, is_json;
+    if (take_load_options(arguments, &job.load) || take_formats(arguments, &job.export.formats) ||
+        take_choice(arguments, "dialect", "vendor", "plain", &is_plain) ||
+        take_choice(arguments, "summary-format", "csv", "json", &is_json))
+        return EXIT_USAGE;
+    if (is_plain && is_json)
+        return usage_error(arguments, "--dialect plain is a form of CSV, and does not go with --summary-format json");
+    job.export.dialect = is_json ? TABLE_JSON : is_plain ? PLAIN_CSV : VENDOR_CSV;
+    return export_captures(arguments->operands[0], &job);
+}
+
+static const struct flag flags[] = {
+    {"output", 'o', "DIR", "where to write (default: mindstudio_profiler_output in the capture)"},
+    {"format", 0, "LIST", "any of csv (tables), json (timeline), db and perfetto (default: csv,json)"},
+    {"dialect", 0, "vendor|plain", "plain has integer nanoseconds and no tabs, for pandas and DuckDB"},
+    {"summary-format", 0, "csv|json", "the form of the tables"},
+    {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
+    {0},
+};
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "CAPTURE",
+    .summary = "write the tables and the timeline of a capture, or of all below a folder",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = flags,
+    .more_flags = selection_flags,
+    .run = run,
+};

@@ -1,0 +1,20 @@
+/* Exporting captures from the command line, for `npuprof export`, `npuprof record` and `msprof`. */
+#ifndef TOOLS_CLI_EXPORT_H
+#define TOOLS_CLI_EXPORT_H
+
+#include "parser/export/export.h"
+#include "tools/cli/command.h"
+
+struct export_job {
+    struct load_options load;
+    struct export_options export;
+    bool show_top;  /* print the operators that took the most time */
+    bool as_msprof; /* tell of damage on stdout and in a file in the capture, not on stderr */
+};
+
+/* Exports every capture at or below `path`, and returns the exit status. Under as_msprof that is 0 if anything was. */
+int export_captures(const char *path, const struct export_job *job);
+/* The same with the default outputs and the top operators, when a profiled program has ended. */
+int export_after_run(const char *folder, bool as_msprof);
+
+#endif
