@@ -206,16 +206,13 @@ static void stop_unwanted(struct device *device)
 /* Fetches what the device holds for the channels that go on running. A flush raises no poll event. */
 static void flush_channels(struct device *device)
 {
-    bool pending = false;
     for (struct running *channel = device->channels; channel < device->channels + CHANNEL_LIMIT; channel++) {
         uint32_t bytes = 0;
         if (device->driver->flush && channel->serial && channel->request.flags & CHANNEL_FLUSHED && !device->is_lost &&
             is_wanted(device, &channel->request))
             CALL(device, device->driver->flush(device->id, channel->request.channel, &bytes));
-        pending |= bytes > 0;
     }
-    if (pending)
-        drain_now(device->drain);
+    drain_now(device->drain);
 }
 
 static void store_pair(const struct device *device, const struct tap *tap, const struct clock_pair *pair)
@@ -287,7 +284,6 @@ static void apply_taps(struct device *device)
     if (any_leaving && !device->is_lost)
         check_device(device, true);
     flush_channels(device);
-    drain_now(device->drain);
     stop_unwanted(device);
     each_tap(tap, device) {
         if (tap->is_new)
@@ -341,7 +337,7 @@ static uint64_t do_chores(struct device *device)
     if (flush_interval_ns == NEVER_NS) {
         device->flush_due_ns = NEVER_NS;
     } else if (now >= device->flush_due_ns) {
-        device->flush_due_ns = now + flush_interval_ns;
+        device->flush_due_ns = next_beat_ns(now, flush_interval_ns);
         flush_channels(device);
     }
     if (now >= device->check_due_ns) {

@@ -7,17 +7,20 @@
 #include "common/bytes.h"
 #include "common/layout.h"
 
-/* Every arrival raises an event. Taking them in batches is what keeps the cost low. */
-#define POLL_PAUSE_NS (20 * MILLISECOND_NS)
-/* Another poller in the process can take our events, so the rings are also read on a timer. */
-#define LONGEST_PAUSE_NS (100 * MILLISECOND_NS)
+/*
+ * Waking a thread costs more than the copying that it then does. So an event only tells a reader that data has begun
+ * to flow, and from then on the reader sets its own pace. The timer also covers for events that another poller takes.
+ */
+#define POLL_PAUSE_NS (250 * MILLISECOND_NS)
+#define LONGEST_PAUSE_NS (50 * MILLISECOND_NS)
+#define LATE_NS (20 * MILLISECOND_NS)
 #define SHORTEST_PAUSE_NS MILLISECOND_NS
 #define HURRIED_PAUSE_NS (200 * MICROSECOND_NS)
 #define HURRY_NS (20 * MILLISECOND_NS)
 #define RATE_WINDOW_NS (100 * MILLISECOND_NS)
 #define NAMES_MARKER "###drv_hashdata###"
 
-enum { AICPU_CHANNEL = 143, POLL_TIMEOUT_S = 5 };
+enum { AICPU_CHANNEL = 143, POLL_TIMEOUT_S = 5, WORTH_WRITING_BYTES = 2 << 20 };
 
 struct ring {
     struct ring *next;
@@ -67,7 +70,7 @@ static void *run_poller(void *unused)
             rung |= UINT64_C(1) << device % DEVICE_LIMIT;
         }
         if (count)
-            sleep_ns(count > 0 ? POLL_PAUSE_NS : LONGEST_PAUSE_NS);
+            sleep_ns(POLL_PAUSE_NS);
     }
     return NULL;
 }
@@ -174,7 +177,7 @@ static bool probably_overflowed(const struct drain *drain, const struct ring *ri
 {
     uint64_t expected_bytes = ring->bytes_per_second * (gap_ns / MILLISECOND_NS) / 1000;
     return backlog_bytes >= ring->size_bytes - ring->size_bytes / 16 ||
-           (gap_ns > drain->pause_ns + POLL_PAUSE_NS && expected_bytes >= ring->size_bytes);
+           (gap_ns > drain->pause_ns + LATE_NS && expected_bytes >= ring->size_bytes);
 }
 
 /* Returns how long the ring can be left alone: at its present rate, until it is an eighth full. */
@@ -193,11 +196,11 @@ static uint64_t drain_ring(struct drain *drain, struct ring *ring)
     for (size_t i = 0; i < CAPTURE_SLOTS; i++)
         if (ring->streams[i])
             stream_note_drain(ring->streams[i], &found);
-    return backlog_bytes ? MIN(gap_ns, POLL_PAUSE_NS) * (ring->size_bytes / 8) / backlog_bytes : NEVER_NS;
+    return backlog_bytes ? gap_ns * (ring->size_bytes / 8) / backlog_bytes : NEVER_NS;
 }
 
 /* Returns the time until the next round. */
-static uint64_t drain_rings(struct drain *drain)
+static uint64_t drain_rings(struct drain *drain, size_t worth_writing_bytes)
 {
     struct writer *writers[CAPTURE_SLOTS] = {0};
     pthread_mutex_lock(&drain->lock);
@@ -206,11 +209,11 @@ static uint64_t drain_rings(struct drain *drain)
         uint64_t safe_ns = drain_ring(drain, ring);
         pause_ns = MIN(pause_ns, MAX(safe_ns, SHORTEST_PAUSE_NS));
         for (size_t i = 0; i < CAPTURE_SLOTS; i++)
-            if (ring->streams[i] && safe_ns != NEVER_NS)
+            if (ring->streams[i])
                 writers[i] = stream_writer(ring->streams[i]);
     }
     for (size_t i = 0; i < CAPTURE_SLOTS; i++)
-        if (writers[i])
+        if (writers[i] && writer_backlog_bytes(writers[i]) >= worth_writing_bytes)
             writer_wake(writers[i]);
     drain->pause_ns = MIN(pause_ns, LONGEST_PAUSE_NS);
     pthread_mutex_unlock(&drain->lock);
@@ -221,10 +224,11 @@ static void *run_reader(void *argument)
 {
     struct drain *drain = argument;
     for (;;) {
-        uint64_t pause_ns = drain_rings(drain), now = now_ns();
+        size_t small_pool_bytes = pool_limit() / 16;
+        uint64_t pause_ns = drain_rings(drain, MIN(WORTH_WRITING_BYTES, small_pool_bytes)), now = now_ns();
         if (pause_ns != NEVER_NS && now < drain->hurry_until_ns)
             pause_ns = HURRIED_PAUSE_NS;
-        bell_wait(&drain->bell, pause_ns == NEVER_NS ? NEVER_NS : now + pause_ns);
+        bell_wait(&drain->bell, pause_ns == NEVER_NS ? NEVER_NS : next_beat_ns(now, pause_ns));
     }
     return NULL;
 }
@@ -306,7 +310,7 @@ void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct st
 
 void drain_now(struct drain *drain)
 {
-    drain_rings(drain);
+    drain_rings(drain, 1);
 }
 
 void drain_hurry(struct drain *drain)

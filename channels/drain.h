@@ -26,7 +26,7 @@ void drain_count_channel(int change);
 /* Where a ring's records go for one capture; NULL for nowhere. On return, the earlier stream is no longer used. */
 void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct stream *stream);
 
-/* Empties the rings on the calling thread. */
+/* Empties the rings on the calling thread, and has all that written. The reader leaves small amounts for later. */
 void drain_now(struct drain *drain);
 /* Makes the reader look at once and often: the driver's stop waits for it, and then discards what is unread. */
 void drain_hurry(struct drain *drain);

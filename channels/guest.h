@@ -22,6 +22,11 @@ static inline uint64_t now_ns(void)
 {
     return read_clock_ns(CLOCK_MONOTONIC);
 }
+/* The next multiple of a period. Threads that keep such beats wake together, and the processor wakes once. */
+static inline uint64_t next_beat_ns(uint64_t now, uint64_t period_ns)
+{
+    return now - now % period_ns + period_ns;
+}
 void sleep_ns(uint64_t duration_ns);
 
 /* Starts a detached thread that takes none of the application's signals. */

@@ -12,7 +12,7 @@
 #include "common/layout.h"
 #include "common/text.h"
 
-#define ROUND_NS (50 * MILLISECOND_NS)
+#define ROUND_NS (100 * MILLISECOND_NS)
 #define BEHIND_ROUND_NS (5 * MILLISECOND_NS)
 #define TRIM_INTERVAL_NS (500 * MILLISECOND_NS)
 enum { LEVEL_AICPU = 6000, DICTIONARY_PIECE_BYTES = 64 << 10, TYPE_NAME_LIMIT = 100 };
@@ -41,7 +41,7 @@ static struct {
     bool started, must_finish;
     struct sink {
         struct writer *writer;
-        bool callers_wait, has_news;
+        bool callers_wait;
         const struct name *last_written[DICTIONARY_COUNT];
     } sinks[CAPTURE_SLOTS];
     struct route *routes, *api_routes[2], *variable_route;
@@ -77,7 +77,6 @@ static void write_new_names(struct sink *sink)
                 stream_append(writer_stream(sink->writer, HOST_FOLDER, stems[i], STREAM_DICTIONARY), lines.bytes,
                               lines.length);
                 sink->last_written[i] = name;
-                sink->has_news = true;
             }
             text_free(&lines);
             if (sink->last_written[i] != name)
@@ -94,7 +93,6 @@ static void submit(struct route *route)
         if (!sink->writer)
             continue;
         write_new_names(sink);
-        sink->has_news = true;
         if (!route->streams[i])
             route->streams[i] = writer_stream(sink->writer, route->folder, route->stem, route->aging ? 0 : STREAM_KEPT);
         if (!route->streams[i])
@@ -267,9 +265,8 @@ static bool gather_round(bool must_finish)
             write_new_names(sink);
         if (sink->writer && dropped)
             writer_count_drops(sink->writer, drops);
-        if (sink->writer && (sink->has_news || dropped))
+        if (sink->writer && (dropped || writer_backlog_bytes(sink->writer)))
             writer_wake(sink->writer);
-        sink->has_news = false;
     }
     return complete;
 }
@@ -296,7 +293,7 @@ static void *run_gatherer(void *unused)
             pool_trim(false);
             trim_due_ns = now + TRIM_INTERVAL_NS;
         }
-        bell_wait(&gather.bell, !active ? NEVER_NS : now + (complete ? ROUND_NS : BEHIND_ROUND_NS));
+        bell_wait(&gather.bell, !active ? NEVER_NS : next_beat_ns(now, complete ? ROUND_NS : BEHIND_ROUND_NS));
     }
     return NULL;
 }

@@ -146,8 +146,6 @@ static void *run_sampler(void *argument)
         uint64_t earliest_ns = now_ns() + sampler->period_ns / 2;
         due_ns = MAX(due_ns + sampler->period_ns, earliest_ns);
         pthread_mutex_lock(&sampler->lock);
-        if (sampler->writer)
-            writer_wake(sampler->writer);
         while (sampler->writer && condition_wait(&sampler->stopped, &sampler->lock, due_ns))
             continue;
         running = sampler->writer;

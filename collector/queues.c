@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #define WAIT_NS (500 * MICROSECOND_NS)
-enum { CHUNKS_PER_RING = 8 };
+enum { RINGS_PER_POOL = 64 };
 
 struct queue {
     struct queue *next;
@@ -83,7 +83,7 @@ static struct chunk *next_chunk(struct queue *queue)
     }
     size_t full_chunks = ++queue->full_chunks;
     queues_own_chunk->next = chunk;
-    if (full_chunks % CHUNKS_PER_RING == 0)
+    if (full_chunks % (pool_limit() / RINGS_PER_POOL / POOL_BUFFER_BYTES + 1) == 0)
         bell_ring(gatherer);
     return chunk;
 }
