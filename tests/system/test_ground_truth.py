@@ -1,0 +1,58 @@
+"""A job on the virtual NPU, collected and exported, gives exactly what the simulator knows it did."""
+
+import pytest
+import truth_checks as check
+from simulation import profile
+
+SMALL = ["--steps", 2, "--layers", 1]
+GROUPS = ["ArithmeticUtilization", "Memory", "MemoryL0", "MemoryUB", "ResourceConflictRatio", "Custom:0x8,0xc,0x54"]
+CLOCK_ERROR_NS = 50_000
+
+
+@pytest.mark.parametrize(
+    ("chip", "devices", "settings"),
+    [
+        ("910", 4, ""),
+        ("310p", 2, ""),
+        ("310b", 1, ""),
+        ("910b", 2, ""),
+        ("910b", 1, "host-cycles=0,expanded-ids=0"),
+    ],
+)
+def test_training_job(tmp_path, chip, devices, settings):
+    job = profile(tmp_path, "--chip", chip, "--devices", devices, "--layers", 2, settings=settings)
+    check.check_core_tables(job)
+    check.check_clocks(job, CLOCK_ERROR_NS)
+    if devices > 1:
+        check.check_collectives(job)
+
+
+@pytest.mark.parametrize(
+    ("chip", "group"),
+    [(chip, group) for chip in ("910", "310p", "910b") for group in GROUPS]
+    + [("910b", "L2Cache"), ("910b", "MemoryAccess")],
+)
+def test_pmu_group(tmp_path, chip, group):
+    check.check_pmu(profile(tmp_path, "--chip", chip, *SMALL, record=["--aic-metrics", group]), group)
+
+
+@pytest.mark.parametrize(("chip", "settings"), [("910", ""), ("310p", ""), ("910b", ""), ("910b", "expanded-ids=0")])
+def test_task_ids_wrap(tmp_path, chip, settings):
+    job = profile(tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--first-task-id", 65528, settings=settings)
+    assert len(job.truth.select("task", engine="flip")) == 6
+    check.check_core_tables(job)
+    check.check_collectives(job)
+
+
+@pytest.mark.parametrize(("chip", "mode"), [("910", "graph"), ("910b", "graph"), ("910b", "acl-graph")])
+def test_graph_runs_many_times(tmp_path, chip, mode):
+    job = profile(tmp_path, "--chip", chip, "--mode", mode, "--devices", 2, "--layers", 2)
+    check.check_core_tables(job)
+    check.check_collectives(job)
+
+
+def test_one_rank_of_several(tmp_path):
+    job = profile(tmp_path, "--rank", 10, "--ranks", 16, "--lead-ms", 0, *SMALL)
+    assert list(job.clocks) == [2] and job.capture.name.startswith(("PROF_000001_20260101", "PROF_000001_20251231"))
+    check.check_core_tables(job)
+    check.check_collectives(job)
