@@ -27,6 +27,10 @@ foreach(source ${sources})
   label_test(unit/${name} ${source} unit)
 endforeach()
 
+add_executable(write_trace system/write_trace.c)
+set_target_properties(write_trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(write_trace PRIVATE npuprof_parser_core)
+
 foreach(kind system conformance)
   file(GLOB sources CONFIGURE_DEPENDS ${kind}/test_*.py)
   foreach(source ${sources})

@@ -11,15 +11,26 @@ enum communication_file {
     COMMUNICATION_DB = 4, /* communication_analyzer.db */
 };
 
+/* Which of them has that name, or 0. */
+unsigned communication_file_named(const char *name);
+
 /*
- * Writes the files that `files` has bits for, replacing earlier ones, in `folder`, or if that is NULL in the capture's
- * `analyze`. A capture without collectives gives none.
+ * Adds the files that `files` has bits for. They describe the first device that has collectives; those of a further one
+ * have _device_N before their extension.
  */
+int communication_write(struct outputs *outputs, const struct model *model, unsigned files);
+/* The same as a set of its own, in `folder`, or if that is NULL in the capture's `analyze`. */
 int export_communication(const struct model *model, const char *folder, unsigned files, struct error *error);
 
 /* For frameworks, which regroup the entries by step. Both append the JSON object that is a collective's entry. */
 void communication_entry(struct text *json, const struct traffic *traffic);
 void communication_matrix_entry(struct text *json, const struct traffic *traffic);
+
+/* What follows the @ in an entry's key, and stands in group_name: the hash in decimal, or N/A. */
+struct group_key {
+    char text[NUMBER_BYTES];
+};
+struct group_key communication_group(const struct traffic *traffic);
 
 /* Frameworks add columns to these. */
 #define COMM_ANALYZER_TIME_COLUMNS                                                                             \

@@ -3,9 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "common/machine.h"
 #include "parser/capture/side_files.h"
+#include "parser/export/communication.h"
+#include "parser/export/database/schema.h"
 #include "parser/export/diagnostics.h"
+#include "parser/export/perfetto/perfetto.h"
 
 #define DEFAULT_FOLDER "mindstudio_profiler_output"
 
@@ -28,6 +33,9 @@ struct exporting {
     unsigned formats;
     struct outputs outputs;
     json_t *earlier; /* the diagnostics of the export that this one replaces */
+    struct database *database;
+    struct error database_error; /* apart from the outputs', since another thread sets it */
+    bool database_failed;
 };
 
 static int write_timeline(struct exporting *exporting, const char *stem, timeline_maker *make, bool even_empty)
@@ -53,6 +61,16 @@ static int write_timelines(struct exporting *exporting)
     return 0;
 }
 
+static int write_trace(struct exporting *exporting)
+{
+    const struct model *model = exporting->model;
+    struct timeline timeline = {model->store, &model->strings};
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "msprof_%s" PERFETTO_SUFFIX, model->capture.stamp);
+    return model_timeline(model, &timeline) ? error_no_memory(exporting->outputs.error)
+                                            : timeline_write_perfetto(&exporting->outputs, name, &timeline);
+}
+
 static int write_tables(struct exporting *exporting)
 {
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
@@ -65,10 +83,12 @@ static int write_tables(struct exporting *exporting)
     return 0;
 }
 
-/* The format of an output named NAME_STAMP.EXTENSION; 0 for any other file. */
+/* The format of an output named NAME_STAMP.EXTENSION, or of the communication analysis; 0 for any other file. */
 static unsigned format_of(const char *name)
 {
     enum { STAMP_DIGITS = 14 };
+    if (communication_file_named(name))
+        return communication_file_named(name) == COMMUNICATION_DB ? FORMAT_DB : FORMAT_JSON;
     const char *stamp = strrchr(name, '_');
     if (!stamp || strspn(stamp + 1, "0123456789") != STAMP_DIGITS)
         return 0;
@@ -86,16 +106,45 @@ static bool stays(const struct exporting *exporting, const char *name)
     return exporting->options->keep_other_formats && !(format_of(name) & exporting->formats);
 }
 
+static bool is_listed(const struct exporting *exporting, const char *name)
+{
+    size_t i;
+    const json_t *listed;
+    json_array_foreach(json_object_get(exporting->earlier, "outputs"), i, listed)
+        if (json_is_string(listed) && strcmp(json_string_value(listed), name) == 0)
+            return true;
+    return false;
+}
+
 /* In the capture's own folder every output is of this capture. Elsewhere only what the last export lists is ours. */
 static bool is_outdated(void *context, const char *name)
 {
     const struct exporting *exporting = context;
-    bool is_ours = !exporting->options->folder && format_of(name);
-    size_t i;
-    const json_t *listed;
-    json_array_foreach(json_object_get(exporting->earlier, "outputs"), i, listed)
-        is_ours |= json_is_string(listed) && strcmp(json_string_value(listed), name) == 0;
+    bool is_ours = (!exporting->options->folder && format_of(name)) || is_listed(exporting, name);
     return is_ours && !stays(exporting, name);
+}
+
+/* Readers take any database that lies in the capture, so one that this export replaces must go. */
+static int remove_outdated_databases(struct exporting *exporting)
+{
+    struct listing listing;
+    struct error *error = exporting->outputs.error;
+    if (folder_list(exporting->model->capture.path, &listing, error))
+        return -1;
+    int result = 0;
+    for (size_t i = 0; i < listing.count && !result; i++) {
+        char name[NAME_MAX + sizeof "../"];
+        snprintf(name, sizeof name, "../%s", listing.names[i]);
+        if (!starts_with(name, "../msprof_") || format_of(name) != FORMAT_DB)
+            continue;
+        bool outdated = exporting->formats & FORMAT_DB ? !strstr(name, exporting->model->capture.stamp)
+                                                       : is_listed(exporting, name) && !stays(exporting, name);
+        if (outdated && unlinkat(exporting->outputs.lock, name, 0) && errno != ENOENT)
+            result =
+                error_errno(error, "cannot remove the earlier %s/%s", exporting->model->capture.path, listing.names[i]);
+    }
+    listing_free(&listing);
+    return result;
 }
 
 static int write_diagnostics(struct exporting *exporting)
@@ -147,13 +196,51 @@ static int open_folder(struct exporting *exporting, struct path *folder, struct 
     return -1;
 }
 
+static int write_all_but_database(struct exporting *exporting)
+{
+    unsigned formats = exporting->formats;
+    unsigned analyses = (formats & FORMAT_JSON ? COMMUNICATION_JSON | COMMUNICATION_MATRIX_JSON : 0) |
+                        (formats & FORMAT_DB ? COMMUNICATION_DB : 0);
+    /* The tables come last: a framework that sees one takes the export as finished. */
+    bool failed = (formats & FORMAT_JSON && write_timelines(exporting)) ||
+                  (formats & FORMAT_PERFETTO && write_trace(exporting)) ||
+                  communication_write(&exporting->outputs, exporting->model, analyses) ||
+                  (formats & FORMAT_CSV && write_tables(exporting));
+    return failed ? -1 : 0;
+}
+
+static int write_one_half(void *context, size_t half)
+{
+    struct exporting *exporting = context;
+    if (half == 0) {
+        int result = write_all_but_database(exporting);
+        if (!result)
+            database_take_progress(exporting->model);
+        return result;
+    }
+    database_add_model(exporting->database, exporting->model, exporting->model->capture.rank);
+    exporting->database_failed = database_close(exporting->database, &exporting->database_error);
+    exporting->database = NULL;
+    return exporting->database_failed;
+}
+
+/* SQLite loads on one thread only, so the other files are written meanwhile. */
 static int write_all_formats(struct exporting *exporting)
 {
-    /* The timeline comes first: a framework that sees a table takes the export as finished. */
-    return (exporting->formats & FORMAT_JSON && write_timelines(exporting)) ||
-                   (exporting->formats & FORMAT_CSV && write_tables(exporting))
-               ? -1
-               : 0;
+    if (!(exporting->formats & FORMAT_DB))
+        return write_all_but_database(exporting);
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "%smsprof_%s.db", exporting->options->folder ? "" : "../",
+             exporting->model->capture.stamp);
+    exporting->database = database_open(&exporting->outputs, name);
+    if (!exporting->database)
+        return -1;
+    int result = parallel_for(exporting->model->jobs, 2, write_one_half, exporting);
+    if (exporting->database)
+        database_close(exporting->database, &exporting->database_error);
+    if (exporting->database_failed)
+        *exporting->outputs.error = exporting->database_error;
+    return result;
 }
 
 int export_model(const struct model *model, const struct export_options *options, struct path *folder,
@@ -173,7 +260,8 @@ int export_model(const struct model *model, const struct export_options *options
         open_folder(&exporting, folder, error) || path_format(&earlier, error, "%s/" DIAGNOSTICS_FILE, folder->text);
     exporting.earlier = result ? NULL : json_object_read(earlier.text, &ignored);
     result = result || write_all_formats(&exporting) || write_diagnostics(&exporting) ||
-             outputs_commit(&exporting.outputs, is_outdated, &exporting);
+             outputs_commit(&exporting.outputs, is_outdated, &exporting) ||
+             (!options->folder && remove_outdated_databases(&exporting));
     outputs_close(&exporting.outputs);
     json_decref(exporting.earlier);
     store_failure(model->store, error);

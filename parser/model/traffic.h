@@ -39,6 +39,7 @@ struct link {
 
 struct traffic {
     const struct collective *collective; /* NULL in a total */
+    uint64_t group_hash;                 /* 0 if unknown */
     int64_t start_ns;
     /* On the master plane. Synchronization is the waiting before the first transit; the rest of the time is idle. */
     int64_t elapsed_ns, transit_ns, wait_ns, synchronization_ns;

@@ -14,6 +14,9 @@
 /* Adds every table of the model. The outputs' strings must be the model's. `rank` is -1 if unknown. */
 void database_add_model(struct database *database, const struct model *model, int64_t rank);
 
+/* Lets the progress show how far database_add_model has come, which may already be running on another thread. */
+void database_take_progress(const struct model *model);
+
 static inline struct cell global_tid(uint64_t pid, uint32_t thread)
 {
     return SQL_INTEGER(pid << 32 | thread);

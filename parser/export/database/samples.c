@@ -1,0 +1,210 @@
+#include <math.h>
+
+#include "parser/export/database/tables.h"
+
+#define KILOBYTE 1024.0
+#define MEGABYTE (KILOBYTE * KILOBYTE)
+#define MICROSECONDS_PER_SECOND 1e6
+
+/* Where a column's cells come from. END closes a table's list. */
+struct origin {
+    enum { END, DEVICE, TIME, UNIT, LABEL, LINK_NAME, CORE_MHZ, VALUE, WHOLE_VALUE } kind;
+    unsigned value; /* which of the sample's */
+    double scale;
+};
+
+enum { MOST_COLUMNS = 2 + PCIE_MEASURES * PCIE_STATISTICS };
+
+/* A table with one row for each sample. */
+struct sample_table {
+    enum sampler sampler;
+    const char *name, *columns, *label;
+    struct origin origins[MOST_COLUMNS + 1];
+};
+
+/* clang-format off */
+#define FROM(kind) {kind, 0, 0}
+#define REAL(value, scale) {VALUE, value, scale}
+#define WHOLE(value, scale) {WHOLE_VALUE, value, scale}
+#define PCIE(measure, scale) WHOLE(3 * (measure), scale), WHOLE(3 * (measure) + 1, scale), WHOLE(3 * (measure) + 2, scale)
+#define PCIE_RATE(measure) PCIE(measure, MICROSECONDS_PER_SECOND)
+#define PCIE_COLUMNS(name) ", " name "Min NUMERIC, " name "Max NUMERIC, " name "Avg NUMERIC"
+
+#define FREQUENCY_COLUMNS "deviceId INTEGER, timestampNs NUMERIC, freq INTEGER, dieId NUMERIC"
+#define HBM(sampler, label)                                                                                        \
+    {sampler, "HBM", "deviceId INTEGER, timestampNs INTEGER, bandwidth NUMERIC, hbmId INTEGER, type INTEGER", label, \
+     {FROM(DEVICE), FROM(TIME), WHOLE(0, MEGABYTE), FROM(UNIT), FROM(LABEL)}}
+#define LLC(sampler, label)                                                                                        \
+    {sampler, "LLC",                                                                                               \
+     "deviceId INTEGER, llcId INTEGER, timestampNs INTEGER, hitRate REAL, throughput INTEGER, mode INTEGER", label, \
+     {FROM(DEVICE), FROM(UNIT), FROM(TIME), REAL(0, 1), WHOLE(1, MEGABYTE), FROM(LABEL)}}
+#define CORES(sampler, label)                                                                                      \
+    {sampler, "SAMPLE_PMU_TIMELINE",                                                                               \
+     "deviceId INTEGER, timestampNs INTEGER, totalCycle INTEGER, usage NUMERIC, freq NUMERIC, coreId INTEGER, "    \
+     "coreType INTEGER", label,                                                                                    \
+     {FROM(DEVICE), FROM(TIME), WHOLE(0, 1), REAL(1, 1), FROM(CORE_MHZ), FROM(UNIT), FROM(LABEL)}}
+
+static const struct sample_table sample_tables[] = {
+    HBM(SAMPLER_HBM_READ, "read"),
+    HBM(SAMPLER_HBM_WRITE, "write"),
+    LLC(SAMPLER_LLC_READ, "read"),
+    LLC(SAMPLER_LLC_WRITE, "write"),
+    CORES(SAMPLER_CUBE_CORE, "AIC"),
+    CORES(SAMPLER_VECTOR_CORE, "AIV"),
+    {SAMPLER_DDR, "DDR", "deviceId INTEGER, timestampNs INTEGER, read NUMERIC, write NUMERIC", NULL,
+     {FROM(DEVICE), FROM(TIME), WHOLE(0, MEGABYTE), WHOLE(1, MEGABYTE)}},
+    {SAMPLER_PCIE, "PCIE",
+     "deviceId INTEGER, timestampNs INTEGER" PCIE_COLUMNS("txPost") PCIE_COLUMNS("txNonpost") PCIE_COLUMNS("txCpl")
+     PCIE_COLUMNS("txNonpostLatency") PCIE_COLUMNS("rxPost") PCIE_COLUMNS("rxNonpost") PCIE_COLUMNS("rxCpl"), NULL,
+     {FROM(DEVICE), FROM(TIME), PCIE_RATE(PCIE_SENT_POSTED), PCIE_RATE(PCIE_SENT_NONPOSTED),
+      PCIE_RATE(PCIE_SENT_COMPLETION), PCIE(PCIE_SENT_LATENCY, 1), PCIE_RATE(PCIE_RECEIVED_POSTED),
+      PCIE_RATE(PCIE_RECEIVED_NONPOSTED), PCIE_RATE(PCIE_RECEIVED_COMPLETION)}},
+    {SAMPLER_HCCS, "HCCS", "deviceId INTEGER, timestampNs INTEGER, txThroughput NUMERIC, rxThroughput NUMERIC", NULL,
+     {FROM(DEVICE), FROM(TIME), WHOLE(0, MEGABYTE), WHOLE(1, MEGABYTE)}},
+    {SAMPLER_SIO, "SIO",
+     "deviceId NUMERIC, name NUMERIC, timestampNs NUMERIC, rxReq NUMERIC, rxRsp NUMERIC, rxSnp NUMERIC, "
+     "rxDat NUMERIC, txReq NUMERIC, txRsp NUMERIC, txSnp NUMERIC, txDat NUMERIC", NULL,
+     {FROM(DEVICE), FROM(LINK_NAME), FROM(TIME), REAL(0, MEGABYTE), REAL(1, MEGABYTE), REAL(2, MEGABYTE),
+      REAL(3, MEGABYTE), REAL(4, MEGABYTE), REAL(5, MEGABYTE), REAL(6, MEGABYTE), REAL(7, MEGABYTE)}},
+    {SAMPLER_ACCELERATOR, "ACC_PMU",
+     "accId INTEGER, readBwLevel INTEGER, writeBwLevel INTEGER, readOstLevel INTEGER, writeOstLevel INTEGER, "
+     "timestampNs NUMERIC, deviceId INTEGER", NULL,
+     {FROM(UNIT), WHOLE(0, 1), WHOLE(1, 1), WHOLE(2, 1), WHOLE(3, 1), FROM(TIME), FROM(DEVICE)}},
+    {SAMPLER_SOC_BANDWIDTH, "SOC_BANDWIDTH_LEVEL",
+     "l2BufferBwLevel INTEGER, mataBwLevel INTEGER, timestampNs NUMERIC, deviceId INTEGER", NULL,
+     {WHOLE(0, 1), WHOLE(1, 1), FROM(TIME), FROM(DEVICE)}},
+    {SAMPLER_DIE_FREQUENCY, "AICORE_FREQ", FREQUENCY_COLUMNS, NULL,
+     {FROM(DEVICE), FROM(TIME), WHOLE(0, 1), FROM(UNIT)}},
+    {SAMPLER_HOST_CPU, "CPU_USAGE", "timestampNs NUMERIC, cpuId NUMERIC, usage NUMERIC", NULL,
+     {FROM(TIME), FROM(UNIT), REAL(0, 1)}},
+    {SAMPLER_HOST_MEMORY, "HOST_MEM_USAGE", "timestampNs NUMERIC, usage NUMERIC", NULL,
+     {FROM(TIME), REAL(0, 1)}},
+    {SAMPLER_HOST_DISK, "HOST_DISK_USAGE", "timestampNs NUMERIC, readRate NUMERIC, writeRate NUMERIC, usage NUMERIC",
+     NULL, {FROM(TIME), REAL(1, KILOBYTE), REAL(2, KILOBYTE), REAL(0, 1)}},
+    {SAMPLER_HOST_NETWORK, "HOST_NETWORK_USAGE", "timestampNs NUMERIC, usage NUMERIC, speed NUMERIC", NULL,
+     {FROM(TIME), REAL(0, 1), REAL(1, KILOBYTE)}},
+};
+/* clang-format on */
+
+/* Whose samples are being added. */
+struct sampled {
+    struct database *database;
+    const struct model *model;
+    const struct samples *samples;
+    const struct folder *folder;
+};
+
+static struct cell unit_cell(const struct sample *sample)
+{
+    return SQL_INTEGER(sample->unit == NO_INDEX ? -1 : (int64_t)sample->unit);
+}
+
+static struct cell sample_cell(const struct sampled *from, const struct sample_table *table, struct origin origin,
+                               const struct sample *sample)
+{
+    switch (origin.kind) {
+    case DEVICE:
+        return SQL_INTEGER(from->folder->device_id);
+    case TIME:
+        return SQL_INTEGER(sample->ns);
+    case UNIT:
+        return unit_cell(sample);
+    case LABEL:
+        return database_string(from->database, table->label);
+    case LINK_NAME: {
+        const char *name = NULL;
+        return database_string(from->database, name ? name : "N/A");
+    }
+    case CORE_MHZ:
+        return SQL_INTEGER(from->folder->core_mhz);
+    default: {
+        double value = sample_values(from->samples, sample)[origin.value] * origin.scale;
+        return SQL_REAL(origin.kind == WHOLE_VALUE ? round(value) : value);
+    }
+    }
+}
+
+static void add_sample_rows(const struct sampled *from, const struct sample_table *declared)
+{
+    array_each(sample, &from->samples->of[declared->sampler]) {
+        if (declared->sampler == SAMPLER_HOST_CPU && sample->unit == NO_INDEX)
+            continue; /* readers take the mean themselves */
+        struct cell cells[MOST_COLUMNS];
+        size_t count = 0;
+        for (; declared->origins[count].kind != END; count++)
+            cells[count] = sample_cell(from, declared, declared->origins[count], sample);
+        database_append(database_table(from->database, declared->name, declared->columns), cells, count);
+    }
+}
+
+static void add_qos(const struct sampled *from)
+{
+    const struct samples *samples = from->samples;
+    struct database_table *table =
+        database_table(from->database, "QOS",
+                       "deviceId INTEGER, eventName NUMERIC, bandwidth NUMERIC, timestampNs NUMERIC, dieId NUMERIC");
+    struct cell names[QOS_STREAMS];
+    size_t count = samples->of[SAMPLER_QOS].count ? samples->qos_count : 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = store_printf(from->model->store, "QoS %s", samples->qos_names[i]);
+        names[i] = database_string(from->database, name ? name : "");
+    }
+    array_each(sample, &samples->of[SAMPLER_QOS])
+        for (size_t i = 0; i < count; i++)
+            database_row(table, SQL_INTEGER(from->folder->device_id), names[i],
+                         SQL_REAL(sample_values(samples, sample)[i] * MEGABYTE), SQL_INTEGER(sample->ns),
+                         unit_cell(sample));
+}
+
+static void add_core_metrics(const struct sampled *from)
+{
+    struct database_table *table =
+        database_table(from->database, "SAMPLE_PMU_SUMMARY",
+                       "deviceId INTEGER, metric INTEGER, value NUMERIC, coreId INTEGER, coreType INTEGER");
+    array_each(metric, &from->samples->core_metrics) {
+        struct cell name = database_string(from->database, metric->name);
+        database_row(table, SQL_INTEGER(from->folder->device_id), name, SQL_REAL(metric->value),
+                     SQL_INTEGER(metric->core),
+                     database_string(from->database, metric->sampler == SAMPLER_CUBE_CORE ? "AIC" : "AIV"));
+    }
+}
+
+static void add_os_calls(const struct sampled *from)
+{
+    struct database_table *table =
+        database_table(from->database, "OSRT_API", "name NUMERIC, globalTid NUMERIC, startNs NUMERIC, endNs NUMERIC");
+    array_each(call, &from->samples->os_calls)
+        database_row(table, database_interned(from->database, call->name),
+                     global_tid(from->model->capture.pid, call->thread), SQL_INTEGER(call->start_ns),
+                     SQL_INTEGER(call->end_ns));
+}
+
+static void add_samples(const struct sampled *from)
+{
+    for (size_t i = 0; i < COUNT_OF(sample_tables); i++)
+        add_sample_rows(from, &sample_tables[i]);
+    add_qos(from);
+    add_core_metrics(from);
+    add_os_calls(from);
+}
+
+/* The last value is repeated at the end, so that a viewer draws it until then. */
+static void add_frequencies(struct database *database, const struct device *device)
+{
+    struct database_table *table = database_table(database, "AICORE_FREQ", FREQUENCY_COLUMNS);
+    struct cell id = SQL_INTEGER(device->id), all_dies = SQL_INTEGER(-1);
+    array_each(frequency, &device->frequencies)
+        database_row(table, id, SQL_INTEGER(frequency->ns), SQL_INTEGER(frequency->mhz), all_dies);
+    if (device->frequencies.count && device->folder->end_ns > array_last(&device->frequencies)->ns)
+        database_row(table, id, SQL_INTEGER(device->folder->end_ns), SQL_INTEGER(array_last(&device->frequencies)->mhz),
+                     all_dies);
+}
+
+void add_sample_tables(struct database *database, const struct model *model)
+{
+    add_samples(&(struct sampled){database, model, &model->host_samples, &model->capture.host});
+    array_each(device, &model->devices) {
+        add_frequencies(database, device);
+        add_samples(&(struct sampled){database, model, &device->samples, device->folder});
+    }
+}

@@ -1,0 +1,98 @@
+#include "parser/export/database/schema.h"
+
+#include "parser/export/database/tables.h"
+
+static void add_versions(struct database *database)
+{
+    static const char *const rows[][2] = {
+        {"SCHEMA_VERSION_MICRO", "0"},
+        {"SCHEMA_VERSION_MINOR", "2"},
+        {"SCHEMA_VERSION_MAJOR", "1"},
+        {"SCHEMA_VERSION", "1.2.0"},
+    };
+    struct database_table *table = database_table(database, "META_DATA", META_DATA_COLUMNS);
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        database_row(table, SQL_TEXT(rows[i][0]), SQL_TEXT(rows[i][1]));
+}
+
+static void add_machine(struct database *database, const struct model *model, int64_t rank)
+{
+    const struct capture *capture = &model->capture;
+    const json_t *info =
+        capture->host.info || !model->devices.count ? capture->host.info : model->devices.at->folder->info;
+    const char *host_uid = json_string_value(json_object_get(info, "hostUid"));
+    database_row(database_table(database, "HOST_INFO", HOST_INFO_COLUMNS), SQL_TEXT(host_uid ? host_uid : "0"),
+                 SQL_TEXT(capture->host_name ? capture->host_name : ""));
+    database_row(database_table(database, "SESSION_TIME_INFO", "startTimeNs INTEGER, endTimeNs INTEGER"),
+                 SQL_INTEGER(model->start_ns), SQL_INTEGER(model->end_ns));
+
+    struct database_table *chips = database_table(database, "NPU_INFO", "id INTEGER, name TEXT");
+    struct database_table *ranks = database_table(database, "RANK_DEVICE_MAP", RANK_DEVICE_MAP_COLUMNS);
+    array_each(device, &model->devices) {
+        database_row(chips, SQL_INTEGER(device->id), SQL_TEXT(capture->chip->vendor_name));
+        database_row(ranks, SQL_INTEGER(rank), SQL_INTEGER(device->id));
+    }
+    if (!model->devices.count) {
+        database_row(chips, SQL_INTEGER(-1), SQL_TEXT("UNKNOWN"));
+        database_row(ranks, SQL_INTEGER(rank), SQL_INTEGER(-1));
+    }
+}
+
+static void add_calls(struct database *database, const struct model *model)
+{
+    struct database_table *table = database_table(database, "CANN_API",
+                                                  "startNs INTEGER, endNs INTEGER, type INTEGER, globalTid INTEGER, "
+                                                  "connectionId INTEGER PRIMARY KEY, name INTEGER");
+    for (uint32_t i = 0; i < model->calls.count && !database_failed(database); i++) {
+        const struct call *call = &model->calls.at[i];
+        const struct call_site *site = &model->sites.at[call->site];
+        database_row(table, SQL_INTEGER(call->start_ns), SQL_INTEGER(call->end_ns), SQL_INTEGER(site->level),
+                     global_tid(model->capture.pid, site->thread), SQL_INTEGER(connection_id(i)),
+                     database_interned(database, site->name));
+    }
+}
+
+static void add_user_marks(struct database *database, const struct model *model)
+{
+    struct database_table *table = database_table(
+        database, "MSTX_EVENTS",
+        "startNs INTEGER, endNs INTEGER, eventType INTEGER, rangeId INTEGER, category INTEGER, "
+        "message INTEGER, globalTid INTEGER, endGlobalTid INTEGER, domainId INTEGER, connectionId INTEGER");
+    array_each(mark, &model->user_marks) {
+        struct cell thread = global_tid(model->capture.pid, mark->thread);
+        struct cell message = database_interned(database, mark->message);
+        struct cell domain =
+            mark->is_extended ? database_interned(database, mark->domain) : database_string(database, "");
+        database_row(table, SQL_INTEGER(mark->start_ns), SQL_INTEGER(mark->end_ns),
+                     SQL_INTEGER(mark->type < MARK_TYPES ? mark->type : ENUM_OTHER), SQL_INTEGER(UINT32_MAX),
+                     SQL_INTEGER(mark->is_extended ? UINT32_MAX : mark->category), message, thread, thread, domain,
+                     SQL_INTEGER(mark->is_extended ? mark_connection_id(mark->id) : CLASSIC_MARK_CONNECTION));
+    }
+}
+
+static void add_overlap_analysis(struct database *database, const struct model *model)
+{
+    struct database_table *table =
+        database_table(database, "OVERLAP_ANALYSIS",
+                       "id INTEGER PRIMARY KEY, deviceId INTEGER, startNs NUMERIC, endNs NUMERIC, type INTEGER");
+    uint64_t id = 0;
+    array_each(device, &model->devices)
+        for (int kind = 0; kind < OVERLAP_KINDS; kind++)
+            array_each(interval, &device->overlap[kind])
+                database_row(table, SQL_INTEGER(id++), SQL_INTEGER(device->id), SQL_INTEGER(interval->start_ns),
+                             SQL_INTEGER(interval->end_ns), SQL_INTEGER(kind));
+}
+
+void database_add_model(struct database *database, const struct model *model, int64_t rank)
+{
+    database_keep(database_strings(database)); /* the vendor takes a database without it for an unfinished one */
+    add_versions(database);
+    add_enum_tables(database);
+    add_machine(database, model, rank);
+    add_calls(database, model);
+    add_user_marks(database, model);
+    add_task_tables(database, model);
+    add_overlap_analysis(database, model);
+    add_memory_tables(database, model);
+    add_sample_tables(database, model);
+}
