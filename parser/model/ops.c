@@ -90,7 +90,9 @@ static int describe_by_launch(struct ops *ops, const struct op_key *key, const s
     op->name = key->name;
     op->described_model_id = key->model_id;
     if (!model->capture.is_level0) {
-        op->core_type = facts->core_type;
+        /* Components that describe no operator at all ran at level 0, whatever was asked of them. */
+        if (ops->notes->operators.count)
+            op->core_type = facts->core_type;
         if (key->operator!= NO_INDEX)
             take_note(&model->strings, op, &ops->notes->operators.at[key->operator]);
         if (key->attributes != NO_INDEX)
