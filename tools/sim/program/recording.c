@@ -67,6 +67,9 @@ static int describe_chip(struct recording *recording, struct recorded_folder *fo
                 "chip=%s,tick-khz=%" PRIu64 ",core-mhz=%" PRIu64 ",cube-cores=%u,vector-cores=%u,api-version=%u,",
                 chips[chip], (folder->clock.rate_hz + 500) / 1000, core_mhz, number_of(device, "ai_core_num"),
                 number_of(device, "aiv_num"), number_of(info, "drvVersion"));
+    /* The device must have been up for as long as the recorded one, whose history moves with the records. */
+    text_printf(&recording->settings, "clock-offset-ns=%" PRIu64 "000000000,",
+                folder->clock.count / folder->clock.rate_hz);
     return 0;
 }
 
