@@ -79,12 +79,22 @@ class Profile:
         return list(csv.reader(one(self.output, f"{name}_[0-9]*.csv").read_text().splitlines()))
 
 
-def profile(folder, *job, record=(), settings="", export_status=0):
+def profile(folder, *job, record=(), settings="", status=0):
     """Runs the job under the collector. `Clock` expects an export that converts times by the start pair alone."""
     command = ["npuprof-sim", "run", "--truth", folder / "truth.jsonl", *job]
     result = run(
-        "npuprof", "record", "-o", folder, "--export", "off", *record, "--", *command, env={"NPUPROF_SIM": settings}
+        "npuprof",
+        "record",
+        "-o",
+        folder,
+        "--export",
+        "off",
+        *record,
+        "--",
+        *command,
+        status=status,
+        env={"NPUPROF_SIM": settings},
     )
     assert "virtual NPU" not in result.stderr, result.stderr
-    run("npuprof", "export", one(folder, "PROF_*"), status=export_status)
+    run("npuprof", "export", one(folder, "PROF_*"))
     return Profile(folder)

@@ -2,6 +2,7 @@
 
 import pytest
 import truth_checks as check
+from harness import one, read_json
 from simulation import profile
 
 SMALL = ["--steps", 2, "--layers", 1]
@@ -56,3 +57,24 @@ def test_one_rank_of_several(tmp_path):
     assert list(job.clocks) == [2] and job.capture.name.startswith(("PROF_000001_20260101", "PROF_000001_20251231"))
     check.check_core_tables(job)
     check.check_collectives(job)
+
+
+@pytest.mark.parametrize("chip", ["910", "910b"])
+def test_hung_kernel_is_named_and_is_no_row(tmp_path, chip):
+    job = profile(tmp_path, "--chip", chip, *SMALL, "--fault", "hang")
+    check.check_operators(job)
+    check.check_tasks(job)
+    (hung,) = job.truth.select("task", state="hung")
+    waiting = [task for task in job.truth.select("task", state="never_started") if "name" in task]
+    ledger = read_json(job.output / "diagnostics.json")
+    assert (ledger["devices"][0]["tasks_never_ended"], ledger["devices"][0]["kernels_not_run"]) == (1, len(waiting))
+    assert [hung["name"] in x["message"] for x in ledger["findings"] if x["code"] == "task-never-ended"] == [True]
+    (event,) = [event for event in read_json(one(job.output, "msprof_[0-9]*.json")) if event["ph"] == "B"]
+    assert event["name"] == hung["name"] and check.instant(job, hung, "start").matches(event["ts"])
+
+
+def test_busy_card_counts_the_other_process(tmp_path):
+    job = profile(tmp_path, "--chip", "910", "--scenario", "busy-card", status=1)
+    (device,) = read_json(job.output / "diagnostics.json")["devices"]
+    assert job.table("op_summary") == []
+    assert device["tasks_of_another_process"] == len(job.truth.select("task", state="foreign")) > 2000
