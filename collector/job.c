@@ -145,7 +145,7 @@ static void arm(const struct options *options, enum job_claim claim)
         notice("%s", error.text);
 }
 
-void job_init(enum dialect dialect, const char *source, const char *text, size_t length)
+void job_init(enum settings_dialect dialect, const char *source, const char *text, size_t length)
 {
     read_environment();
     if (job.is_armed)

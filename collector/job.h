@@ -8,7 +8,7 @@
 #include "collector/settings.h"
 
 /* Arms the job if the environment asks for it, or else if `text` does, which may be NULL. The first to ask wins. */
-void job_init(enum dialect dialect, const char *source, const char *text, size_t length);
+void job_init(enum settings_dialect dialect, const char *source, const char *text, size_t length);
 /* The same for the environment alone, but not again after job_finalize. */
 void job_wake(void);
 void job_finalize(void);

@@ -9,7 +9,7 @@
 
 struct reading {
     struct options *options;
-    enum dialect dialect;
+    enum settings_dialect dialect;
     const char *source;
     int faults;
 };
@@ -374,7 +374,8 @@ static void read_object(struct reading *reading, json_t *object)
     }
 }
 
-int settings_read(struct options *options, enum dialect dialect, const char *source, const char *text, size_t length)
+int settings_read(struct options *options, enum settings_dialect dialect, const char *source, const char *text,
+                  size_t length)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;

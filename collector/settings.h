@@ -15,7 +15,7 @@
 #define LAUNCHER_PID_KEY "msprofBinPid"
 #define CAPTURE_LIST_FORMAT "%s/%lu_profiling_output_record"
 
-enum dialect {
+enum settings_dialect {
     DIALECT_OURS,     /* PROFILER_OPTIONS and npuprof_start: our keys and MindSpore's */
     DIALECT_ACL_JSON, /* the "profiler" object of acl.json */
     DIALECT_GE,       /* PROFILING_OPTIONS */
@@ -26,6 +26,7 @@ enum dialect {
  * Changes `options` as the text says, with the dialect's own defaults. Each fault is one line on stderr that begins
  * with `source`. Returns their number, or -1 if the text is no JSON object.
  */
-int settings_read(struct options *options, enum dialect dialect, const char *source, const char *text, size_t length);
+int settings_read(struct options *options, enum settings_dialect dialect, const char *source, const char *text,
+                  size_t length);
 
 #endif

@@ -1,4 +1,4 @@
-"""The collector's cost and its losses on the virtual NPU, beside another collector's. Each figure has its own process."""
+"""The collector's cost and its losses on the virtual NPU, beside another collector's."""
 
 import argparse
 import os

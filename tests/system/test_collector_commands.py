@@ -79,7 +79,8 @@ def test_scripts_and_their_children_are_followed(tmp_path):
 
 
 def test_record_waits_for_a_child_that_outlives_the_program(tmp_path):
-    script = f"exec 3<&0; {APP} init device=0 pause kernels=1:Late <&3 & until [ -s {tmp_path}/*_record ]; do sleep 0.01; done"
+    child = f"{APP} init device=0 pause kernels=1:Late"
+    script = f"exec 3<&0; {child} <&3 & until [ -s {tmp_path}/*_record ]; do sleep 0.01; done"
     with running("npuprof", "record", "-o", tmp_path, "--export=off", "sh", "-c", script) as job:
         assert any(line.startswith("Waiting for") for line in job.stdout)
         job.finish()

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "channels/books.h"
 #include "collector/recording.h"
 #include "collector/settings.h"
 #include "common/bytes.h"
+#include "tools/cli/export.h"
 
 #define COLLECTOR_LIBRARY "libnpuprof_collector.so.0"
 
@@ -150,7 +150,8 @@ int preload_value(struct text *value, struct error *error)
 
 int finish_capture(const struct given_options *given, const char *capture, bool as_msprof)
 {
-    (void)given, (void)as_msprof;
+    if (given->options.export)
+        return export_after_run(capture, as_msprof);
     printf("Capture: %s\n", capture);
     return EXIT_COMPLETE;
 }
