@@ -218,7 +218,7 @@ static int write_one_half(void *context, size_t half)
             database_take_progress(exporting->model);
         return result;
     }
-    database_add_model(exporting->database, exporting->model, exporting->model->capture.rank);
+    database_add_model(exporting->database, exporting->model, -1);
     exporting->database_failed = database_close(exporting->database, &exporting->database_error);
     exporting->database = NULL;
     return exporting->database_failed;

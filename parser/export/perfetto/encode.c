@@ -204,7 +204,7 @@ size_t count_blocks(const struct trace_plan *plan)
     size_t total = 0;
     for (size_t section = 0; section < SECTIONS; section++)
         total += section_size(plan, section);
-    return (total + BLOCK_SIZE - 1) / BLOCK_SIZE;
+    return total / BLOCK_SIZE + 1; /* never none: an empty file is not a trace */
 }
 
 int encode_block(const struct placement *placement, size_t block, struct text *output)

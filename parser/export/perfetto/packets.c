@@ -8,6 +8,7 @@ enum {
     SEQUENCE_ID = 1,
     STATE_CLEARED = 1, /* the two sequence flags */
     NEEDS_STATE = 2,
+    SQUEEZED_BYTES = 16 << 10, /* so few take no time at any level */
     COMPRESS_AT_BYTES = 256 << 10,
     /* A packet of compressed ones must stay under 512 KB, also if they do not shrink. */
     MOST_COMPRESSED_BYTES = 480 << 10,
@@ -23,14 +24,13 @@ static void append_packet(struct text *bytes, Pftrace__Packet *packet)
         bytes->length += pftrace__trace__pack(&trace, (uint8_t *)room);
 }
 
-static void compress_plain(struct packets *packets)
+static void append_compressed(struct packets *packets, const struct text *plain)
 {
-    struct text *plain = &packets->plain, compressed = {0};
+    struct text compressed = {0};
     uLongf length = compressBound(plain->length);
-    if (plain->length > MOST_COMPRESSED_BYTES) {
-        text_append(packets->output, plain->bytes, plain->length);
-    } else if (text_reserve(&compressed, length) && compress2((Bytef *)compressed.bytes, &length, (Bytef *)plain->bytes,
-                                                              plain->length, Z_BEST_SPEED) == Z_OK) {
+    int level = plain->length < SQUEEZED_BYTES ? Z_BEST_COMPRESSION : Z_BEST_SPEED;
+    if (text_reserve(&compressed, length) &&
+        compress2((Bytef *)compressed.bytes, &length, (Bytef *)plain->bytes, plain->length, level) == Z_OK) {
         Pftrace__Packet packet = PFTRACE__PACKET__INIT;
         packet.has_compressed_packets = true;
         packet.compressed_packets = (ProtobufCBinaryData){length, (uint8_t *)compressed.bytes};
@@ -39,38 +39,60 @@ static void compress_plain(struct packets *packets)
         packets->failed = true;
     }
     text_free(&compressed);
-    plain->length = 0;
 }
 
-static void add(struct packets *packets, Pftrace__Packet *packet, uint32_t flags)
+static void append_in_sequence(struct text *bytes, Pftrace__Packet *packet, uint32_t flags)
 {
     packet->has_sequence_id = true;
     packet->sequence_id = SEQUENCE_ID;
     packet->has_sequence_flags = flags != 0;
     packet->sequence_flags = flags;
-    append_packet(&packets->plain, packet);
-    if (packets->plain.length >= COMPRESS_AT_BYTES)
-        compress_plain(packets);
+    append_packet(bytes, packet);
+}
+
+/* One packet with the new texts goes before the packets that use them. */
+static void flush(struct packets *packets)
+{
+    struct text plain = {0};
+    Pftrace__Packet packet = PFTRACE__PACKET__INIT;
+    packet.has_interned = packets->new_texts.length != 0;
+    packet.interned = (ProtobufCBinaryData){packets->new_texts.length, (uint8_t *)packets->new_texts.bytes};
+    append_in_sequence(&plain, &packet, packets->flushed ? NEEDS_STATE : STATE_CLEARED);
+    text_append(&plain, text_string(&packets->pending), packets->pending.length);
+    packets->failed |= plain.failed;
+    if (plain.length > MOST_COMPRESSED_BYTES)
+        text_append(packets->output, plain.bytes, plain.length);
+    else
+        append_compressed(packets, &plain);
+    text_free(&plain);
+    packets->pending.length = packets->new_texts.length = 0;
+    packets->flushed = true;
+}
+
+static void add(struct packets *packets, Pftrace__Packet *packet, uint32_t flags)
+{
+    append_in_sequence(&packets->pending, packet, flags);
+    if (packets->pending.length + packets->new_texts.length >= COMPRESS_AT_BYTES)
+        flush(packets);
 }
 
 int packets_begin(struct packets *packets, struct text *output)
 {
     *packets = (struct packets){.store = store_open(SIZE_MAX), .output = output};
     packets->failed = !packets->store || strings_init(&packets->texts, packets->store);
-    add(packets, &(Pftrace__Packet)PFTRACE__PACKET__INIT, STATE_CLEARED);
     return packets->failed ? -1 : 0;
 }
 
 int packets_end(struct packets *packets)
 {
-    if (packets->plain.length)
-        compress_plain(packets);
+    flush(packets);
     struct error unused;
-    bool failed = packets->failed || store_failure(packets->store, &unused) || packets->plain.failed ||
-                  packets->scratch.failed || packets->output->failed;
+    bool failed = packets->failed || store_failure(packets->store, &unused) || packets->pending.failed ||
+                  packets->new_texts.failed || packets->scratch.failed || packets->output->failed;
     if (packets->store)
         store_close(packets->store);
-    text_free(&packets->plain);
+    text_free(&packets->pending);
+    text_free(&packets->new_texts);
     text_free(&packets->scratch);
     return failed ? -1 : 0;
 }
@@ -96,9 +118,9 @@ static void send_text(struct packets *packets, enum text_role role, uint64_t id,
                                 [ROLE_KEY] = &interned.key,
                                 [ROLE_VALUE] = &interned.value};
     *fields[role] = &entry;
-    Pftrace__Packet packet = PFTRACE__PACKET__INIT;
-    packet.interned = &interned;
-    add(packets, &packet, NEEDS_STATE);
+    char *room = text_reserve(&packets->new_texts, pftrace__interned__get_packed_size(&interned));
+    if (room)
+        packets->new_texts.length += pftrace__interned__pack(&interned, (uint8_t *)room);
 }
 
 uint64_t packets_text(struct packets *packets, enum text_role role, const char *text)

@@ -13,8 +13,8 @@ struct packets {
     struct store *store; /* lasts until packets_end */
     struct strings texts;
     ARRAY(uint8_t) roles_sent; /* by text, a bit for each role */
-    struct text plain, scratch, *output;
-    bool failed;
+    struct text pending, new_texts, scratch, *output;
+    bool flushed, failed;
 };
 
 /* The bytes are appended to `output`. packets_end is due even after a failure. */
