@@ -36,10 +36,11 @@ struct folder {
 
     json_t *info, *sample; /* NULL in the JOB layout */
     struct clock host_clock, device_clock;
-    int64_t monotonic_ns;     /* add to CLOCK_MONOTONIC_RAW of the host for the wall clock */
-    int64_t sample_origin_ns; /* the wall clock at time 0 of the device's samplers */
-    int64_t start_ns, end_ns; /* of the collection; the end is NO_TIME if it never finished */
-    uint64_t core_mhz;        /* the nominal AI core frequency */
+    int64_t monotonic_ns;        /* add to CLOCK_MONOTONIC_RAW of the host for the wall clock */
+    int64_t device_monotonic_ns; /* the same for that of the device */
+    int64_t sample_origin_ns;    /* the wall clock at time 0 of the device's samplers */
+    int64_t start_ns, end_ns;    /* of the collection; the end is NO_TIME if it never finished */
+    uint64_t core_mhz;           /* the nominal AI core frequency */
     uint32_t cube_cores, vector_cores;
 };
 

@@ -51,6 +51,8 @@ enum severity { WARNING, DAMAGE };
     X(PMU_WITHOUT_TASK, "pmu-without-task", WARNING)       \
     X(IMPLAUSIBLE_COUNTER, "implausible-counter", WARNING) \
     X(INCOMPLETE_STEP, "incomplete-step", WARNING)         \
+    X(INCOMPLETE_MARK, "incomplete-mark", WARNING)         \
+    X(UNPAIRED_MEMORY, "unpaired-memory", WARNING)         \
     X(INCOMPLETE_COLLECTIVE, "incomplete-collective", WARNING)
 
 #define X(name, code, severity) FINDING_##name,

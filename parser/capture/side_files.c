@@ -200,7 +200,10 @@ static int read_device_pair(struct side_file *file, struct folder *folder)
 {
     json_t *log = locate(file, folder, "dev_start.log", true) ? NULL : read_log(file);
     int result = log ? number_field(file, log, "cntvct", any_tick, &folder->device_clock.tick) : -1;
+    uint64_t raw_ns = 0;
+    result = result ? result : number_field(file, log, "clock_monotonic_raw", monotonic, &raw_ns);
     json_decref(log);
+    folder->device_monotonic_ns = folder->host_clock.ns - (int64_t)raw_ns;
     folder->device_clock.ns = folder->host_clock.ns;
     return result;
 }

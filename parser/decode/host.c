@@ -158,10 +158,10 @@ bool decode_attributes(struct reader *reader, const uint8_t *record, struct list
     return decode_header(reader, record, &named->header) && used(reader);
 }
 
-bool decode_collective(struct reader *reader, const uint8_t *record, struct collective_record *collective)
+struct collective_record collective_fields(const uint8_t *record)
 {
     enum { FLAGS_AT = 24, DATA_TYPE_AT = 25, ALGORITHM_AT = 26, ELEMENTS_AT = 34, GROUP_AT = 42, RELAY = 1, RETRY = 2 };
-    *collective = (struct collective_record){
+    return (struct collective_record){
         .algorithm_hash = load_u64(record, ALGORITHM_AT),
         .count = load_u64(record, ELEMENTS_AT),
         .group_hash = load_u64(record, GROUP_AT),
@@ -169,6 +169,11 @@ bool decode_collective(struct reader *reader, const uint8_t *record, struct coll
         .relay = record[FLAGS_AT] & RELAY,
         .retry = record[FLAGS_AT] & RETRY,
     };
+}
+
+bool decode_collective(struct reader *reader, const uint8_t *record, struct collective_record *collective)
+{
+    *collective = collective_fields(record);
     return decode_header(reader, record, &collective->header) && used(reader);
 }
 

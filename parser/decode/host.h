@@ -78,6 +78,8 @@ struct collective_record {
     uint8_t data_type;
     bool relay, retry;
 };
+/* All but the header, which the AI CPU stamps with another clock. */
+struct collective_record collective_fields(const uint8_t *record);
 bool decode_collective(struct reader *reader, const uint8_t *record, struct collective_record *collective);
 
 struct transfer_record {

@@ -11,12 +11,45 @@
 #include "parser/export/database/schema.h"
 #include "parser/export/diagnostics.h"
 #include "parser/export/perfetto/perfetto.h"
+#include "parser/export/usage.h"
 
 #define DEFAULT_FOLDER "mindstudio_profiler_output"
 
 static table_maker *const tables[] = {
-    op_summary_table,    task_time_table,  op_statistic_table, communication_statistic_table,
-    api_statistic_table, step_trace_table, l2_cache_table,
+    op_summary_table,
+    task_time_table,
+    op_statistic_table,
+    communication_statistic_table,
+    api_statistic_table,
+    step_trace_table,
+    l2_cache_table,
+    npu_mem_table,
+    npu_module_mem_table,
+    memory_record_table,
+    operator_memory_table,
+    static_op_mem_table,
+    memory_peak_table,
+    memory_at_peak_table,
+    memory_never_freed_table,
+    fusion_op_table,
+    aicpu_table,
+    dp_table,
+    aicpu_mi_table,
+    msprof_tx_table,
+    hbm_table,
+    ddr_table,
+    llc_table,
+    pcie_table,
+    hccs_table,
+    cube_utilization_table,
+    vector_utilization_table,
+    soc_pmu_table,
+    page_fault_table,
+    host_cpu_table,
+    host_memory_table,
+    host_disk_table,
+    host_network_table,
+    os_call_table,
 };
 
 /* Parts of the timeline that the vendor repeats in a file of their own. */
@@ -25,6 +58,7 @@ static const struct {
     timeline_maker *make;
 } extracts[] = {
     {"step_trace", add_steps},
+    {"msprof_tx", add_user_marks},
 };
 
 struct exporting {

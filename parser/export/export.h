@@ -52,6 +52,13 @@ enum process_index {
 uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
                        unsigned index, const char *name);
 
+/* The lane that shows a stream's tasks. */
+static inline uint32_t lane_of(const struct model *model, uint16_t stream)
+{
+    uint32_t logical = map_get(&model->logical_streams, stream);
+    return logical == NO_INDEX ? stream : logical;
+}
+
 /* Each part of the timeline is added by a function of this type. */
 typedef int timeline_maker(const struct model *model, struct timeline *timeline);
 timeline_maker add_calls, add_tasks, add_steps, add_collectives, add_overlap, add_frequency, add_damage;

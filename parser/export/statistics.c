@@ -92,6 +92,8 @@ static int count_operators(const struct model *model, const struct device *devic
 static int count_collectives(const struct model *model, const struct device *device, struct statistics *statistics)
 {
     array_each(collective, &device->collectives) {
+        if (model->collective_launches.at[collective->launch].is_driven)
+            continue;
         uint32_t row = row_for(model, statistics, device->id, model->collective_launches.at[collective->launch].type,
                                UNKNOWN_TEXT);
         if (row == NO_INDEX)

@@ -3,10 +3,11 @@
 
 #include "parser/decode/host.h"
 #include "parser/export/events.h"
-#include "parser/export/export.h"
+#include "parser/export/usage.h"
 
 static timeline_maker *const parts[] = {
-    add_damage, add_calls, add_tasks, add_steps, add_collectives, add_frequency, add_overlap,
+    add_damage,  add_calls,      add_tasks,        add_steps,  add_collectives, add_frequency,
+    add_overlap, add_user_marks, add_aicpu_phases, add_memory, add_samples,     add_os_calls,
 };
 
 const struct flow_kind host_to_device = {"HostToDevice", "HostToDevice", true};
@@ -84,12 +85,6 @@ int add_calls(const struct model *model, struct timeline *timeline)
         if (timeline_lane(timeline, process, site->thread, "Thread %u", site->thread))
             return -1;
     return timeline_add(timeline, (struct series){process, model->calls.count, write_call, model, NULL});
-}
-
-static uint32_t lane_of(const struct model *model, uint16_t stream)
-{
-    uint32_t logical = map_get(&model->logical_streams, stream);
-    return logical == NO_INDEX ? stream : logical;
 }
 
 static void write_task_extras(const struct model *model, const struct task *task, struct events *events)

@@ -2,7 +2,7 @@
 #ifndef PARSER_MODEL_AICPU_H
 #define PARSER_MODEL_AICPU_H
 
-#include "common/strings.h"
+#include "parser/model/marks.h"
 
 /* One run of a kernel. A duration that the record does not give is NO_TIME. */
 struct aicpu_run {
@@ -30,6 +30,7 @@ struct aicpu {
     ARRAY(struct aicpu_run) runs;           /* by start */
     ARRAY(struct queue_event) queue_events; /* in file order, as is the next */
     ARRAY(struct queue_wait) queue_waits;
+    device_range_array phases; /* of communication that it drives, by start; their message is their name */
 };
 
 #endif

@@ -6,17 +6,19 @@
 
 #include "common/machine.h"
 #include "parser/decode/host.h"
+#include "parser/model/usage.h"
 
 static model_stage read_dictionaries, find_end;
 
 /* The host's stages run on one thread, and may intern strings. */
 static model_stage *const host_stages[] = {
-    read_dictionaries, read_calls, read_launches, finish_calls, read_model_maps,
+    read_dictionaries,  read_calls,      read_launches, finish_calls,       read_model_maps,
+    read_memory_events, read_user_marks, read_fusions,  read_driven_groups, read_host_samples,
 };
 
 /* Meanwhile each device's run on a thread of their own. They must not intern, nor read what the host's write. */
 static device_stage *const device_stages[] = {
-    read_scheduler_notes, pair_tasks, attach_counters, finish_tasks, read_frequencies, make_steps,
+    read_scheduler_notes, pair_tasks, attach_counters, finish_tasks, read_frequencies, read_samples,
 };
 
 /* Then these run in turn. A stage runs alone, and may intern strings, unless it is one for all devices at once. */
@@ -24,9 +26,14 @@ static const struct later_stage {
     model_stage *of_model;
     device_stage *of_device, *of_all_devices_at_once;
 } later_stages[] = {
+    {.of_device = read_aicpu},
+    {.of_all_devices_at_once = make_steps},
     {.of_device = launch_framework_tasks},
     {.of_all_devices_at_once = join_tasks},
     {.of_device = apply_block_counts},
+    {.of_all_devices_at_once = name_aicpu_runs},
+    {.of_model = make_device_ranges},
+    {.of_device = join_driven_tasks},
     {.of_device = make_collectives},
     {.of_all_devices_at_once = read_cache_rates},
     {.of_model = plan_counters},
@@ -34,6 +41,9 @@ static const struct later_stage {
     {.of_model = find_end},
     {.of_device = report_tasks},
     {.of_model = select_window},
+    {.of_model = cut_usage},
+    {.of_model = find_memory_peaks},
+    {.of_all_devices_at_once = make_core_metrics},
     {.of_all_devices_at_once = list_operators},
     {.of_all_devices_at_once = analyse_overlap},
     {.of_model = mark_flows},

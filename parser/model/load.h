@@ -3,6 +3,7 @@
 #define PARSER_MODEL_LOAD_H
 
 #include "parser/capture/names.h"
+#include "parser/decode/aicpu.h"
 #include "parser/decode/dictionary.h"
 #include "parser/model/flips.h"
 #include "parser/model/model.h"
@@ -24,6 +25,7 @@ struct device_load {
     struct map block_counts;   /* where the device decided the tiling: run_key to blocks, with their ratio above */
     struct account *log;       /* of the task log; NULL without one */
     ARRAY(int64_t) loss_ticks; /* about when the task log lost records */
+    struct driven_records driven;
 };
 
 struct load {
@@ -32,8 +34,19 @@ struct load {
     const struct load_options *options;
     struct error *error;
     struct dictionary dictionary;
+    ARRAY(struct driven_group) driven_groups;
     struct device_load devices[DEVICE_ID_LIMIT]; /* by id */
 };
+
+/* Keeps the elements of an array for which `condition`, an expression in `item`, holds. */
+#define KEEP_IF(array, item, condition)        \
+    do {                                       \
+        size_t kept = 0;                       \
+        array_each(item, array)                \
+            if (condition)                     \
+                (array)->at[kept++] = *(item); \
+        (array)->count = kept;                 \
+    } while (0)
 
 static inline uint64_t run_key(uint16_t stream, uint32_t id, uint32_t batch)
 {

@@ -45,4 +45,8 @@ static inline uint64_t mark_connection_id(uint64_t id)
     return CLASSIC_MARK_CONNECTION + 1 + id;
 }
 
+struct model;
+/* Maps the id of each extended mark to its index. Returns -1 without memory. */
+int user_marks_index(const struct model *model, struct map *index);
+
 #endif

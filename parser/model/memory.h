@@ -5,10 +5,17 @@
 #include "common/strings.h"
 
 struct model;
-struct device;
 
 /* The vendor's `APP` and `Device`. */
 enum memory_scope { MEMORY_OF_PROCESS, MEMORY_OF_DEVICE };
+
+static inline const char *memory_scope_name(enum memory_scope scope)
+{
+    return scope == MEMORY_OF_PROCESS ? "APP" : "Device";
+}
+
+/* Every size is below 2 to this power. */
+enum { MEMORY_SIZE_BITS = 48 };
 
 /* Memory in use, from npu_mem. */
 struct memory_sample {
@@ -95,6 +102,7 @@ struct host_memory {
 const char *memory_module_name(uint32_t module);
 enum { MEMORY_MODULES = 78 };
 
+const char *memory_peak_name(enum peak_kind kind);
 /* NULL if that was not measured on the device. */
 const struct memory_peak *memory_peak_find(const struct model *model, uint32_t device_id, enum peak_kind kind);
 

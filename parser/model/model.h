@@ -105,6 +105,7 @@ struct collective_launch {
     uint32_t data_type; /* HCCL's number; HCCL_ABSENT without a record */
     uint32_t rank_count;
     bool relay, retry;
+    bool is_driven; /* by a kernel on the AI CPU, which is the row of op_summary that stands for it */
 };
 
 enum { HCCL_ABSENT = 65534 };

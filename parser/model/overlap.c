@@ -18,6 +18,11 @@ int list_operators(struct load *load, struct device *device)
     for (; collective < device->collectives.count; collective++)
         rows[count++] = collective | COLLECTIVE_ROW;
     device->operators.count = count;
+    if (device->collectives.count)
+        KEEP_IF(
+            &device->operators, row,
+            !(*row & COLLECTIVE_ROW) ||
+                !load->model->collective_launches.at[device->collectives.at[*row & ~COLLECTIVE_ROW].launch].is_driven);
     return 0;
 }
 

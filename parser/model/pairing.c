@@ -174,7 +174,9 @@ static int pair_log(struct load *load, struct device *device, const struct log_f
     int result = 0;
     for (const uint8_t *record; !result && (record = reader_next(&reader));) {
         struct task_event event;
-        if (family->decode_task(&reader, record, &event))
+        if (family == &stars_logs && is_accelerator_sample(record))
+            result = decode_logged_sample(device->folder, &device->samples, &reader, record);
+        else if (family->decode_task(&reader, record, &event))
             result = follow_losses(&pairing, &reader) || add_event(&pairing, &reader, &event);
     }
     result = result || follow_losses(&pairing, &reader);

@@ -7,6 +7,11 @@
 
 #include "common/strings.h"
 
+#define MEGABYTE 1048576.0
+
+/* Stacks, caches and SIO links are numbered below the first, and the host's CPUs below the second. */
+enum { MOST_UNITS = 64, MOST_CPUS = 8192 };
+
 /* Each with its unit, then its values in order. */
 enum sampler {
     SAMPLER_HBM_READ,      /* stack: MB/s */
@@ -24,9 +29,9 @@ enum sampler {
     SAMPLER_PCIE_LINK,     /* link: read, written, as recorded */
     SAMPLER_PCIE_DIE,      /* die: the same */
     SAMPLER_DIE_FREQUENCY, /* die: MHz of its AI cores */
-    SAMPLER_CUBE_CORE,     /* core: cycles, percent of the interval that they fill */
+    SAMPLER_CUBE_CORE,     /* core: cycles, percent of the interval that they fill, then the PMU's counters */
     SAMPLER_VECTOR_CORE,   /* core: the same */
-    /* The host's samples are of the profiled process, and stand at the start of their interval. */
+    /* The host's samples are of the profiled process. Its rates stand at the start of their interval. */
     SAMPLER_HOST_CPU,     /* CPU, or NO_INDEX for the mean of all: percent */
     SAMPLER_HOST_MEMORY,  /* 0: percent of the machine's memory that is resident, the same in KB */
     SAMPLER_HOST_DISK,    /* 0: percent of the time spent waiting for I/O, read KB/s, written KB/s */
@@ -46,6 +51,10 @@ enum pcie_measure {
     PCIE_MEASURES,
 };
 enum { PCIE_MINIMUM, PCIE_MAXIMUM, PCIE_AVERAGE, PCIE_STATISTICS };
+#define PCIE_TO_US 1e-3
+#define PCIE_TO_MEGABYTES (1e6 / MEGABYTE)
+
+enum { CORE_SAMPLE_CYCLES, CORE_SAMPLE_PERCENT, CORE_SAMPLE_COUNTERS };
 
 enum { QOS_STREAMS = 10 };
 
@@ -71,6 +80,7 @@ struct soc_counts {
     uint32_t task;
     uint16_t stream;
     string_id op_name;
+    int64_t start_ns; /* of the task, or NO_TIME */
 };
 
 /* A system call or pthread call of the profiled process. */
@@ -101,7 +111,17 @@ static inline const double *sample_values(const struct samples *samples, const s
     return samples->values.at + sample->first_value;
 }
 
+/* How the samplers of chips differ. */
+struct sampler_traits {
+    unsigned ddr_access_bytes, llc_caches, core_counters;
+    unsigned last_cube_core; /* where both kinds of core share a stream */
+    bool pcie_accumulates;   /* each PCIe sample covers the whole run so far */
+    bool has_dies;           /* the SoC's samples name a die, and have layouts of their own */
+};
+
 struct chip;
+const struct sampler_traits *sampler_traits(const struct chip *chip);
+
 /* Such as "die 0" or "U-DIE1". NULL for a link that has no name. */
 const char *sio_link_name(const struct chip *chip, uint32_t link);
 

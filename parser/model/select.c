@@ -4,16 +4,6 @@
 #include "parser/decode/host.h"
 #include "parser/model/load.h"
 
-/* Keeps the elements of an array for which `condition`, an expression in `item`, holds. */
-#define KEEP_IF(array, item, condition)        \
-    do {                                       \
-        size_t kept = 0;                       \
-        array_each(item, array)                \
-            if (condition)                     \
-                (array)->at[kept++] = *(item); \
-        (array)->count = kept;                 \
-    } while (0)
-
 static bool is_chosen(const struct selection *selection, const struct device *device, const struct step *step)
 {
     uint64_t number = selection->has_model ? step->iteration : (uint64_t)(step - device->steps.at) + 1;

@@ -52,6 +52,18 @@ static const struct note *first_note(const struct notes *notes, enum note_kind k
     return note;
 }
 
+void describe_collective_launch(struct dictionary *dictionary, struct collective_launch *launch,
+                                const struct collective_record *record)
+{
+    launch->group = dictionary_name(dictionary, record->group_hash);
+    launch->algorithm = dictionary_name(dictionary, record->algorithm_hash);
+    launch->group_hash = record->group_hash;
+    launch->count = record->count;
+    launch->data_type = record->data_type;
+    launch->relay = record->relay;
+    launch->retry = record->retry;
+}
+
 static struct collective_launch describe_collective(struct transfers *transfers, uint32_t node, uint32_t model_id)
 {
     const struct model *model = transfers->load->model;
@@ -62,16 +74,8 @@ static struct collective_launch describe_collective(struct transfers *transfers,
                                        HCCL_ABSENT};
     if (operator)
         launch.type = notes->operators.at[notes->named.at[operator->value].value].type;
-    if (details) {
-        const struct collective_record *record = &notes->collectives.at[details->value];
-        launch.group = dictionary_name(&transfers->load->dictionary, record->group_hash);
-        launch.algorithm = dictionary_name(&transfers->load->dictionary, record->algorithm_hash);
-        launch.group_hash = record->group_hash;
-        launch.count = record->count;
-        launch.data_type = record->data_type;
-        launch.relay = record->relay;
-        launch.retry = record->retry;
-    }
+    if (details)
+        describe_collective_launch(&transfers->load->dictionary, &launch, &notes->collectives.at[details->value]);
     return launch;
 }
 
@@ -99,8 +103,7 @@ static uint32_t record_at(const struct notes *notes, uint32_t call, uint64_t tic
     return note ? note->value : NO_INDEX;
 }
 
-static void describe_transfer(struct dictionary *dictionary, struct transfer *transfer,
-                              const struct transfer_record *record)
+void describe_transfer(struct dictionary *dictionary, struct transfer *transfer, const struct transfer_record *record)
 {
     transfer->is_described = true;
     transfer->name = dictionary_name(dictionary, record->name_hash);

@@ -25,4 +25,9 @@ uint32_t transfers_add(struct transfers *transfers, const struct enclosure *arou
 /* Adds the next share of a copy to the model. *index stays as it is if the capture has no sizes. */
 int transfers_add_copy(struct transfers *transfers, uint32_t thread, uint64_t tick, uint32_t *index);
 
+/* Each copies what a record says. */
+void describe_collective_launch(struct dictionary *dictionary, struct collective_launch *launch,
+                                const struct collective_record *record);
+void describe_transfer(struct dictionary *dictionary, struct transfer *transfer, const struct transfer_record *record);
+
 #endif

@@ -3,7 +3,6 @@
 #include "parser/export/database/tables.h"
 
 #define KILOBYTE 1024.0
-#define MEGABYTE (KILOBYTE * KILOBYTE)
 #define MICROSECONDS_PER_SECOND 1e6
 
 /* Where a column's cells come from. END closes a table's list. */

@@ -1,0 +1,96 @@
+#include "parser/decode/sampling.h"
+
+#include "common/text.h"
+
+#define YEAR_NS (366ll * 24 * 3600 * NS_PER_SECOND)
+
+struct sampling sampling_of(struct folder *folder, struct samples *samples)
+{
+    return (struct sampling){folder->capture->store, folder, samples, .traits = sampler_traits(folder->capture->chip)};
+}
+
+bool sampling_is_version2(const struct folder *folder)
+{
+    const char *version = json_string_value(json_object_get(folder->info, "version"));
+    return version && strcmp(version, "2.0") == 0;
+}
+
+int sample_add(const struct sampling *sampling, enum sampler sampler, int64_t ns, uint32_t unit, const double *values,
+               size_t count)
+{
+    struct samples *samples = sampling->samples;
+    size_t first = samples->values.count;
+    if (array_reserve(sampling->store, &samples->values, first + count))
+        return -1;
+    memcpy(samples->values.at + first, values, count * sizeof *values);
+    samples->values.count += count;
+    return array_add(sampling->store, &samples->of[sampler], (struct sample){ns, unit, (uint32_t)first});
+}
+
+static __int128 wall_ns(const struct folder *folder, enum sample_clock clock, uint64_t time)
+{
+    const struct clock *counter = clock == HOST_TICKS ? &folder->host_clock : &folder->device_clock;
+    switch (clock) {
+    case SAMPLE_US:
+        return folder->sample_origin_ns + (__int128)time * 1000;
+    case DEVICE_MONOTONIC_US:
+        return folder->device_monotonic_ns + (__int128)time * 1000;
+    case DEVICE_MONOTONIC_NS:
+        return folder->device_monotonic_ns + (__int128)time;
+    case HOST_MONOTONIC_NS:
+        return folder->monotonic_ns + (__int128)time;
+    case WALL_NS:
+        return time;
+    default:
+        return clock_plausible(counter, time) ? clock_ns(counter, time) : NO_TIME;
+    }
+}
+
+int64_t sample_time(struct reader *reader, enum sample_clock clock, uint64_t time)
+{
+    const struct folder *folder = reader->source->folder;
+    __int128 ns = wall_ns(folder, clock, time), since_start = ns - folder->start_ns;
+    if (since_start < -YEAR_NS || since_start > YEAR_NS || ns > INT64_MAX || (!time && clock != SAMPLE_US))
+        reader_reject(reader, FINDING_BAD_TIME, "time", time, "a time near the capture's");
+    else if (since_start < 0)
+        reader_skip(reader);
+    else
+        return (int64_t)ns;
+    return NO_TIME;
+}
+
+uint64_t sample_unwrap(uint64_t *last_us, uint32_t us)
+{
+    int64_t step = (int32_t)(us - (uint32_t)*last_us);
+    *last_us = !*last_us || (step < 0 && (uint64_t)-step > *last_us) ? us : *last_us + (uint64_t)step;
+    return *last_us;
+}
+
+bool next_u64(const char **cursor, uint64_t *value)
+{
+    *cursor += strspn(*cursor, " \t");
+    return scan_u64(cursor, value);
+}
+
+bool next_fixed(const char **cursor, int decimals, uint64_t *value)
+{
+    char number[48] = "";
+    *cursor += strspn(*cursor, " \t");
+    size_t length = strspn(*cursor, "0123456789.");
+    if (length >= sizeof number)
+        return false;
+    memcpy(number, *cursor, length);
+    *cursor += length;
+    return parse_fixed(number, decimals, value);
+}
+
+bool skip_words(const char **cursor, unsigned count)
+{
+    for (; count; count--) {
+        *cursor += strspn(*cursor, " \t");
+        if (!**cursor)
+            return false;
+        *cursor += strcspn(*cursor, " \t");
+    }
+    return true;
+}

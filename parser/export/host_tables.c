@@ -1,0 +1,142 @@
+/* The tables that sum up the host's samplers. */
+#include "common/sort.h"
+#include "parser/export/usage.h"
+
+DEFINE_SORT(sort_doubles, double, *a < *b)
+
+/* The peak of a value, and the capacity that the vendor recommends: its 98th percentile while in use is 80% of that. */
+static int peak_and_recommended(const struct model *model, enum sampler sampler, unsigned value, double results[2])
+{
+    const struct samples *samples = &model->host_samples;
+    double *used = store_alloc(model->store, samples->of[sampler].count + 1, sizeof *used);
+    size_t count = 0;
+    if (!used)
+        return -1;
+    array_each(sample, &samples->of[sampler])
+        if (sample_values(samples, sample)[value] > 0)
+            used[count++] = sample_values(samples, sample)[value];
+    int result = sort_doubles(model->store, used, count);
+    size_t last = count ? count - 1 : 0;
+    results[0] = used[last];
+    results[1] = used[(last * 98 + 99) / 100] / 0.8;
+    store_free(model->store, used);
+    return result;
+}
+
+/* A table of one row: a capacity, where 0 is unknown, then the peak and the recommendation. */
+static int capacity_table(const struct model *model, struct table *table, double capacity, enum sampler sampler)
+{
+    struct summary_row row = {NO_INDEX, .values = {capacity > 0 ? capacity : NAN}};
+    if (!model->host_samples.of[sampler].count)
+        return 0;
+    return peak_and_recommended(model, sampler, 1, &row.values[1]) ? -1 : summary_add(model, table, &row);
+}
+
+int host_memory_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Total Memory(KB)", "Peak Used Memory(KB)",
+                                         "Recommend Memory(KB)"};
+    if (!summary_define(model, table, "host_mem_usage", titles, UP_TO_THREE_DECIMALS))
+        return -1;
+    return capacity_table(model, table, (double)model->host_samples.memory_kilobytes, SAMPLER_HOST_MEMORY);
+}
+
+int host_network_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Netcard Speed(KB/s)", "Peak Used Speed(KB/s)",
+                                         "Recommend Speed(KB/s)"};
+    if (!summary_define(model, table, "host_network_usage", titles, ONE_TO_THREE_DECIMALS))
+        return -1;
+    return capacity_table(model, table, model->host_samples.network_kilobytes_per_second, SAMPLER_HOST_NETWORK);
+}
+
+int host_disk_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Peak Disk Read(KB/s)", "Recommend Disk Read(KB/s)",
+                                         "Peak Disk Write(KB/s)", "Recommend Disk Write(KB/s)"};
+    struct summary_row row = {.device_id = NO_INDEX};
+    if (!summary_define(model, table, "host_disk_usage", titles, ONE_TO_THREE_DECIMALS) ||
+        peak_and_recommended(model, SAMPLER_HOST_DISK, 1, &row.values[0]) ||
+        peak_and_recommended(model, SAMPLER_HOST_DISK, 2, &row.values[2]))
+        return -1;
+    return model->host_samples.of[SAMPLER_HOST_DISK].count ? summary_add(model, table, &row) : 0;
+}
+
+int host_cpu_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Total Cpu Numbers", "Occupied Cpu Numbers",
+                                         "Recommend Cpu Numbers"};
+    enum { OCCUPIED = 1, BUSY = 2 };
+    const struct samples *samples = &model->host_samples;
+    uint8_t states[MOST_CPUS] = {0};
+    array_each(sample, &samples->of[SAMPLER_HOST_CPU])
+        if (sample->unit != NO_INDEX)
+            states[sample->unit] |= OCCUPIED | (sample_values(samples, sample)[0] > 0 ? BUSY : 0);
+    struct summary_row row = {NO_INDEX, .values = {samples->cpu_count ? (double)samples->cpu_count : NAN}};
+    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++) {
+        row.values[1] += states[cpu] != 0;
+        row.values[2] += (states[cpu] & BUSY) != 0;
+    }
+    if (!summary_define(model, table, "host_cpu_usage", titles, UP_TO_THREE_DECIMALS))
+        return -1;
+    return samples->of[SAMPLER_HOST_CPU].count ? summary_add(model, table, &row) : 0;
+}
+
+/* The calls of one name on one thread. */
+struct call_total {
+    string_id name;
+    uint32_t thread;
+    int64_t count, least_ns, most_ns;
+    double ns;
+};
+DEFINE_SORT(sort_totals, struct call_total, a->ns > b->ns)
+
+struct call_totals {
+    uint32_t pid;
+    double ns;
+    ARRAY(struct call_total) rows;
+};
+
+static void write_call_total(const struct table *table, size_t index, struct row *row)
+{
+    const struct call_totals *totals = table->context;
+    const struct call_total *total = &totals->rows.at[index];
+    cell_string(row, "host");
+    cell_uint(row, totals->pid);
+    cell_uint(row, total->thread);
+    cell_text(row, total->name);
+    cell_real(row, 100 * total->ns / totals->ns, ONE_TO_THREE_DECIMALS);
+    cell_microseconds(row, total->ns / 1000, ONE_TO_THREE_DECIMALS);
+    cell_int(row, total->count);
+    cell_microseconds(row, total->ns / 1000 / (double)total->count, ONE_TO_THREE_DECIMALS);
+    cell_duration(row, total->most_ns, ONE_TO_THREE_DECIMALS);
+    cell_duration(row, total->least_ns, ONE_TO_THREE_DECIMALS);
+}
+
+int os_call_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Process ID", "Thread ID", "Name",    "Time(%)",
+                                         "Time(us)",  "Count",      "Avg(us)",   "Max(us)", "Min(us)"};
+    struct call_totals *totals = store_alloc(model->store, 1, sizeof *totals);
+    struct map row_of = {0};
+    if (!totals)
+        return -1;
+    totals->pid = model->capture.pid;
+    array_each(call, &model->host_samples.os_calls) {
+        int64_t ns = call->end_ns - call->start_ns;
+        uint32_t *index = map_slot(model->store, &row_of, (uint64_t)call->name << 32 | call->thread);
+        if (!index || (*index == NO_INDEX && array_add(model->store, &totals->rows,
+                                                       (struct call_total){call->name, call->thread, .least_ns = ns})))
+            return -1;
+        *index = MIN(*index, (uint32_t)totals->rows.count - 1);
+        struct call_total *total = &totals->rows.at[*index];
+        total->count++;
+        total->ns += (double)ns;
+        total->least_ns = MIN(total->least_ns, ns);
+        total->most_ns = MAX(total->most_ns, ns);
+        totals->ns += (double)ns;
+    }
+    map_free(model->store, &row_of);
+    table_define(table, "os_runtime_statistic", titles, totals->rows.count, write_call_total, totals);
+    return sort_totals(model->store, totals->rows.at, totals->rows.count);
+}

@@ -1,0 +1,184 @@
+/* The users' marks and ranges, as a table and in the timeline; and the AI CPU's phases, which look the same. */
+#include "common/sort.h"
+#include "parser/export/events.h"
+#include "parser/export/usage.h"
+
+/* A mark with one of its device ranges. Either may be NULL. */
+struct mark_row {
+    const struct user_mark *mark;
+    const struct device_range *range;
+    uint32_t device_id;
+    int64_t ns;
+};
+DEFINE_SORT(sort_rows, struct mark_row, a->ns != b->ns ? a->ns < b->ns : a->mark && b->mark && a->mark < b->mark)
+
+static void cells_unknown(struct row *row, unsigned count)
+{
+    while (count--)
+        cell_unknown(row);
+}
+
+static void cells_mark(struct row *row, const struct user_mark *mark)
+{
+    cell_uint(row, mark->pid);
+    cell_uint(row, mark->thread);
+    if (mark->is_extended) {
+        cell_unknown(row);
+        cell_string(row, mark_type_name(mark->type));
+        cells_unknown(row, 2);
+    } else {
+        cell_uint(row, mark->category);
+        cell_string(row, mark_type_name(mark->type));
+        cell_int(row, mark->payload_type);
+        cell_uint(row, mark->payload);
+    }
+    cell_instant(row, mark->start_ns);
+    cell_instant(row, mark->end_ns);
+    if (mark->is_extended)
+        cell_unknown(row);
+    else
+        cell_int(row, mark->message_type);
+    cell_text(row, mark->message);
+    cell_text(row, mark->domain);
+}
+
+static void write_mark_row(const struct table *table, size_t index, struct row *row)
+{
+    const struct mark_row *cells = (const struct mark_row *)table->context + index;
+    if (cells->range)
+        cell_uint(row, cells->device_id);
+    else
+        cell_string(row, "host");
+    if (cells->mark)
+        cells_mark(row, cells->mark);
+    else
+        cells_unknown(row, table->column_count - 3);
+    cell_instant(row, cells->range ? cells->range->start_ns : NO_TIME);
+    cell_instant(row, cells->range ? cells->range->end_ns : NO_TIME);
+}
+
+int msprof_tx_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id",
+                                         "pid",
+                                         "tid",
+                                         "category",
+                                         "event_type",
+                                         "payload_type",
+                                         "payload_value",
+                                         "Start_time(us)",
+                                         "End_time(us)",
+                                         "message_type",
+                                         "message",
+                                         "domain",
+                                         "Device Start_time(us)",
+                                         "Device End_time(us)"};
+    struct store *store = model->store;
+    ARRAY(struct mark_row) rows = {0};
+    struct map mark_of = {0};
+    bool *on_device = store_alloc(store, model->user_marks.count + 1, sizeof *on_device);
+    if (!on_device || user_marks_index(model, &mark_of))
+        return -1;
+    array_each(device, &model->devices) {
+        array_each(range, &device->ranges) {
+            uint32_t index = map_get(&mark_of, range->id);
+            const struct user_mark *mark = index == NO_INDEX ? NULL : &model->user_marks.at[index];
+            on_device[mark ? index : model->user_marks.count] = true;
+            if (array_add(store, &rows,
+                          (struct mark_row){mark, range, device->id, mark ? mark->start_ns : range->start_ns}))
+                return -1;
+        }
+    }
+    array_each(mark, &model->user_marks)
+        if (!on_device[mark - model->user_marks.at] &&
+            array_add(store, &rows, (struct mark_row){mark, .ns = mark->start_ns}))
+            return -1;
+    map_free(store, &mark_of);
+    store_free(store, on_device);
+    table_define(table, "msprof_tx", titles, rows.count, write_mark_row, rows.at);
+    return sort_rows(store, rows.at, rows.count);
+}
+
+static const struct flow_kind mark_flow = {"MsTx", "MsTx_", .numbered = true};
+
+static void write_mark(const struct series *series, size_t index, struct events *events)
+{
+    const struct user_mark *mark = (const struct user_mark *)series->item + index;
+    char category[NUMBER_BYTES];
+    event_slice(events, mark->thread, INTERNED(mark->message), mark->start_ns, mark->end_ns);
+    if (!mark->is_extended) {
+        *put_uint(category, mark->category) = '\0';
+        event_text(events, "Category", PHRASE(category));
+        event_int(events, "Payload_type", mark->payload_type);
+        event_uint(events, "Payload_value", mark->payload);
+        event_int(events, "Message_type", mark->message_type);
+    }
+    event_text(events, "event_type", PHRASE(mark_type_name(mark->type)));
+    if (mark->is_extended) {
+        event_text(events, "domain", INTERNED(mark->domain));
+        event_flow(events, &mark_flow, mark_connection_id(mark->id), false);
+    }
+    event_end(events);
+}
+
+static void begin_range(const struct series *series, size_t index, struct events *events)
+{
+    const struct device_range *range = (const struct device_range *)series->item + index;
+    event_slice(events, lane_of(series->context, range->stream), INTERNED(range->message), range->start_ns,
+                range->end_ns);
+    event_uint(events, "Physic Stream Id", range->stream);
+    event_uint(events, "Task Id", range->task);
+}
+
+static void write_range(const struct series *series, size_t index, struct events *events)
+{
+    begin_range(series, index, events);
+    event_flow(events, &mark_flow, mark_connection_id(((const struct device_range *)series->item)[index].id), true);
+    event_end(events);
+}
+
+static void write_phase(const struct series *series, size_t index, struct events *events)
+{
+    begin_range(series, index, events);
+    event_end(events);
+}
+
+static int add_ranges(const struct model *model, struct timeline *timeline, const struct device *device, bool of_user)
+{
+    const device_range_array *ranges = of_user ? &device->ranges : &device->aicpu.phases;
+    if (!ranges->count)
+        return 0;
+    uint32_t process = model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
+    if (process == NO_INDEX)
+        return -1;
+    array_each(range, ranges)
+        if (timeline_lane(timeline, process, lane_of(model, range->stream), "Stream %u", lane_of(model, range->stream)))
+            return -1;
+    return timeline_add(
+        timeline, (struct series){process, ranges->count, of_user ? write_range : write_phase, model, ranges->at});
+}
+
+int add_aicpu_phases(const struct model *model, struct timeline *timeline)
+{
+    array_each(device, &model->devices)
+        if (add_ranges(model, timeline, device, false))
+            return -1;
+    return 0;
+}
+
+int add_user_marks(const struct model *model, struct timeline *timeline)
+{
+    if (model->user_marks.count) {
+        uint32_t process = model_process(model, timeline, NULL, PROCESS_MARKS, model->capture.process_name);
+        if (process == NO_INDEX || timeline_add(timeline, (struct series){process, model->user_marks.count, write_mark,
+                                                                          model, model->user_marks.at}))
+            return -1;
+        array_each(mark, &model->user_marks)
+            if (timeline_lane(timeline, process, mark->thread, "Thread %u", mark->thread))
+                return -1;
+    }
+    array_each(device, &model->devices)
+        if (add_ranges(model, timeline, device, true))
+            return -1;
+    return 0;
+}

@@ -1,0 +1,62 @@
+/* Reads what a device's AI CPU reports, and names its kernels after the tasks that they ran in. */
+#include "common/sort.h"
+#include "parser/model/task_index.h"
+#include "parser/model/usage.h"
+
+DEFINE_SORT(sort_runs, struct aicpu_run, a->start_ns < b->start_ns)
+DEFINE_SORT(sort_runs_by_end, struct aicpu_run, a->end_ns < b->end_ns)
+DEFINE_SORT(sort_phases, struct device_range, a->start_ns < b->start_ns)
+
+int read_aicpu(struct load *load, struct device *device)
+{
+    struct device_load *state = &load->devices[device->id];
+    struct aicpu_records records = {load->store, &load->model->strings, .aicpu = &device->aicpu};
+    if (decode_aicpu(device->folder, &records))
+        return -1;
+    array_each(mark, &records.step_marks)
+        if (array_add(load->store, &state->step_marks,
+                      (struct device_mark){mark->ns, mark->index, mark->model_id, .tag = mark->tag}))
+            return -1;
+    array_free(load->store, &records.step_marks);
+    state->driven = records.driven;
+    return sort_phases(load->store, device->aicpu.phases.at, device->aicpu.phases.count);
+}
+
+/* A record has 16 bits of the task's id; and no stream, where ids are wider. */
+static struct task_key narrow_key(const struct model *model, uint32_t id, uint32_t stream)
+{
+    return (struct task_key){id & UINT16_MAX, model->capture.chip->has_wide_task_ids ? NO_STREAM : (uint16_t)stream,
+                             NO_CONTEXT};
+}
+
+/* A run belongs to the task of its ids within which it ends. */
+int name_aicpu_runs(struct load *load, struct device *device)
+{
+    const struct model *model = load->model;
+    struct aicpu *aicpu = &device->aicpu;
+    struct task_index latest = {.store = load->store};
+    size_t next = 0;
+    if (sort_runs_by_end(load->store, aicpu->runs.at, aicpu->runs.count))
+        return -1;
+    array_each(run, &aicpu->runs) {
+        for (; next < device->tasks.count && device->tasks.at[next].start_ns <= run->end_ns; next++) {
+            const struct task *task = &device->tasks.at[next];
+            if (!(task_op(model, task)->flags & OP_DESCRIBED))
+                continue;
+            uint32_t *slot = task_index_slot(&latest, narrow_key(model, task->id, task->stream), 0);
+            if (!slot)
+                return -1;
+            *slot = (uint32_t)next;
+        }
+        const uint32_t *found =
+            run->task == NO_INDEX ? NULL : task_index_find(&latest, narrow_key(model, run->task, run->stream), 0);
+        const struct task *task = found && *found != NO_INDEX ? &device->tasks.at[*found] : NULL;
+        if (!task || task->end_ns < run->end_ns)
+            continue;
+        run->name = task_op(model, task)->name;
+        run->stream = task->stream;
+        run->task = task->id;
+    }
+    task_index_free(&latest);
+    return sort_runs(load->store, aicpu->runs.at, aicpu->runs.count);
+}

@@ -1,0 +1,296 @@
+/*
+ * Collectives that a kernel on the AI CPU drives. The host knows only the kernel, so this gives its tasks the launch
+ * and the transfers that the host would have reported. From there on they are like those of any collective.
+ */
+#include <inttypes.h>
+
+#include "common/sort.h"
+#include "parser/model/transfers.h"
+#include "parser/model/usage.h"
+
+DEFINE_SORT(sort_collectives, struct driven_collective, a->ns < b->ns)
+DEFINE_SORT(sort_transfers, struct driven_transfer, a->ns < b->ns)
+DEFINE_SORT(sort_bounds, struct driven_bound, a->ns < b->ns)
+
+/* A task that the host did not launch, and that a kernel may have. */
+struct candidate {
+    int64_t end_ns;
+    uint32_t task, record; /* the record indexes the driven transfers, or is NO_INDEX */
+};
+DEFINE_SORT(sort_candidates, struct candidate, a->end_ns < b->end_ns)
+
+struct driving {
+    struct load *load;
+    struct model *model;
+    struct device *device;
+    struct driven_records *records;
+    ARRAY(struct candidate) candidates; /* by end */
+    struct map variants;                /* an op to the same with other flags */
+    uint64_t described;
+};
+
+/* One run of a kernel. */
+struct drive {
+    struct task *kernel;
+    struct interval span;
+    const struct task *first, *last; /* of the main stream; NULL if the kernel did not name them */
+    uint64_t group_hash;
+    uint32_t launch;
+    string_id group;
+};
+
+static int add_group(void *context, struct reader *reader, const uint8_t *record)
+{
+    struct load *load = context;
+    struct driven_group group;
+    return decode_driven_group(reader, record, &group) ? array_add(load->store, &load->driven_groups, group) : 0;
+}
+
+int read_driven_groups(struct load *load)
+{
+    return read_host_records(&load->model->capture.host, "additional.mc2_comm_info", &additional_format, add_group,
+                             load);
+}
+
+static const struct driven_group *group_of_kernel(const struct load *load, uint16_t stream)
+{
+    array_each(group, &load->driven_groups)
+        if (group->kernel_stream == stream)
+            return group;
+    return NULL;
+}
+
+/* In the group of this hash, or in any if that is 0. */
+static bool is_driven_stream(const struct load *load, uint64_t group_hash, uint16_t stream)
+{
+    array_each(group, &load->driven_groups)
+        for (size_t i = 0; i < group->stream_count && (!group_hash || group->hash == group_hash); i++)
+            if (group->streams[i] == stream)
+                return true;
+    return false;
+}
+
+static uint64_t ids_of(const struct driving *driving, uint16_t stream, uint32_t id)
+{
+    return run_key(driving->model->capture.chip->has_wide_task_ids ? NO_STREAM : stream, id, 0);
+}
+
+static bool names_task(const struct driving *driving, struct task_key key, const struct task *task)
+{
+    return ids_of(driving, key.stream, key.id) == ids_of(driving, task->stream, task->id);
+}
+
+/* A task is described before it runs, so it takes the latest record of its ids that no earlier run took. */
+static int find_candidates(struct driving *driving)
+{
+    struct store *store = driving->load->store;
+    struct device *device = driving->device;
+    struct map latest = {0};
+    size_t next = 0;
+    array_each(task, &device->tasks)
+        if (!(task->flags & (TASK_ATTRIBUTED | TASK_WRAPPER)) &&
+            array_add(store, &driving->candidates,
+                      (struct candidate){task->end_ns, (uint32_t)(task - device->tasks.at), NO_INDEX}))
+            return -1;
+    if (sort_candidates(store, driving->candidates.at, driving->candidates.count))
+        return -1;
+    array_each(candidate, &driving->candidates) {
+        const struct task *task = &device->tasks.at[candidate->task];
+        for (; next < driving->records->transfers.count && driving->records->transfers.at[next].ns <= task->end_ns;
+             next++) {
+            struct task_key key = driving->records->transfers.at[next].task;
+            if (map_put(store, &latest, ids_of(driving, key.stream, key.id), (uint32_t)next))
+                return -1;
+        }
+        candidate->record = map_get(&latest, ids_of(driving, task->stream, task->id));
+        if (candidate->record != NO_INDEX && map_put(store, &latest, ids_of(driving, task->stream, task->id), NO_INDEX))
+            return -1;
+        bool is_ours = candidate->record != NO_INDEX || is_driven_stream(driving->load, 0, task->stream);
+        device->foreign_tasks -= is_ours && device->foreign_tasks && task->end_ns >= device->folder->start_ns;
+    }
+    map_free(store, &latest);
+    return 0;
+}
+
+/* The index of the first element whose leading time is not before `ns`. */
+static size_t first_from(const void *at, size_t count, size_t size, int64_t ns)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (load_i64(at, middle * size) < ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+/* Runs over the elements whose leading time, `field`, lies within an interval, both ends included. */
+#define each_within(item, array, field, from_ns, to_ns)                                                           \
+    for (__typeof__(((void)0, (array)->at))(item) =                                                               \
+             (array)->count ? (array)->at + first_from((array)->at, (array)->count, sizeof *(array)->at, from_ns) \
+                            : NULL;                                                                               \
+         (item) && (item) < (array)->at + (array)->count && (item)->field <= (to_ns); (item)++)
+
+static const struct task *task_named_at(const struct driving *driving, const struct driven_bound *bound)
+{
+    each_within(candidate, &driving->candidates, end_ns, bound->ns, INT64_MAX)
+    {
+        const struct task *task = &driving->device->tasks.at[candidate->task];
+        if (names_task(driving, bound->task, task))
+            return task;
+        /* A stream runs its tasks in order, so one that is well past this id shows that it was lost. */
+        uint16_t past = (uint16_t)(task->id - bound->task.id);
+        if (task->stream == bound->task.stream && past < 0x4000)
+            break;
+    }
+    return NULL;
+}
+
+static void find_span(const struct driving *driving, struct drive *drive)
+{
+    const struct task *kernel = drive->kernel;
+    each_within(bound, &driving->records->bounds, ns, kernel->start_ns,
+                kernel->end_ns) if (names_task(driving, bound->kernel, kernel)) *
+        (bound->is_last ? &drive->last : &drive->first) = task_named_at(driving, bound);
+    if (!drive->first || !drive->last || drive->last->end_ns < drive->first->end_ns)
+        drive->first = drive->last = NULL;
+    drive->span = drive->first ? (struct interval){drive->first->end_ns, drive->last->end_ns}
+                               : (struct interval){kernel->start_ns, kernel->end_ns};
+}
+
+/* Sets and clears flags for this task alone. */
+static int change_flags(struct driving *driving, struct task *task, uint32_t set, uint32_t cleared)
+{
+    struct model *model = driving->model;
+    struct op op = *task_op(model, task);
+    if (((op.flags | set) & ~cleared) == op.flags)
+        return 0;
+    op.flags = (op.flags | set) & ~cleared;
+    uint32_t *variant = map_slot(model->store, &driving->variants, (uint64_t)task->op << 32 | op.flags);
+    if (!variant || (*variant == NO_INDEX && array_add(model->store, &model->ops, op)))
+        return -1;
+    task->op = *variant = MIN(*variant, (uint32_t)model->ops.count - 1);
+    return 0;
+}
+
+static int make_transfer(struct driving *driving, struct task *task, const struct transfer *transfer)
+{
+    task->detail = (uint32_t)driving->model->transfers.count;
+    return change_flags(driving, task, OP_TRANSFER, 0)
+               ? -1
+               : array_add(driving->model->store, &driving->model->transfers, *transfer);
+}
+
+/* A kernel that is itself a task of one of the host's collectives adds its tasks to that. */
+static void join_host_launch(const struct driving *driving, struct drive *drive)
+{
+    const struct transfer *transfer = &driving->model->transfers.at[drive->kernel->detail];
+    const struct collective_launch *launch = &driving->model->collective_launches.at[transfer->launch];
+    drive->launch = transfer->launch;
+    drive->group = transfer->is_described ? transfer->group : launch->group;
+    drive->group_hash = transfer->is_described ? transfer->group_hash : launch->group_hash;
+}
+
+static int make_launch(struct driving *driving, struct drive *drive)
+{
+    struct model *model = driving->model;
+    struct dictionary *dictionary = &driving->load->dictionary;
+    const struct task *kernel = drive->kernel;
+    const struct op *op = task_op(model, kernel);
+    const struct driven_group *group = group_of_kernel(driving->load, kernel->stream);
+    struct collective_launch launch = {
+        op->name,     op->type,    .group_hash = group ? group->hash : 0, .call = kernel->call,
+        op->model_id, HCCL_ABSENT, group ? group->rank_count : 0,         .is_driven = true};
+    each_within(record, &driving->records->collectives, ns, kernel->start_ns, kernel->end_ns)
+    {
+        if (record->kernel.stream == NO_STREAM ? record->kernel.id != kernel->id
+                                               : record->kernel.stream != kernel->stream)
+            continue;
+        describe_collective_launch(dictionary, &launch, &record->details);
+        launch.rank_count = record->rank_count;
+        break;
+    }
+    if (launch.group_hash)
+        launch.group = intern_printf(&model->strings, "%s Aicpu",
+                                     model_text(model, dictionary_name(dictionary, launch.group_hash)));
+    drive->launch = (uint32_t)model->collective_launches.count;
+    drive->group = launch.group;
+    drive->group_hash = launch.group_hash;
+    return array_add(model->store, &model->collective_launches, launch)
+               ? -1
+               : make_transfer(driving, drive->kernel, &(struct transfer){drive->launch, .is_master = !drive->first});
+}
+
+static int claim_tasks(struct driving *driving, const struct drive *drive)
+{
+    struct device *device = driving->device;
+    each_within(candidate, &driving->candidates, end_ns, drive->span.start_ns, drive->span.end_ns)
+    {
+        struct task *task = &device->tasks.at[candidate->task];
+        const struct transfer_record *record =
+            candidate->record == NO_INDEX ? NULL : &driving->records->transfers.at[candidate->record].details;
+        bool is_main = drive->first && task->stream == drive->first->stream;
+        bool in_group = record ? record->group_hash == drive->group_hash
+                               : drive->group_hash && is_driven_stream(driving->load, drive->group_hash, task->stream);
+        if (task->flags & TASK_ATTRIBUTED || !(is_main || in_group))
+            continue;
+        struct transfer transfer = {drive->launch, .is_master = is_main};
+        if (record) {
+            describe_transfer(&driving->load->dictionary, &transfer, record);
+            transfer.group = drive->group;
+            transfer.group_hash = drive->group_hash;
+            driving->described++;
+        }
+        task->flags |= TASK_ATTRIBUTED;
+        device->unattributed_tasks -= device->unattributed_tasks && task->end_ns >= device->folder->start_ns;
+        if (make_transfer(driving, task, &transfer))
+            return -1;
+    }
+    return 0;
+}
+
+static int follow_kernel(struct driving *driving, struct task *task)
+{
+    const struct model *model = driving->model;
+    const struct op *op = task_op(model, task);
+    if (!(op->flags & OP_DESCRIBED))
+        return 0;
+    const char *name = model_text(model, op->name);
+    bool serves = group_of_kernel(driving->load, task->stream), is_transfer = op->flags & OP_TRANSFER;
+    bool drives =
+        (serves || ends_with(name, "AicpuKernel")) && !(op->flags & OP_COPY) && strcmp(name, "hcomAicpuInit") != 0;
+    if (serves && change_flags(driving, task, 0, OP_COMPUTES))
+        return -1;
+    if (!drives)
+        return 0;
+    struct drive drive = {.kernel = task};
+    find_span(driving, &drive);
+    if (is_transfer)
+        join_host_launch(driving, &drive);
+    return !is_transfer && make_launch(driving, &drive) ? -1 : claim_tasks(driving, &drive);
+}
+
+int join_driven_tasks(struct load *load, struct device *device)
+{
+    struct driven_records *records = &load->devices[device->id].driven;
+    struct driving driving = {load, load->model, device, .records = records};
+    if (!load->driven_groups.count && !records->transfers.count && !records->collectives.count)
+        return 0;
+    if (sort_collectives(load->store, records->collectives.at, records->collectives.count) ||
+        sort_transfers(load->store, records->transfers.at, records->transfers.count) ||
+        sort_bounds(load->store, records->bounds.at, records->bounds.count) || find_candidates(&driving))
+        return -1;
+    array_each(task, &device->tasks)
+        if (follow_kernel(&driving, task))
+            return -1;
+    uint64_t left = records->transfers.count - driving.described;
+    if (left)
+        ledger_add(&device->folder->ledger,
+                   (struct finding){FINDING_INCOMPLETE_COLLECTIVE, left, .file = device->folder->name},
+                   "%" PRIu64 " tasks that the AI CPU described did not run within any collective that it drove", left);
+    array_free(load->store, &driving.candidates);
+    array_free(load->store, &records->transfers);
+    map_free(load->store, &driving.variants);
+    return 0;
+}

@@ -1,0 +1,136 @@
+/* Reads the samplers of each folder, and sums up the cores' counters. */
+#include <math.h>
+
+#include "common/sort.h"
+#include "parser/decode/memory.h"
+#include "parser/decode/sampling.h"
+#include "parser/model/pmu.h"
+#include "parser/model/usage.h"
+
+DEFINE_SORT(sort_samples, struct sample, a->ns < b->ns)
+DEFINE_SORT(sort_os_calls, struct os_call, a->start_ns < b->start_ns)
+
+const struct sampler_traits *sampler_traits(const struct chip *chip)
+{
+    static const struct sampler_traits traits[PMU_FAMILY_COUNT] = {
+        [PMU_910] = {.ddr_access_bytes = 32, .llc_caches = 4, .core_counters = 8},
+        [PMU_310P] = {.ddr_access_bytes = 32, .llc_caches = 4, .core_counters = 8},
+        [PMU_910B] = {.ddr_access_bytes = 16,
+                      .llc_caches = 2,
+                      .core_counters = 8,
+                      .last_cube_core = 24,
+                      .pcie_accumulates = true},
+        [PMU_310B] = {.ddr_access_bytes = 16, .llc_caches = 1, .core_counters = 8, .last_cube_core = 0},
+        [PMU_950] =
+            {.ddr_access_bytes = 16, .llc_caches = 4, .core_counters = 10, .last_cube_core = 35, .has_dies = true},
+    };
+    return &traits[chip->pmu];
+}
+
+const char *sio_link_name(const struct chip *chip, uint32_t link)
+{
+    static const char *const names[2][4] = {{"die 0", "die 1"}, {"D-DIE0", NULL, "U-DIE0", "U-DIE1"}};
+    return link < COUNT_OF(names[0]) ? names[sampler_traits(chip)->has_dies][link] : NULL;
+}
+
+static int run_decoders(struct sampling *sampling, sample_decoder *const *decoders, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (decoders[i](sampling))
+            return -1;
+    for (sample_array *all = sampling->samples->of; all < sampling->samples->of + SAMPLERS; all++)
+        if (sort_samples(sampling->store, all->at, all->count))
+            return -1;
+    return 0;
+}
+
+int read_samples(struct load *load, struct device *device)
+{
+    static sample_decoder *const decoders[] = {decode_hbm,  decode_ddr, decode_llc,         decode_pcie,
+                                               decode_hccs, decode_qos, decode_soc_samples, decode_core_samples};
+    struct sampling sampling = sampling_of(device->folder, &device->samples);
+    (void)load;
+    return decode_device_memory(device->folder, &device->memory)
+               ? -1
+               : run_decoders(&sampling, decoders, COUNT_OF(decoders));
+}
+
+int read_host_samples(struct load *load)
+{
+    static sample_decoder *const decoders[] = {decode_host_cpu, decode_host_memory, decode_host_network,
+                                               decode_host_disk};
+    struct samples *samples = &load->model->host_samples;
+    struct sampling sampling = sampling_of(&load->model->capture.host, samples);
+    return -(run_decoders(&sampling, decoders, COUNT_OF(decoders)) ||
+             decode_os_calls(&sampling, &load->model->strings) ||
+             sort_os_calls(load->store, samples->os_calls.at, samples->os_calls.count));
+}
+
+struct core_sums {
+    bool sampled;
+    struct pmu_counts counts;
+};
+
+static uint64_t whole(double count)
+{
+    return count < 0x1p64 ? (uint64_t)count : UINT64_MAX;
+}
+
+static void sum_cores(const struct samples *samples, enum sampler sampler, struct core_sums sums[UINT8_MAX + 1])
+{
+    array_each(sample, &samples->of[sampler]) {
+        const double *values = sample_values(samples, sample);
+        struct core_sums *core = &sums[sample->unit];
+        core->sampled = true;
+        core->counts.cycles += whole(values[CORE_SAMPLE_CYCLES]);
+        for (size_t i = 0; i < PMU_COUNTERS; i++)
+            core->counts.counters[i] += whole(values[CORE_SAMPLE_COUNTERS + i]);
+    }
+}
+
+/* The task table's columns of the same side, without their prefix, and without times and cycles. */
+static int add_core_metrics(struct device *device, const struct pmu_plan *plan, struct core_metric metric,
+                            const struct pmu_counts *counts)
+{
+    bool two_sides = device->folder->capture->chip->has_two_pmu_sides;
+    enum pmu_side side = two_sides && metric.sampler == SAMPLER_VECTOR_CORE ? PMU_VECTOR : PMU_CUBE;
+    size_t prefix = two_sides ? strlen("aic_") : 0;
+    double values[PMU_COLUMNS];
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct pmu_column *column = &plan->columns[i];
+        if (column->side != side || column->formula <= PMU_TIME || column->formula > PMU_MEMORY_BOUND)
+            continue;
+        if (column->formula == PMU_MEMORY_BOUND) {
+            double busiest = fmax(values[plan->vec_ratio], values[plan->mac_ratio]);
+            values[i] = busiest == 0 ? 0 : values[plan->mte2_ratio] / busiest;
+        } else {
+            values[i] = pmu_metric(column, counts, NAN, (double)device->folder->core_mhz);
+        }
+        metric.name = column->name + prefix;
+        metric.title = column->title + prefix;
+        metric.value = values[i];
+        if (!ends_with(metric.name, "_time") &&
+            array_add(device->folder->capture->store, &device->samples.core_metrics, metric))
+            return -1;
+    }
+    return 0;
+}
+
+int make_core_metrics(struct load *load, struct device *device)
+{
+    if (!device->samples.of[SAMPLER_CUBE_CORE].count && !device->samples.of[SAMPLER_VECTOR_CORE].count)
+        return 0;
+    struct pmu_plan *plan = store_alloc(load->store, 1, sizeof *plan);
+    if (!plan)
+        return -1;
+    pmu_plan_make(plan, device->folder);
+    for (enum sampler sampler = SAMPLER_CUBE_CORE; sampler <= SAMPLER_VECTOR_CORE; sampler++) {
+        struct core_sums sums[UINT8_MAX + 1] = {0};
+        sum_cores(&device->samples, sampler, sums);
+        for (uint32_t core = 0; core < COUNT_OF(sums); core++)
+            if (sums[core].sampled &&
+                add_core_metrics(device, plan, (struct core_metric){.core = core, sampler}, &sums[core].counts))
+                return -1;
+    }
+    return 0;
+}

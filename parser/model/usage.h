@@ -1,0 +1,12 @@
+/* The stages that build the model of memory, marks, the AI CPU and the samplers. load.c gives their order. */
+#ifndef PARSER_MODEL_USAGE_H
+#define PARSER_MODEL_USAGE_H
+
+#include "parser/model/load.h"
+
+model_stage read_memory_events, read_user_marks, read_fusions, read_host_samples, read_driven_groups;
+device_stage read_samples, read_aicpu, name_aicpu_runs, join_driven_tasks;
+model_stage make_device_ranges, cut_usage, find_memory_peaks;
+device_stage make_core_metrics;
+
+#endif
