@@ -36,20 +36,50 @@ struct placed {
 DEFINE_SORT(sort_placed, struct placed, a->collective.start_ns < b->collective.start_ns)
 DEFINE_SORT(sort_collective_tasks, struct collective_task, a->task.start_ns < b->task.start_ns)
 
-/* A run ends when one of its tasks comes again, so a lost task does not shift the later runs. */
+/* How far the main stream of a collective has come. */
+struct master_state {
+    uint32_t run;
+    const struct task *task, *wrapper; /* the last, and what enclosed it */
+};
+
+/*
+ * The number of the run that a task belongs to. Counting each task's own runs would do without loss. But a run also
+ * ends when its main stream goes back to an earlier task, so a lost task does not shift the later runs.
+ */
+static uint32_t run_of(struct master_state *master, uint32_t own_runs, const struct task *task,
+                       const struct task *wrapper, bool is_master)
+{
+    const struct task *last = master->task;
+    uint32_t run = MAX(master->run, own_runs + 1);
+    if (!is_master)
+        return run;
+    /* The subtasks of one wrapper run in any order. */
+    bool in_one_wrapper = task->context != NO_CONTEXT && wrapper == master->wrapper;
+    if (last && last->stream == task->stream && !in_one_wrapper &&
+        (task->detail < last->detail || task->id == last->id))
+        run = MAX(run, master->run + 1);
+    *master = (struct master_state){run, task, wrapper};
+    return run;
+}
+
 static int find_members(struct gathering *gathering)
 {
     const struct model *model = gathering->model;
-    uint32_t *transfer_runs = store_alloc(model->store, model->transfers.count, sizeof *transfer_runs);
-    uint32_t *launch_runs = store_alloc(model->store, model->collective_launches.count, sizeof *launch_runs);
-    if (!transfer_runs || !launch_runs)
+    uint32_t *own_runs = store_alloc(model->store, model->transfers.count, sizeof *own_runs);
+    struct master_state *masters = store_alloc(model->store, model->collective_launches.count, sizeof *masters);
+    const struct task **wrappers =
+        store_alloc(model->store, UINT16_MAX + 1, sizeof *wrappers); /* the last, by stream */
+    if (!own_runs || !masters || !wrappers)
         return -1;
     array_each(task, &gathering->device->tasks) {
+        if (task->flags & TASK_WRAPPER)
+            wrappers[task->stream] = task;
         if (!(task_op(model, task)->flags & OP_TRANSFER) || task->end_ns < gathering->device->folder->start_ns)
             continue;
         const struct transfer *transfer = &model->transfers.at[task->detail];
-        uint32_t run = MAX(launch_runs[transfer->launch], transfer_runs[task->detail] + 1);
-        launch_runs[transfer->launch] = transfer_runs[task->detail] = run;
+        uint32_t run = run_of(&masters[transfer->launch], own_runs[task->detail], task, wrappers[task->stream],
+                              transfer->is_master);
+        own_runs[task->detail] = run;
         uint64_t group_hash =
             transfer->is_described ? transfer->group_hash : model->collective_launches.at[transfer->launch].group_hash;
         struct member member = {group_hash, transfer->launch, run, transfer->plane,
@@ -57,8 +87,9 @@ static int find_members(struct gathering *gathering)
         if (array_add(model->store, &gathering->members, member))
             return -1;
     }
-    store_free(model->store, transfer_runs);
-    store_free(model->store, launch_runs);
+    store_free(model->store, own_runs);
+    store_free(model->store, masters);
+    store_free(model->store, wrappers);
     return sort_members(model->store, gathering->members.at, gathering->members.count);
 }
 
