@@ -95,25 +95,28 @@ static int add_core_metrics(struct device *device, const struct pmu_plan *plan, 
     bool two_sides = device->folder->capture->chip->has_two_pmu_sides;
     enum pmu_side side = two_sides && metric.sampler == SAMPLER_VECTOR_CORE ? PMU_VECTOR : PMU_CUBE;
     size_t prefix = two_sides ? strlen("aic_") : 0;
-    double values[PMU_COLUMNS];
+    struct store *store = device->folder->capture->store;
+    double vec = NAN, mac = NAN, mte2 = NAN;
     for (size_t i = 0; i < plan->count; i++) {
         const struct pmu_column *column = &plan->columns[i];
-        if (column->side != side || column->formula <= PMU_TIME || column->formula > PMU_MEMORY_BOUND)
+        if (column->side != side || column->formula <= PMU_TIME || column->formula >= PMU_MEMORY_BOUND ||
+            ends_with(column->name, "_time"))
             continue;
-        if (column->formula == PMU_MEMORY_BOUND) {
-            double busiest = fmax(values[plan->vec_ratio], values[plan->mac_ratio]);
-            values[i] = busiest == 0 ? 0 : values[plan->mte2_ratio] / busiest;
-        } else {
-            values[i] = pmu_metric(column, counts, NAN, (double)device->folder->core_mhz);
-        }
         metric.name = column->name + prefix;
         metric.title = column->title + prefix;
-        metric.value = values[i];
-        if (!ends_with(metric.name, "_time") &&
-            array_add(device->folder->capture->store, &device->samples.core_metrics, metric))
+        metric.value = pmu_metric(column, counts, NAN, (double)device->folder->core_mhz);
+        vec = starts_with(metric.name, "vec_") ? metric.value : vec;
+        mac = starts_with(metric.name, "mac_") ? metric.value : mac;
+        mte2 = starts_with(metric.name, "mte2_") ? metric.value : mte2;
+        if (array_add(store, &device->samples.core_metrics, metric))
             return -1;
     }
-    return 0;
+    /* Unlike the task table, this one has memory_bound for any side that counts these three pipes. */
+    if (isnan(vec) || isnan(mac) || isnan(mte2))
+        return 0;
+    metric.name = metric.title = "memory_bound";
+    metric.value = fmax(vec, mac) == 0 ? 0 : mte2 / fmax(vec, mac);
+    return array_add(store, &device->samples.core_metrics, metric);
 }
 
 int make_core_metrics(struct load *load, struct device *device)
