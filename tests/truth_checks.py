@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from harness import ns
-from pmu_formulas import pmu_columns
+from pmu_formulas import pmu_columns, side_metrics
 
 NO_MODEL = 4294967295
 HALF_A_DIGIT = Fraction(5001, 10**7)
@@ -400,3 +400,63 @@ def check_memory_samples(profile):
         )
     ]
     assert_rows(sort_rows(profile.table("npu_module_mem"), "Device_id"), expected)
+
+
+def sampled(profile, device, sampler, metric):
+    """Each unit's sums of a metric, round by round, and the seconds between two rounds."""
+    sums = defaultdict(lambda: defaultdict(int))
+    for sample in profile.truth.select("sample", device=device, sampler=sampler, metric=metric):
+        sums[sample["unit"]][sample["time_ns"]] += sample["value"]
+    first, second, *_ = next(iter(sums.values()))
+    return {unit: list(rounds.values()) for unit, rounds in sums.items()}, Fraction(second - first, 10**9)
+
+
+def mean_rates(profile, device, sampler, metric, bytes_a_count):
+    """Each unit's mean MB/s. The first round has no interval that a capture could know."""
+    units, period_s = sampled(profile, device, sampler, metric)
+    return [Fraction(sum(counts[1:]) * bytes_a_count, 2**20 * len(counts[1:])) / period_s for counts in units.values()]
+
+
+def with_average(label, columns):
+    """One row for the mean over the units, then one for each."""
+    count = len(next(iter(columns.values())))
+    average = {label: "Average", **{name: sum(values) / count for name, values in columns.items()}}
+    return [average] + [{label: i, **{name: values[i] for name, values in columns.items()}} for i in range(count)]
+
+
+def check_traffic(profile):
+    hbm, ddr, llc, hccs = [], [], [], []
+    directions = {"Read(MB/s)": "reads", "Write(MB/s)": "writes"}
+    for device in sorted(profile.clocks):
+        hbm += with_average("Metric", {c: mean_rates(profile, device, "hbm", m, 32) for c, m in directions.items()})
+        if profile.truth.job["chip"] == "910":
+            ddr.append({c: sum(mean_rates(profile, device, "ddr", m, 32)) for c, m in directions.items()})
+        hits, requests = (sampled(profile, device, "llc", metric)[0] for metric in ("hits", "requests"))
+        rates = [100 * sum(map(Fraction, hits[unit], requests[unit])) / len(hits[unit]) for unit in hits]
+        throughputs = mean_rates(profile, device, "llc", "lines", 4096)
+        llc += with_average("Task", {"Hit Rate(%)": rates, "Throughput(MB/s)": throughputs})
+        for metric in ("sent_bytes", "received_bytes"):
+            units, period_s = sampled(profile, device, "hccs", metric)
+            hccs.append(dict.fromkeys(("Min", "Max", "Average"), (units[0][1] - units[0][0]) / period_s / 2**20))
+    for name, expected in {"hbm": hbm, "ddr": ddr, "llc_read_write": llc, "hccs": hccs}.items():
+        if expected:
+            assert_rows(profile.table(name), expected)
+
+
+def check_core_samples(profile, name, cores):
+    """A table of the PMU by sample, for the default group: each core's counts are summed, then divided."""
+    sums = defaultdict(lambda: defaultdict(int))
+    for sample in profile.truth.select("sample", sampler="pmu"):
+        sums[sample["unit"]][sample["metric"]] += sample["value"]
+    *rows, average = profile.table(name)
+    expected = []
+    for core in cores:
+        pmu = {"cycles": sums[core].pop("cycles"), "counters": sums[core]}
+        _, values = side_metrics(profile.truth.job, "PipeUtilization", pmu, 1, 1)
+        if "vec_ratio" in values:
+            values["memory_bound"] = values["mte2_ratio"] / max(values["vec_ratio"], values["mac_ratio"])
+        expected.append(
+            {"Core ID": f"Core{core}", **{c: v for c, v in values.items() if not c.endswith(("(us)", "cycles"))}}
+        )
+    assert set(rows[0]) == {"Device_id", *expected[0]} and average["Core ID"] == "Average"
+    assert_rows(rows, expected)

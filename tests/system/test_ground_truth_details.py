@@ -5,37 +5,39 @@ import truth_checks as check
 from simulation import profile
 
 
-@pytest.fixture(scope="module", params=["910", "910b"])
-def detailed(request, tmp_path_factory):
-    switches = [
-        "--task-memory",
-        "--msproftx",
-        "--aicpu",
-        "--l2",
-        "--sys-hardware-mem",
-        "--sys-interconnection-profiling",
-    ]
-    options = ["--chip", request.param, "--devices", 2, "--layers", 1, "--fault", "leak", "--fault", "host-stall"]
-    record = [word for switch in switches for word in (switch, "on")] + ["--sys-hardware-mem-freq", 100]
-    return profile(tmp_path_factory.mktemp("detailed"), *options, record=record)
+def switched_on(*switches):
+    return [word for switch in switches for word in (f"--{switch}", "on")]
 
 
-@pytest.mark.parametrize(
-    "compare",
-    [
-        check.check_core_tables,
-        check.check_memory_events,
-        check.check_memory_samples,
-        check.check_user_marks,
-        check.check_aicpu,
-        check.check_l2_cache,
-    ],
-)
-def test_everything_switched_on(detailed, compare):
-    compare(detailed)
+@pytest.mark.parametrize("chip", ["910", "910b"])
+def test_every_kind_of_record(tmp_path, chip):
+    record = switched_on("task-memory", "msproftx", "aicpu", "l2", "runtime-api")
+    job = profile(tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--fault", "leak", record=record)
+    check.check_core_tables(job)
+    check.check_memory_events(job)
+    check.check_user_marks(job)
+    check.check_aicpu(job)
+    check.check_l2_cache(job)
+
+
+@pytest.mark.parametrize("chip", ["910", "910b"])
+def test_samplers(tmp_path, chip):
+    record = switched_on("sys-hardware-mem", "sys-interconnection-profiling")
+    job = profile(tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--steps", 60, record=record)
+    check.check_memory_samples(job)
+    check.check_traffic(job)
 
 
 @pytest.mark.parametrize("chip", ["910", "910b"])
 def test_graph_memory_and_fusion(tmp_path, chip):
     job = profile(tmp_path, "--chip", chip, "--mode", "graph", "--layers", 2, record=["--task-memory", "on"])
     check.check_graph_records(job)
+
+
+@pytest.mark.parametrize("chip", ["910", "910b"])
+def test_pmu_by_sample(tmp_path, chip):
+    job = profile(tmp_path, "--chip", chip, "--steps", 10, record=["--aic-mode", "sample-based"])
+    check.check_operators(job)
+    check.check_core_samples(job, "ai_core_utilization", range(job.truth.job["cube_cores"]))
+    if chip == "910b":
+        check.check_core_samples(job, "ai_vector_core_utilization", range(25, 65))
