@@ -4,7 +4,7 @@ from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
 
-from harness import ns
+from harness import ns, one, read_json
 from pmu_formulas import pmu_columns, side_metrics
 
 NO_MODEL = 4294967295
@@ -190,6 +190,7 @@ def check_collectives(profile):
     assert_rows(sort_rows(rows, "Device_id", "Task Start Time(us)"), expected)
     assert len({(row["Device_id"], row["Op Name"]) for row in rows}) == len(rows)
     check_statistic(profile, "communication_statistic", lines)
+    check_transfers(profile)
 
 
 def step_row(profile, device, step):
@@ -460,3 +461,27 @@ def check_core_samples(profile, name, cores):
         )
     assert set(rows[0]) == {"Device_id", *expected[0]} and average["Core ID"] == "Average"
     assert_rows(rows, expected)
+
+
+def check_transfers(profile):
+    """The tasks of collectives, as the timeline's Communication lanes show them."""
+    events = read_json(one(profile.output, "msprof_[0-9]*.json"))
+    rows = [
+        {key: str(value) for key, value in {**event, **event["args"]}.items()}
+        for event in events
+        if event["ph"] == "X" and "src rank" in event["args"]
+    ]
+    expected = [
+        {
+            "name": task["transfer"],
+            "ts": instant(profile, task, "start"),
+            "dur": duration(profile, task),
+            "stream id": task["stream"],
+            "task id": task["task"],
+            "src rank": task["rank"],
+            "dst rank": task["remote_rank"],
+            "size(Byte)": task.get("bytes", 0),
+        }
+        for task in by_stream(task for task in profile.truth.select("task") if "transfer" in task)
+    ]
+    assert_rows(sort_rows(rows, "src rank", "ts"), expected)

@@ -7,6 +7,7 @@ from simulation import profile
 
 SMALL = ["--steps", 2, "--layers", 1]
 GROUPS = ["ArithmeticUtilization", "Memory", "MemoryL0", "MemoryUB", "ResourceConflictRatio", "Custom:0x8,0xc,0x54"]
+NEW_YEAR_2026_S = 1767225600
 CLOCK_ERROR_NS = 50_000
 
 
@@ -52,9 +53,12 @@ def test_graph_runs_many_times(tmp_path, chip, mode):
     check.check_collectives(job)
 
 
-def test_one_rank_of_several(tmp_path):
-    job = profile(tmp_path, "--rank", 10, "--ranks", 16, "--lead-ms", 0, *SMALL)
-    assert list(job.clocks) == [2] and job.capture.name.startswith(("PROF_000001_20260101", "PROF_000001_20251231"))
+@pytest.mark.parametrize(("faulty_rank", "offset_s"), [(3, 0), (10, 90)])
+def test_one_rank_of_several(tmp_path, faulty_rank, offset_s):
+    fault = ["--fault", "clock-offset", "--faulty-rank", faulty_rank]
+    job = profile(tmp_path, "--rank", 10, "--ranks", 16, "--lead-ms", 0, *fault, *SMALL)
+    assert list(job.clocks) == [2]
+    assert 0 < float(job.table("op_summary")[0]["Task Start Time(us)"]) / 1e6 - NEW_YEAR_2026_S - offset_s < 60
     check.check_core_tables(job)
     check.check_collectives(job)
 
