@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from harness import ns, read_json, run, shared
 
+# Optimising the engine takes seconds, which no trace here repays.
+NODE = ("node", "--wasm-lazy-compilation", "--no-wasm-tier-up", "--no-wasm-dynamic-tiering")
+
 Slice = namedtuple("Slice", "process lane name start_ns duration_ns depth")  # an open slice lasts -1
 Sample = namedtuple("Sample", "process name ns value")
 Trace = namedtuple("Trace", "slices arrows samples")  # each sorted; an arrow is a pair of slices
@@ -28,7 +31,7 @@ def query(path, *selections):
     selections = [*selections, ("name, value", "stats WHERE value AND (severity != 'info' OR name GLOB '*_errors')")]
     sql = [f"SELECT json_array({n}, {columns}) FROM {source}" for n, (columns, source) in enumerate(selections)]
     tables = [[] for _ in selections]
-    for line in run("node", shared("tools", "perfetto-sql"), engine(), path, *sql).stdout.split("\n")[:-1]:
+    for line in run(*NODE, shared("tools", "perfetto-sql"), engine(), path, *sql).stdout.split("\n")[:-1]:
         number, *row = json.loads(line)
         tables[number].append(row)
     assert tables.pop() == []

@@ -365,7 +365,7 @@ int communication_write(struct outputs *outputs, const struct model *model, unsi
 {
     bool first = true;
     array_each(device, &model->devices) {
-        if (!device->collectives.count || !files)
+        if (!traffic_known(model, device) || !files)
             continue;
         char suffix[NUMBER_BYTES];
         snprintf(suffix, sizeof suffix, DEVICE_SUFFIX "%u", device->id);
@@ -385,7 +385,7 @@ int export_communication(const struct model *model, const char *folder, unsigned
 {
     size_t count = 0;
     array_each(device, &model->devices)
-        count += device->collectives.count;
+        count += traffic_known(model, device);
     if (!count)
         return 0;
     struct path usual;

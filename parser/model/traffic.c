@@ -228,7 +228,7 @@ static int trace_collective(struct tracer *tracer, const struct member *first, c
 int traffic_visit(const struct model *model, const struct device *device,
                   int (*receive)(void *context, const struct traffic *traffic), void *context)
 {
-    size_t count = device->collective_tasks.count;
+    size_t count = traffic_known(model, device) ? device->collective_tasks.count : 0;
     struct member *members = store_alloc(model->store, count, sizeof *members);
     if (!members)
         return -1;

@@ -49,9 +49,15 @@ struct traffic {
     struct map size_index, link_index;
 };
 
+/* At level 0 the host does not say what a collective's tasks do, so all of its time would seem idle. */
+static inline bool traffic_known(const struct model *model, const struct device *device)
+{
+    return device->collectives.count && !model->capture.is_level0;
+}
+
 /*
- * Calls `receive` for each collective of a device in order of start, until it returns non-zero. The traffic lasts for
- * the call. Returns -1 then, or without memory.
+ * If it is known, calls `receive` for each collective of a device in order of start, until it returns non-zero. The
+ * traffic lasts for the call. Returns -1 then, or without memory.
  */
 int traffic_visit(const struct model *model, const struct device *device,
                   int (*receive)(void *context, const struct traffic *traffic), void *context);

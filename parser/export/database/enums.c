@@ -35,6 +35,8 @@ void add_enum_tables(struct database *database)
 
     for (uint32_t type = 0; type < MARK_TYPES; type++)
         add_name(database, "ENUM_MSTX_EVENT_TYPE", type, mark_type_name(type));
+    for (uint32_t module = 0; module < MEMORY_MODULES; module++)
+        add_name(database, "ENUM_MODULE", module, memory_module_name(module));
 
     add_hccl_list(database, "ENUM_HCCL_DATA_TYPE", HCCL_DATA_TYPE);
     add_hccl_list(database, "ENUM_HCCL_LINK_TYPE", HCCL_LINK_TYPE);

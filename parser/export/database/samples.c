@@ -111,7 +111,7 @@ static struct cell sample_cell(const struct sampled *from, const struct sample_t
     case LABEL:
         return database_string(from->database, table->label);
     case LINK_NAME: {
-        const char *name = NULL;
+        const char *name = sio_link_name(from->model->capture.chip, sample->unit);
         return database_string(from->database, name ? name : "N/A");
     }
     case CORE_MHZ:
