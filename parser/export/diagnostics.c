@@ -66,10 +66,11 @@ json_t *diagnostics_json(const struct model *model)
     array_each(device, &model->devices)
         failed |= json_array_append_new(devices, device_json(device));
     json_t *root = json_pack("{si ss ss sI sI so so so so s{sI sI}}", "format", DIAGNOSTICS_FORMAT, "status",
-                             ledger_damaged(ledger) ? "damaged" : "complete", "chip", model->capture.chip->name,
-                             "start_ns", (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns, "devices",
-                             devices, "totals", totals, "findings", findings, "streams", streams, "outside_window",
-                             "tasks", number(model->tasks_left_out), "calls", number(model->calls_left_out));
+                             ledger_damaged(ledger) ? "damaged" : "complete", "chip",
+                             model->capture.chip ? model->capture.chip->name : "N/A", "start_ns",
+                             (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns, "devices", devices,
+                             "totals", totals, "findings", findings, "streams", streams, "outside_window", "tasks",
+                             number(model->tasks_left_out), "calls", number(model->calls_left_out));
     if (!failed)
         return root;
     json_decref(root);

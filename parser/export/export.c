@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/machine.h"
@@ -78,7 +77,8 @@ static int write_timeline(struct exporting *exporting, const char *stem, timelin
     struct timeline timeline = {model->store, &model->strings};
     char name[NAME_MAX];
     snprintf(name, sizeof name, "%s_%s.json", stem, model->capture.stamp);
-    if (make(model, &timeline))
+    const struct export_options *options = exporting->options;
+    if (make(model, &timeline) || (options->trim && options->trim(model, options->trim_context, &timeline)))
         return error_no_memory(exporting->outputs.error);
     return timeline.series.count || even_empty ? timeline_write_json(&exporting->outputs, name, &timeline) : 0;
 }
@@ -217,17 +217,10 @@ static int refuse_damage(const struct model *model, struct error *error)
 static int open_folder(struct exporting *exporting, struct path *folder, struct error *error)
 {
     const char *capture = exporting->model->capture.path, *chosen = exporting->options->folder;
-    struct stat status;
     if (chosen ? path_format(folder, error, "%s", chosen) : path_format(folder, error, "%s/" DEFAULT_FOLDER, capture))
         return -1;
-    if (!chosen && lstat(folder->text, &status) == 0 && S_ISLNK(status.st_mode))
-        return error_set(error, "%s: is a symbolic link, and is not followed; name the output folder with -o",
-                         folder->text);
-    if (!outputs_open(&exporting->outputs, folder->text))
-        return 0;
-    if (!chosen && (errno == EACCES || errno == EROFS || errno == EPERM))
-        return error_set(error, "%s: the capture is read-only; name an output folder with -o", capture);
-    return -1;
+    return chosen ? outputs_open(&exporting->outputs, chosen)
+                  : outputs_open_inside(&exporting->outputs, folder->text, capture);
 }
 
 static int write_all_but_database(struct exporting *exporting)

@@ -14,6 +14,9 @@ struct export_options {
     enum dialect dialect;
     bool strict;             /* damage is a failure, and nothing is written */
     bool keep_other_formats; /* earlier outputs are replaced only in the formats written now */
+    /* Optional: cuts the JSON timeline before it is written. Returns -1 without memory. */
+    int (*trim)(const struct model *model, const void *context, struct timeline *timeline);
+    const void *trim_context;
 };
 
 /* Writes the outputs and diagnostics.json, replacing the earlier set. Gives the folder that they are in. */
@@ -68,6 +71,11 @@ extern const struct flow_kind host_to_device;
 static inline uint64_t launch_flow_id(uint32_t call)
 {
     return (uint64_t)connection_id(call) << 32;
+}
+
+static inline uint32_t launch_flow_call(uint64_t id)
+{
+    return (uint32_t)(id >> 32) - 1;
 }
 
 #endif

@@ -40,6 +40,19 @@ int outputs_open(struct outputs *outputs, const char *folder)
     return 0;
 }
 
+int outputs_open_inside(struct outputs *outputs, const char *folder, const char *input)
+{
+    struct stat status;
+    if (lstat(folder, &status) == 0 && S_ISLNK(status.st_mode))
+        return error_set(outputs->error, "%s: is a symbolic link, and is not followed; name the output folder with -o",
+                         folder);
+    if (!outputs_open(outputs, folder))
+        return 0;
+    if (errno == EACCES || errno == EROFS || errno == EPERM)
+        return error_set(outputs->error, "%s: the capture is read-only; name an output folder with -o", input);
+    return -1;
+}
+
 static int staged_path(const struct outputs *outputs, const char *name, struct path *path)
 {
     return path_format(path, outputs->error, "%s/%s", outputs->staging.text, path_name(name));

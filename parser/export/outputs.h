@@ -25,6 +25,8 @@ struct outputs {
 
 /* Set the first five fields and zero the rest. Makes the folder. outputs_close is due even after a failure. */
 int outputs_open(struct outputs *outputs, const char *folder);
+/* The same for a folder within an input, which the user did not name: a symbolic link there is not followed. */
+int outputs_open_inside(struct outputs *outputs, const char *folder, const char *input);
 /*
  * Gives the files their names, in the order in which they were begun. Before that it removes every other file of the
  * folder for which `outdated`, if given, is true.

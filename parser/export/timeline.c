@@ -36,6 +36,29 @@ int timeline_add(struct timeline *timeline, struct series series)
     return series.process == NO_INDEX ? -1 : array_add(timeline->store, &timeline->series, series);
 }
 
+int timeline_keep(struct timeline *timeline,
+                  bool (*keep)(const void *context, const struct process *process, const struct series *series),
+                  const void *context)
+{
+    struct timeline kept = {.store = timeline->store, .strings = timeline->strings};
+    uint32_t *moved = store_indexes(timeline->store, timeline->processes.count + 1);
+    array_each(series, &timeline->series) {
+        struct series copy = *series;
+        const struct process *process = &timeline->processes.at[series->process];
+        if (!moved || !keep(context, process, series))
+            continue;
+        copy.process = moved[series->process] = timeline_process(&kept, *process);
+        if (timeline_add(&kept, copy))
+            return -1;
+    }
+    array_each(lane, &timeline->lanes)
+        if (moved && moved[lane->process] != NO_INDEX &&
+            timeline_lane(&kept, moved[lane->process], lane->tid, "%s", lane->name))
+            return -1;
+    *timeline = kept;
+    return moved ? 0 : -1;
+}
+
 int timeline_visit(const struct timeline *timeline, int (*receive)(void *context, const struct event *event),
                    void *context)
 {
@@ -134,7 +157,7 @@ static bool format_metadata(const struct part *part, size_t first, size_t end, s
     for (size_t i = first; i < end && ok; i++) {
         if (i < timeline->processes.count) {
             const struct process *process = &timeline->processes.at[i];
-            ok = put_metadata(buffer, "process_name", process->pid, 0, "name", process->name, 0) &&
+            ok = (!process->name || put_metadata(buffer, "process_name", process->pid, 0, "name", process->name, 0)) &&
                  (!process->label ||
                   put_metadata(buffer, "process_labels", process->pid, 0, "labels", process->label, 0)) &&
                  put_metadata(buffer, "process_sort_index", process->pid, 0, "sort_index", NULL, process->sort_index);

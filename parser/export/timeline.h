@@ -10,7 +10,7 @@
 struct process {
     uint64_t pid;
     uint32_t sort_index;
-    const char *name, *label;
+    const char *name, *label; /* in JSON, either may be NULL */
 };
 
 struct lane {
@@ -44,6 +44,10 @@ uint32_t timeline_process(struct timeline *timeline, struct process process);
 /* Names a lane, unless it has a name. */
 int timeline_lane(struct timeline *timeline, uint32_t process, uint64_t tid, const char *format, ...) PRINTF_LIKE(4);
 int timeline_add(struct timeline *timeline, struct series series);
+/* Drops the series for which `keep` is false, and the processes that are left without any. */
+int timeline_keep(struct timeline *timeline,
+                  bool (*keep)(const void *context, const struct process *process, const struct series *series),
+                  const void *context);
 
 /* Chrome's trace event format, as the vendor writes it. */
 int timeline_write_json(struct outputs *outputs, const char *file_name, const struct timeline *timeline);

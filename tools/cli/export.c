@@ -93,9 +93,9 @@ static int export_capture(const char *path, const struct export_job *job, struct
 {
     struct path folder;
     struct model *model = model_load(path, &job->load, error);
-    int status = !model || export_model(model, &job->export, &folder, error) ? EXIT_FAILED
-                 : ledger_damaged(&model->ledger)                            ? EXIT_DAMAGED
-                                                                             : EXIT_COMPLETE;
+    bool failed = !model || export_model(model, &job->export, &folder, error) ||
+                  (job->then && job->then(model, job, folder.text, error));
+    int status = failed ? EXIT_FAILED : ledger_damaged(&model->ledger) ? EXIT_DAMAGED : EXIT_COMPLETE;
     watch_clear();
     if (status != EXIT_FAILED)
         tell_result(model, job, folder.text);
@@ -148,7 +148,7 @@ int export_after_run(const char *folder, bool as_msprof)
     return export_captures(folder, &(struct export_job){.show_top = true, .as_msprof = as_msprof});
 }
 
-static int take_formats(const struct arguments *arguments, unsigned *formats)
+int take_formats(const struct arguments *arguments, unsigned *formats)
 {
     static const char *const names[] = {"csv", "json", "db", "perfetto"};
     const char *text = argument(arguments, "format");

@@ -10,11 +10,16 @@ struct export_job {
     struct export_options export;
     bool show_top;  /* print the operators that took the most time */
     bool as_msprof; /* tell of damage on stdout and in a file in the capture, not on stderr */
+    /* Optional: writes more, after a capture was exported to `folder`. */
+    int (*then)(const struct model *model, const struct export_job *job, const char *folder, struct error *error);
 };
 
 /* Exports every capture at or below `path`, and returns the exit status. Under as_msprof that is 0 if anything was. */
 int export_captures(const char *path, const struct export_job *job);
 /* The same with the default outputs and the top operators, when a profiled program has ended. */
 int export_after_run(const char *folder, bool as_msprof);
+
+/* Adds the bits of enum format that --format names. Returns 0, or EXIT_USAGE after saying what is wrong. */
+int take_formats(const struct arguments *arguments, unsigned *formats);
 
 #endif
