@@ -1,0 +1,135 @@
+#include "parser/frameworks/analyse.h"
+
+#include <stdlib.h>
+
+#include "parser/export/diagnostics.h"
+
+/* The first gets a folder that two claim equally. */
+static const struct framework *const frameworks[] = {&pytorch_framework};
+
+/* Launchers put ranks under a job's and a node's folder. The limit also ends a loop of symbolic links. */
+enum { DEEPEST_FOLDER = 4 };
+
+const struct framework *framework_find(const char *name, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(frameworks); i++)
+        if (strcmp(name, frameworks[i]->name) == 0)
+            return frameworks[i];
+    error_set(error, "the framework is '%s', expected pytorch or mindspore", name);
+    return NULL;
+}
+
+/* Sets *framework, unless that is given, to the one that claims the folder most surely. */
+static enum claim best_claim(const char *folder, const struct framework **framework)
+{
+    if (*framework)
+        return (*framework)->claim(folder);
+    enum claim best = CLAIM_NONE;
+    for (size_t i = 0; i < COUNT_OF(frameworks); i++) {
+        enum claim claim = frameworks[i]->claim(folder);
+        if (claim > best) {
+            best = claim;
+            *framework = frameworks[i];
+        }
+    }
+    return best;
+}
+
+static int add_folder(struct listing *folders, const char *path, struct error *error)
+{
+    char **names = realloc(folders->names, (folders->count + 1) * sizeof *names);
+    if (names)
+        folders->names = names;
+    if (!names || !(names[folders->count] = strdup(path)))
+        return error_no_memory(error);
+    folders->count++;
+    return 0;
+}
+
+struct search {
+    const struct framework *framework;
+    enum claim least;
+    struct listing *folders;
+    struct error *error;
+};
+
+static int search_folder(const struct search *search, const char *path, unsigned depth)
+{
+    const struct framework *framework = search->framework;
+    if (best_claim(path, &framework) >= search->least)
+        return add_folder(search->folders, path, search->error);
+    struct listing listing;
+    if (depth == DEEPEST_FOLDER)
+        return 0;
+    /* A folder below that cannot be read, such as lost+found, is no reason to leave the others. */
+    if (folder_list(path, &listing, search->error))
+        return depth ? 0 : -1;
+    int result = 0;
+    for (size_t i = 0; i < listing.count && !result; i++) {
+        struct path child;
+        result = path_format(&child, search->error, "%s/%s", path, listing.names[i]);
+        if (!result && is_folder(child.text))
+            result = search_folder(search, child.text, depth + 1);
+    }
+    listing_free(&listing);
+    return result;
+}
+
+int analyse_find(const char *path, const struct framework *framework, struct listing *folders, struct error *error)
+{
+    *folders = (struct listing){0};
+    struct path top;
+    if (path_format(&top, error, "%s", path))
+        return -1;
+    for (size_t length = strlen(top.text); length > 1 && top.text[length - 1] == '/';)
+        top.text[--length] = '\0';
+    for (enum claim least = CLAIM_SURE; least > CLAIM_NONE && !folders->count; least--)
+        if (search_folder(&(struct search){framework, least, folders, error}, top.text, 0)) {
+            listing_free(folders);
+            return -1;
+        }
+    if (folders->count)
+        return 0;
+    return error_set(error, "%s holds nothing to analyse: expected a folder that %s wrote, or one above such folders",
+                     path, framework ? framework->name : "torch_npu (*_ascend_pt) or MindSpore (profiler)");
+}
+
+/* With several folders, `subfolder` is the path below the top, so that outputs of equal names cannot collide. */
+static void analyse_folder(const struct analyse_options *options, const char *subfolder, struct analysis *analysis)
+{
+    struct path output;
+    analysis->framework = options->framework;
+    best_claim(analysis->folder, &analysis->framework);
+    if (!analysis->framework)
+        analysis->failed = error_set(&analysis->error, "%s is no longer there", analysis->folder);
+    else if (options->output && subfolder)
+        analysis->failed = path_format(&output, &analysis->error, "%s%s", options->output, subfolder) ||
+                           analysis->framework->analyse(output.text, options, analysis);
+    else
+        analysis->failed = analysis->framework->analyse(options->output, options, analysis);
+}
+
+int analyse_all(const char *path, const struct analyse_options *options,
+                void (*done)(void *context, const struct analysis *analysis), void *context, struct error *error)
+{
+    struct listing folders;
+    if (analyse_find(path, options->framework, &folders, error))
+        return -1;
+    size_t top_length = strlen(path);
+    while (top_length && path[top_length - 1] == '/')
+        top_length--;
+    for (size_t i = 0; i < folders.count && !progress_cancelled(options->load.progress); i++) {
+        struct analysis analysis = {.folder = folders.names[i]};
+        analyse_folder(options, folders.count > 1 ? analysis.folder + top_length : NULL, &analysis);
+        done(context, &analysis);
+        text_free(&analysis.notes);
+    }
+    listing_free(&folders);
+    return progress_cancelled(options->load.progress) ? error_set(error, "cancelled") : 0;
+}
+
+void analysis_note_damage(struct analysis *analysis, const struct ledger *ledger)
+{
+    analysis->damaged |= ledger_damaged(ledger);
+    diagnostics_findings(&(struct model){.ledger = *ledger}, false, "", &analysis->notes);
+}

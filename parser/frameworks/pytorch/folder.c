@@ -1,0 +1,142 @@
+/* A torch_npu folder: how to tell one, the captures in it, and its two side files. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "parser/capture/side_files.h"
+#include "parser/frameworks/pytorch/profile.h"
+
+#define METADATA_FILE "profiler_metadata.json"
+
+enum { HZ_PER_MHZ = 1000000 };
+
+/* Sums of a few times below this cannot overflow. */
+#define LATEST_NS ((int64_t)1 << 62)
+
+/* The path of the first entry whose name has both ends, or an empty one. */
+static int find_entry(const char *folder, const char *prefix, const char *suffix, struct path *path,
+                      struct error *error)
+{
+    struct listing listing;
+    if (folder_list(folder, &listing, error))
+        return -1;
+    int result = 0;
+    path->text[0] = '\0';
+    for (size_t i = 0; i < listing.count && !result && !path->text[0]; i++)
+        if (starts_with(listing.names[i], prefix) && ends_with(listing.names[i], suffix))
+            result = path_format(path, error, "%s/%s", folder, listing.names[i]);
+    listing_free(&listing);
+    return result;
+}
+
+/* *info is NULL if the folder has no such file. */
+static int read_info(const char *folder, struct path *path, json_t **info, struct error *error)
+{
+    *info = NULL;
+    if (find_entry(folder, "profiler_info", ".json", path, error))
+        return -1;
+    return path->text[0] && !(*info = json_object_read(path->text, error)) ? -1 : 0;
+}
+
+bool torch_wrote(const char *folder)
+{
+    struct error ignored;
+    struct path records, found;
+    if (path_format(&records, &ignored, "%s/" FRAMEWORK_FOLDER, folder))
+        return false;
+    if (!find_entry(records.text, "torch.", "", &found, &ignored) && found.text[0])
+        return true;
+    if (!is_folder(records.text) && (find_entry(folder, "PROF_", "", &found, &ignored) || !found.text[0]))
+        return false;
+    json_t *info;
+    read_info(folder, &found, &info, &ignored);
+    bool has_settings = json_object_get(json_object_get(info, "config"), "common_config");
+    json_decref(info);
+    return has_settings || ends_with(folder, "_ascend_pt") || ends_with(folder, "_ascend_pt/");
+}
+
+int torch_captures(const char *folder, struct listing *names, struct error *error)
+{
+    if (folder_list(folder, names, error))
+        return -1;
+    size_t count = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        struct path path;
+        char *name = names->names[i];
+        if (starts_with(name, "PROF_") && !path_format(&path, error, "%s/%s", folder, name) && is_folder(path.text))
+            names->names[count++] = name;
+        else
+            free(name);
+    }
+    names->count = count;
+    return 0;
+}
+
+static bool is_text(const json_t *value, const char *text)
+{
+    return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+}
+
+static bool names_type(const json_t *types, const char *type)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach(types, i, item)
+        if (is_text(item, type))
+            return true;
+    return is_text(types, type);
+}
+
+static void read_choices(const json_t *config, struct torch_settings *settings)
+{
+    static const char *const levels[] = {"Level_none", "Level0", "Level1", "Level2"};
+    for (size_t level = 0; level < COUNT_OF(levels); level++)
+        if (is_text(json_object_get(config, "_profiler_level"), levels[level]))
+            settings->level = (enum torch_level)level;
+    settings->l2_cache = json_is_true(json_object_get(config, "_l2_cache"));
+    settings->system_io = json_is_true(json_object_get(config, "_sys_io"));
+    settings->interconnection = json_is_true(json_object_get(config, "_sys_interconnection"));
+    const json_t *types = json_object_get(config, "_export_type");
+    settings->wants_text = names_type(types, "text") || !names_type(types, "db");
+}
+
+/* -1 unless it is a time or a counter reading. */
+static int64_t reading(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    int64_t number = json_is_integer(value) ? json_integer_value(value) : -1;
+    return number >= 0 && number < LATEST_NS ? number : -1;
+}
+
+static void read_clock(const json_t *info, struct torch_settings *settings)
+{
+    const json_t *start = json_object_get(info, "start_info"), *end = json_object_get(info, "end_info");
+    settings->counts_ticks = json_is_true(json_object_get(start, "syscnt_enable"));
+    double hz = json_number_value(json_object_get(start, "freq")) * HZ_PER_MHZ;
+    int64_t tick = reading(start, "start_cnt"), start_ns = reading(start, "start_monotonic");
+    if (hz >= SLOWEST_CLOCK_HZ && hz <= FASTEST_CLOCK_HZ && tick >= 0 && start_ns >= 0 && start_ns < LATEST_NS / 4)
+        settings->counter = (struct clock){(uint64_t)llround(hz), (uint64_t)tick, start_ns};
+    int64_t wall_ns = reading(end, "collectionTimeEnd"), end_ns = reading(end, "MonotonicTimeEnd");
+    if (end_ns >= 0 && wall_ns >= end_ns)
+        settings->monotonic_ns = wall_ns - end_ns;
+}
+
+int torch_read_settings(const char *folder, struct torch_settings *settings, struct error *error)
+{
+    *settings = (struct torch_settings){.level = TORCH_LEVEL_UNSTATED, .rank = -1, .monotonic_ns = NO_TIME};
+    struct path path;
+    json_t *info;
+    if (read_info(folder, &path, &info, error))
+        return -1;
+    settings->found = info;
+    read_choices(json_object_get(json_object_get(info, "config"), "experimental_config"), settings);
+    read_clock(info, settings);
+    const char *rank_text = json_string_value(json_object_get(info, "rank_id"));
+    uint64_t rank;
+    settings->rank =
+        rank_text && parse_u64(rank_text, &rank) && rank < LATEST_NS ? (int64_t)rank : reading(info, "rank_id");
+    json_decref(info);
+
+    if (path_format(&path, error, "%s/" METADATA_FILE, folder))
+        return -1;
+    return is_file(path.text) && !(settings->metadata = json_object_read(path.text, error)) ? -1 : 0;
+}

@@ -1,0 +1,84 @@
+/* A file of FRAMEWORK/ as a stream of records. It finds them again after damage, and enters that in the ledger. */
+#ifndef PARSER_FRAMEWORKS_PYTORCH_RECORDS_H
+#define PARSER_FRAMEWORKS_PYTORCH_RECORDS_H
+
+#include "parser/frameworks/pytorch/profile.h"
+
+/* Records, and the text fields that end them, start with a 16-bit tag and a 32-bit length. */
+enum { TAG_LENGTH = 2, TAG_HEADER_BYTES = 6 };
+
+struct torch_record {
+    struct torch_profile *profile;
+    void *context;
+    struct account *account;
+    uint64_t offset; /* in the file */
+    const uint8_t *bytes;
+    size_t length;
+    enum { RECORD_USED, RECORD_SKIPPED, RECORD_REJECTED } fate; /* used, unless the decoder says otherwise */
+};
+
+struct torch_format {
+    const char *name;                           /* what the file's name begins with */
+    size_t least_bytes;                         /* of a record */
+    bool is_bare;                               /* records have no header, and all have that size */
+    int (*decode)(struct torch_record *record); /* returns -1 only without memory */
+};
+
+/* Reads FRAMEWORK/`file`. */
+int torch_read_file(struct torch_profile *profile, const char *file, const struct torch_format *format, void *context,
+                    struct error *error);
+
+/* Each returns false if it rejects the record. */
+bool record_reject(struct torch_record *record, enum finding_kind kind, const char *field, uint64_t found,
+                   const char *expected);
+bool record_time(struct torch_record *record, size_t offset, const char *field, int64_t *ns);
+bool record_interval(struct torch_record *record, size_t offset, int64_t *start_ns, int64_t *end_ns);
+/* Finds or adds the thread. Without memory it returns false too, and the store remembers. */
+bool record_thread(struct torch_record *record, size_t pid_offset, size_t tid_offset, uint32_t *thread);
+
+enum { FIELD_TAGS = 11 };
+struct field {
+    const char *bytes; /* NULL if absent */
+    uint32_t length;
+};
+/* The text fields from `offset` on, by tag. Higher tags are left out. */
+bool record_fields(struct torch_record *record, size_t offset, struct field fields[FIELD_TAGS]);
+/* UNKNOWN_TEXT if it is absent. */
+string_id intern_field(struct strings *strings, struct field field);
+
+struct python_event {
+    int64_t ns;
+    uint32_t thread;
+    string_id text; /* of a call */
+    bool is_return, is_sound;
+};
+
+/* python.c: Python's calls and returns, which become the profile's frames. */
+struct python_trace {
+    struct map texts; /* key to string_id */
+    ARRAY(struct python_event) events;
+};
+/* Their context is a struct python_trace. Read them in this order. */
+extern const struct torch_format python_texts, python_events, old_python_events, old_python_modules;
+int python_replay(struct torch_profile *profile, struct python_trace *trace);
+
+struct queue_mark {
+    int64_t ns;
+    uint64_t correlation;
+    uint32_t thread;
+    string_id name;
+    bool is_dequeue, is_end;
+};
+
+/* queue.c: the marks at both ends of the task queue, which become the profile's enqueues and dequeues. */
+struct queue_marks {
+    struct account *account;
+    ARRAY(struct queue_mark) all;
+};
+extern const struct torch_format queue_format;
+int queue_pair(struct torch_profile *profile, struct queue_marks *marks);
+
+/* memory.c */
+extern const struct torch_format memory_format;
+
+#endif

@@ -1,0 +1,53 @@
+/* Operators' own time by Python call stack, in the folded form that flame graph tools read. */
+#include <inttypes.h>
+
+#include "parser/frameworks/pytorch/views.h"
+
+/* A stack is recorded innermost first, and folded outermost first. */
+static void add_folded(struct text *text, struct string stack)
+{
+    const size_t separator_bytes = strlen(ITEM_SEPARATOR);
+    size_t first = text->length;
+    for (const char *end = stack.bytes + stack.length, *separator;; end = separator) {
+        separator = memrchr(stack.bytes, ITEM_SEPARATOR[0], (size_t)(end - stack.bytes));
+        const char *frame = separator ? separator + separator_bytes : stack.bytes;
+        text_append(text, frame, (size_t)(end - frame));
+        if (!separator)
+            break;
+        text_add(text, ";");
+    }
+    for (size_t i = first; i < text->length; i++)
+        if ((unsigned char)text->bytes[i] < ' ')
+            text->bytes[i] = ' ';
+}
+
+static int write_stacks(struct outputs *outputs, const struct torch_profile *profile, bool on_device)
+{
+    const struct strings *strings = &profile->model->strings;
+    int64_t *totals_ns = store_alloc(outputs->store, strings->all.count, sizeof *totals_ns); /* by stack */
+    if (!totals_ns)
+        return store_failure(outputs->store, outputs->error);
+    array_each(op, &profile->ops) {
+        const struct op_cost *cost = &profile->costs[op - profile->ops.at];
+        totals_ns[op->stack] += on_device ? cost->self_ns[ALL_CORES] : op->end_ns - op->start_ns - cost->children_ns;
+    }
+    struct text text = {0};
+    for (string_id stack = UNKNOWN_TEXT + 1; stack < strings->all.count; stack++) {
+        if (totals_ns[stack] <= 0 || !strings->all.at[stack].length)
+            continue;
+        add_folded(&text, strings->all.at[stack]);
+        text_printf(&text, " %" PRId64 "\n", (totals_ns[stack] + 500) / 1000);
+    }
+    const char *name = on_device ? DEVICE_STACKS_FILE : HOST_STACKS_FILE;
+    int result = text.failed   ? error_no_memory(outputs->error)
+                 : text.length ? outputs_write_bytes(outputs, name, text.bytes, text.length)
+                               : 0;
+    text_free(&text);
+    store_free(outputs->store, totals_ns);
+    return result;
+}
+
+int torch_write_stacks(struct outputs *outputs, const struct torch_profile *profile)
+{
+    return write_stacks(outputs, profile, false) || write_stacks(outputs, profile, true) ? -1 : 0;
+}

@@ -1,0 +1,65 @@
+/* npuprof analyse */
+#include "parser/frameworks/analyse.h"
+
+#include "tools/cli/commands.h"
+#include "tools/cli/export.h"
+#include "tools/cli/loading.h"
+#include "tools/cli/watch.h"
+
+struct tally_of_folders {
+    size_t count;
+    int status;
+};
+
+static void tell_result(void *context, const struct analysis *analysis)
+{
+    struct tally_of_folders *tally = context;
+    int status = analysis->failed ? EXIT_FAILED : analysis->damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
+    tally->status = combine_status(tally->status, status, tally->count++ == 0);
+    watch_clear();
+    if (analysis->failed)
+        failure(&analysis->error);
+    else
+        printf("%s: %s\n", analysis->output.text,
+               analysis->damaged ? "written, but data was lost; it holds every sound record" : "written");
+    fflush(stdout);
+    for (const char *line = text_string(&analysis->notes), *end; *line; line = end + (*end != '\0')) {
+        end = strchrnul(line, '\n');
+        fprintf(status == EXIT_COMPLETE ? stdout : stderr, "  %.*s\n", (int)(end - line), line);
+    }
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct analyse_options options = {.output = argument(arguments, "output"), .strict = argument(arguments, "strict")};
+    struct error error;
+    const char *framework = argument(arguments, "framework");
+    if (framework && !(options.framework = framework_find(framework, &error)))
+        return usage_error(arguments, "%s", error.text);
+    if (take_load_options(arguments, &options.load) || take_formats(arguments, &options.formats))
+        return EXIT_USAGE;
+    struct tally_of_folders tally = {0};
+    options.load.progress = watch_begin();
+    int result = analyse_all(arguments->operands[0], &options, tell_result, &tally, &error);
+    watch_end();
+    return result ? failure(&error) : tally.status;
+}
+
+static const struct flag flags[] = {
+    {"output", 'o', "DIR", "where to write (default: where the framework would)"},
+    {"framework", 0, "pytorch|mindspore", "whose files to write (default: whoever wrote the folder)"},
+    {"format", 0, "LIST", "for PyTorch, any of csv, json, db and perfetto (default: what the job asked for)"},
+    {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
+    {0},
+};
+
+const struct command analyse_command = {
+    .name = "analyse",
+    .operands = "FOLDER",
+    .summary = "write what PyTorch's or MindSpore's analyse() would, for a folder or for all below it",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = flags,
+    .more_flags = resource_flags,
+    .run = run,
+};
