@@ -118,7 +118,8 @@ int given_prepare_output(struct given_options *given, struct error *error)
 /* The library that was built or installed with this program. */
 static int find_collector(struct path *library, struct error *error)
 {
-    static const char *const places[] = {"lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"};
+    /* The last is for msprof, which lives in npuprof/tools/profiler/bin below the libraries. */
+    static const char *const places[] = {"lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "../../.."};
     struct path prefix;
     if (!realpath("/proc/self/exe", prefix.text))
         return error_errno(error, "cannot find this program's own file");

@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 #include "npuprof/version.h"
-#include "tools/cli/msprof.h"
+#include "tools/cli/msprof_export.h"
 
 static void print_help(FILE *out)
 {
@@ -12,6 +12,7 @@ static void print_help(FILE *out)
           "The vendor's command line, served by npuprof " NPUPROF_VERSION ".\n",
           out);
     msprof_collect_help(out);
+    msprof_read_help(out);
 }
 
 /* Takes --name=VALUE and --name VALUE, up to the first other word. */
@@ -38,9 +39,12 @@ static int run(struct msprof_line *line, char **words)
         return msprof_failure(&error);
     if (msprof_value(line, "help"))
         return print_help(stdout), 0;
+    if (msprof_reads(line))
+        return msprof_read(line);
     if (msprof_collects(line))
         return msprof_collect(line);
-    return msprof_failure(&(struct error){"nothing to do: give a program or --sys-devices (see msprof --help)"});
+    return msprof_failure(
+        &(struct error){"nothing to do: give a program, --export=on or --sys-devices (see msprof --help)"});
 }
 
 int main(int argc, char **argv)
