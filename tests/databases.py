@@ -1,4 +1,4 @@
-"""Reads a database in the vendor's schema by meaning: with texts for string ids, and tasks for the ids that link rows."""
+"""Reads a database in the vendor's schema, with texts in place of string ids."""
 
 import sqlite3
 from collections import defaultdict

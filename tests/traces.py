@@ -1,4 +1,4 @@
-"""Reads a Perfetto trace in two ways that give one shape: with Perfetto's trace processor, and by its rules in Python."""
+"""Reads a Perfetto trace in two ways: with Perfetto's trace processor, and by its rules in Python."""
 
 import json
 import os
