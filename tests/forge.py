@@ -166,7 +166,8 @@ class Capture:
         )
 
     def mark(self, us, tag, model=1, index=0, stream=1, task=0, device=0):
-        self.note(us, 10, struct.pack("<QQHHH", index, model, stream, task, tag), device)
+        ids = struct.pack("<HHI", tag, stream, task) if self.platform >= 15 else struct.pack("<3H", stream, task, tag)
+        self.note(us, 10, struct.pack("<QQ", index, model) + ids, device)
 
     def flip(self, host_us, device_us, stream, task=0xFFFF, number=0xFFFF):
         if host_us is not None:

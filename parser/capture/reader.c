@@ -178,7 +178,9 @@ static void skip_stray_bytes(struct reader *reader)
         skipped++;
     }
     reject_bytes(reader, finding, skipped, 0);
-    lose_track(reader);
+    /* Where there is a rolling counter, it tells how many records the bytes stand for. */
+    if (reader->last_count < 0)
+        lose_track(reader);
 }
 
 /* Records without a magic are found again only after a break, by their looks. */

@@ -53,7 +53,7 @@ static inline char *put_short_uint(char *cursor, uint32_t value)
     return cursor + 8 - zeros;
 }
 
-static inline char *put_uint(char *cursor, uint64_t value)
+static inline char *put_long_uint(char *cursor, uint64_t value)
 {
     const uint64_t e8 = 100000000;
     if (value < e8)
@@ -64,6 +64,17 @@ static inline char *put_uint(char *cursor, uint64_t value)
     else
         cursor = put_eight_digits(put_short_uint(cursor, (uint32_t)(high / e8)), (uint32_t)(high % e8));
     return put_eight_digits(cursor, (uint32_t)(value - high * e8));
+}
+
+ALWAYS_INLINE char *put_uint(char *cursor, uint64_t value)
+{
+    if (value < 10000) {
+        uint32_t digits = four_digits[value];
+        unsigned zeros = (unsigned)__builtin_ctz((digits & 0x0f0f0f0f) | 1u << 24) / 8;
+        put_u32(cursor, 0, digits >> 8 * zeros);
+        return cursor + 4 - zeros;
+    }
+    return put_long_uint(cursor, value);
 }
 
 static inline char *put_int(char *cursor, int64_t value)
@@ -96,6 +107,10 @@ char *put_real_places(char *cursor, double value, unsigned places);
 /* Rounded to three decimals. Finite values only. */
 ALWAYS_INLINE char *put_real(char *cursor, double value, enum decimals decimals)
 {
+    if (value == 0) /* as all the columns of an idle PMU side are */
+        return put_literal(cursor, "0.000") - (decimals == THREE_DECIMALS          ? 0
+                                               : decimals == ONE_TO_THREE_DECIMALS ? 2
+                                                                                   : 4);
     if (value > -1e12 && value < 1e12)
         return put_thousandths(cursor, (int64_t)(value * 1000 + (value < 0 ? -0.5 : 0.5)), decimals);
     return put_real_places(cursor, value, 3);

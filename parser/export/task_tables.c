@@ -63,8 +63,8 @@ static void write_collective(const struct table *table, const struct model *mode
         cell_unknown(row);
 }
 
-ALWAYS_INLINE void write_counters(const struct model *model, const struct device *device, const struct task *task,
-                                  struct row *row)
+ALWAYS_INLINE void put_counters(const struct model *model, const struct device *device, const struct task *task,
+                                struct row *row)
 {
     struct pmu_values values;
     bool known = pmu_evaluate(model, device, task, false, &values);
@@ -83,6 +83,19 @@ ALWAYS_INLINE void write_counters(const struct model *model, const struct device
         else
             cell_real(row, values.at[i], ONE_TO_THREE_DECIMALS);
     }
+}
+
+/* Most of an export's cells are these. A row that no other function sees stays in registers. */
+static void write_counters(const struct model *model, const struct device *device, const struct task *task,
+                           struct row *row)
+{
+    if (row->dialect != VENDOR_CSV) {
+        put_counters(model, device, task, row);
+        return;
+    }
+    struct row local = {row->cursor, VENDOR_CSV};
+    put_counters(model, device, task, &local);
+    row->cursor = local.cursor;
 }
 
 static void write_operator(const struct table *table, size_t index, struct row *row)

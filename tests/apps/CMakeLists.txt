@@ -11,3 +11,6 @@ test_app(driverless driverless.c)
 target_link_libraries(driverless PRIVATE sim_profapi)
 test_app(collector_bench ../bench/collector.c)
 target_link_libraries(collector_bench PRIVATE sim_runtime)
+
+test_app(parser_user parser_user.c)
+target_link_libraries(parser_user PRIVATE npuprof_parser)
