@@ -70,11 +70,9 @@ def zeroed_counters(tables):
     unsized = {row["globalTaskId"] for row in tables["COMPUTE_TASK_INFO"] if row["blockNum"] == 0}
     mixed = {row["globalTaskId"] for row in tables["TASK"] if row["contextId"] != NO_CONTEXT}
     values = {(row["globalTaskId"], row["name"]): row["value"] for row in tables["TASK_PMU_INFO"]}
-    return {
-        (task, name)
-        for (task, name), value in values.items()
-        if task in unsized and value == 0 and (name.endswith("_time") or (task in mixed and values[task, f"{name[:3]}_total_cycles"] == 0))
-    }
+    idle = {(task, name[:3]) for (task, name), value in values.items() if name.endswith("_cycles") and value == 0}
+    zeros = [(task, name) for (task, name), value in values.items() if task in unsized and value == 0]
+    return {(t, name) for t, name in zeros if name.endswith("_time") or (t in mixed and (t, name[:3]) in idle)}
 
 
 @pytest.mark.parametrize("name", CAPTURES)

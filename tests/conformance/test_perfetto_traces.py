@@ -29,6 +29,10 @@ def test_arguments(tmp_path):
     timeline, path = export("910b-eye-aclnn-2025", tmp_path)
     (rows,) = query(path, ("name, key, display_value", "slice JOIN args USING (arg_set_id) WHERE key GLOB 'debug.*'"))
     slices = [e for e in read_json(timeline) if e["ph"] == "X"]
-    wanted = [(e["name"], f"debug.{key}", str(value).replace(NO_CONNECTION, "-1")) for e in slices for key, value in e["args"].items()]
+    wanted = [
+        (e["name"], f"debug.{key}", str(value).replace(NO_CONNECTION, "-1"))
+        for e in slices
+        for key, value in e["args"].items()
+    ]
     assert Counter(map(tuple, rows)) == Counter(wanted) != Counter()
     assert path.stat().st_size * 5 <= timeline.stat().st_size
