@@ -1,4 +1,4 @@
-"""PMU columns. The values for the 910 are what the vendor's parser printed for these counters; the others are by hand."""
+"""PMU columns. Values for the 910 are what the vendor's parser printed for these counters; the others are by hand."""
 
 import struct
 
