@@ -64,16 +64,18 @@ static json_t *render_host(const struct books *books)
 static json_t *render_stream(const struct stream_books *stream)
 {
     const struct ring_health *ring = &stream->ring;
-    json_t *health = NULL;
+    json_t *health = NULL, *restarts = stream->restart_count ? json_array() : NULL;
+    for (uint32_t i = 0; i < stream->restart_count; i++)
+        json_array_append_new(restarts, json_integer(stream->restart_slices[i]));
     if (ring->ring_bytes)
         health =
             json_pack("{si si sI sI sI}", "channel", ring->channel, "size_bytes", ring->ring_bytes,
                       "highest_backlog_bytes", (json_int_t)ring->highest_backlog_bytes, "longest_gap_ns",
                       (json_int_t)ring->longest_gap_ns, "probable_overflows", (json_int_t)ring->probable_overflows);
-    return json_pack("{ss sI sI sI sI sI so*}", "name", stream->name, "received_bytes",
+    return json_pack("{ss sI sI sI sI sI so* so*}", "name", stream->name, "received_bytes",
                      (json_int_t)stream->bytes.received, "written_bytes", (json_int_t)stream->bytes.written,
                      "dropped_bytes", (json_int_t)stream->bytes.dropped, "aged_slices", (json_int_t)stream->aged_slices,
-                     "aged_bytes", (json_int_t)stream->aged_bytes, "ring", health);
+                     "aged_bytes", (json_int_t)stream->aged_bytes, "ring", health, "restart_slices", restarts);
 }
 
 static json_t *render_fault(const struct fault *fault)

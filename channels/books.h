@@ -18,11 +18,14 @@ struct ring_health {
     uint64_t highest_backlog_bytes, longest_gap_ns, probable_overflows;
 };
 
+enum { RESTART_LIMIT = 1024 };
+
 struct stream_books {
     char name[160]; /* such as device_0/hwts.data */
     struct balance bytes;
     uint64_t aged_slices, aged_bytes;
     struct ring_health ring;
+    uint32_t restart_count, restart_slices[RESTART_LIMIT]; /* the slices that begin where the channel began anew */
     struct stream_books *next;
 };
 

@@ -11,6 +11,7 @@
 #define FIRST_CHECK_NS (50 * MILLISECOND_NS)
 #define CHECK_INTERVAL_NS SECOND_NS
 #define LONGEST_PAIR_INTERVAL_NS (10 * SECOND_NS)
+#define QUIET_NS (2 * SECOND_NS)
 enum { CLOCK_TRIES = 3 };
 
 struct tap {
@@ -338,11 +339,13 @@ static uint64_t do_chores(struct device *device)
         device->flush_due_ns = NEVER_NS;
     } else if (now >= device->flush_due_ns) {
         device->flush_due_ns = next_beat_ns(now, flush_interval_ns);
-        flush_channels(device);
+        /* The driver waits for each answer by polling, so a quiet process asks only at the checks. */
+        if (now < drain_last_activity_ns(device->drain) + QUIET_NS || now >= device->check_due_ns)
+            flush_channels(device);
     }
     if (now >= device->check_due_ns) {
         bool with_pair = now >= device->pair_due_ns;
-        device->check_due_ns = now + MIN(age_ns, CHECK_INTERVAL_NS);
+        device->check_due_ns = age_ns < CHECK_INTERVAL_NS ? now + age_ns : next_beat_ns(now, CHECK_INTERVAL_NS);
         if (with_pair)
             device->pair_due_ns = now + MIN(age_ns / 2, LONGEST_PAIR_INTERVAL_NS);
         check_device(device, with_pair);

@@ -36,7 +36,7 @@ struct ring {
 struct drain {
     uint32_t device;
     struct bell bell;
-    _Atomic uint64_t hurry_until_ns;
+    _Atomic uint64_t hurry_until_ns, activity_ns;
     pthread_mutex_t lock; /* held while reading */
     struct ring *rings;
     uint64_t pause_ns;   /* that the last round planned */
@@ -45,6 +45,7 @@ struct drain {
 
 void (*drain_name_handler)(const char *name, size_t length);
 
+static _Atomic uint64_t host_activity_ns;
 static struct drain *_Atomic drains[DEVICE_LIMIT];
 static struct {
     struct bell bell;
@@ -187,6 +188,8 @@ static uint64_t drain_ring(struct drain *drain, struct ring *ring)
     struct ring_health found = {ring->channel, ring->size_bytes, MIN(backlog_bytes, ring->size_bytes), gap_ns,
                                 probably_overflowed(drain, ring, backlog_bytes, gap_ns)};
     ring->drained_ns = now;
+    if (backlog_bytes && ring->flags & CHANNEL_FLUSHED)
+        drain->activity_ns = now;
     ring->window_bytes += backlog_bytes;
     if (now - ring->window_ns >= RATE_WINDOW_NS) {
         ring->bytes_per_second = ring->window_bytes * 1000 / ((now - ring->window_ns) / MILLISECOND_NS);
@@ -303,6 +306,9 @@ void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct st
 {
     pthread_mutex_lock(&drain->lock);
     struct ring *ring = *find_ring(drain, channel);
+    /* The AI CPU's two channels share a stream, and its records do not count on from each other. */
+    if (ring && stream && stream != ring->streams[slot] && !(ring->flags & CHANNEL_AI_CPU))
+        stream_restart(stream);
     if (ring)
         ring->streams[slot] = stream;
     pthread_mutex_unlock(&drain->lock);
@@ -311,6 +317,17 @@ void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct st
 void drain_now(struct drain *drain)
 {
     drain_rings(drain, 1);
+}
+
+uint64_t drain_last_activity_ns(const struct drain *drain)
+{
+    uint64_t device_ns = drain->activity_ns, host_ns = host_activity_ns;
+    return MAX(device_ns, host_ns);
+}
+
+void drain_note_host_activity(void)
+{
+    host_activity_ns = now_ns();
 }
 
 void drain_hurry(struct drain *drain)

@@ -28,6 +28,9 @@ void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct st
 
 /* Empties the rings on the calling thread, and has all that written. The reader leaves small amounts for later. */
 void drain_now(struct drain *drain);
+/* When task data last came from the device, or the host last reported anything. Any thread may call these. */
+uint64_t drain_last_activity_ns(const struct drain *drain);
+void drain_note_host_activity(void);
 /* Makes the reader look at once and often: the driver's stop waits for it, and then discards what is unread. */
 void drain_hurry(struct drain *drain);
 

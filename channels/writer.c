@@ -23,6 +23,7 @@ struct stream {
     struct writer *writer;
     struct stream *next;
     unsigned flags;
+    bool has_restarted;
     struct block *first, *last; /* queued */
     struct stream_books books;
 
@@ -158,7 +159,9 @@ void stream_submit(struct stream *stream, struct block *block)
     count_block(stream, block, received);
     /* While the disk is slow, nearly empty blocks would use up the pool. */
     struct block *last = stream->last;
-    bool merged = last && last->capacity - last->length >= block->length;
+    block->follows_restart = stream->has_restarted;
+    stream->has_restarted = false;
+    bool merged = last && !block->follows_restart && last->capacity - last->length >= block->length;
     if (merged) {
         memcpy(last->bytes + last->length, block->bytes, block->length);
         last->length += block->length;
@@ -215,6 +218,13 @@ void stream_append(struct stream *stream, const void *bytes, size_t length)
 {
     if (stream && length)
         submit_copy(stream, &(struct block){.length = length}, bytes);
+}
+
+void stream_restart(struct stream *stream)
+{
+    pthread_mutex_lock(&stream->writer->lock);
+    stream->has_restarted = stream->books.bytes.received > 0;
+    pthread_mutex_unlock(&stream->writer->lock);
 }
 
 void writer_count_drops(struct writer *writer, const uint64_t records[KIND_COUNT])
@@ -405,12 +415,26 @@ static void write_side_files(struct writer *writer, struct side_file *files)
     }
 }
 
+static void begin_after_restart(struct writer *writer, struct stream *stream)
+{
+    struct error error;
+    if (slicer_close_slice(&writer->slicer, &stream->series, true, &error))
+        disk_failed(writer, &error);
+    pthread_mutex_lock(&writer->lock);
+    if (stream->books.restart_count < RESTART_LIMIT)
+        stream->books.restart_slices[stream->books.restart_count++] = stream->series.number;
+    books_changed(writer, true);
+    pthread_mutex_unlock(&writer->lock);
+}
+
 static bool write_block(struct writer *writer, struct stream *stream, const struct block *block)
 {
     struct error error;
     bool written = false;
     if (!writer->has_folder)
         return false;
+    if (block->follows_restart)
+        begin_after_restart(writer, stream);
     if (stream->flags & STREAM_DICTIONARY)
         written = WITH_RESERVE(writer, &error,
                                slicer_append(&writer->slicer, &stream->series, block->bytes, block->length, &error));

@@ -19,7 +19,7 @@ struct block {
     struct block *next;
     uint32_t length, capacity;
     uint32_t records[KIND_COUNT]; /* host records only */
-    bool pooled;
+    bool pooled, follows_restart;
     char bytes[];
 };
 
@@ -54,6 +54,8 @@ struct writer *stream_writer(const struct stream *stream);
 void stream_submit(struct stream *stream, struct block *block);
 void stream_copy(struct stream *stream, const struct block *block);
 void stream_append(struct stream *stream, const void *bytes, size_t length);
+/* What comes next does not continue what came before: it begins a new slice, which the books name. */
+void stream_restart(struct stream *stream);
 void writer_wake(struct writer *writer);
 /* The memory that waits for the disk. */
 size_t writer_backlog_bytes(struct writer *writer);

@@ -15,7 +15,7 @@
 #define ROUND_NS (100 * MILLISECOND_NS)
 #define BEHIND_ROUND_NS (5 * MILLISECOND_NS)
 #define TRIM_INTERVAL_NS (500 * MILLISECOND_NS)
-enum { LEVEL_AICPU = 6000, DICTIONARY_PIECE_BYTES = 64 << 10, TYPE_NAME_LIMIT = 100 };
+enum { DICTIONARY_PIECE_BYTES = 64 << 10, TYPE_NAME_LIMIT = 100 };
 
 /* The way to one file. */
 struct route {
@@ -228,6 +228,7 @@ static bool consume(const char *entries, size_t length)
 {
     if (!gather.must_finish && is_behind())
         return false;
+    drain_note_host_activity();
     struct entry entry;
     for (const char *end = entries + length; entries < end; entries += entry_bytes(entry.size)) {
         memcpy(&entry, entries, sizeof entry);

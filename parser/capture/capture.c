@@ -2,8 +2,10 @@
 
 #include <sys/stat.h>
 
+#include "common/layout.h"
 #include "common/sort.h"
 #include "common/strings.h"
+#include "parser/capture/compressed.h"
 #include "parser/capture/find.h"
 #include "parser/capture/names.h"
 #include "parser/capture/side_files.h"
@@ -35,6 +37,8 @@ static int add_slice(struct gathering *gathering, const char *file, const struct
     string_id file_id = intern(names, file), stem_id = intern(names, name->stem);
     struct slice slice = {string_of(names, file_id), string_of(names, stem_id), name->number,
                           stat(path.text, &status) ? 0 : (uint64_t)status.st_size, device};
+    if (ends_with(file, ZSTD_SUFFIX))
+        slice.bytes = expanded_slice_bytes(path.text);
     return array_add(names->store, &gathering->slices, slice) ? error_no_memory(gathering->error) : 0;
 }
 
@@ -217,6 +221,7 @@ int capture_open(struct capture *capture, const char *path, struct store *store,
 
 void capture_close(struct capture *capture)
 {
+    json_decref(capture->collector);
     release_folder(&capture->host);
     array_each(folder, &capture->devices)
         release_folder(folder);

@@ -56,6 +56,8 @@ struct capture {
     uint32_t pid;
     int64_t rank; /* or -1 */
     const char *process_name, *host_name;
+    json_t *collector;            /* npuprof's collector.json, or NULL */
+    bool is_packed;               /* `path` is a file, and its slices can no longer be read */
     char stamp[16];               /* the start in UTC, YYYYMMDDhhmmss */
     struct folder host;           /* has no sources if the capture has no host folder */
     ARRAY(struct folder) devices; /* by id */

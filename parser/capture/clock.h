@@ -13,12 +13,28 @@
 /* A tick this far from the reading, some 30 years, is no time at all. */
 #define LONGEST_SECONDS 900000000
 
+/* At this time, as the plain rate gives it, so much is to be added; between knots it changes evenly. */
+struct clock_knot {
+    int64_t ns, correction_ns;
+};
+
 struct clock {
     uint64_t hz;
     uint64_t tick;          /* one reading of the counter */
     int64_t ns;             /* and the wall clock at that instant */
     uint64_t horizon_ticks; /* how far past the reading a tick can lie; 0 if the end of the collection is not known */
+    const struct clock_knot *knots; /* none, or two or more: see drift.h */
+    uint64_t knot_count;
 };
+
+int64_t clock_correction_ns(const struct clock *clock, int64_t ns);
+
+/* How fast a clock with knots ran over the whole run, in millionths. */
+static inline double clock_drift_ppm(const struct clock *clock)
+{
+    const struct clock_knot *last = &clock->knots[clock->knot_count - 1];
+    return -1e6 * (double)last->correction_ns / (double)(last->ns + last->correction_ns - clock->knots->ns);
+}
 
 /* Every tick must pass this before clock_ns. */
 static inline bool clock_plausible(const struct clock *clock, uint64_t tick)
@@ -35,8 +51,9 @@ static inline int64_t ticks_ns(uint64_t hz, uint64_t ticks)
 
 static inline int64_t clock_ns(const struct clock *clock, uint64_t tick)
 {
-    return tick < clock->tick ? clock->ns - ticks_ns(clock->hz, clock->tick - tick)
-                              : clock->ns + ticks_ns(clock->hz, tick - clock->tick);
+    int64_t ns = tick < clock->tick ? clock->ns - ticks_ns(clock->hz, clock->tick - tick)
+                                    : clock->ns + ticks_ns(clock->hz, tick - clock->tick);
+    return clock->knot_count ? ns + clock_correction_ns(clock, ns) : ns;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "parser/capture/capture.h"
+#include "parser/capture/compressed.h"
 #include "parser/capture/names.h"
 
 enum { DEEPEST_FOLDER = 12 };
@@ -121,8 +122,10 @@ int captures_find(const char *path, struct listing *paths, struct error *error)
     struct path start;
     if (stat(path, &status))
         return error_errno(error, "%s", path);
+    if (is_zstd_file(path))
+        return add_found(&(struct search){.found = paths, .error = error}, path) ? (listing_free(paths), -1) : 0;
     if (!S_ISDIR(status.st_mode))
-        return error_set(error, "%s: not a capture: expected a folder", path);
+        return error_set(error, "%s: not a capture: expected a folder or a .tar.zst file", path);
     if (starting_point(&start, path, error))
         return -1;
     struct search search = {.store = store_open(SIZE_MAX), .found = paths, .error = error};

@@ -29,6 +29,12 @@ enum severity { WARNING, DAMAGE };
     X(COUNTER_GAP, "counter-gap", DAMAGE)                  \
     X(TASK_RECORD_LOST, "task-record-lost", DAMAGE)        \
     X(PMU_UNPLACED, "pmu-unplaced", DAMAGE)                \
+    X(COLLECTOR_DROPPED, "collector-dropped", DAMAGE)      \
+    X(COLLECTOR_FAULT, "collector-fault", DAMAGE)          \
+    X(RING_OVERFLOW, "ring-overflow", DAMAGE)              \
+    X(PROBABLE_OVERFLOW, "probable-overflow", WARNING)     \
+    X(COLLECTOR_NOTE, "collector-note", WARNING)           \
+    X(CLOCK_PAIRS, "clock-pairs", WARNING)                 \
     X(NO_SIDE_FILES, "no-side-files", WARNING)             \
     X(NO_DEVICE_DATA, "no-device-data", WARNING)           \
     X(NO_OPERATORS, "no-operators", WARNING)               \

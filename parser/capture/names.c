@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "common/bytes.h"
+#include "common/layout.h"
 #include "common/store.h"
 #include "common/text.h"
 
@@ -54,7 +55,8 @@ bool parse_slice_name(const char *name, struct slice_name *parsed)
 {
     static const char mark[] = ".slice_";
     const char *slice = strstr(name, mark);
-    if (!slice || slice == name || !parse_u64(slice + strlen(mark), &parsed->number))
+    const char *end = slice ? slice + strlen(mark) : NULL;
+    if (!slice || slice == name || !scan_u64(&end, &parsed->number) || (*end && strcmp(end, ZSTD_SUFFIX) != 0))
         return false;
     snprintf(parsed->stem, sizeof parsed->stem, "%.*s", (int)(slice - name), name);
     const char *dot = strrchr(parsed->stem, '.');

@@ -101,6 +101,12 @@ const char *folder_setting(const struct folder *folder, const char *key)
 
 static int read_chip(struct side_file *file, struct folder *folder, const struct chip **chip)
 {
+    /* npuprof's collector names no chip on a machine that has none. */
+    static const struct chip no_chip = {.name = "unknown", .vendor_name = "UNKNOWN"};
+    if (folder->device_id == NO_INDEX && !*text_field(folder->info, "platform_version", "?")) {
+        *chip = &no_chip;
+        return 0;
+    }
     uint64_t platform;
     if (number_field(file, folder->info, "platform_version", (struct range){0, UINT32_MAX, 0, known_platforms},
                      &platform))

@@ -1,5 +1,9 @@
 #include "parser/capture/slices.h"
 
+#include "common/layout.h"
+#include "parser/capture/collector_books.h"
+#include "parser/capture/compressed.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -35,6 +39,7 @@ int slices_close(struct slices *slices)
     struct store *store = slices->source->folder->capture->store;
     if (slices->fd >= 0)
         close(slices->fd);
+    inflow_close(slices->inflow);
     store_free(store, slices->buffer);
     store_free(store, slices->states);
     return slices->failed ? -1 : 0;
@@ -83,6 +88,7 @@ static void report_unreadable(struct slices *slices, size_t index, const char *c
 static void check_number(struct slices *slices, size_t index)
 {
     const struct slice *slice = &slices->source->slices[index];
+    slices->at_break |= index && collector_books_restart_at(slices->source, slice->number);
     if (index == 0 || slice->number == slice[-1].number + 1)
         return;
     slices->at_break = true;
@@ -110,12 +116,14 @@ static void open_next(struct slices *slices)
         report_unreadable(slices, index, strrchr(error.text, ':') + 2);
         return;
     }
+    if (ends_with(path.text, ZSTD_SUFFIX) && !(slices->inflow = inflow_open(slices->fd, SLICE_ALLOWANCE_BYTES)))
+        slices->failed = true;
     /* The marker is read first, since a collector that is still running writes it last. */
     uint64_t declared;
     struct stat status;
     if (declared_size(path.text, &declared) && fstat(slices->fd, &status) == 0 &&
         (uint64_t)status.st_size != declared) {
-        if (slices->kind == SLICES_OF_TEXT && (uint64_t)status.st_size > declared)
+        if (slices->kind == SLICES_OF_TEXT && !slices->inflow && (uint64_t)status.st_size > declared)
             slices->excess_bytes = status.st_size - (int64_t)declared;
         else
             report_size(slices, index, (uint64_t)status.st_size, declared);
@@ -132,18 +140,24 @@ static void close_current(struct slices *slices)
         report_size(slices, index, bytes, bytes - (uint64_t)slices->excess_bytes);
     close(slices->fd);
     slices->fd = -1;
+    inflow_close(slices->inflow);
+    slices->inflow = NULL;
 }
 
 static void read_block(struct slices *slices)
 {
     struct progress *progress = slices->source->folder->capture->progress;
-    ssize_t got = read(slices->fd, slices->end, slices->capacity - (size_t)(slices->end - slices->buffer));
+    size_t room = slices->capacity - (size_t)(slices->end - slices->buffer);
+    struct error error;
+    ssize_t got =
+        slices->inflow ? inflow_read(slices->inflow, slices->end, room, &error) : read(slices->fd, slices->end, room);
     slices->failed = progress_cancelled(progress);
-    if (got < 0 && errno == EINTR)
+    if (got < 0 && !slices->inflow && errno == EINTR)
         return;
     if (got < 0) {
         char cause[128];
-        report_unreadable(slices, slices->opened - 1, strerror_r(errno, cause, sizeof cause));
+        report_unreadable(slices, slices->opened - 1,
+                          slices->inflow ? error.text : strerror_r(errno, cause, sizeof cause));
     }
     if (got <= 0) {
         close_current(slices);

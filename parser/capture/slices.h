@@ -29,7 +29,8 @@ struct slices {
     } * states;
     size_t opened, current; /* slices begun; the one that `at` was last seen in */
     int fd;
-    int64_t excess_bytes; /* of a text slice, over its .done and not yet explained by carriage returns */
+    struct inflow *inflow; /* while that is a zstd slice */
+    int64_t excess_bytes;  /* of a text slice, over its .done and not yet explained by carriage returns */
     bool at_break, failed;
 };
 

@@ -41,11 +41,13 @@ static json_t *account_json(const struct account *account)
 
 static json_t *device_json(const struct device *device)
 {
-    return json_pack("{sI sI sI sI sI sI sI sI}", "id", number(device->id), "tasks", number(device->tasks.count),
+    const struct clock *clock = &device->folder->device_clock;
+    json_t *drift = clock->knot_count ? json_integer((json_int_t)(1000 * clock_drift_ppm(clock))) : NULL;
+    return json_pack("{sI sI sI sI sI sI sI sI so*}", "id", number(device->id), "tasks", number(device->tasks.count),
                      "operators", number(device->operators.count), "steps", number(device->steps.count),
                      "tasks_never_ended", number(device->open_tasks.count), "kernels_not_run",
                      number(device->kernels_not_run), "unattributed_tasks", number(device->unattributed_tasks),
-                     "tasks_of_another_process", number(device->foreign_tasks));
+                     "tasks_of_another_process", number(device->foreign_tasks), "corrected_drift_ppb", drift);
 }
 
 json_t *diagnostics_json(const struct model *model)
@@ -71,6 +73,8 @@ json_t *diagnostics_json(const struct model *model)
                              (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns, "devices", devices,
                              "totals", totals, "findings", findings, "streams", streams, "outside_window", "tasks",
                              number(model->tasks_left_out), "calls", number(model->calls_left_out));
+    if (model->capture.collector)
+        failed |= json_object_set(root, "collector", model->capture.collector);
     if (!failed)
         return root;
     json_decref(root);

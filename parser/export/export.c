@@ -217,6 +217,8 @@ static int refuse_damage(const struct model *model, struct error *error)
 static int open_folder(struct exporting *exporting, struct path *folder, struct error *error)
 {
     const char *capture = exporting->model->capture.path, *chosen = exporting->options->folder;
+    if (!chosen && exporting->model->capture.is_packed)
+        return error_set(error, "%s: a packed capture is read-only; name an output folder with -o", capture);
     if (chosen ? path_format(folder, error, "%s", chosen) : path_format(folder, error, "%s/" DEFAULT_FOLDER, capture))
         return -1;
     return chosen ? outputs_open(&exporting->outputs, chosen)

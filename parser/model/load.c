@@ -5,6 +5,9 @@
 #include <stdlib.h>
 
 #include "common/machine.h"
+#include "parser/capture/collector_books.h"
+#include "parser/capture/drift.h"
+#include "parser/capture/packed.h"
 #include "parser/decode/host.h"
 #include "parser/model/usage.h"
 
@@ -164,6 +167,10 @@ static int prepare(struct load *load)
     model->end_ns = capture->host.end_ns;
     if (strings_init(&model->strings, load->store) || choose_devices(load))
         return -1;
+    collector_books_open(capture);
+    array_each(device, &model->devices)
+        if (!load->options->no_drift && drift_read(device->folder))
+            return -1;
     for (unsigned type = 0; type < COUNT_OF(model->device_types); type++) {
         const char *name = device_type_name(capture->chip, type);
         model->device_types[type] = intern(&model->strings, name ? name : "UNKNOWN");
@@ -210,6 +217,9 @@ static int close_ledgers(struct load *load)
                        load->devices[id].kernels_without_folder, id);
     if (!model->devices.count)
         ledger_add(host, (struct finding){.kind = FINDING_NO_DEVICE_DATA}, "there is no device data");
+    collector_books_close(&model->capture.host, 0);
+    array_each(device, &model->devices)
+        collector_books_close(device->folder, device->kernels_not_run);
     if (close_ledger(model, &model->capture.host))
         return -1;
     array_each(device, &model->devices)
@@ -236,6 +246,19 @@ static int build(struct model *model, const char *path, const struct load_option
     return result ? -1 : 0;
 }
 
+static int build_packed(struct model *model, const char *path, const struct load_options *options, struct error *error)
+{
+    struct unpacked unpacked;
+    int result =
+        pack_unpack(path, options->progress, &unpacked, error) || build(model, unpacked.capture.text, options, error);
+    unpacked_remove(&unpacked);
+    if (result)
+        return unpacked_rename(&unpacked, path, error), -1;
+    model->capture.is_packed = true;
+    model->capture.path = store_printf(model->store, "%s", path);
+    return store_failure(model->store, error);
+}
+
 struct model *model_load(const char *path, const struct load_options *options, struct error *error)
 {
     struct store *store = store_open(options->memory_limit);
@@ -247,7 +270,7 @@ struct model *model_load(const char *path, const struct load_options *options, s
     }
     model->store = model->ledger.store = store;
     model->jobs = options->jobs ? options->jobs : machine_cores();
-    if (!build(model, path, options, error))
+    if (!(is_file(path) ? build_packed : build)(model, path, options, error))
         return model;
     model_free(model);
     return NULL;

@@ -5,9 +5,8 @@
 
 int main(void)
 {
-    const uint32_t call[10] = {0x5A5A | 20000u << 16, 1, 1, 0, 1, 0, 2};
-    if (MsprofInit(0xFF, NULL, 0) || MsprofNotifySetDevice(0, 0, true) || !MsprofSysCycleTime() ||
-        MsprofReportApi(1, call) || MsprofFinalize())
+    const uint64_t call[5] = {0x5A5A | 20000u << 16, 1, MsprofSysCycleTime(), MsprofSysCycleTime() + 1000};
+    if (MsprofInit(0xFF, NULL, 0) || MsprofNotifySetDevice(0, 0, true) || MsprofReportApi(1, call) || MsprofFinalize())
         return 1;
     puts("done");
     return 0;

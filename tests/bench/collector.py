@@ -23,6 +23,8 @@ FIGURES = [
     ("cycle", "stop_ms", "stop, the driver's time included (ms)", lambda ours, _: ours < 20),
     ("stream", "sent_mb", "8 devices at 25 MB/s: sent (MB)", None),
     ("stream", "lost_bytes", "  bytes lost", lambda ours, _: ours == 0),
+    ("kill", "host_ms", "after SIGKILL, at worst: host data lost (ms)", lambda ours, _: ours <= 200),
+    ("kill", "device_ms", "  device data lost (ms)", lambda ours, _: ours <= 200),
     ("load", "percent", "20,000 operators a second (% of a core)", lambda ours, _: ours < 2),
     ("load", "calls_percent", "  in report calls", None),
     ("load", "threads_percent", "  in the collector's threads", None),
@@ -31,6 +33,23 @@ FIGURES = [
 
 def stored_bytes(folder, pattern):
     return sum(path.stat().st_size for path in folder.glob(f"PROF_*/*/data/{pattern}") if path.suffix != ".done")
+
+
+def measure_kills(folder, environment):
+    """Kills a job that runs a kernel each millisecond, at instants spread over the collector's beat."""
+    worst = {"host_ms": 0, "device_ms": 0}
+    for attempt in range(10):
+        output = folder / str(attempt)
+        verbs = ["init", "device=0", f"acl-init={output}", "acl-config=0x847:1:0", "acl=Start", "tick"]
+        command = [BUILD / "tests/apps/scripted", *verbs]
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as job:
+            ticks = [int(job.stdout.readline()) for _ in range(400 + 11 * attempt)]
+            job.kill()
+            ticks += map(int, job.stdout)
+        for key, pattern, size in (("host_ms", "*node_basic_info.*", 64), ("device_ms", "stars_soc.data.*", 128)):
+            kept = min(stored_bytes(output, pattern) // size, len(ticks) - 1)
+            worst[key] = max(worst[key], (ticks[-1] - ticks[kept]) / 1e6)
+    return worst
 
 
 def measure(scenario, library, arguments):
@@ -42,6 +61,8 @@ def measure(scenario, library, arguments):
             "LD_LIBRARY_PATH": f"{library.parent}:{BUILD / 'lib/sim'}",
             "NPUPROF_SIM": f"chip=910,devices=8,raw=45,raw-mbps=25,log={folder}/log" if streaming else "chip=910b",
         }
+        if scenario == "kill":
+            return measure_kills(folder, environment)
         seconds = arguments.stream_seconds if streaming else arguments.seconds
         command = [BUILD / "tests/apps/collector_bench", scenario, folder, str(seconds)]
         output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -72,7 +93,7 @@ def main(argv):
     parser.add_argument("--folder", help="where captures are written and removed (the temporary folder)")
     arguments = parser.parse_args(argv)
 
-    print(f"{'collector':<42}{'npuprof':>12}{'peer':>12}{'peer/ours':>12}  target")
+    print(f"{'collector':<46}{'npuprof':>12}{'peer':>12}{'peer/ours':>12}  target")
     missed = False
     for scenario in arguments.only or scenarios:
         ours = measure(scenario, BUILD / "lib/libnpuprof_collector.so", arguments)
@@ -82,7 +103,7 @@ def main(argv):
             missed |= not met
             ratio = peer[key] / ours[key] if key in peer and ours[key] > 0 else None
             verdict = "" if target is None else "met" if met else "MISSED"
-            print(f"{title:<42}{cell(ours[key])}{cell(peer.get(key))}{cell(ratio)}  {verdict}".rstrip(), flush=True)
+            print(f"{title:<46}{cell(ours[key])}{cell(peer.get(key))}{cell(ratio)}  {verdict}".rstrip(), flush=True)
     return int(missed)
 
 

@@ -2,7 +2,7 @@
 
 #include "parser/capture/names.h"
 
-enum { SELECTION_FLAGS = 6, SMALLEST_MEMORY_LIMIT = 32 << 20, MOST_JOBS = 256 };
+enum { SELECTION_FLAGS = 7, SMALLEST_MEMORY_LIMIT = 32 << 20, MOST_JOBS = 256 };
 
 static const struct flag flags[] = {
     {"device", 0, "ID,...", "only these devices"},
@@ -11,6 +11,7 @@ static const struct flag flags[] = {
     {"iteration-id", 0, "N[-M]", "and of those only these"},
     {"from", 0, "TIME", "only what starts this long after the collection did, such as 1.5s or 200ms"},
     {"to", 0, "TIME", "only what starts before this time"},
+    {"no-drift", 0, NULL, "leave the drift of device clocks uncorrected, as the vendor does"},
     {"jobs", 'j', "N", "threads to use (default: the cores available)"},
     {"memory-limit", 0, "SIZE", "such as 512M; past it, temporary files are used (default: half of what is allowed)"},
     {0},
@@ -135,6 +136,7 @@ int take_load_options(const struct arguments *arguments, struct load_options *op
     if (argument_number(arguments, "jobs", 1, MOST_JOBS, &jobs) || take_memory_limit(arguments, &options->memory_limit))
         return EXIT_USAGE;
     options->jobs = (unsigned)jobs;
+    options->no_drift = argument(arguments, "no-drift");
     return arguments->command->more_flags == selection_flags ? take_selection(arguments, &options->selection) : 0;
 }
 

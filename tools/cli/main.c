@@ -6,7 +6,7 @@
 #include "tools/cli/commands.h"
 
 static const struct command *const commands[] = {
-    &record_command, &export_command, &check_command,  &analyse_command,  &env_command,
+    &record_command, &export_command, &check_command,  &analyse_command,  &pack_command, &env_command,
     &ctl_command,    &sample_command, &doctor_command, &selftest_command, NULL,
 };
 
