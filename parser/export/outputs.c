@@ -102,6 +102,7 @@ int outputs_commit(struct outputs *outputs, bool (*outdated)(void *context, cons
 void outputs_close(struct outputs *outputs)
 {
     struct error ignored;
+    progress_end(outputs->progress);
     if (*outputs->staging.text)
         folder_remove(outputs->staging.text, &ignored);
     if (*outputs->folder.text && outputs->lock >= 0)

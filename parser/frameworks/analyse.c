@@ -125,7 +125,7 @@ int analyse_all(const char *path, const struct analyse_options *options,
         text_free(&analysis.notes);
     }
     listing_free(&folders);
-    return progress_cancelled(options->load.progress) ? error_set(error, "cancelled") : 0;
+    return progress_cancelled(options->load.progress) ? error_set(error, "interrupted") : 0;
 }
 
 void analysis_note_damage(struct analysis *analysis, const struct ledger *ledger)

@@ -11,7 +11,6 @@ struct analyse_options {
     const struct framework *framework; /* NULL tells it from the folder */
     const char *output;                /* with several folders, each gets a subfolder of its name here */
     unsigned formats;                  /* bits of enum format */
-    bool stacks;                       /* also write folded call stacks, where the framework records them */
     bool strict;                       /* damage is a failure, and nothing is written */
     struct load_options load;
 };

@@ -1,4 +1,4 @@
-"""npuprof analyse on a simulated job's capture, with a FRAMEWORK folder written to fit it."""
+"""npuprof analyse on a simulated job's capture, with a FRAMEWORK folder written to fit it. threads: tsan"""
 
 import shutil
 import sqlite3
@@ -39,7 +39,7 @@ def play_pytorch(job, queued):
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
-    record = "--hccl=on", "--aicpu=on", "--l2=on", "--task-memory=on", "--sys-hardware-mem=on"
+    record = "--hccl=on", "--aicpu=on", "--l2=on", "--task-memory=on", "--sys-hardware-mem=on", "--msproftx=on"
     return profile(tmp_path_factory.mktemp("job"), "--rank", 1, "--ranks", 2, "--layers", 2, record=record)
 
 
@@ -147,6 +147,20 @@ def test_the_database_leads_from_operator_to_kernel(job, output):
     assert sorted(joined) == sorted((kernel["name"], kernel["name"]) for kernel in job.truth.kernels())
 
 
+def test_the_database_leads_from_a_mark_s_operator_to_the_mark(job, tmp_path):
+    mark = job.truth.select("mark")[0]
+    time = int(job.host.of_stamp(mark["start"]["stamp"]) - job.host.wall_offset)
+    recorder = Recorder()
+    recorder.op("mstx_range_start_op", time - 900, time - 500, MAIN_THREAD)
+    recorder.task("mstx_range_start_op", (time - 800, time - 700), (time - 5, time + 5), mark["thread"], MAIN_THREAD)
+    database = sqlite3.connect(analyse(job, tmp_path, recorder, settings()) / "ascend_pytorch_profiler.db")
+    joined = database.execute(
+        """SELECT s.value FROM PYTORCH_API a JOIN CONNECTION_IDS c ON c.id = a.connectionId
+           JOIN MSTX_EVENTS m ON m.connectionId = c.connectionId JOIN STRING_IDS s ON s.id = m.message"""
+    )
+    assert mark["text"] in [text for (text,) in joined]
+
+
 def test_both_allocators_are_shown_and_summed(job, tmp_path):
     events = job.truth.select("memory")
     recorder = Recorder()
@@ -184,6 +198,18 @@ def test_a_replayed_graph_is_not_charged_to_the_operator_that_captured_it(tmp_pa
     recorder = Recorder()
     for tid in {e["tid"] for e in read_json(one(job.output, "msprof_[0-9]*.json")) if e["name"] == "Node@launch"}:
         recorder.op("everything", 1, 1 << 59, tid)
-    (row,) = read_csv(analyse(job, tmp_path / "torch", recorder, settings()) / "operator_details.csv")
+    folder = tmp_path / "job_ascend_pt"
+    shutil.copytree(job.capture, folder / job.capture.name)
+    assert "kernels count for no operator" in run("npuprof", "analyse", recorder.save(folder)).stdout
+    (row,) = read_csv(folder / "ASCEND_PROFILER_OUTPUT" / "operator_details.csv")
     replayed = sum(duration_ns(kernel) for kernel in job.truth.kernels() if kernel["model"] is not None)
     assert ns(row["Device Total Duration(us)"]) < replayed / 10
+
+
+def test_a_job_that_ran_no_operator_is_told_why(tmp_path):
+    job = profile(tmp_path, "--scenario", "busy-card", status=None)
+    folder = tmp_path / "job_ascend_pt"
+    shutil.copytree(job.capture, folder / job.capture.name)
+    said = run("npuprof", "analyse", Recorder().save(folder)).stdout
+    assert "no-operators" in said and "other-process" in said
+    assert not (folder / "ASCEND_PROFILER_OUTPUT" / "kernel_details.csv").exists()

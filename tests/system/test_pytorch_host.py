@@ -241,7 +241,7 @@ def test_damage_is_located_and_sound_records_are_kept(folder, data, code, offset
     output, _ = analyse(folder, "--strict", status=1)
     assert not output.exists()
     output, said = analyse(folder, status=3)
-    assert "FRAMEWORK/torch.op_range" in said
+    assert "FRAMEWORK/torch.op_range" in said and not (output / "analyse.done").exists()
     assert columns(output / "operator_details.csv", "Name") == [("first",), ("last",)]
     (finding,) = read_json(output / "diagnostics.json")["findings"]
     assert (finding["code"], finding["file"], finding["offset"]) == (code, "FRAMEWORK/torch.op_range", offset)
@@ -311,5 +311,7 @@ def test_what_is_missing_or_unread_is_named(folder, tmp_path):
     recorder.files["torch.param_tensor_info"] = b""
     recorder.save(folder)
     (folder / "profiler_info.json").unlink()
+    (folder / "profiler_metadata.json").write_text('{"loss": NaN}')
     _, said = analyse(folder)
+    assert "profiler_metadata.json" in said
     assert "profiler_info.json is missing" in said and "torch.param_tensor_info" in said

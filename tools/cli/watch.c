@@ -61,6 +61,7 @@ static void *keep_painting(void *unused)
 
 struct progress *watch_begin(void)
 {
+    watch.progress.forget_stage = watch_clear;
     /* The handler is for one use, so that a second Ctrl-C kills at once. A file too large is an error like any other.
      */
     struct sigaction action = {.sa_handler = cancel, .sa_flags = SA_RESETHAND};

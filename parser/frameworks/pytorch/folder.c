@@ -120,7 +120,7 @@ static void read_clock(const json_t *info, struct torch_settings *settings)
         settings->monotonic_ns = wall_ns - end_ns;
 }
 
-int torch_read_settings(const char *folder, struct torch_settings *settings, struct error *error)
+int torch_read_settings(const char *folder, struct torch_settings *settings, struct text *notes, struct error *error)
 {
     *settings = (struct torch_settings){.level = TORCH_LEVEL_UNSTATED, .rank = -1, .monotonic_ns = NO_TIME};
     struct path path;
@@ -138,5 +138,9 @@ int torch_read_settings(const char *folder, struct torch_settings *settings, str
 
     if (path_format(&path, error, "%s/" METADATA_FILE, folder))
         return -1;
-    return is_file(path.text) && !(settings->metadata = json_object_read(path.text, error)) ? -1 : 0;
+    /* Users put their own values there, and Python writes some that are not JSON, such as NaN. */
+    struct error cause;
+    if (is_file(path.text) && !(settings->metadata = json_object_read(path.text, &cause)))
+        text_printf(notes, "%s; META_DATA goes without it\n", cause.text);
+    return 0;
 }

@@ -79,7 +79,7 @@ int torch_profile_load(struct torch_profile *profile, const char *folder, const 
                        struct text *notes, struct error *error)
 {
     *profile = (struct torch_profile){.folder = folder};
-    if (torch_read_settings(folder, &profile->settings, error) || load_model(profile, options, notes, error) ||
+    if (torch_read_settings(folder, &profile->settings, notes, error) || load_model(profile, options, notes, error) ||
         choose_clock(profile, notes, error) || torch_decode(profile, notes, error))
         return -1;
     profile->level = profile->settings.level;

@@ -168,7 +168,7 @@ struct torch_profile {
 bool torch_wrote(const char *folder);
 /* The names of the PROF_* folders in it. */
 int torch_captures(const char *folder, struct listing *names, struct error *error);
-int torch_read_settings(const char *folder, struct torch_settings *settings, struct error *error);
+int torch_read_settings(const char *folder, struct torch_settings *settings, struct text *notes, struct error *error);
 
 /* profile.c. torch_profile_free is due even after a failure. */
 int torch_profile_load(struct torch_profile *profile, const char *folder, const struct load_options *options,
@@ -222,6 +222,13 @@ static inline const struct torch_launch *torch_launch_of(const struct torch_prof
 {
     uint32_t launch = call == NO_INDEX ? NO_INDEX : profile->call_launches[call];
     return launch == NO_INDEX ? NULL : &profile->launches.at[launch];
+}
+
+static inline const struct torch_launch *torch_launch_of_run(const struct torch_profile *profile,
+                                                             struct operator_run run)
+{
+    return torch_launch_of(profile, run.task ? run.task->call
+                                             : profile->model->collective_launches.at[run.collective->launch].call);
 }
 
 static inline const char *torch_text(const struct torch_profile *profile, string_id id)

@@ -188,11 +188,29 @@ static int write_outputs(struct writing *writing, const char *output)
     result = close_database(writing->database, result, outputs->error);
     result = close_database(writing->analysis_database, result, outputs->error);
     /* Files get their names in this order, so whoever sees the last sees them all. */
-    result = result || write_diagnostics(writing) || outputs_write_bytes(outputs, DONE_FILE, "", 0) ||
+    result = result || write_diagnostics(writing) ||
+             (!writing->analysis->damaged && outputs_write_bytes(outputs, DONE_FILE, "", 0)) ||
              outputs_commit(outputs, is_outdated, writing);
     outputs_close(outputs);
     store_failure(outputs->store, outputs->error);
     return result ? -1 : 0;
+}
+
+/* Says why a table is missing, or holds less than its reader would expect. */
+static void note_gaps(const struct torch_profile *profile, struct analysis *analysis)
+{
+    size_t kernels = 0, untied = 0;
+    array_each(device, &profile->model->devices)
+        for (size_t i = 0; i < device->operators.count; i++, kernels++)
+            untied += !torch_launch_of_run(profile, operator_at(device, i));
+    if (analyses_devices(profile) && !kernels && !analysis->damaged)
+        diagnostics_findings(profile->model, true, "", &analysis->notes);
+    if (untied && profile->ops.count)
+        text_printf(&analysis->notes,
+                    "%zu of %zu kernels count for no operator: none that was recorded launched them\n", untied,
+                    kernels);
+    if (profile->settings.system_io)
+        text_add(&analysis->notes, "nic.csv and roce.csv are not written: those samples are not decoded\n");
 }
 
 static int write_profile(const struct torch_profile *profile, const char *output, const struct analyse_options *options,
@@ -210,8 +228,7 @@ static int write_profile(const struct torch_profile *profile, const char *output
         options->formats ? options->formats : usual,
         .outputs = {model->store, &model->strings, model->jobs, options->load.progress, &analysis->error},
     };
-    if (profile->settings.system_io)
-        text_add(&analysis->notes, "nic.csv and roce.csv are not written: those samples are not decoded\n");
+    note_gaps(profile, analysis);
     return write_outputs(&writing, output);
 }
 

@@ -17,6 +17,7 @@ enum {
 
 struct window {
     struct store *store;
+    struct progress *progress;
     const char *path;
     struct error *error;
     int fd;
@@ -29,6 +30,10 @@ struct window {
 /* The next `bytes` bytes, which the file must have. NULL on failure. */
 static const uint8_t *window_fill(struct window *window, size_t bytes)
 {
+    if (progress_cancelled(window->progress)) {
+        error_set(window->error, "interrupted");
+        return NULL;
+    }
     size_t held = window->buffer.count - window->next;
     if (held)
         memmove(window->buffer.at, window->buffer.at + window->next, held);
@@ -43,6 +48,7 @@ static const uint8_t *window_fill(struct window *window, size_t bytes)
             read(window->fd, window->buffer.at + window->buffer.count, window->buffer.capacity - window->buffer.count);
         if (got > 0) {
             window->buffer.count += (size_t)got;
+            progress_add(window->progress, (uint64_t)got);
         } else if (got == 0) {
             error_set(window->error, "%s shrank while it was being read", window->path);
             return NULL;
@@ -117,7 +123,6 @@ static int find_header(struct window *window, const struct torch_format *format,
 
 static int read_all(struct window *window, const struct torch_format *format, struct torch_record *record)
 {
-    struct progress *progress = record->profile->model->capture.progress;
     while (window->offset < window->file_bytes) {
         record->offset = window->offset;
         record->length = format->least_bytes;
@@ -136,8 +141,6 @@ static int read_all(struct window *window, const struct torch_format *format, st
         record->account->read++;
         record->account->used += record->fate == RECORD_USED;
         record->account->skipped += record->fate == RECORD_SKIPPED;
-        if (progress_cancelled(progress))
-            return error_set(window->error, "cancelled");
     }
     return store_failure(window->store, window->error);
 }
@@ -154,13 +157,15 @@ int torch_read_file(struct torch_profile *profile, const char *file, const struc
         array_add(store, &profile->model->ledger.accounts, account))
         return store_failure(store, error);
 
-    struct window window = {.store = store, .path = path.text, .error = error, .fd = file_open(path.text, error)};
+    struct window window = {store, profile->model->capture.progress, .path = path.text, .error = error,
+                            .fd = file_open(path.text, error)};
     if (window.fd < 0)
         return -1;
     struct stat status;
     int result = fstat(window.fd, &status) ? error_errno(error, "cannot read %s", path.text) : 0;
     if (!result) {
         account->bytes = window.file_bytes = (uint64_t)status.st_size;
+        progress_begin(window.progress, format->name, window.file_bytes);
         result = read_all(&window, format,
                           &(struct torch_record){.profile = profile, .context = context, .account = account});
     }

@@ -16,8 +16,7 @@ static uint32_t step_at(const struct torch_profile *profile, int64_t ns)
 
 uint32_t torch_step_of(const struct torch_profile *profile, struct operator_run run)
 {
-    const struct torch_launch *launch = torch_launch_of(
-        profile, run.task ? run.task->call : profile->model->collective_launches.at[run.collective->launch].call);
+    const struct torch_launch *launch = torch_launch_of_run(profile, run);
     return launch && launch->step != NO_INDEX ? launch->step : step_at(profile, run.start_ns);
 }
 
