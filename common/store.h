@@ -27,8 +27,8 @@ void *store_alloc(struct store *store, size_t count, size_t size);
 /* An array of indexes, all NO_INDEX. */
 uint32_t *store_indexes(struct store *store, size_t count);
 /* What is added is not zeroed. On failure the block stays as it was. */
-void *store_resize(struct store *store, void *block, size_t count, size_t size);
-void store_free(struct store *store, void *block);
+void *store_resize(struct store *store, void *data, size_t count, size_t size);
+void store_free(struct store *store, void *data);
 char *store_printf(struct store *store, const char *format, ...) PRINTF_LIKE(2);
 
 /* Returns -1 and the cause if any allocation has failed, else 0. */

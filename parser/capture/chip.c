@@ -9,17 +9,17 @@
     .pads_steps_with_zeros = true
 
 static const struct chip chips[] = {
-    {1, "910", "Ascend910A", SCHEDULER_HWTS, PMU_910, .has_flips = true, .times_aicpu_in_ts_track = true},
-    {2, "610", "UNKNOWN", HWTS_INFERENCE},
-    {3, "310P", "UNKNOWN", HWTS_INFERENCE, .has_flips = true, .times_model_tasks_in_ts_track = true},
-    {4, "310P", "Ascend310P", HWTS_INFERENCE, .has_flips = true, .times_model_tasks_in_ts_track = true},
-    {5, "910B", "Ascend910B", SCHEDULER_STARS, PMU_910B, .has_flips = true, .has_two_pmu_sides = true,
+    {"910", "Ascend910A", 1, SCHEDULER_HWTS, PMU_910, .has_flips = true, .times_aicpu_in_ts_track = true},
+    {"610", "UNKNOWN", 2, HWTS_INFERENCE},
+    {"310P", "UNKNOWN", 3, HWTS_INFERENCE, .has_flips = true, .times_model_tasks_in_ts_track = true},
+    {"310P", "Ascend310P", 4, HWTS_INFERENCE, .has_flips = true, .times_model_tasks_in_ts_track = true},
+    {"910B", "Ascend910B", 5, SCHEDULER_STARS, PMU_910B, .has_flips = true, .has_two_pmu_sides = true,
      .has_contexts = true, .has_wide_streams = true, .pads_steps_with_zeros = true, .has_frequency_log = true},
-    {7, STARS_EDGE, .vendor_name = "Ascend310B", .has_flips = true, .has_frequency_log = true},
-    {8, STARS_EDGE, .vendor_name = "UNKNOWN", .has_flips = true},
-    {11, STARS_EDGE, .vendor_name = "UNKNOWN"},
-    {15, STARS_950, .vendor_name = "Ascend950"},
-    {16, STARS_950, .vendor_name = "UNKNOWN"},
+    {.platform = 7, STARS_EDGE, .vendor_name = "Ascend310B", .has_flips = true, .has_frequency_log = true},
+    {.platform = 8, STARS_EDGE, .vendor_name = "UNKNOWN", .has_flips = true},
+    {.platform = 11, STARS_EDGE, .vendor_name = "UNKNOWN"},
+    {.platform = 15, STARS_950, .vendor_name = "Ascend950"},
+    {.platform = 16, STARS_950, .vendor_name = "UNKNOWN"},
 };
 
 const char known_platforms[] = "1 (910), 2 (610), 3 or 4 (310P), 5 (910B, 910C), 7, 8 or 11 (310B), 15 or 16 (950)";

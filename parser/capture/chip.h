@@ -11,9 +11,9 @@ enum scheduler { SCHEDULER_HWTS, SCHEDULER_STARS };
 enum pmu_family { PMU_910, PMU_310P, PMU_910B, PMU_310B, PMU_950, PMU_FAMILY_COUNT };
 
 struct chip {
-    unsigned platform;       /* platform_version in info.json */
     const char *name;        /* as people say it */
     const char *vendor_name; /* as the vendor's database has it */
+    unsigned platform;       /* platform_version in info.json */
     enum scheduler scheduler;
     enum pmu_family pmu;
     bool has_flips;             /* with a recent driver it logs when a stream's task ids start again */

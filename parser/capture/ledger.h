@@ -5,6 +5,8 @@
 #ifndef PARSER_CAPTURE_LEDGER_H
 #define PARSER_CAPTURE_LEDGER_H
 
+#include <inttypes.h>
+
 #include "common/map.h"
 #include "common/text.h"
 
@@ -103,6 +105,10 @@ void ledger_add(struct ledger *ledger, struct finding finding, const char *forma
 /* Moves everything in `part` to the end of `ledger`. */
 int ledger_join(struct ledger *ledger, struct ledger *part);
 bool ledger_damaged(const struct ledger *ledger);
+
+/* The count and the ending of its noun, for a message with `COUNTED("task")`. */
+#define COUNTED(noun) "%" PRIu64 " " noun "%s"
+#define WITH_PLURAL(count) (uint64_t)(count), (count) == 1 ? "" : "s"
 
 /* For records that were counted as used when they were decoded, and turn out later not to be. */
 static inline void account_skip_used(struct account *account, uint64_t count)

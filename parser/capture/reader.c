@@ -31,7 +31,8 @@ int reader_close(struct reader *reader)
         ledger_add(&reader->source->folder->ledger,
                    (struct finding){FINDING_KIND_NOT_DECODED, reader->unknown_kinds[kind], reader->account->name,
                                     .field = "kind", found},
-                   "%" PRIu64 " records of kind %s are not decoded", reader->unknown_kinds[kind], found);
+                   COUNTED("record") " of kind %s, which is not decoded", WITH_PLURAL(reader->unknown_kinds[kind]),
+                   found);
     }
     return slices_close(&reader->slices);
 }
@@ -84,7 +85,7 @@ void reader_counter_gap(struct reader *reader, unsigned count)
     reader->account->lost += missing;
     reader->losses += missing;
     reader_note(reader, (struct finding){FINDING_COUNTER_GAP, missing, .field = "rolling counter", found, expected},
-                "%u records are missing before this one, or that and a multiple of 16", missing);
+                COUNTED("record") " missing before this one, or that and a multiple of 16", WITH_PLURAL(missing));
 }
 
 static void lose_track(struct reader *reader)

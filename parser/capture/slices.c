@@ -30,7 +30,8 @@ int slices_open(struct slices *slices, struct source *source, enum slice_kind ki
     uint64_t first = source->slices[0].number;
     if (first)
         ledger_add(ledger_of(slices), (struct finding){FINDING_AGED_SLICES, first, source->slices[0].file},
-                   "the %" PRIu64 " slices before this one are gone, probably removed for the storage limit", first);
+                   COUNTED("slice") " missing before this one, probably removed for the storage limit",
+                   WITH_PLURAL(first));
     return slices->buffer && slices->states ? 0 : -1;
 }
 

@@ -96,6 +96,6 @@ void dictionary_report(const struct dictionary *dictionary, struct ledger *ledge
         ledger_add(
             ledger,
             (struct finding){FINDING_UNKNOWN_NAME, dictionary->unknown_names, "host/unaging.additional.hash_dic"},
-            "%" PRIu64 " names are not in the dictionary and are shown as numbers, such as %" PRIu64,
-            dictionary->unknown_names, dictionary->first_unknown);
+            COUNTED("name") " not in the dictionary, and shown by number, such as %" PRIu64,
+            WITH_PLURAL(dictionary->unknown_names), dictionary->first_unknown);
 }

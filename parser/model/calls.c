@@ -92,7 +92,7 @@ static void drop_unpaired_events(struct model *model, uint64_t count)
     model->calls.count = kept;
     ledger_add(&model->capture.host.ledger,
                (struct finding){FINDING_UNPAIRED_EVENT, count, .file = "host/api_event.data"},
-               "%" PRIu64 " events have no partner, so their calls have no duration and are left out", count);
+               COUNTED("call") " left out, having only one of two events", WITH_PLURAL(count));
 }
 
 int read_calls(struct load *load)

@@ -200,9 +200,9 @@ int make_collectives(struct load *load, struct device *device)
     if (gathering.masterless)
         ledger_add(&device->folder->ledger,
                    (struct finding){FINDING_INCOMPLETE_COLLECTIVE, gathering.masterless, .file = device->folder->name},
-                   "%" PRIu64
-                   " collectives have no task on their main stream, and so no span; their other tasks are in task_time",
-                   gathering.masterless);
+                   COUNTED("collective") " without a task on the main stream, and so without a span; the other tasks "
+                                         "are in task_time",
+                   WITH_PLURAL(gathering.masterless));
     array_free(load->store, &instances);
     array_free(load->store, &gathering.members);
     map_free(load->store, &gathering.sequences);

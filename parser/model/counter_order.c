@@ -128,11 +128,7 @@ int attach_counters_in_order(struct load *load, struct device *device, struct so
         else
             unplaced++;
     }
-    account_skip_used(&source->account, homeless);
-    if (homeless)
-        ledger_add(&device->folder->ledger,
-                   (struct finding){FINDING_PMU_WITHOUT_TASK, homeless, .file = source->account.name},
-                   "%" PRIu64 " counter records belong to no task of the device's log", homeless);
+    skip_homeless_counters(source, homeless);
     if (unplaced) {
         account_reject_used(&source->account, unplaced);
         ledger_add(

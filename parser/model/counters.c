@@ -58,6 +58,15 @@ uint32_t counters_save(struct store *store, struct device *device, struct task_c
     return (uint32_t)entry;
 }
 
+void skip_homeless_counters(struct source *source, uint64_t count)
+{
+    account_skip_used(&source->account, count);
+    if (count)
+        ledger_add(&source->folder->ledger,
+                   (struct finding){FINDING_PMU_WITHOUT_TASK, count, .file = source->account.name},
+                   COUNTED("counter record") " of no task in the device's log", WITH_PLURAL(count));
+}
+
 static uint32_t find_task(struct attaching *attaching, const struct pmu_record *pmu)
 {
     const struct task *tasks = attaching->device->tasks.at;
@@ -99,7 +108,6 @@ static int attach(void *context, struct reader *reader, const uint8_t *record)
     uint32_t index = find_task(attaching, &pmu);
     struct task *task = index == NO_INDEX ? NULL : &attaching->device->tasks.at[index];
     if (!task || (task->pmu && !pmu.is_partner)) {
-        account_skip_used(reader->account, 1);
         attaching->homeless++;
         return 0;
     }
@@ -113,12 +121,11 @@ static int attach(void *context, struct reader *reader, const uint8_t *record)
     return task->pmu ? 0 : -1;
 }
 
-static int join_partners(struct attaching *attaching, struct account *account)
+static int join_partners(struct attaching *attaching)
 {
     array_each(partner, &attaching->partners) {
         struct task *task = &attaching->device->tasks.at[partner->task];
         if (!task->pmu) {
-            account_skip_used(account, partner->records);
             attaching->homeless += partner->records;
             continue;
         }
@@ -149,12 +156,9 @@ static int attach_by_time(struct load *load, struct device *device, struct sourc
         if (task_index_prepend(&attaching.next_task, key_of_task(&device->tasks.at[i]), 0, (uint32_t)i,
                                attaching.later_task))
             return -1;
-    if (read_records(source, &family->pmu_format, attach, &attaching) || join_partners(&attaching, &source->account))
+    if (read_records(source, &family->pmu_format, attach, &attaching) || join_partners(&attaching))
         return -1;
-    if (attaching.homeless)
-        ledger_add(&device->folder->ledger,
-                   (struct finding){FINDING_PMU_WITHOUT_TASK, attaching.homeless, .file = source->account.name},
-                   "%" PRIu64 " counter records belong to no task of the device's log", attaching.homeless);
+    skip_homeless_counters(source, attaching.homeless);
     task_index_free(&attaching.next_task);
     store_free(load->store, attaching.later_task);
     array_free(load->store, &attaching.partners);

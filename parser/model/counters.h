@@ -49,6 +49,9 @@ static inline uint64_t counters_cycles(const struct device *device, uint32_t ent
 /* Appends an entry, and returns its place, which is never 0; 0 without memory. It sets head.is_wide itself. */
 uint32_t counters_save(struct store *store, struct device *device, struct task_counters *counters);
 
+/* Settles records that were decoded and belong to no task. */
+void skip_homeless_counters(struct source *source, uint64_t count);
+
 /* HWTS chips give a counter record no time: see counter_order.c. */
 int attach_counters_in_order(struct load *load, struct device *device, struct source *source,
                              const struct log_family *family);

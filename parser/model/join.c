@@ -120,17 +120,18 @@ static void report_unrun(const struct join *join, const struct launch *first_ker
     struct ledger *ledger = &device->folder->ledger;
     if (first_kernel) {
         const struct op *op = &model->ops.at[first_kernel->op];
-        ledger_add(
-            ledger, (struct finding){FINDING_KERNEL_NOT_RUN, device->kernels_not_run, .file = device->folder->name},
-            "%" PRIu64 " launched kernels are not in the device's log, the first being %.200s (task %u of stream %u)",
-            device->kernels_not_run, model_text(model, op->flags & OP_DESCRIBED ? op->name : op->host_type),
-            first_kernel->key.id, first_kernel->key.stream);
+        ledger_add(ledger,
+                   (struct finding){FINDING_KERNEL_NOT_RUN, device->kernels_not_run, .file = device->folder->name},
+                   COUNTED("launched kernel") " not in the device's log, the first being %.200s (task %u of stream %u)",
+                   WITH_PLURAL(device->kernels_not_run),
+                   model_text(model, op->flags & OP_DESCRIBED ? op->name : op->host_type), first_kernel->key.id,
+                   first_kernel->key.stream);
     }
     if (others && join->state->log)
-        ledger_add(ledger, (struct finding){FINDING_TASK_NOT_LOGGED, others, .file = device->folder->name},
-                   "%" PRIu64
-                   " launched tasks that are no kernels are not in the device's log, which leaves out some types",
-                   others);
+        ledger_add(
+            ledger, (struct finding){FINDING_TASK_NOT_LOGGED, others, .file = device->folder->name},
+            COUNTED("launched task") ", other than kernels, not in the device's log, which leaves out some types",
+            WITH_PLURAL(others));
 }
 
 static int gather_unrun(struct join *join)

@@ -198,8 +198,8 @@ static int close_ledger(struct model *model, struct folder *folder)
                                                                                                    : 0;
         source->account.read = source->account.skipped = size ? source->account.bytes / size : 0;
         ledger_add(&folder->ledger, (struct finding){FINDING_STREAM_NOT_DECODED, .file = source->account.name},
-                   "%" PRIu64 " bytes in %zu slices are not decoded, and feed no output", source->account.bytes,
-                   source->slice_count);
+                   "%" PRIu64 " bytes in " COUNTED("slice") " are not decoded, and feed no output",
+                   source->account.bytes, WITH_PLURAL(source->slice_count));
     }
     return ledger_join(&model->ledger, &folder->ledger);
 }
@@ -213,8 +213,8 @@ static int close_ledgers(struct load *load)
         if (load->devices[id].kernels_without_folder)
             ledger_add(host,
                        (struct finding){FINDING_KERNEL_NOT_RUN, .count = load->devices[id].kernels_without_folder},
-                       "%" PRIu64 " kernels were launched on device %u, of which there is no device data",
-                       load->devices[id].kernels_without_folder, id);
+                       COUNTED("kernel") " launched on device %u, of which there is no device data",
+                       WITH_PLURAL(load->devices[id].kernels_without_folder), id);
     if (!model->devices.count)
         ledger_add(host, (struct finding){.kind = FINDING_NO_DEVICE_DATA}, "there is no device data");
     collector_books_close(&model->capture.host, 0);

@@ -164,7 +164,8 @@ static int hang_on_calls(struct notes *notes, enum note_kind kind)
         ledger_add(&model->capture.host.ledger,
                    (struct finding){FINDING_RECORD_OUTSIDE_CALL, outside,
                                     .file = store_printf(model->store, "host/%s", streams[kind].kind)},
-                   "%" PRIu64 " records lie in no launch of their thread, so they describe no task", outside);
+                   COUNTED("record") " in no launch of the same thread, and so describing no task",
+                   WITH_PLURAL(outside));
     return 0;
 }
 

@@ -149,11 +149,11 @@ static void close_open_tasks(struct pairing *pairing, struct reader *reader, siz
             break_task(reader, task, 1, "its end is among the lost records");
     }
     if (pairing->startless)
-        ledger_add(&pairing->device->folder->ledger,
-                   (struct finding){FINDING_TASK_NEVER_STARTED, pairing->startless, .file = reader->account->name},
-                   "%" PRIu64 " tasks end without a start, such as task %u of stream %u: they began before the "
-                   "collection, and are left out",
-                   pairing->startless, pairing->first_startless.id, pairing->first_startless.stream);
+        ledger_add(
+            &pairing->device->folder->ledger,
+            (struct finding){FINDING_TASK_NEVER_STARTED, pairing->startless, .file = reader->account->name},
+            COUNTED("task") " began before the collection and cannot be timed, the first being task %u of stream %u",
+            WITH_PLURAL(pairing->startless), pairing->first_startless.id, pairing->first_startless.stream);
 }
 
 static int pair_log(struct load *load, struct device *device, const struct log_family *family)

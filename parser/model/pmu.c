@@ -174,9 +174,9 @@ int check_counters(struct load *load, struct device *device)
     snprintf(found, sizeof found, "%" PRIu64, counters_cycles(device, first->pmu, &head));
     ledger_add(&device->folder->ledger,
                (struct finding){FINDING_IMPLAUSIBLE_COUNTER, count, folder->name, .field = "total cycles", found},
-               "%" PRIu64 " tasks have counters that overflowed or cannot be right, and are printed as recorded; the "
-               "first is %.200s, with %s cycles in %.3f us",
-               count, model_text(model, task_name(model, first)), found,
+               COUNTED("task") " with counters that overflowed or cannot be right, printed as recorded; the first is "
+                               "%.200s, with %s cycles in %.3f us",
+               WITH_PLURAL(count), model_text(model, task_name(model, first)), found,
                (double)(first->end_ns - first->start_ns) / 1000);
     return 0;
 }

@@ -245,8 +245,8 @@ int make_steps(struct load *load, struct device *device)
     if (stepping.incomplete)
         ledger_add(&device->folder->ledger,
                    (struct finding){FINDING_INCOMPLETE_STEP, stepping.incomplete, .file = device->folder->name},
-                   "%" PRIu64 " steps, or all-reduces within steps, lack a start or an end and are left out",
-                   stepping.incomplete);
+                   COUNTED("step") " left out, or without an all-reduce, for lack of a start or an end",
+                   WITH_PLURAL(stepping.incomplete));
     map_free(load->store, &stepping.open_spans);
     array_free(load->store, &state->step_marks);
     array_free(load->store, &state->trace_marks);

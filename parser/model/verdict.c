@@ -29,9 +29,9 @@ static void report_open_tasks(const struct model *model, const struct device *de
     finding.count = others;
     if (first_other)
         ledger_add(ledger, finding,
-                   "%" PRIu64 " %stasks have a start and no end, the first being %.200s (task %u of stream %u)", others,
-                   last ? "more " : "", model_text(model, task_name(model, first_other)), first_other->id,
-                   first_other->stream);
+                   COUNTED("task") "%s with a start and no end, the first being %.200s (task %u of stream %u)",
+                   WITH_PLURAL(others), last ? " more" : "", model_text(model, task_name(model, first_other)),
+                   first_other->id, first_other->stream);
 }
 
 static bool ran_operator(const struct model *model, const struct device *device)
@@ -49,16 +49,15 @@ int report_tasks(struct load *load, struct device *device)
     uint64_t unexplained = device->unattributed_tasks - device->foreign_tasks;
     report_open_tasks(load->model, device);
     if (device->foreign_tasks)
-        ledger_add(ledger, (struct finding){FINDING_OTHER_PROCESS, device->foreign_tasks, .file = folder},
-                   "%" PRIu64
-                   " tasks ran on streams that this process never used: probably another process shares the device",
-                   device->foreign_tasks);
-    if (unexplained)
         ledger_add(
-            ledger, (struct finding){FINDING_UNATTRIBUTED_TASKS, unexplained, .file = folder},
-            "%" PRIu64
-            " tasks have no host record, and so no name: they are in task_time and the timeline, not in op_summary",
-            unexplained);
+            ledger, (struct finding){FINDING_OTHER_PROCESS, device->foreign_tasks, .file = folder},
+            COUNTED("task") " ran on streams that this process never used: probably another process shares the device",
+            WITH_PLURAL(device->foreign_tasks));
+    if (unexplained)
+        ledger_add(ledger, (struct finding){FINDING_UNATTRIBUTED_TASKS, unexplained, .file = folder},
+                   COUNTED("task") " without a host record, and so without a name: in task_time and the timeline, not "
+                                   "in op_summary",
+                   WITH_PLURAL(unexplained));
     if (!device->folder->sources.count)
         ledger_add(ledger, (struct finding){FINDING_NO_DEVICE_DATA, .file = folder}, "there is no device data");
     else if (load->devices[device->id].log && !ran_operator(load->model, device))

@@ -104,7 +104,7 @@ static void examine(struct selftest *test, const char *path, bool has_program)
     text_free(&ledger);
     verdict(test, !ledger_damaged(&model->ledger), "the capture is %s",
             ledger_damaged(&model->ledger) ? "damaged" : "complete");
-    verdict(test, model->devices.count, "it has %zu devices", model->devices.count);
+    verdict(test, model->devices.count, "it has " COUNTED("device"), WITH_PLURAL(model->devices.count));
     array_each(device, &model->devices) {
         if (has_program)
             cross_check(test, model, device);
