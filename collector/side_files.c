@@ -183,6 +183,7 @@ static void describe_host(json_t *info, const struct options *options, uint32_t 
     json_object_set_new(info, "netCard", cards);
     set_number(info, "cpuNums", cpus);
     set_number(info, "sysClockFreq", sysconf(_SC_CLK_TCK));
+    set_number(info, "pageSize", sysconf(_SC_PAGESIZE));
     set_number(info, "memoryTotal", (int64_t)memory.totalram * memory.mem_unit / 1024);
     set_text(info, "hostname", "%s", system.nodename);
     set_text(info, "OS", "%s-%s-%s", system.sysname, system.release, system.version);

@@ -189,9 +189,12 @@ static void find_phase(struct reader *reader)
 {
     struct slices *slices = &reader->slices;
     size_t size = reader->format.size, held = slices_fill(slices, (WITNESSES + 1) * size);
-    if (held < size || is_marked(reader, slices->at))
+    /* Where the oldest slices were aged away the stream still ends with a whole record, as a rule. */
+    size_t aged_phase = reader->source->slices[0].number && !reader->account->read ? reader->account->bytes % size : 0;
+    bool is_aged = held >= size && aged_phase && records_begin_at(reader, slices->at + aged_phase);
+    if (held < size || (!is_aged && is_marked(reader, slices->at)))
         return;
-    for (size_t phase = 1; phase < size; phase++) {
+    for (size_t phase = is_aged ? aged_phase : 1; phase < size; phase++) {
         if (!records_begin_at(reader, slices->at + phase))
             continue;
         reader->record = slices->at;

@@ -96,7 +96,7 @@ static int add_readings(struct counting *counting)
 static int read_counts(struct counting *counting, struct source *source)
 {
     struct store *store = counting->sampling->store;
-    int failed = read_records(source, &counting->layout->format, decode_count, counting) ||
+    int failed = read_sample_records(source, counting->layout->format, decode_count, counting) ||
                  sort_counts(store, counting->counts.at, counting->counts.count) || add_readings(counting);
     array_free(store, &counting->counts);
     return -failed;

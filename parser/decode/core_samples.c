@@ -74,7 +74,7 @@ int decode_core_samples(struct sampling *sampling)
         if (strcmp(folder_setting(sampling->folder, streams[i].mode), "sample-based") != 0)
             continue;
         struct core_stream stream = {sampling, .sampler = streams[i].sampler};
-        if (read_records(folder_source(sampling->folder, streams[i].stem), &format, decode_core_sample, &stream))
+        if (read_sample_records(folder_source(sampling->folder, streams[i].stem), format, decode_core_sample, &stream))
             return -1;
     }
     return 0;

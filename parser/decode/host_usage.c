@@ -2,54 +2,14 @@
 #include <math.h>
 
 #include "common/text.h"
-#include "parser/decode/sampling.h"
+#include "parser/decode/rounds.h"
 
-enum { PAGE_KILOBYTES = 4, USUAL_JIFFIES_PER_SECOND = 100, USUAL_DISK_HZ = 50 };
+enum { USUAL_PAGE_BYTES = 4096, USUAL_JIFFIES_PER_SECOND = 100, USUAL_DISK_HZ = 50, MOST_CARDS = 256 };
 
 static uint64_t setting(const json_t *object, const char *key, uint64_t otherwise)
 {
     json_int_t value = json_integer_value(json_object_get(object, key));
     return value > 0 ? (uint64_t)value : otherwise;
-}
-
-/* A stream of rounds, each of which is a line `time <ns>` and lines of running totals. */
-struct rounds {
-    struct sampling *sampling;
-    int (*decode)(struct rounds *rounds, struct reader *reader, const char *line);
-    int (*finish)(struct rounds *rounds);
-    int64_t ns, last_ns; /* NO_TIME until there is such a round */
-    uint64_t losses;     /* when the round began */
-};
-
-static int decode_round_line(void *context, struct reader *reader, char *line)
-{
-    struct rounds *rounds = context;
-    const char *cursor = line + strlen("time ");
-    uint64_t time;
-    if (!starts_with(line, "time ")) {
-        /* After a gap, lines may belong to a round whose time is gone. */
-        if (rounds->ns != NO_TIME && reader->losses - rounds->losses < UNKNOWN_LOSS)
-            return rounds->decode(rounds, reader, line);
-        reader_skip(reader);
-        return 0;
-    }
-    if (rounds->ns != NO_TIME && rounds->finish(rounds))
-        return -1;
-    rounds->ns = NO_TIME;
-    if (!next_u64(&cursor, &time) || skip_words(&cursor, 1))
-        return reader_reject_line(reader, "time, then nanoseconds");
-    if ((rounds->ns = sample_time(reader, HOST_MONOTONIC_NS, time)) != NO_TIME)
-        reader_use(reader);
-    rounds->losses = reader->losses;
-    return 0;
-}
-
-static int read_rounds(struct rounds *rounds, const char *stem)
-{
-    rounds->ns = rounds->last_ns = NO_TIME;
-    if (read_lines(folder_source(rounds->sampling->folder, stem), decode_round_line, rounds))
-        return -1;
-    return rounds->ns == NO_TIME ? 0 : rounds->finish(rounds);
 }
 
 struct thread {
@@ -140,7 +100,7 @@ static int finish_cpu_round(struct rounds *rounds)
 
 int decode_host_cpu(struct sampling *sampling)
 {
-    struct cpu_rounds cpu = {.rounds = {sampling, decode_cpu_line, .finish = finish_cpu_round},
+    struct cpu_rounds cpu = {.rounds = {sampling, "time ", decode_cpu_line, .finish = finish_cpu_round},
                              .busy = store_alloc(sampling->store, MOST_CPUS, sizeof *cpu.busy)};
     sampling->samples->cpu_count = setting(sampling->folder->info, "cpuNums", 0);
     int result = cpu.busy ? read_rounds(&cpu.rounds, "host_cpu.data") : -1;
@@ -159,7 +119,10 @@ static int decode_memory_line(void *context, struct reader *reader, char *line)
     if (ns == NO_TIME)
         return 0;
     reader_use(reader);
-    double kilobytes = (double)resident_pages * PAGE_KILOBYTES, total = (double)sampling->samples->memory_kilobytes;
+    /* Only our collector says how large a page is; many Arm hosts have 64 KB. */
+    double kilobytes =
+        (double)resident_pages * (double)setting(sampling->folder->info, "pageSize", USUAL_PAGE_BYTES) / 1024;
+    double total = (double)sampling->samples->memory_kilobytes;
     return sample_of(sampling, SAMPLER_HOST_MEMORY, ns, 0, total > 0 ? 100 * kilobytes / total : NAN, kilobytes);
 }
 
@@ -180,7 +143,22 @@ struct network_rounds {
     struct rounds rounds;
     ARRAY(struct card) cards;
     double bytes, bytes_per_second; /* in this round, of the cards that were in the last one too */
+    bool counted;
 };
+
+/* NULL for the loopback, or another interface without a speed. Where none has one, as in a container, all count. */
+static struct card *find_card(struct network_rounds *network, const char *name, size_t length)
+{
+    struct store *store = network->rounds.sampling->store;
+    array_each(card, &network->cards)
+        if (strlen(card->name) == length && starts_with(name, card->name))
+            return card;
+    if (network->rounds.sampling->samples->network_kilobytes_per_second > 0 || starts_with(name, "lo:") ||
+        network->cards.count == MOST_CARDS)
+        return NULL;
+    struct card card = {store_printf(store, "%.*s", (int)length, name), .seen_ns = NO_TIME};
+    return !card.name || array_add(store, &network->cards, card) ? NULL : array_last(&network->cards);
+}
 
 static int decode_network_line(struct rounds *rounds, struct reader *reader, const char *line)
 {
@@ -191,19 +169,19 @@ static int decode_network_line(struct rounds *rounds, struct reader *reader, con
     if (!cursor++ || !next_u64(&cursor, &received) || !skip_words(&cursor, WORDS_BEFORE_SENT) ||
         !next_u64(&cursor, &sent))
         return reader_reject_line(reader, "a line of /proc/net/dev");
-    array_each(card, &network->cards) {
-        if (strlen(card->name) != (size_t)(colon - name) || !starts_with(name, card->name))
-            continue;
-        if (card->seen_ns == rounds->last_ns && received + sent >= card->bytes) {
-            network->bytes += (double)(received + sent - card->bytes);
-            network->bytes_per_second += card->bytes_per_second;
-        }
-        card->bytes = received + sent;
-        card->seen_ns = rounds->ns;
-        reader_use(reader);
+    struct card *card = find_card(network, name, (size_t)(colon - name));
+    if (!card) {
+        reader_skip(reader);
         return 0;
     }
-    reader_skip(reader); /* the loopback, or another interface without a speed */
+    if (card->seen_ns == rounds->last_ns && received + sent >= card->bytes) {
+        network->bytes += (double)(received + sent - card->bytes);
+        network->bytes_per_second += card->bytes_per_second;
+        network->counted = true;
+    }
+    card->bytes = received + sent;
+    card->seen_ns = rounds->ns;
+    reader_use(reader);
     return 0;
 }
 
@@ -211,19 +189,21 @@ static int finish_network_round(struct rounds *rounds)
 {
     struct network_rounds *network = (struct network_rounds *)rounds;
     int result = 0;
-    if (rounds->last_ns != NO_TIME && rounds->ns > rounds->last_ns && network->bytes_per_second > 0) {
+    if (rounds->last_ns != NO_TIME && rounds->ns > rounds->last_ns && network->counted) {
         double rate = per_second(network->bytes, rounds->ns - rounds->last_ns);
         result = sample_of(rounds->sampling, SAMPLER_HOST_NETWORK, rounds->last_ns, 0,
-                           100 * rate / network->bytes_per_second, rate / 1024);
+                           network->bytes_per_second > 0 ? 100 * rate / network->bytes_per_second : NAN, rate / 1024);
     }
     rounds->last_ns = rounds->ns;
     network->bytes = network->bytes_per_second = 0;
+    network->counted = false;
     return result;
 }
 
 int decode_host_network(struct sampling *sampling)
 {
-    struct network_rounds network = {.rounds = {sampling, decode_network_line, .finish = finish_network_round}};
+    struct network_rounds network = {
+        .rounds = {sampling, "time ", decode_network_line, .finish = finish_network_round}};
     const json_t *cards = json_object_get(sampling->folder->info, "netCard");
     for (size_t i = 0; i < json_array_size(cards); i++) {
         const json_t *entry = json_array_get(cards, i);

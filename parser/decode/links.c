@@ -33,7 +33,7 @@ static int decode_pcie_record(void *context, struct reader *reader, const uint8_
 int decode_pcie(struct sampling *sampling)
 {
     static const struct record_format format = {PCIE_SIZE, .looks_whole = whole_pcie};
-    return read_records(folder_source(sampling->folder, "pcie.data"), &format, decode_pcie_record, sampling);
+    return read_sample_records(folder_source(sampling->folder, "pcie.data"), format, decode_pcie_record, sampling);
 }
 
 /* Each line has the totals so far, so a rate needs the line before it. */

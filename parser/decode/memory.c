@@ -8,6 +8,9 @@
 enum { SAMPLE_BYTES = 32, SAMPLE_TIME_AT = 0, SCOPE_AT = 4, WIDE_TIME_AT = 8, DDR_AT = 16, HBM_AT = 24 };
 enum { MODULE_BYTES = 24, MODULE_AT = 0, MODULE_TIME_AT = 8, MODULE_SIZE_AT = 16, MOST_MODULES = 1024 };
 
+/* No device has 256 GB. */
+enum { DEVICE_SIZE_BITS = 38 };
+
 DEFINE_SORT(sort_samples, struct memory_sample, a->ns < b->ns)
 DEFINE_SORT(sort_modules, struct module_sample, a->module != b->module ? a->module < b->module : a->ns < b->ns)
 
@@ -20,9 +23,9 @@ struct device_reading {
 
 static bool whole_sample(const uint8_t *record)
 {
-    uint64_t ddr = load_u64(record, DDR_AT), hbm = load_u64(record, HBM_AT);
-    return load_u32(record, SCOPE_AT) <= MEMORY_OF_DEVICE && !((ddr | hbm) >> MEMORY_SIZE_BITS) &&
-           (load_u32(record, SAMPLE_TIME_AT) || load_u64(record, WIDE_TIME_AT)) && (ddr | hbm) % 1024 == 0;
+    uint64_t size_bits = load_u64(record, DDR_AT) | load_u64(record, HBM_AT);
+    return load_u32(record, SCOPE_AT) <= MEMORY_OF_DEVICE && size_bits && !(size_bits >> DEVICE_SIZE_BITS) &&
+           size_bits % 1024 == 0 && (load_u32(record, SAMPLE_TIME_AT) || load_u64(record, WIDE_TIME_AT));
 }
 
 static int decode_sample(void *context, struct reader *reader, const uint8_t *record)
@@ -73,11 +76,12 @@ int decode_device_memory(struct folder *folder, struct device_memory *memory)
     struct store *store = folder->capture->store;
     struct device_reading of_process = {store, memory, .is_version2 = sampling_is_version2(folder)},
                           of_device = of_process;
-    return -(read_records(folder_source(folder, "npu_mem.app"), &sample_format, decode_sample, &of_process) ||
-             read_records(folder_source(folder, "npu_mem.data"), &sample_format, decode_sample, &of_device) ||
-             read_records(folder_source(folder, "npu_module_mem.data"), &module_format, decode_module, &of_device) ||
-             sort_samples(store, memory->samples.at, memory->samples.count) ||
-             sort_modules(store, memory->modules.at, memory->modules.count));
+    return -(
+        read_sample_records(folder_source(folder, "npu_mem.app"), sample_format, decode_sample, &of_process) ||
+        read_sample_records(folder_source(folder, "npu_mem.data"), sample_format, decode_sample, &of_device) ||
+        read_sample_records(folder_source(folder, "npu_module_mem.data"), module_format, decode_module, &of_device) ||
+        sort_samples(store, memory->samples.at, memory->samples.count) ||
+        sort_modules(store, memory->modules.at, memory->modules.count));
 }
 
 struct host_reading {

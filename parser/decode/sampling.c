@@ -59,6 +59,15 @@ int64_t sample_time(struct reader *reader, enum sample_clock clock, uint64_t tim
     return NO_TIME;
 }
 
+int read_sample_records(struct source *source, struct record_format format,
+                        int (*decode)(void *context, struct reader *reader, const uint8_t *record), void *context)
+{
+    if (source && source->account.bytes % format.size == 0 &&
+        source->slices[source->slice_count - 1].number == source->slice_count - 1)
+        format.looks_whole = NULL;
+    return read_records(source, &format, decode, context);
+}
+
 uint64_t sample_unwrap(uint64_t *last_us, uint32_t us)
 {
     int64_t step = (int32_t)(us - (uint32_t)*last_us);

@@ -52,6 +52,10 @@ enum sample_clock {
  */
 int64_t sample_time(struct reader *reader, enum sample_clock clock, uint64_t time);
 
+/* As read_records. Samples look much like shifted ones, so looks count only in a stream that is known to be cut. */
+int read_sample_records(struct source *source, struct record_format format,
+                        int (*decode)(void *context, struct reader *reader, const uint8_t *record), void *context);
+
 /* Widens a 32-bit sample time, which wraps every 71 minutes. `*last_us` starts at 0. */
 uint64_t sample_unwrap(uint64_t *last_us, uint32_t us);
 
@@ -90,7 +94,8 @@ bool decode_soc_counts(struct reader *reader, const uint8_t *record, struct soc_
 /* Each reads some streams of a folder, and returns -1 without memory. */
 typedef int sample_decoder(struct sampling *sampling);
 sample_decoder decode_hbm, decode_ddr, decode_llc, decode_pcie, decode_hccs, decode_qos, decode_soc_samples,
-    decode_core_samples, decode_host_cpu, decode_host_memory, decode_host_disk, decode_host_network;
+    decode_core_samples, decode_host_cpu, decode_host_memory, decode_host_disk, decode_host_network, decode_system_cpu,
+    decode_system_memory;
 int decode_os_calls(struct sampling *sampling, struct strings *strings);
 
 #endif

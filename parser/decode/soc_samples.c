@@ -106,9 +106,9 @@ static int decode_soc_record(void *context, struct reader *reader, const uint8_t
         return add_qos(sampling, ns, head_id(record), record + DIE_QOS_VALUES, DIE_QOS_STREAMS);
     case SOC_SIO:
         return add_sio(sampling, reader, record, ns);
-    case SOC_ACCELERATOR:
-        return sample_of(sampling, SAMPLER_ACCELERATOR, ns, load_u16(record, SOC_ID), value64(record, 0),
-                         value64(record, 1), value64(record, 2), value64(record, 3));
+    case SOC_ACCELERATOR: /* the record has writes before reads */
+        return sample_of(sampling, SAMPLER_ACCELERATOR, ns, load_u16(record, SOC_ID), value64(record, 1),
+                         value64(record, 0), value64(record, 3), value64(record, 2));
     case SOC_TRANSFER:
         return add_transfer(sampling, record, ns);
     case SOC_BANDWIDTH:

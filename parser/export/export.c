@@ -49,6 +49,8 @@ static table_maker *const tables[] = {
     host_disk_table,
     host_network_table,
     os_call_table,
+    system_cpu_table,
+    system_memory_table,
 };
 
 /* Parts of the timeline that the vendor repeats in a file of their own. */

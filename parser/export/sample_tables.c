@@ -1,4 +1,4 @@
-/* The tables that sum up a device's samplers. */
+/* The tables that sum up a device's samplers, and the totals of a whole system. */
 #include "parser/export/usage.h"
 
 static void write_summary(const struct table *table, size_t index, struct row *row)
@@ -177,6 +177,74 @@ int hccs_table(const struct model *model, struct table *table)
         }
     }
     return 0;
+}
+
+static struct spread spread_of(const struct samples *samples, enum sampler sampler, unsigned value, uint32_t unit)
+{
+    struct spread spreads[MOST_UNITS] = {0};
+    spread_by_unit(samples, (struct measure){sampler, value}, spreads);
+    return spreads[unit];
+}
+
+/* Calls `add` for the host, then for each device. */
+static int add_systems(const struct model *model, struct table *table,
+                       int (*add)(const struct model *model, struct table *table, uint32_t id,
+                                  const struct samples *samples))
+{
+    if (add(model, table, NO_INDEX, &model->host_samples))
+        return -1;
+    array_each(device, &model->devices)
+        if (add(model, table, device->id, &device->samples))
+            return -1;
+    return 0;
+}
+
+static int add_system_cpus(const struct model *model, struct table *table, uint32_t id, const struct samples *samples)
+{
+    static const char *const roles[CPU_ROLES] = {"host", "ctrlcpu", "aicpu"};
+    for (uint32_t role = 0; role < CPU_ROLES; role++) {
+        struct summary_row row = {id, {roles[role]}};
+        double total = spread_of(samples, SAMPLER_SYSTEM_CPU, SYSTEM_CPU_TOTAL, role).sum;
+        for (unsigned i = 0; i < SYSTEM_CPU_TOTAL && total > 0; i++)
+            row.values[i] = 100 * spread_of(samples, SAMPLER_SYSTEM_CPU, i, role).sum / total;
+        if (total > 0 && summary_add(model, table, &row))
+            return -1;
+    }
+    return 0;
+}
+
+int system_cpu_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id", "Cpu Type", "User(%)", "Sys(%)",
+                                         "IoWait(%)", "Irq(%)",   "Soft(%)", "Idle(%)"};
+    return summary_define(model, table, "cpu_usage", titles, ONE_TO_THREE_DECIMALS)
+               ? add_systems(model, table, add_system_cpus)
+               : -1;
+}
+
+static int add_system_memory(const struct model *model, struct table *table, uint32_t id, const struct samples *samples)
+{
+    struct summary_row row = {id};
+    for (unsigned i = 0; i < SYSTEM_MEMORY_VALUES; i++)
+        row.values[i] = floor(spread_mean(spread_of(samples, SAMPLER_SYSTEM_MEMORY, i, 0)));
+    return samples->of[SAMPLER_SYSTEM_MEMORY].count ? summary_add(model, table, &row) : 0;
+}
+
+int system_memory_table(const struct model *model, struct table *table)
+{
+    static const char *const titles[] = {"Device_id",
+                                         "Memory Total(kB)",
+                                         "Memory Free(kB)",
+                                         "Buffers(kB)",
+                                         "Cached(kB)",
+                                         "Share Memory(kB)",
+                                         "Commit Limit(kB)",
+                                         "Committed AS(kB)",
+                                         "Huge Pages Total(pages)",
+                                         "Huge Pages Free(pages)"};
+    return summary_define(model, table, "sys_mem", titles, UP_TO_THREE_DECIMALS)
+               ? add_systems(model, table, add_system_memory)
+               : -1;
 }
 
 /* A metric that is no column has index `column_count`. */

@@ -199,7 +199,8 @@ static int add_folder_samples(const struct model *model, struct timeline *timeli
     for (enum sampler i = 0; i < SAMPLERS; i++) {
         sampled[i] = (struct sampled){model->capture.chip, device ? &device->samples : &model->host_samples, i};
         struct series series = {.count = sampled[i].samples->of[i].count, write_sample, &sampled[i]};
-        if (add_series(model, timeline, device, views[i].process, views[i].process_name, series))
+        if (views[i].process_name &&
+            add_series(model, timeline, device, views[i].process, views[i].process_name, series))
             return -1;
     }
     return 0;

@@ -26,6 +26,7 @@ struct driving {
     struct driven_records *records;
     ARRAY(struct candidate) candidates; /* by end */
     struct map variants;                /* an op to the same with other flags */
+    struct map planes, last_planes;     /* by group and stream, and by group */
     uint64_t described;
 };
 
@@ -37,6 +38,7 @@ struct drive {
     uint64_t group_hash;
     uint32_t launch;
     string_id group;
+    uint32_t first_plane; /* that of the main stream */
 };
 
 static int add_group(void *context, struct reader *reader, const uint8_t *record)
@@ -188,6 +190,7 @@ static void join_host_launch(const struct driving *driving, struct drive *drive)
     const struct transfer *transfer = &driving->model->transfers.at[drive->kernel->detail];
     const struct collective_launch *launch = &driving->model->collective_launches.at[transfer->launch];
     drive->launch = transfer->launch;
+    drive->first_plane = 1; /* after that of the host's own tasks */
     drive->group = transfer->is_described ? transfer->group : launch->group;
     drive->group_hash = transfer->is_described ? transfer->group_hash : launch->group_hash;
 }
@@ -222,6 +225,18 @@ static int make_launch(struct driving *driving, struct drive *drive)
                : make_transfer(driving, drive->kernel, &(struct transfer){drive->launch, .is_master = !drive->first});
 }
 
+/* A plane is a lane, so each stream gets one, whatever its records say. NO_INDEX without memory. */
+static uint32_t plane_of(struct driving *driving, const struct drive *drive, uint16_t stream)
+{
+    uint32_t *plane = map_slot(driving->load->store, &driving->planes, (uint64_t)drive->group << 16 | stream);
+    uint32_t *last = map_slot(driving->load->store, &driving->last_planes, drive->group);
+    if (!plane || !last)
+        return NO_INDEX;
+    if (*plane == NO_INDEX)
+        *plane = *last = *last == NO_INDEX ? 1 : *last + 1;
+    return drive->first_plane + *plane;
+}
+
 static int claim_tasks(struct driving *driving, const struct drive *drive)
 {
     struct device *device = driving->device;
@@ -240,11 +255,12 @@ static int claim_tasks(struct driving *driving, const struct drive *drive)
             describe_transfer(&driving->load->dictionary, &transfer, record);
             transfer.group = drive->group;
             transfer.group_hash = drive->group_hash;
+            transfer.plane = is_main ? drive->first_plane : plane_of(driving, drive, task->stream);
             driving->described++;
         }
         task->flags |= TASK_ATTRIBUTED;
         device->unattributed_tasks -= device->unattributed_tasks && task->end_ns >= device->folder->start_ns;
-        if (make_transfer(driving, task, &transfer))
+        if (transfer.plane == NO_INDEX || make_transfer(driving, task, &transfer))
             return -1;
     }
     return 0;
@@ -292,5 +308,7 @@ int join_driven_tasks(struct load *load, struct device *device)
     array_free(load->store, &driving.candidates);
     array_free(load->store, &records->transfers);
     map_free(load->store, &driving.variants);
+    map_free(load->store, &driving.planes);
+    map_free(load->store, &driving.last_planes);
     return 0;
 }

@@ -31,6 +31,10 @@ enum sampler {
     SAMPLER_DIE_FREQUENCY, /* die: MHz of its AI cores */
     SAMPLER_CUBE_CORE,     /* core: cycles, percent of the interval that they fill, then the PMU's counters */
     SAMPLER_VECTOR_CORE,   /* core: the same */
+    /* The next two are of the whole system, be that the host or a device. */
+    SAMPLER_SYSTEM_CPU, /* cpu_role: jiffies as user, system, I/O wait, interrupts, soft interrupts, idle; their total
+                         */
+    SAMPLER_SYSTEM_MEMORY, /* 0: the columns of sys_mem */
     /* The host's samples are of the profiled process. Its rates stand at the start of their interval. */
     SAMPLER_HOST_CPU,     /* CPU, or NO_INDEX for the mean of all: percent */
     SAMPLER_HOST_MEMORY,  /* 0: percent of the machine's memory that is resident, the same in KB */
@@ -56,7 +60,9 @@ enum { PCIE_MINIMUM, PCIE_MAXIMUM, PCIE_AVERAGE, PCIE_STATISTICS };
 
 enum { CORE_SAMPLE_CYCLES, CORE_SAMPLE_PERCENT, CORE_SAMPLE_COUNTERS };
 
-enum { QOS_STREAMS = 10 };
+enum cpu_role { CPU_OF_HOST, CPU_CONTROL, CPU_AI, CPU_ROLES };
+
+enum { QOS_STREAMS = 10, SYSTEM_CPU_TOTAL = 6, SYSTEM_MEMORY_VALUES = 9 };
 
 struct sample {
     int64_t ns;
