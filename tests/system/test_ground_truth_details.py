@@ -23,7 +23,9 @@ def test_every_kind_of_record(tmp_path, chip):
 @pytest.mark.parametrize("chip", ["910", "910b"])
 def test_samplers(tmp_path, chip):
     record = switched_on("sys-hardware-mem", "sys-interconnection-profiling")
-    job = profile(tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--steps", 60, record=record)
+    job = profile(
+        tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--steps", 30, "--fault", "host-stall", record=record
+    )
     check.check_memory_samples(job)
     check.check_traffic(job)
 
@@ -36,7 +38,9 @@ def test_graph_memory_and_fusion(tmp_path, chip):
 
 @pytest.mark.parametrize("chip", ["910", "910b"])
 def test_pmu_by_sample(tmp_path, chip):
-    job = profile(tmp_path, "--chip", chip, "--steps", 10, record=["--aic-mode", "sample-based"])
+    job = profile(
+        tmp_path, "--chip", chip, "--layers", 1, "--fault", "host-stall", record=["--aic-mode", "sample-based"]
+    )
     check.check_operators(job)
     check.check_core_samples(job, "ai_core_utilization", range(job.truth.job["cube_cores"]))
     if chip == "910b":

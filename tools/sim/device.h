@@ -103,9 +103,10 @@ struct vnpu_memory {
 
 /* One value that a sampler sent. */
 struct vnpu_sample {
-    uint32_t device, unit; /* the stack, cache, core or module */
-    const char *sampler, *metric;
+    uint32_t device, unit;        /* the stack, cache, core or module */
+    const char *sampler, *metric; /* static text; a PMU counter has no metric, but an event */
     uint64_t time_ns, value;
+    uint32_t event;
 };
 
 #pragma GCC visibility push(default)
@@ -125,7 +126,7 @@ void vnpu_set_open(uint32_t id, bool open);
 /* The runtime's order to the scheduler. Without it, started channels say nothing of this process's tasks. */
 void vnpu_set_profiled(uint32_t id, bool profiled);
 void vnpu_set_memory(uint32_t id, struct vnpu_memory memory);
-/* The observer is called from the device's thread, or from the one that starts a sampler. */
+/* The observer is called from the device's thread, or from the one that stops a sampler. It holds up the device. */
 void vnpu_observe(void (*observer)(const struct vnpu_sample *sample));
 
 /* Schedules a task. Its records are sent, in time order, by the calls of vnpu_advance() that pass their time. */

@@ -18,12 +18,19 @@ struct round {
     uint64_t time_ns, since_start_us, period_us, seed;
 };
 
-static uint64_t tell(const struct round *round, uint32_t unit, const char *metric, uint64_t value)
+static void observe(const struct round *round, struct vnpu_sample sample)
 {
     void (*observer)(const struct vnpu_sample *) = current_observer;
+    sample.device = round->channel->device->id;
+    sample.sampler = round->sampler;
+    sample.time_ns = round->time_ns;
     if (observer)
-        observer(
-            &(struct vnpu_sample){round->channel->device->id, unit, round->sampler, metric, round->time_ns, value});
+        observer(&sample);
+}
+
+static uint64_t tell(const struct round *round, uint32_t unit, const char *metric, uint64_t value)
+{
+    observe(round, (struct vnpu_sample){.unit = unit, .metric = metric, .value = value});
     return value;
 }
 
@@ -142,11 +149,8 @@ static void sample_core(const struct round *round, struct vnpu_pmu pmu, uint32_t
     enum { FROM_DEVICE = 1 };
     pmu.cycles = tell(round, core, "cycles", about(round, round->period_us * vnpu_chip()->core_mhz * 7 / 10, core));
     count_events(&pmu, on_cube, (struct vnpu_load){550, 450}, vnpu_hash(round->seed, core));
-    for (uint32_t i = 0; i < pmu.count; i++) {
-        char event[16];
-        snprintf(event, sizeof event, "%#x", pmu.events[i]);
-        tell(round, core, event, pmu.counters[i]);
-    }
+    for (uint32_t i = 0; i < pmu.count; i++)
+        observe(round, (struct vnpu_sample){.unit = core, .event = pmu.events[i], .value = pmu.counters[i]});
     char record[96] = {FROM_DEVICE};
     memcpy(record + 8, pmu.counters, sizeof pmu.counters);
     put_u64(record, 72, pmu.cycles);

@@ -1,10 +1,13 @@
 #include "tools/sim/program/truth.h"
 
+#include <pthread.h>
 #include <stdio.h>
+
+#include "common/text.h"
 
 static FILE *file;
 static const char *file_path;
-static _Atomic bool lost_line;
+static bool lost_line;
 
 static json_t *number(uint64_t value)
 {
@@ -18,11 +21,9 @@ static void set_number(json_t *object, const char *key, uint64_t value)
 
 static void write_line(json_t *line)
 {
-    flockfile(file);
     if (json_dumpf(line, file, JSON_COMPACT))
         lost_line = true;
     fputc('\n', file);
-    funlockfile(file);
     json_decref(line);
 }
 
@@ -48,11 +49,32 @@ void truth_framework(const struct worker *worker, const char *kind, json_t *fiel
         json_decref(fields);
 }
 
-static void write_sample(const struct vnpu_sample *sample)
+/* Samples are only kept while the job runs: on a loaded machine, writing them would take longer than their period. */
+static pthread_mutex_t samples_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct text samples;
+
+static void keep_sample(const struct vnpu_sample *sample)
 {
-    write_line(json_pack("{ss si ss si ss so so}", "kind", "sample", "device", sample->device, "sampler",
-                         sample->sampler, "unit", sample->unit, "metric", sample->metric, "time_ns",
-                         number(sample->time_ns), "value", number(sample->value)));
+    pthread_mutex_lock(&samples_lock);
+    text_append(&samples, sample, sizeof *sample);
+    pthread_mutex_unlock(&samples_lock);
+}
+
+static void write_samples(void)
+{
+    vnpu_observe(NULL);
+    pthread_mutex_lock(&samples_lock);
+    for (size_t offset = 0; offset < samples.length; offset += sizeof(struct vnpu_sample)) {
+        struct vnpu_sample sample;
+        memcpy(&sample, samples.bytes + offset, sizeof sample);
+        write_line(json_pack("{ss si ss si so so so}", "kind", "sample", "device", sample.device, "sampler",
+                             sample.sampler, "unit", sample.unit, "metric",
+                             sample.metric ? json_string(sample.metric) : json_sprintf("0x%x", sample.event), "time_ns",
+                             number(sample.time_ns), "value", number(sample.value)));
+    }
+    lost_line |= samples.failed;
+    text_free(&samples);
+    pthread_mutex_unlock(&samples_lock);
 }
 
 int truth_open(const char *path, struct error *error)
@@ -60,14 +82,17 @@ int truth_open(const char *path, struct error *error)
     if (!(file = fopen(path, "we")))
         return error_errno(error, "%s", path);
     file_path = path;
-    vnpu_observe(write_sample);
+    vnpu_observe(keep_sample);
     return 0;
 }
 
-/* The file stays open: a sampler may run until the process ends. */
 int truth_finish(struct error *error)
 {
-    if (file && (fflush(file) || ferror(file) || lost_line))
+    if (!file)
+        return 0;
+    write_samples();
+    lost_line |= ferror(file) != 0;
+    if (fclose(file) || lost_line)
         return error_set(error, "%s: not every line could be written", file_path);
     return 0;
 }
