@@ -80,7 +80,7 @@ class Profile:
 
 
 def profile(folder, *job, record=(), settings="", status=0):
-    """Runs the job under the collector. `Clock` expects an export that converts times by the start pair alone."""
+    """Runs the job under the collector. Times are exported by the start pair alone, as `Clock` converts them."""
     command = ["npuprof-sim", "run", "--truth", folder / "truth.jsonl", *job]
     result = run(
         "npuprof",
@@ -96,5 +96,5 @@ def profile(folder, *job, record=(), settings="", status=0):
         env={"NPUPROF_SIM": settings},
     )
     assert "virtual NPU" not in result.stderr, result.stderr
-    run("npuprof", "export", one(folder, "PROF_*"))
+    run("npuprof", "export", "--no-drift", one(folder, "PROF_*"))
     return Profile(folder)
