@@ -269,7 +269,7 @@ static int open_devices(struct job *job, struct error *error)
         worker->thread.device = (uint32_t)rt_driver_id(device);
         if (job->options->busy_card)
             vnpu_set_memory(worker->thread.device,
-                            (struct vnpu_memory){.others_bytes = vnpu_chip()->memory_bytes / 100 * 94});
+                            (struct vnpu_memory){.others_bytes = vnpu_chip()->memory_bytes / 1024 * 963});
         aclrtSetDevice(device);
     }
     return 0;
