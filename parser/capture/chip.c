@@ -9,7 +9,8 @@
     .pads_steps_with_zeros = true
 
 static const struct chip chips[] = {
-    {"910", "Ascend910A", 1, SCHEDULER_HWTS, PMU_910, .has_flips = true, .times_aicpu_in_ts_track = true},
+    {"910", "Ascend910A", 1, SCHEDULER_HWTS, PMU_910, .memory_gib = 32, .has_flips = true,
+     .times_aicpu_in_ts_track = true},
     {"610", "UNKNOWN", 2, HWTS_INFERENCE},
     {"310P", "UNKNOWN", 3, HWTS_INFERENCE, .has_flips = true, .times_model_tasks_in_ts_track = true},
     {"310P", "Ascend310P", 4, HWTS_INFERENCE, .has_flips = true, .times_model_tasks_in_ts_track = true,

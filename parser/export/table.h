@@ -68,6 +68,20 @@ ALWAYS_INLINE void cell_int(struct row *row, int64_t value)
     cell_end(row, put_int(cell_begin(row), value));
 }
 
+/* Where a column is a number that may be absent. */
+static inline void cell_index(struct row *row, uint32_t value)
+{
+    if (value == NO_INDEX)
+        cell_unknown(row);
+    else
+        cell_uint(row, value);
+}
+
+static inline void cell_empty(struct row *row)
+{
+    cell_end(row, cell_begin(row));
+}
+
 /* NAN and infinities are unknown. */
 ALWAYS_INLINE void cell_real(struct row *row, double value, enum decimals decimals)
 {

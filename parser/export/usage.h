@@ -45,15 +45,6 @@ static inline const struct device *device_row_begin(const struct table *table, s
     return device;
 }
 
-/* Where a column is a number that may be absent. */
-static inline void cell_index(struct row *row, uint32_t value)
-{
-    if (value == NO_INDEX)
-        cell_unknown(row);
-    else
-        cell_uint(row, value);
-}
-
 /* The few rows of a table that sums up samples: a device's id or `host`, up to two labels, then numbers. */
 enum { SUMMARY_VALUES = 64 };
 struct summary_row {

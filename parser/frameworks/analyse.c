@@ -5,7 +5,7 @@
 #include "parser/export/diagnostics.h"
 
 /* The first gets a folder that two claim equally. */
-static const struct framework *const frameworks[] = {&pytorch_framework};
+static const struct framework *const frameworks[] = {&mindspore_framework, &pytorch_framework};
 
 /* Launchers put ranks under a job's and a node's folder. The limit also ends a loop of symbolic links. */
 enum { DEEPEST_FOLDER = 4 };
@@ -126,6 +126,22 @@ int analyse_all(const char *path, const struct analyse_options *options,
     }
     listing_free(&folders);
     return progress_cancelled(options->load.progress) ? error_set(error, "interrupted") : 0;
+}
+
+const char *kernel_details_title(const char *title)
+{
+    static const char *const renamed[][2] = {
+        {"Op Name", "Name"},
+        {"OP Type", "Type"},
+        {"Task Type", "Accelerator Core"},
+        {"Task Start Time(us)", "Start Time(us)"},
+        {"Task Duration(us)", "Duration(us)"},
+        {"Task Wait Time(us)", "Wait Time(us)"},
+    };
+    for (size_t i = 0; i < COUNT_OF(renamed); i++)
+        if (strcmp(title, renamed[i][0]) == 0)
+            return renamed[i][1];
+    return title;
 }
 
 void analysis_note_damage(struct analysis *analysis, const struct ledger *ledger)

@@ -12,6 +12,7 @@ struct analyse_options {
     const char *output;                /* with several folders, each gets a subfolder of its name here */
     unsigned formats;                  /* bits of enum format */
     bool strict;                       /* damage is a failure, and nothing is written */
+    unsigned timeline_limit_mib;       /* of MindSpore's timeline file; 0 is its default */
     struct load_options load;
 };
 
@@ -57,6 +58,9 @@ int analyse_find(const char *path, const struct framework *framework, struct lis
  */
 int analyse_all(const char *path, const struct analyse_options *options,
                 void (*done)(void *context, const struct analysis *analysis), void *context, struct error *error);
+
+/* The title that both frameworks give a column of op_summary in kernel_details.csv. */
+const char *kernel_details_title(const char *title);
 
 /* For a framework's code: sets `damaged` from a ledger, and adds a note for each kind of damage in it. */
 void analysis_note_damage(struct analysis *analysis, const struct ledger *ledger);

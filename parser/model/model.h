@@ -251,6 +251,11 @@ struct load_options {
 struct model *model_load(const char *path, const struct load_options *options, struct error *error);
 void model_free(struct model *model);
 
+/* Adds to a set of intervals, which must come in order of start. Those that touch merge, and empty ones vanish. */
+int intervals_unite(struct store *store, interval_array *set, int64_t start_ns, int64_t end_ns);
+/* Fills the exposed and the free time of a window from the computing and the communication. */
+int overlap_complete(struct store *store, interval_array sets[OVERLAP_KINDS], struct interval window);
+
 static inline bool interval_holds(struct interval interval, int64_t ns)
 {
     return interval.start_ns <= ns && ns < interval.end_ns;

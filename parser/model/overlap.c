@@ -48,8 +48,7 @@ int mark_flows(struct load *load)
     return 0;
 }
 
-/* Intervals must come in order of start. Those that touch merge, and empty ones vanish. */
-static int unite(struct store *store, interval_array *set, int64_t start_ns, int64_t end_ns)
+int intervals_unite(struct store *store, interval_array *set, int64_t start_ns, int64_t end_ns)
 {
     if (set->count && start_ns <= array_last(set)->end_ns) {
         array_last(set)->end_ns = MAX(array_last(set)->end_ns, end_ns);
@@ -65,11 +64,11 @@ static int subtract(struct store *store, struct interval whole, const interval_a
     while (*next < holes->count && holes->at[*next].end_ns <= whole.start_ns)
         ++*next;
     for (size_t i = *next; i < holes->count && holes->at[i].start_ns < whole.end_ns; i++) {
-        if (unite(store, result, whole.start_ns, holes->at[i].start_ns))
+        if (intervals_unite(store, result, whole.start_ns, holes->at[i].start_ns))
             return -1;
         whole.start_ns = holes->at[i].end_ns;
     }
-    return whole.start_ns < whole.end_ns ? unite(store, result, whole.start_ns, whole.end_ns) : 0;
+    return whole.start_ns < whole.end_ns ? intervals_unite(store, result, whole.start_ns, whole.end_ns) : 0;
 }
 
 static int subtract_all(struct store *store, const interval_array *wholes, const interval_array *holes,
@@ -82,6 +81,18 @@ static int subtract_all(struct store *store, const interval_array *wholes, const
     return 0;
 }
 
+int overlap_complete(struct store *store, interval_array sets[OVERLAP_KINDS], struct interval window)
+{
+    interval_array without_communication = {0};
+    size_t next = 0;
+    if (subtract_all(store, &sets[OVERLAP_COMMUNICATION], &sets[OVERLAP_COMPUTING], &sets[OVERLAP_EXPOSED]) ||
+        subtract(store, window, &sets[OVERLAP_COMMUNICATION], &next, &without_communication) ||
+        subtract_all(store, &without_communication, &sets[OVERLAP_COMPUTING], &sets[OVERLAP_FREE]))
+        return -1;
+    array_free(store, &without_communication);
+    return 0;
+}
+
 static void widen(struct interval *window, int64_t start_ns, int64_t end_ns)
 {
     *window = (struct interval){MIN(window->start_ns, start_ns), MAX(window->end_ns, end_ns)};
@@ -90,28 +101,21 @@ static void widen(struct interval *window, int64_t start_ns, int64_t end_ns)
 int analyse_overlap(struct load *load, struct device *device)
 {
     struct store *store = load->store;
-    interval_array *sets = device->overlap, without_communication = {0};
+    interval_array *sets = device->overlap;
     struct interval window = {INT64_MAX, INT64_MIN};
     bool any_operator = device->collectives.count;
     array_each(task, &device->tasks) {
         uint32_t flags = task_op(load->model, task)->flags;
         any_operator |= flags & OP_DESCRIBED;
-        if (flags & OP_COMPUTES && unite(store, &sets[OVERLAP_COMPUTING], task->start_ns, task->end_ns))
+        if (flags & OP_COMPUTES && intervals_unite(store, &sets[OVERLAP_COMPUTING], task->start_ns, task->end_ns))
             return -1;
         if (flags & OP_COMPUTES || !(flags & OP_OUTSIDE_WINDOW))
             widen(&window, task->start_ns, task->end_ns);
     }
     array_each(collective, &device->collectives) {
-        if (unite(store, &sets[OVERLAP_COMMUNICATION], collective->start_ns, collective->end_ns))
+        if (intervals_unite(store, &sets[OVERLAP_COMMUNICATION], collective->start_ns, collective->end_ns))
             return -1;
         widen(&window, collective->start_ns, collective->end_ns);
     }
-    size_t next = 0;
-    if (any_operator &&
-        (subtract_all(store, &sets[OVERLAP_COMMUNICATION], &sets[OVERLAP_COMPUTING], &sets[OVERLAP_EXPOSED]) ||
-         subtract(store, window, &sets[OVERLAP_COMMUNICATION], &next, &without_communication) ||
-         subtract_all(store, &without_communication, &sets[OVERLAP_COMPUTING], &sets[OVERLAP_FREE])))
-        return -1;
-    array_free(store, &without_communication);
-    return 0;
+    return any_operator ? overlap_complete(store, sets, window) : 0;
 }

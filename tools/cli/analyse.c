@@ -33,11 +33,14 @@ static int run(const struct arguments *arguments)
 {
     struct analyse_options options = {.output = argument(arguments, "output"), .strict = argument(arguments, "strict")};
     struct error error;
+    uint64_t limit_mib = 0;
     const char *framework = argument(arguments, "framework");
     if (framework && !(options.framework = framework_find(framework, &error)))
         return usage_error(arguments, "%s", error.text);
-    if (take_load_options(arguments, &options.load) || take_formats(arguments, &options.formats))
+    if (take_load_options(arguments, &options.load) || take_formats(arguments, &options.formats) ||
+        argument_number(arguments, "timeline-limit", 1, UINT32_MAX, &limit_mib))
         return EXIT_USAGE;
+    options.timeline_limit_mib = (unsigned)limit_mib;
     struct tally_of_folders tally = {0};
     options.load.progress = watch_begin();
     int result = analyse_all(arguments->operands[0], &options, tell_result, &tally, &error);
@@ -49,6 +52,7 @@ static const struct flag flags[] = {
     {"output", 'o', "DIR", "where to write (default: where the framework would)"},
     {"framework", 0, "pytorch|mindspore", "whose files to write (default: whoever wrote the folder)"},
     {"format", 0, "LIST", "for PyTorch, any of csv, json, db and perfetto (default: what the job asked for)"},
+    {"timeline-limit", 0, "MIB", "for MindSpore, where its timeline file ends (default: 500)"},
     {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
     {0},
 };

@@ -1,21 +1,6 @@
 /* kernel_details.csv, operator_details.csv and step_trace_time.csv. */
+#include "parser/frameworks/analyse.h"
 #include "parser/frameworks/pytorch/views.h"
-
-static const char *kernel_title(const char *title)
-{
-    static const char *const renamed[][2] = {
-        {"Op Name", "Name"},
-        {"OP Type", "Type"},
-        {"Task Type", "Accelerator Core"},
-        {"Task Start Time(us)", "Start Time(us)"},
-        {"Task Duration(us)", "Duration(us)"},
-        {"Task Wait Time(us)", "Wait Time(us)"},
-    };
-    for (size_t i = 0; i < COUNT_OF(renamed); i++)
-        if (strcmp(title, renamed[i][0]) == 0)
-            return renamed[i][1];
-    return title;
-}
 
 struct kernel_view {
     const struct torch_profile *profile;
@@ -97,7 +82,7 @@ int kernel_details_table(const struct torch_profile *profile, struct table *tabl
     if (profile->steps_have_ranges)
         titles[count++] = "Step Id";
     for (size_t i = 0; i < view->summary.column_count; i++)
-        titles[count++] = kernel_title(view->summary.titles[i]);
+        titles[count++] = kernel_details_title(view->summary.titles[i]);
     *table = (struct table){"kernel_details", titles, count, view->summary.row_count, write_kernel, .context = view};
     return 0;
 }

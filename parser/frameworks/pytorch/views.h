@@ -14,11 +14,6 @@ torch_table_maker kernel_details_table, operator_details_table, step_time_table,
     torch_memory_table, torch_module_memory_table;
 
 /* torch_npu leaves a cell empty where the vendor's parser has N/A. */
-static inline void cell_empty(struct row *row)
-{
-    cell_end(row, cell_begin(row));
-}
-
 static inline void cell_text_or_empty(struct row *row, string_id id)
 {
     if (id == UNKNOWN_TEXT)

@@ -1,0 +1,249 @@
+/*
+ * The host files, from the records that MindSpore appends to host_info_<rank>.csv. It leaves 0 for whichever of time
+ * and memory profile_framework did not ask for, so the records themselves say which files are due.
+ */
+#include "parser/frameworks/mindspore/rank.h"
+
+#include <inttypes.h>
+
+#include "parser/analysis/sheet.h"
+
+enum field { TID, PID, PARENT, MODULE, EVENT, STAGE, LEVEL, PHASE, CUSTOM, MEMORY_KB, TIME_US, FIELDS };
+enum phase { PHASE_START, PHASE_END, PHASE_INSTANT };
+enum { MEAN_DECIMALS = 2 };
+
+static const struct sheet_column columns[FIELDS] = {
+    {"tid", SHEET_TEXT, true}, /* a pthread_t, which need not fit a signed number */
+    {"pid", SHEET_TEXT, true},
+    {"parent_pid", SHEET_TEXT, true},
+    {"module_name", SHEET_TEXT, true},
+    {"event", SHEET_TEXT, true},
+    {"stage", SHEET_TEXT, true},
+    {"level", SHEET_NUMBER, true},
+    {"start_end", SHEET_NUMBER, true},
+    {"custom_info", SHEET_TEXT, true},
+    {"memory_usage(kB)", SHEET_NUMBER, true},
+    {"time_stamp(us)", SHEET_NUMBER, true},
+};
+
+struct record {
+    int64_t values[FIELDS]; /* a string_id in a text column */
+    uint32_t end;           /* of a start: the record that ends it, or NO_INDEX */
+    uint32_t outer;         /* of a start: the one of the same key that was open before it */
+};
+
+/* Up to four texts that records are grouped by. */
+struct key {
+    string_id texts[4];
+};
+
+struct dataset_row {
+    uint64_t count;
+    double total_us;
+};
+
+struct host {
+    struct store *store;
+    struct strings strings;
+    const struct string *json_texts;
+    ARRAY(struct record) records;
+    bool has_times, has_memory;
+    uint64_t stray_ends;
+    ARRAY(struct key) dataset_keys;
+    struct dataset_row *dataset_rows;
+};
+
+static int read_record(void *context, struct sheet *sheet)
+{
+    struct host *host = context;
+    struct record record = {.end = NO_INDEX};
+    for (enum field field = 0; field < FIELDS; field++) {
+        if (columns[field].kind == SHEET_TEXT)
+            record.values[field] = intern(&host->strings, sheet_text(sheet, field));
+        else if (sheet_integer(sheet, field, &record.values[field]))
+            return -1;
+        else if (field != LEVEL && record.values[field] < 0)
+            return sheet_refuse(sheet, field, "expected a number from 0");
+    }
+    if (record.values[PHASE] > PHASE_INSTANT)
+        return sheet_refuse(sheet, PHASE, "expected 0, 1 or 2");
+    host->has_times |= record.values[TIME_US] > 0;
+    host->has_memory |= record.values[MEMORY_KB] > 0;
+    return array_add(host->store, &host->records, record);
+}
+
+static const char *record_text(const struct host *host, const struct record *record, enum field field)
+{
+    return string_of(&host->strings, (string_id)record->values[field]);
+}
+
+static struct key key_of(const struct record *record, enum field third, enum field fourth)
+{
+    const int64_t *values = record->values;
+    return (struct key){{values[EVENT], values[STAGE], values[third], values[fourth]}};
+}
+
+/* An end closes the latest open start of its event, stage, thread and process. */
+static int pair_records(struct host *host)
+{
+    ARRAY(struct key) keys = {0};
+    struct set index = {0};
+    uint32_t *open = store_indexes(host->store, host->records.count + 1);
+    if (!open)
+        return -1;
+    array_each(record, &host->records) {
+        struct key key = key_of(record, TID, PID);
+        uint32_t number = set_intern(host->store, &index, &keys, &key), self = (uint32_t)(record - host->records.at);
+        if (number == NO_INDEX)
+            return -1;
+        struct record *start = open[number] == NO_INDEX ? NULL : &host->records.at[open[number]];
+        if (record->values[PHASE] == PHASE_START) {
+            record->outer = open[number];
+            open[number] = self;
+        } else if (record->values[PHASE] == PHASE_END && start && start->values[TIME_US] <= record->values[TIME_US]) {
+            start->end = self;
+            open[number] = start->outer;
+        } else if (record->values[PHASE] == PHASE_END) {
+            host->stray_ends++;
+        }
+    }
+    return 0;
+}
+
+static int64_t duration_us(const struct host *host, const struct record *start)
+{
+    return host->records.at[start->end].values[TIME_US] - start->values[TIME_US];
+}
+
+static bool format_events(const struct part *part, size_t first, size_t end, struct buffer *buffer)
+{
+    const struct host *host = part->context;
+    for (const struct record *record = host->records.at + first; record < host->records.at + end; record++) {
+        if (record->values[PHASE] == PHASE_END || !record->values[TIME_US])
+            continue;
+        struct string texts[FIELDS];
+        size_t bytes = 8 * NUMBER_BYTES;
+        for (enum field field = TID; field <= STAGE; field++)
+            bytes += (texts[field] = host->json_texts[record->values[field]]).length;
+        if (!buffer_room(buffer, bytes))
+            return false;
+        char *c = put_string(put_literal(buffer->cursor, ",{\"name\":\""), texts[EVENT]);
+        c = put_string(put_literal(c, "::"), texts[STAGE]);
+        c = put_string(put_literal(c, "\",\"cat\":\""), texts[MODULE]);
+        c = put_int(put_literal(c, "\",\"ts\":"), record->values[TIME_US]);
+        if (record->end != NO_INDEX)
+            c = put_literal(put_int(put_literal(c, ",\"dur\":"), duration_us(host, record)), ",\"ph\":\"X");
+        else if (record->values[PHASE] == PHASE_START)
+            c = put_literal(c, ",\"ph\":\"B");
+        else
+            c = put_literal(c, ",\"ph\":\"i");
+        c = put_string(put_literal(c, "\",\"pid\":\""), texts[PID]);
+        c = put_string(put_literal(c, "\",\"tid\":\""), texts[TID]);
+        c = put_string(put_literal(c, "\",\"args\":{\"parent_pid\":\""), texts[PARENT]);
+        buffer->cursor = put_literal(c, "\"}}");
+    }
+    return true;
+}
+
+static void memory_row(const struct table *table, size_t index, struct row *row)
+{
+    const struct host *host = table->context;
+    const struct record *record = &host->records.at[index];
+    for (enum field field = 0; record->values[MEMORY_KB] && field < FIELDS; field++) {
+        if (columns[field].kind == SHEET_TEXT)
+            cell_string(row, record_text(host, record, field));
+        else
+            cell_int(row, record->values[field]);
+    }
+}
+
+static int group_dataset(struct host *host)
+{
+    struct set index = {0};
+    host->dataset_rows = store_alloc(host->store, host->records.count + 1, sizeof *host->dataset_rows);
+    if (!host->dataset_rows)
+        return -1;
+    array_each(record, &host->records) {
+        if (record->end == NO_INDEX || strcmp(record_text(host, record, MODULE), "Dataset") != 0)
+            continue;
+        /* What a step produced is known only at its end. */
+        const struct record *end = &host->records.at[record->end];
+        struct key key = key_of(*record_text(host, end, CUSTOM) ? end : record, CUSTOM, CUSTOM);
+        uint32_t number = set_intern(host->store, &index, &host->dataset_keys, &key);
+        if (number == NO_INDEX)
+            return -1;
+        host->dataset_rows[number].count++;
+        host->dataset_rows[number].total_us += (double)duration_us(host, record);
+    }
+    return 0;
+}
+
+static void dataset_row(const struct table *table, size_t index, struct row *row)
+{
+    const struct host *host = table->context;
+    const string_id *texts = host->dataset_keys.at[index].texts;
+    const struct dataset_row *sums = &host->dataset_rows[index];
+    cell_string(row, string_of(&host->strings, texts[0]));
+    cell_string(row, string_of(&host->strings, texts[1]));
+    cell_uint(row, sums->count);
+    cell_real_places(row, host->has_times ? sums->total_us / (double)sums->count : NAN, MEAN_DECIMALS);
+    cell_string(row, string_of(&host->strings, texts[2]));
+}
+
+static int write_files(struct host *host, struct results *results, uint32_t rank)
+{
+    static const char *const dataset_titles[] = {"Operation", "Stage", "Occurrences", "Avg. time (us)", "Custom Info"};
+    const char *titles[FIELDS];
+    for (enum field field = 0; field < FIELDS; field++)
+        titles[field] = columns[field].names;
+    struct table memory = {TITLES(titles), host->records.count, memory_row, host};
+    struct table dataset = {TITLES(dataset_titles), host->dataset_keys.count, dataset_row, host};
+    struct part events = {host->records.count, format_events, host};
+    struct file_name timeline_name = rank_file("timeline_#.json", rank),
+                     memory_name = rank_file("host_memory_#.csv", rank);
+    struct outputs *outputs = results_host_outputs(results);
+    if (!outputs || table_write(outputs, rank_file("dataset_#.csv", rank).text, &dataset, VENDOR_CSV))
+        return -1;
+    if (host->has_memory ? table_write(outputs, memory_name.text, &memory, VENDOR_CSV)
+                         : results_drop(results, memory_name))
+        return -1;
+    return host->has_times ? outputs_write(outputs, timeline_name.text, &(struct document){"[", "]", 1, &events, 1})
+                           : results_drop(results, timeline_name);
+}
+
+int write_host(struct rank *rank)
+{
+    struct host host = {.store = rank->store};
+    struct path path;
+    struct error error = {""};
+    if (!rank_input(rank, HOST_FILE, &path))
+        return 0;
+    if (strings_init(&host.strings, host.store))
+        return -1;
+    if (sheet_each(path.text, columns, FIELDS, read_record, &host, &error)) {
+        if (!*error.text)
+            return -1;
+        /* A job that was killed leaves its last line unfinished. */
+        error_prepend(&error, "the host files end after %zu records", host.records.count);
+        results_reject(rank->results, &error);
+        if (!host.records.count)
+            return 0;
+    }
+    if (pair_records(&host) || group_dataset(&host) || !(host.json_texts = escape_all(&host.strings, ESCAPE_JSON)))
+        return -1;
+    if (host.stray_ends)
+        results_note(rank->results, "%s: %" PRIu64 " ends have no start and are left out", path_name(path.text),
+                     host.stray_ends);
+    return write_files(&host, rank->results, rank->id);
+}
+
+uint32_t host_pid(const char *path)
+{
+    struct error ignored;
+    uint64_t pid = 0;
+    struct sheet *sheet = sheet_open(path, columns, FIELDS, &ignored);
+    if (sheet && sheet_next(sheet) > 0 && !parse_u64(sheet_text(sheet, PID), &pid))
+        pid = 0;
+    sheet_close(sheet);
+    return pid <= UINT32_MAX ? (uint32_t)pid : 0;
+}

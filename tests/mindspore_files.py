@@ -1,0 +1,28 @@
+"""Runs the MindSpore analysis, and reads its files."""
+
+import json
+
+from harness import read_text, run
+
+
+def analyse(path, *options, status=0):
+    """What the command told the user."""
+    result = run("npuprof", "analyse", path, *options, status=status)
+    return result.stdout + result.stderr
+
+
+def load(path):
+    return json.loads(read_text(path))
+
+
+def floats(rows, *columns):
+    return [float(row[column]) for row in rows for column in columns]
+
+
+def texts(rows, *columns):
+    return [tuple(row[column] for column in columns) for row in rows]
+
+
+def slices(timeline, **wanted):
+    """The complete events of a timeline file that have the given values."""
+    return [e for e in load(timeline) if e["ph"] == "X" and all(e.get(k) == v for k, v in wanted.items())]
