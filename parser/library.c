@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "parser/export/diagnostics.h"
-#include "parser/export/export.h"
+#include "parser/frameworks/analyse.h"
 
 _Static_assert(sizeof(struct npuprof_error) == sizeof(struct error), "one is copied to the other");
 _Static_assert((int)NPUPROF_FORMAT_CSV == FORMAT_CSV && (int)NPUPROF_FORMAT_JSON == FORMAT_JSON &&
@@ -34,6 +34,13 @@ static int take_options(void *known, size_t known_size, const void *given, struc
             return error_set(error, "the options use a field that this version of npuprof does not have");
     if (given)
         memcpy(known, given, MIN(size, known_size));
+    return 0;
+}
+
+static int check_formats(uint64_t formats, struct error *error)
+{
+    if (formats >= 2 * FORMAT_PERFETTO)
+        return error_set(error, "the options name a format that this version of npuprof does not have");
     return 0;
 }
 
@@ -99,9 +106,7 @@ int npuprof_profile__export(struct npuprof_profile *profile, const struct npupro
     struct error cause;
     struct path folder;
     int result = take_options(&known, sizeof known, options, &cause);
-    if (!result && known.formats >= 2 * FORMAT_PERFETTO)
-        result = error_set(&cause, "the options name a format that this version of npuprof does not have");
-    result = result ||
+    result = result || check_formats(known.formats, &cause) ||
              export_model(profile->model, &(struct export_options){.folder = known.folder, (unsigned)known.formats},
                           &folder, &cause);
     return result ? hand_over(&cause, error) : 0;
@@ -158,4 +163,46 @@ int npuprof_profile__operator(const struct npuprof_profile *profile, size_t inde
         return 0;
     }
     return -1;
+}
+
+struct listener {
+    npuprof_analysed_fn *done;
+    void *context;
+    struct error first_failure;
+};
+
+static void tell(void *context, const struct analysis *analysis)
+{
+    struct listener *listener = context;
+    struct npuprof_analysis told = {sizeof told, analysis->folder, .error = analysis->error.text};
+    if (!analysis->failed)
+        told = (struct npuprof_analysis){.size = sizeof told,
+                                         .folder = analysis->folder,
+                                         .framework = analysis->framework->name,
+                                         .output = analysis->output.text,
+                                         .notes = text_string(&analysis->notes),
+                                         .damaged = analysis->damaged};
+    else if (!*listener->first_failure.text)
+        listener->first_failure = analysis->error;
+    if (listener->done)
+        listener->done(listener->context, &told);
+}
+
+int npuprof_analyse(const char *path, const struct npuprof_analyse_options *options, npuprof_analysed_fn *done,
+                    void *context, struct npuprof_error *error)
+{
+    struct npuprof_analyse_options known = {0};
+    struct listener listener = {.done = done, .context = context};
+    struct error cause;
+    if (take_options(&known, sizeof known, options, &cause) || check_formats(known.formats, &cause))
+        return hand_over(&cause, error);
+    struct analyse_options chosen = {.output = known.folder,
+                                     .formats = (unsigned)known.formats,
+                                     .strict = known.strict,
+                                     .timeline_limit_mib = (unsigned)MIN(known.timeline_limit_mib, UINT32_MAX),
+                                     .load.jobs = (unsigned)MIN(known.jobs, UINT16_MAX)};
+    if ((known.framework && !(chosen.framework = framework_find(known.framework, &cause))) ||
+        analyse_all(path ? path : "", &chosen, tell, &listener, &cause))
+        return hand_over(&cause, error);
+    return *listener.first_failure.text ? hand_over(&listener.first_failure, error) : 0;
 }

@@ -72,6 +72,36 @@ NPUPROF_PARSER_API size_t npuprof_profile__operator_count(const struct npuprof_p
 NPUPROF_PARSER_API int npuprof_profile__operator(const struct npuprof_profile *profile, size_t index,
                                                  struct npuprof_operator *row);
 
+struct npuprof_analyse_options {
+    size_t size;
+    const char *framework;       /* "pytorch" or "mindspore"; NULL tells it from the folder */
+    const char *folder;          /* for the results; NULL is where the framework would write */
+    uint64_t formats;            /* NPUPROF_FORMAT_* joined by |; 0 is what the folder's own settings ask for */
+    size_t jobs;                 /* threads; 0 is the cores available */
+    uint64_t timeline_limit_mib; /* of MindSpore's timeline file; 0 is 500 */
+    uint64_t strict;             /* if not 0, damage is a failure and nothing is written */
+};
+
+/* What became of one folder. It may grow at its end, and its texts last for the call that gets it. */
+struct npuprof_analysis {
+    size_t size;
+    const char *folder;
+    const char *error; /* NULL unless this folder failed, and then the rest is not set */
+    const char *framework;
+    const char *output; /* the folder that holds the results */
+    const char *notes;  /* whole lines for the user */
+    bool damaged;       /* results were written, but data was lost or rejected */
+};
+
+typedef void npuprof_analysed_fn(void *context, const struct npuprof_analysis *analysis);
+
+/*
+ * Does what `npuprof analyse` does, in this process, and calls `done` for each folder. One that fails does not stop the
+ * others, but the result is then -1, with the first such error. `options` and `done` may be NULL.
+ */
+NPUPROF_PARSER_API int npuprof_analyse(const char *path, const struct npuprof_analyse_options *options,
+                                       npuprof_analysed_fn *done, void *context, struct npuprof_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,26 @@
+"""Profile programs on Ascend NPUs, and analyse what PyTorch and MindSpore recorded.
+
+Import it before torch_npu or mindspore if it is to collect: the collector must be loaded before CANN.
+"""
+
+from . import _environment
+from ._analysis import Result, analyse, trace_handler
+from ._errors import AnalysisError, DataLossWarning, Error
+from ._profiler import Profiler, mark, marked_range
+from ._tables import Row, read_table
+
+__all__ = [
+    "AnalysisError",
+    "DataLossWarning",
+    "Error",
+    "Profiler",
+    "Result",
+    "Row",
+    "analyse",
+    "mark",
+    "marked_range",
+    "read_table",
+    "trace_handler",
+]
+
+_environment.follow()
