@@ -15,6 +15,7 @@ struct gathering {
     struct capture *capture;
     struct strings names;
     ARRAY(struct slice) slices;
+    ARRAY(struct slice) absent; /* those of which only the .done file is there */
     struct error *error;
 };
 
@@ -27,7 +28,8 @@ static bool slice_before(const struct slice *a, const struct slice *b)
 DEFINE_SORT(sort_slices, struct slice, slice_before(a, b))
 DEFINE_SORT(sort_ids, uint32_t, *a < *b)
 
-static int add_slice(struct gathering *gathering, const char *file, const struct slice_name *name, uint32_t device)
+static int add_slice(struct gathering *gathering, const char *file, const struct slice_name *name, uint32_t device,
+                     bool is_absent)
 {
     struct strings *names = &gathering->names;
     struct path path;
@@ -39,7 +41,31 @@ static int add_slice(struct gathering *gathering, const char *file, const struct
                           stat(path.text, &status) ? 0 : (uint64_t)status.st_size, device};
     if (ends_with(file, ZSTD_SUFFIX))
         slice.bytes = expanded_slice_bytes(path.text);
-    return array_add(names->store, &gathering->slices, slice) ? error_no_memory(gathering->error) : 0;
+    int result = is_absent ? array_add(names->store, &gathering->absent, slice)
+                           : array_add(names->store, &gathering->slices, slice);
+    return result ? error_no_memory(gathering->error) : 0;
+}
+
+static int gather_file(struct gathering *gathering, char *file, struct folder *folder)
+{
+    struct slice_name name;
+    bool is_done = ends_with(file, DONE_SUFFIX);
+    if (is_done)
+        file[strlen(file) - strlen(DONE_SUFFIX)] = '\0';
+    /* Names come in order, so a slice is the last one seen when its .done file is. */
+    if (is_marker_name(file) ||
+        (is_done && gathering->slices.count && strcmp(array_last(&gathering->slices)->file, file) == 0))
+        return 0;
+    if (parse_slice_name(path_name(file), &name))
+        return add_slice(gathering, file, &name,
+                         folder                    ? folder->device_id
+                         : name.device == NO_INDEX ? 0
+                                                   : name.device,
+                         is_done);
+    if (!is_done && (folder || strstr(file, ".slice_")))
+        ledger_add(folder ? &folder->ledger : &gathering->capture->host.ledger,
+                   (struct finding){FINDING_UNKNOWN_FILE, .file = file}, "not named like a slice, and not read");
+    return 0;
 }
 
 /* `prefix` is "" or ends in a slash. Without a folder, the device comes from each name and other files are normal. */
@@ -54,22 +80,26 @@ static int gather(struct gathering *gathering, const char *prefix, struct folder
     if (folder_list(path.text, &listing, gathering->error))
         return -1;
     int result = 0;
-    for (size_t i = 0; i < listing.count && !result; i++) {
-        struct slice_name name;
-        if (is_marker_name(listing.names[i]) || path_format(&path, gathering->error, "%s%s", prefix, listing.names[i]))
-            continue;
-        if (parse_slice_name(listing.names[i], &name))
-            result = add_slice(gathering, path.text, &name,
-                               folder                    ? folder->device_id
-                               : name.device == NO_INDEX ? 0
-                                                         : name.device);
-        else if (folder || strstr(listing.names[i], ".slice_"))
-            ledger_add(folder ? &folder->ledger : &gathering->capture->host.ledger,
-                       (struct finding){FINDING_UNKNOWN_FILE, .file = path.text},
-                       "not named like a slice, and not read");
-    }
+    for (size_t i = 0; i < listing.count && !result; i++)
+        result = path_format(&path, gathering->error, "%s%s", prefix, listing.names[i]) ||
+                 gather_file(gathering, path.text, folder);
     listing_free(&listing);
-    return result;
+    return result ? -1 : 0;
+}
+
+/* A reader sees the gaps before a stream's last slice. What is missing after it shows only by its .done file. */
+static void report_absent_tails(struct folder *folder, const struct gathering *gathering)
+{
+    array_each(slice, &gathering->absent) {
+        struct source *source = folder_source(folder, slice->stem);
+        if (slice->device != folder->device_id ||
+            (source && slice->number <= source->slices[source->slice_count - 1].number))
+            continue;
+        if (source)
+            source->account.damaged = source->lacks_tail = true;
+        ledger_add(&folder->ledger, (struct finding){FINDING_MISSING_SLICE, .file = slice->file},
+                   "this slice was written, and is missing");
+    }
 }
 
 static int make_sources(struct folder *folder, const struct gathering *gathering)
@@ -89,6 +119,7 @@ static int make_sources(struct folder *folder, const struct gathering *gathering
     array_each(source, &folder->sources)
         if (array_add(store, &folder->ledger.accounts, &source->account))
             return -1;
+    report_absent_tails(folder, gathering);
     return 0;
 }
 

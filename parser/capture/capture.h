@@ -24,7 +24,8 @@ struct source {
     struct slice *slices;
     size_t slice_count;
     struct account account;
-    bool opened; /* the ledger names every stream that no decoder opened */
+    bool lacks_tail; /* its last slices are missing */
+    bool opened;     /* the ledger names every stream that no decoder opened */
 };
 
 struct folder {

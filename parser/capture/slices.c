@@ -228,7 +228,8 @@ size_t slices_to_seam(struct slices *slices, bool *doubt)
 
 bool slices_tail_in_doubt(const struct slices *slices)
 {
-    return slices->at_break || slices->states[slices->opened - 1].doubtful || slices->source->folder->end_ns == NO_TIME;
+    return slices->at_break || slices->source->lacks_tail || slices->states[slices->opened - 1].doubtful ||
+           slices->source->folder->end_ns == NO_TIME;
 }
 
 void slices_locate(const struct slices *slices, const uint8_t *byte, struct finding *finding)

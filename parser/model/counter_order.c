@@ -56,7 +56,7 @@ static int read_all(struct ordering *ordering, struct source *source)
                  array_add(store, &ordering->records, (struct ordered_record){pmu.key, entry, {NO_INDEX, NO_INDEX}});
     }
     /* A run that was killed may lack the last records of either stream. */
-    reader.losses += source->folder->end_ns == NO_TIME;
+    reader.losses += source->folder->end_ns == NO_TIME || source->lacks_tail;
     follow_losses(ordering, &reader);
     return reader_close(&reader) || result ? -1 : 0;
 }

@@ -187,29 +187,35 @@ static int pair_log(struct load *load, struct device *device, const struct log_f
     return reader_close(&reader) || result ? -1 : 0;
 }
 
-/* Adds the tasks that only ts_track times. One that the task log has too is not counted twice. */
+static uint64_t run_key_of(const struct device_load *state, const struct task *task)
+{
+    return run_key(task->stream, task->id, flips_before(&state->device_flips, task->stream, (uint64_t)task->start_ns));
+}
+
+/* Adds the tasks that ts_track times. If the task log has one too, that counts, except for a task of the AI CPU. */
 static int add_noted_tasks(struct load *load, struct device *device)
 {
+    enum { LOG_COUNTS, NOTE_COUNTS, NOTE_COUNTS_IF_UNLOGGED };
     struct device_load *state = &load->devices[device->id];
-    struct map logged = {0};
-    for (size_t i = 0; state->noted_tasks.count && i < device->tasks.count; i++) {
-        const struct task *task = &device->tasks.at[i];
-        if (task->end_ns != NO_TIME &&
-            map_put(load->store, &logged,
-                    run_key(task->stream, task->id,
-                            flips_before(&state->device_flips, task->stream, (uint64_t)task->start_ns)),
-                    0))
+    struct map verdicts = {0};
+    array_each(task, &state->noted_tasks)
+        if (map_put(load->store, &verdicts, run_key_of(state, task),
+                    task->device_type == DEVICE_TYPE_AI_CPU ? NOTE_COUNTS : NOTE_COUNTS_IF_UNLOGGED))
             return -1;
+    for (size_t i = 0; verdicts.count && i < device->tasks.count; i++) {
+        struct task *task = &device->tasks.at[i];
+        struct map_entry *verdict = map_probe(&verdicts, run_key_of(state, task));
+        if (verdict->used && (verdict->value == NOTE_COUNTS || task->end_ns == NO_TIME))
+            task->flags |= TASK_BROKEN;
+        else if (verdict->used)
+            verdict->value = LOG_COUNTS;
     }
     array_each(task, &state->noted_tasks) {
         task->pmu = 0;
-        uint64_t key =
-            run_key(task->stream, task->id, flips_before(&state->device_flips, task->stream, (uint64_t)task->start_ns));
-        if ((task->device_type == DEVICE_TYPE_AI_CPU || map_get(&logged, key) == NO_INDEX) &&
-            array_add(load->store, &device->tasks, *task))
+        if (map_get(&verdicts, run_key_of(state, task)) != LOG_COUNTS && array_add(load->store, &device->tasks, *task))
             return -1;
     }
-    map_free(load->store, &logged);
+    map_free(load->store, &verdicts);
     array_free(load->store, &state->noted_tasks);
     return 0;
 }

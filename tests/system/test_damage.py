@@ -110,7 +110,7 @@ def test_a_slice_cut_inside_a_record(platform, with_done, number, kept, lost, co
 
 
 @CHIPS
-@pytest.mark.parametrize(("number", "code"), [(0, "aged-slices"), (1, "missing-slice")])
+@pytest.mark.parametrize(("number", "code"), [(0, "aged-slices"), (1, "missing-slice"), (2, "missing-slice")])
 def test_a_missing_slice(platform, number, code, tmp_path):
     capture = job(platform)
     path = capture.write(tmp_path, slice_records=8)

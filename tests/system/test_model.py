@@ -162,8 +162,11 @@ def test_each_operator_of_one_launch_keeps_its_contexts(tmp_path):
     assert columns(result.table("task_time"), "task_time(us)") == [("1.000",), ("3.000",)]
 
 
-def test_an_ai_cpu_operator_of_the_910_is_timed_by_ts_track(tmp_path):
+@pytest.mark.parametrize("also_logged", [False, True])
+def test_an_ai_cpu_operator_of_the_910_is_timed_by_ts_track(also_logged, tmp_path):
     capture = Capture(1)
+    if also_logged:
+        capture.task(9, 21, 2, 5)
     capture.launch(1, "unique", 2, 5, kind="KERNEL_AICPU", core=1)
     for state, us in enumerate((10, 12, 19)):
         capture.note(us, 12, struct.pack("<HHHB", 2, 5, 1, state))
