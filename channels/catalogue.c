@@ -212,8 +212,8 @@ static bool frequency_blob(const struct build *build)
 static bool qos_blob(const struct build *build)
 {
     enum { STREAM_SLOTS = 20 };
+    WORDS(build, build->request->period_ms, build->facts->qos_stream_count);
     build->request->period_ms = QOS_PERIOD_MS;
-    WORDS(build, QOS_PERIOD_MS, build->facts->qos_stream_count);
     memcpy(build->request->blob + build->request->blob_bytes, build->facts->qos_streams, QOS_STREAM_LIMIT);
     build->request->blob_bytes += STREAM_SLOTS;
     return build->facts->qos_stream_count > 0;
@@ -244,7 +244,6 @@ static const struct channel {
     {7, "ddr.data", ON_HWTS | ON_310B, 20, SAMPLER, FOR_MEMORY, bandwidth_blob},
     {1, "hbm.data", ON_SERVERS, 24, SAMPLER, FOR_MEMORY, bandwidth_blob},
     {8, "llc.data", ON_ALL, 24, SAMPLER | CHANNEL_EXCLUSIVE, FOR_MEMORY, llc_blob},
-    {6, "dvpp.data", ON_910 | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
     {135, "dvpp.venc", ON_310P | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
     {136, "dvpp.jpege", ON_310P | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
     {137, "dvpp.vdec", ON_310P | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
@@ -252,6 +251,7 @@ static const struct channel {
     {139, "dvpp.vpc", ON_310P | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
     {140, "dvpp.png", ON_310P | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
     {141, "dvpp.scd", ON_310P | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
+    {6, "dvpp.data", ON_910 | ON_STARS, RAW, SAMPLER, FOR_DVPP, NULL},
     {4, "nic.data", ON_910 | ON_STARS, RAW, SAMPLER, FOR_IO, NULL},
     {3, "pcie.data", ON_SERVERS, 96, SAMPLER, FOR_INTERCONNECT, NULL},
     {9, "hccs.data", ON_SERVERS, RAW, SAMPLER, FOR_INTERCONNECT, NULL},

@@ -25,7 +25,8 @@ uint64_t read_clock_ns(clockid_t clock)
 void sleep_ns(uint64_t duration_ns)
 {
     struct timespec duration = to_timespec(duration_ns);
-    nanosleep(&duration, NULL);
+    while (nanosleep(&duration, &duration) && errno == EINTR)
+        continue;
 }
 
 int thread_start(const char *name, void *(*run)(void *), void *argument, struct error *error)

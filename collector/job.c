@@ -175,6 +175,7 @@ void job_finalize(void)
     job.is_armed = false;
     job.first_step = 0;
     session_stop(OWNER_JOB, NULL);
+    session_finalize_components();
 }
 
 bool job_is_controlled(void)

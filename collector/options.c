@@ -289,7 +289,7 @@ int options_check(const struct options *options, struct error *error)
     return 0;
 }
 
-uint64_t options_switches(const struct options *options, const struct npu_model *chip)
+uint64_t options_switches(const struct options *options)
 {
     const struct device_settings *device = &options->device;
     uint64_t switches = SWITCHES_ALWAYS | options->api_switches;
@@ -297,9 +297,11 @@ uint64_t options_switches(const struct options *options, const struct npu_model 
         if (option->switch_bit && *option_field(options, option))
             switches |= option->switch_bit;
     for (uint64_t level = TASKS_L0; level <= device->task_level; level++)
-        switches |= level_switches[level] | SWITCH_TASK_TRACK | (device->training_trace ? SWITCH_TRAINING : 0);
+        switches |= level_switches[level] | SWITCH_TASK_TRACK;
+    if (device->training_trace && (device->task_level || !options->api_switches))
+        switches |= SWITCH_TRAINING;
     switches |= (options->ge_level ? SWITCH_GE_L0 : 0) | (options->ge_level == GE_L1 ? SWITCH_GE_L1 : 0);
-    if (device->ai_core && chip && chip->stars && !options->api_switches)
+    if (device->ai_core && !options->api_switches)
         switches |= SWITCH_VECTOR_CORE;
     return switches | (*options->operator_types ? SWITCH_TYPE_FILTER : 0);
 }

@@ -81,7 +81,7 @@ static inline uint64_t *option_field(const struct options *options, const struct
 bool list_has(const char *list, const char *item, size_t length);
 
 /* The bits of the start command, and the options that a set of such bits stands for. */
-uint64_t options_switches(const struct options *options, const struct npu_model *chip);
+uint64_t options_switches(const struct options *options);
 void options_from_switches(struct options *options, uint64_t switches);
 
 #endif

@@ -30,6 +30,7 @@ static struct {
         bool is_new, is_ending;
         struct path folder;
     } captures[CAPTURE_SLOTS];
+    const struct npu_model *chip;
     bool ends_at_exit;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -116,14 +117,13 @@ static void get_in_step(void)
 {
     session.out_of_step = false;
     const struct running *front = foremost();
-    const struct driver *driver = front ? driver_get(NULL) : NULL;
-    struct orders orders = {.chip = driver ? npu_model_find(driver->chip_id) : NULL, .exiting = session.exited};
+    struct orders orders = {.chip = session.chip, .exiting = session.exited};
     uint64_t devices[CAPTURE_SLOTS];
     for (size_t i = 0; i < CAPTURE_SLOTS; i++) {
         struct running *capture = &session.captures[i];
         devices[i] = wanted_devices(capture);
         each_device(id, devices[i])
-            orders.switches[id] |= options_switches(&capture->recording->options, orders.chip);
+            orders.switches[id] |= options_switches(&capture->recording->options);
         orders.repeated |= capture->is_new ? devices[i] : 0;
         capture->is_new = false;
     }
@@ -132,8 +132,6 @@ static void get_in_step(void)
               : NULL;
     orders.settings = settings;
     components_stop_unwanted(&orders);
-    if (!front)
-        components_finalize(&orders);
     for (size_t i = 0; i < CAPTURE_SLOTS; i++)
         if (session.captures[i].recording)
             recording_set_devices(session.captures[i].recording, devices[i]);
@@ -226,6 +224,12 @@ const struct path *session_capture(enum owner owner)
     return &session.captures[owner].folder;
 }
 
+void session_finalize_components(void)
+{
+    if (!foremost())
+        components_finalize(&(struct orders){.exiting = session.exited});
+}
+
 static void end_at_exit(void)
 {
     if (!session_enter())
@@ -235,6 +239,7 @@ static void end_at_exit(void)
         session.captures[i].is_ending = true;
     for (enum owner owner = 0; owner <= OWNER_PROGRAM; owner++)
         session_stop(owner, NULL);
+    session_finalize_components();
     session_leave();
     exporter_run();
 }
@@ -243,6 +248,8 @@ int session_start(enum owner owner, const struct options *options, uint64_t devi
 {
     struct running *capture = &session.captures[owner];
     struct error error;
+    const struct driver *driver = driver_get(NULL);
+    session.chip = driver ? npu_model_find(driver->chip_id) : NULL;
     if (!session.ends_at_exit)
         session.ends_at_exit = atexit(end_at_exit) == 0;
     if (!capture->recording)

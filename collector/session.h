@@ -38,6 +38,8 @@ int session_start(enum owner owner, const struct options *options, uint64_t devi
 void session_set_devices(enum owner owner, uint64_t devices);
 /* Returns when the files are complete. `folder`, which may be NULL, gets their place, or "" if there are none. */
 void session_stop(enum owner owner, struct path *folder);
+/* Sends the finalize command, unless a capture still runs. */
+void session_finalize_components(void);
 bool session_runs(enum owner owner);
 const struct path *session_capture(enum owner owner);
 uint64_t session_open_devices(void);

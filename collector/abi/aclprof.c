@@ -110,10 +110,9 @@ static uint64_t devices_of(const struct acl_config *config)
     return config ? devices : ALL_DEVICES;
 }
 
+/* A second start is no error, and changes no setting. */
 static int32_t add_devices(const struct acl_config *config)
 {
-    if (devices_of(config) & api.listed_devices || !devices_of(config))
-        return ACL_ALREADY_RUNNING;
     api.listed_devices |= devices_of(config);
     session_set_devices(OWNER_FRAMEWORK, api.listed_devices | api.later_devices);
     return ACL_OK;
@@ -143,7 +142,7 @@ static int32_t start(const struct acl_config *config, bool warm_up)
 static int32_t stop(const struct acl_config *config)
 {
     if (!session_runs(OWNER_FRAMEWORK))
-        return ACL_NOT_RUNNING;
+        return ACL_OK;
     if (config && api.listed_devices != ALL_DEVICES && config->switches != api.switches &&
         devices_of(config) == api.listed_devices)
         return ACL_BAD_CONFIG;
@@ -160,6 +159,7 @@ static int32_t stop(const struct acl_config *config)
 static int32_t finalize(void)
 {
     session_stop(OWNER_FRAMEWORK, NULL);
+    session_finalize_components();
     api.has_options = api.is_initialised = false;
     api.later_devices = 0;
     return ACL_OK;

@@ -26,7 +26,7 @@ from collecting import (
 from harness import one, run
 
 WORK = (*OPEN, "switches", "kernels=3:Add", "finalize")
-ALREADY_RUNNING, NOT_RUNNING, UNSUPPORTED = "expect=100042", "expect=100043", "expect=200006"
+ALREADY_RUNNING, UNSUPPORTED = "expect=100042", "expect=200006"
 
 
 def test_it_does_nothing_unless_asked(tmp_path):
@@ -215,7 +215,6 @@ def test_aclprof(tmp_path, bits, sent):
     result = run(
         APP,
         *OPEN,
-        NOT_RUNNING,
         "acl=Stop",
         f"acl-init={tmp_path}",
         "expect=100002",
@@ -228,9 +227,9 @@ def test_aclprof(tmp_path, bits, sent):
         "kernels=1:Warm",
         "acl=Start",
         "switches",
-        ALREADY_RUNNING,
         "acl=Start",
         "kernels=2:First",
+        "acl=Stop",
         "acl=Stop",
         "kernels=1:Between",
         "acl=Start",

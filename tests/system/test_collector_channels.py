@@ -70,7 +70,7 @@ def test_the_blobs_of_a_910(tmp_path):
     "sim, options, wanted",
     [
         ("chip=910b", {"ai_core": False}, [44, 50, 52]),
-        ("chip=910b", EVERYTHING, [1, 8, 6, *ENGINES, 4, 3, 9, 129, 130, 131, 142, 132, 133, 10, 44, 134, 50, 52, 53]),
+        ("chip=910b", EVERYTHING, [1, 8, *ENGINES, 6, 4, 3, 9, 129, 130, 131, 142, 132, 133, 10, 44, 134, 50, 52, 53]),
         ("chip=910b,hide=134", {"l2": True, "aic_mode": "sample-based"}, [132, 44, 47, 50, 52, 54]),
         (
             "chip=910b,api-version=0x07241A",
@@ -86,7 +86,7 @@ def test_the_blobs_of_a_910(tmp_path):
         (
             "chip=310b",
             {**EVERYTHING, "llc_profiling": "write"},
-            [7, 8, 6, *ENGINES, 4, 130, 131, 142, 132, 10, 44, 47, 50, 52, 53],
+            [7, 8, *ENGINES, 6, 4, 130, 131, 142, 132, 10, 44, 47, 50, 52, 53],
         ),
         (
             "chip=910b",

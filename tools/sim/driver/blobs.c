@@ -234,7 +234,7 @@ static void check_qos(struct reader *reader, struct request *request)
 {
     enum { MOST_STREAMS = 8, SLOTS = 20 };
     (void)request;
-    same_period(reader);
+    word(reader, "the period of the memory samplers", 10, 1000);
     uint32_t count = take(reader, 2, "the stream count", 1, MOST_STREAMS);
     take(reader, 2, "the mode", 0, 0);
     for (uint32_t i = 0; i < SLOTS; i++)
