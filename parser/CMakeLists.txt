@@ -7,3 +7,8 @@ target_link_libraries(npuprof_parser PRIVATE npuprof_parser_core)
 set_target_properties(npuprof_parser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/library.map)
 target_link_options(npuprof_parser PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library.map)
+
+# The report's page is embedded from its HTML, CSS and JavaScript files.
+file(GLOB page_files CONFIGURE_DEPENDS analysis/page/*.html analysis/page/*.css analysis/page/*.js)
+set_source_files_properties(analysis/page/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+  COMPILE_DEFINITIONS "PAGE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/analysis/page\"")

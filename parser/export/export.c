@@ -12,8 +12,6 @@
 #include "parser/export/perfetto/perfetto.h"
 #include "parser/export/usage.h"
 
-#define DEFAULT_FOLDER "mindstudio_profiler_output"
-
 static table_maker *const tables[] = {
     op_summary_table,
     task_time_table,
@@ -221,7 +219,7 @@ static int open_folder(struct exporting *exporting, struct path *folder, struct 
     const char *capture = exporting->model->capture.path, *chosen = exporting->options->folder;
     if (!chosen && exporting->model->capture.is_packed)
         return error_set(error, "%s: a packed capture is read-only; name an output folder with -o", capture);
-    if (chosen ? path_format(folder, error, "%s", chosen) : path_format(folder, error, "%s/" DEFAULT_FOLDER, capture))
+    if (chosen ? path_format(folder, error, "%s", chosen) : path_format(folder, error, "%s/" EXPORT_FOLDER, capture))
         return -1;
     return chosen ? outputs_open(&exporting->outputs, chosen)
                   : outputs_open_inside(&exporting->outputs, folder->text, capture);

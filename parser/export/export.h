@@ -6,6 +6,8 @@
 #include "parser/export/timeline.h"
 #include "parser/model/model.h"
 
+#define EXPORT_FOLDER "mindstudio_profiler_output"
+
 enum format { FORMAT_CSV = 1, FORMAT_JSON = 2, FORMAT_DB = 4, FORMAT_PERFETTO = 8 };
 
 struct export_options {

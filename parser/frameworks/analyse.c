@@ -120,7 +120,14 @@ int analyse_all(const char *path, const struct analyse_options *options,
         top_length--;
     for (size_t i = 0; i < folders.count && !progress_cancelled(options->load.progress); i++) {
         struct analysis analysis = {.folder = folders.names[i]};
-        analyse_folder(options, folders.count > 1 ? analysis.folder + top_length : NULL, &analysis);
+        const char *subfolder = folders.count > 1 ? analysis.folder + top_length : NULL;
+        struct path output = {""};
+        if (options->output)
+            path_format(&output, &analysis.error, "%s%s", options->output, subfolder ? subfolder : "");
+        if (options->skips &&
+            options->skips(context, i, folders.count, analysis.folder, options->output ? output.text : NULL))
+            continue;
+        analyse_folder(options, subfolder, &analysis);
         done(context, &analysis);
         text_free(&analysis.notes);
     }

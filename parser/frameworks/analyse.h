@@ -14,6 +14,8 @@ struct analyse_options {
     bool strict;                       /* damage is a failure, and nothing is written */
     unsigned timeline_limit_mib;       /* of MindSpore's timeline file; 0 is its default */
     struct load_options load;
+    /* Optional: leaves out a folder, which is the index-th of `count`. `output` is NULL where the framework chooses. */
+    bool (*skips)(void *context, size_t index, size_t count, const char *folder, const char *output);
 };
 
 /* What became of one folder. */

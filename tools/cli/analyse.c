@@ -9,16 +9,38 @@
 struct tally_of_folders {
     size_t count;
     int status;
+    struct sharding sharding;
+    const struct load_options *load;
 };
+
+static bool skips(void *context, size_t index, size_t count, const char *folder, const char *output)
+{
+    struct tally_of_folders *tally = context;
+    struct path usual;
+    int status;
+    if (index == 0)
+        sharding_begin(&tally->sharding, count);
+    if (!shard_has(&tally->sharding.shard, index))
+        return true;
+    if (!output && !path_format(&usual, &(struct error){0}, "%s/" FRAMEWORK_OUTPUT, folder) && is_folder(usual.text))
+        output = usual.text;
+    if (!sharding_is_done(&tally->sharding, folder, output ? output : folder, &status))
+        return false;
+    tally->status = combine_status(tally->status, status, tally->count++ == 0);
+    return true;
+}
 
 static void tell_result(void *context, const struct analysis *analysis)
 {
     struct tally_of_folders *tally = context;
-    int status = analysis->failed ? EXIT_FAILED : analysis->damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
+    struct error error = analysis->error;
+    bool failed = analysis->failed ||
+                  sharding_finish(&tally->sharding, analysis->folder, analysis->output.text, NULL, tally->load, &error);
+    int status = failed ? EXIT_FAILED : analysis->damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
     tally->status = combine_status(tally->status, status, tally->count++ == 0);
     watch_clear();
-    if (analysis->failed)
-        failure(&analysis->error);
+    if (failed)
+        failure(&error);
     else
         printf("%s: %s\n", analysis->output.text,
                analysis->damaged ? "written, but data was lost; it holds every sound record" : "written");
@@ -32,16 +54,18 @@ static void tell_result(void *context, const struct analysis *analysis)
 static int run(const struct arguments *arguments)
 {
     struct analyse_options options = {.output = argument(arguments, "output"), .strict = argument(arguments, "strict")};
+    struct tally_of_folders tally = {.load = &options.load};
     struct error error;
     uint64_t limit_mib = 0;
     const char *framework = argument(arguments, "framework");
     if (framework && !(options.framework = framework_find(framework, &error)))
         return usage_error(arguments, "%s", error.text);
     if (take_load_options(arguments, &options.load) || take_formats(arguments, &options.formats) ||
-        argument_number(arguments, "timeline-limit", 1, UINT32_MAX, &limit_mib))
+        argument_number(arguments, "timeline-limit", 1, UINT32_MAX, &limit_mib) ||
+        take_sharding(arguments, &tally.sharding))
         return EXIT_USAGE;
     options.timeline_limit_mib = (unsigned)limit_mib;
-    struct tally_of_folders tally = {0};
+    options.skips = skips;
     options.load.progress = watch_begin();
     int result = analyse_all(arguments->operands[0], &options, tell_result, &tally, &error);
     watch_end();
@@ -54,6 +78,7 @@ static const struct flag flags[] = {
     {"format", 0, "LIST", "for PyTorch, any of csv, json, db and perfetto (default: what the job asked for)"},
     {"timeline-limit", 0, "MIB", "for MindSpore, where its timeline file ends (default: 500)"},
     {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
+    SHARD_FLAG,
     {0},
 };
 

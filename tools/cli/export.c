@@ -89,13 +89,19 @@ static void tell_result(const struct model *model, const struct export_job *job,
     text_free(&findings);
 }
 
-static int export_capture(const char *path, const struct export_job *job, struct error *error)
+static int export_capture(const char *path, struct export_job *job, struct error *error)
 {
     struct path folder;
+    int status;
+    if (path_format(&folder, error, "%s/" EXPORT_FOLDER, path))
+        return EXIT_FAILED;
+    if (sharding_is_done(&job->sharding, path, job->export.folder ? job->export.folder : folder.text, &status))
+        return status;
     struct model *model = model_load(path, &job->load, error);
     bool failed = !model || export_model(model, &job->export, &folder, error) ||
-                  (job->then && job->then(model, job, folder.text, error));
-    int status = failed ? EXIT_FAILED : ledger_damaged(&model->ledger) ? EXIT_DAMAGED : EXIT_COMPLETE;
+                  (job->then && job->then(model, job, folder.text, error)) ||
+                  sharding_finish(&job->sharding, path, folder.text, model, NULL, error);
+    status = failed ? EXIT_FAILED : ledger_damaged(&model->ledger) ? EXIT_DAMAGED : EXIT_COMPLETE;
     watch_clear();
     if (status != EXIT_FAILED)
         tell_result(model, job, folder.text);
@@ -124,14 +130,19 @@ int export_captures(const char *path, const struct export_job *job)
         return failure(&error);
     struct progress *progress = watch_begin();
     int status = EXIT_COMPLETE;
+    struct sharding sharding = job->sharding;
+    sharding_begin(&sharding, captures.count);
     for (size_t i = 0; i < captures.count && !progress_cancelled(progress); i++) {
+        if (!shard_has(&sharding.shard, i))
+            continue;
         struct export_job one = *job;
         struct path folder;
+        one.sharding = sharding;
         one.load.progress = progress;
         bool placed = captures.count == 1 || !job->export.folder ||
                       !place_outputs(&one, &folder, path, captures.names[i], &error);
         int next = placed ? export_capture(captures.names[i], &one, &error) : EXIT_FAILED;
-        status = combine_status(status, next, i == 0);
+        status = combine_status(status, next, i == sharding.shard.index);
         /* To msprof's callers, anything on stderr means that nothing was exported. */
         if (next == EXIT_FAILED && job->as_msprof && (status != EXIT_FAILED || i + 1 < captures.count))
             printf("%s\n", error.text);
@@ -178,7 +189,7 @@ static int run(const struct arguments *arguments)
     struct export_job job = {.export = {argument(arguments, "output"), .strict = argument(arguments, "strict")}};
     bool is_plain, is_json;
     if (take_load_options(arguments, &job.load) || take_formats(arguments, &job.export.formats) ||
-        take_choice(arguments, "dialect", "vendor", "plain", &is_plain) ||
+        take_sharding(arguments, &job.sharding) || take_choice(arguments, "dialect", "vendor", "plain", &is_plain) ||
         take_choice(arguments, "summary-format", "csv", "json", &is_json))
         return EXIT_USAGE;
     if (is_plain && is_json)
@@ -193,6 +204,7 @@ static const struct flag flags[] = {
     {"dialect", 0, "vendor|plain", "plain has integer nanoseconds and no tabs, for pandas and DuckDB"},
     {"summary-format", 0, "csv|json", "the form of the tables"},
     {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
+    SHARD_FLAG,
     {0},
 };
 

@@ -3,11 +3,12 @@
 #define TOOLS_CLI_EXPORT_H
 
 #include "parser/export/export.h"
-#include "tools/cli/command.h"
+#include "tools/cli/sharding.h"
 
 struct export_job {
     struct load_options load;
     struct export_options export;
+    struct sharding sharding;
     bool show_top;  /* print the operators that took the most time */
     bool as_msprof; /* tell of damage on stdout and in a file in the capture, not on stderr */
     /* Optional: writes more, after a capture was exported to `folder`. */

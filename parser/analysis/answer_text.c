@@ -1,0 +1,242 @@
+/* Answers for a terminal: figures in handy units, aligned, and cut to its width. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "parser/analysis/answer.h"
+
+enum { INDENT = 2, GUTTER = 2, NARROWEST_TEXT = 14, WIDEST_TEXT = 64 };
+
+static struct figure scaled(int64_t whole, double step, const char *const units[4])
+{
+    struct figure figure;
+    double size = (double)whole;
+    size_t unit = 0;
+    for (; unit < 3 && fabs(size) >= 999.5; unit++)
+        size /= step;
+    int places = !unit || fabs(size) >= 99.95 ? 0 : fabs(size) >= 9.995 ? 1 : 2;
+    snprintf(figure.text, sizeof figure.text, "%.*f%s", places, size, whole ? units[unit] : "");
+    return figure;
+}
+
+static struct figure grouped(int64_t whole)
+{
+    struct figure figure = {0};
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRId64, whole);
+    for (int i = 0, length = 0; i < count; i++) {
+        if (i > (whole < 0) && (count - i) % 3 == 0)
+            figure.text[length++] = ',';
+        figure.text[length++] = digits[i];
+    }
+    return figure;
+}
+
+struct figure figure_of(enum field_kind kind, union value value)
+{
+    struct figure figure = {"N/A"};
+    if (!value_is_known(&(struct field){.kind = kind}, value))
+        return figure;
+    if (kind == FIELD_TIME)
+        return scaled(value.whole, 1000, (const char *[]){" ns", " us", " ms", " s"});
+    if (kind == FIELD_BYTES)
+        return scaled(value.whole, 1024, (const char *[]){" B", " KiB", " MiB", " GiB"});
+    if (kind == FIELD_COUNT)
+        return grouped(value.whole);
+    if (kind == FIELD_ID)
+        snprintf(figure.text, sizeof figure.text, "%" PRId64, value.whole);
+    else
+        snprintf(figure.text, sizeof figure.text,
+                 kind == FIELD_PERCENT  ? "%.1f%%"
+                 : kind == FIELD_CHANGE ? "%+.1f%%"
+                                        : "%.3f",
+                 value.real);
+    return figure;
+}
+
+static const char *shown_text(const struct field *field, union value value, struct figure *figure)
+{
+    if (field->kind == FIELD_TEXT)
+        return value.text ? value.text : "N/A";
+    *figure = figure_of(field->kind, value);
+    return figure->text;
+}
+
+/* Characters from U+3000 to U+DFFF, which are mostly East Asian, take two columns. */
+static size_t byte_width(unsigned char byte)
+{
+    return (byte & 0xc0) == 0x80 ? 0 : byte >= 0xe3 && byte <= 0xed ? 2 : 1;
+}
+
+static size_t text_width(const char *text)
+{
+    size_t width = 0;
+    while (*text)
+        width += byte_width((unsigned char)*text++);
+    return width;
+}
+
+/* Control characters in a name must not reach the terminal. */
+static void write_printable(struct text *out, const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        bool is_wide_control = byte == 0xc2 && i + 1 < length && (text[i + 1] & 0xe0) == 0x80;
+        text_append(out, byte < ' ' || byte == 0x7f || is_wide_control ? "?" : text + i, 1);
+        i += is_wide_control;
+    }
+}
+
+/* The longest start of a text that is at most so wide, in bytes. */
+static size_t fitting_bytes(const char *text, size_t width)
+{
+    size_t length = 0;
+    for (size_t used = 0; text[length] && (used += byte_width((unsigned char)text[length])) <= width;)
+        length++;
+    return length;
+}
+
+/* Names tend to differ at both ends, so a long one loses its middle. */
+static void write_cell(struct text *out, const char *text, size_t width, bool to_right)
+{
+    size_t whole = text_width(text), start = out->length;
+    if (to_right)
+        text_printf(out, "%*s", (int)(width - MIN(whole, width)), "");
+    if (whole > width) {
+        size_t head = (width - 2) / 2, tail = width - 2 - head;
+        write_printable(out, text, fitting_bytes(text, head));
+        text_add(out, "..");
+        text += fitting_bytes(text, whole - tail);
+    }
+    write_printable(out, text, strlen(text));
+    size_t written = out->failed ? width : text_width(text_string(out) + start);
+    text_printf(out, "%*s", (int)(width - MIN(written, width)), "");
+}
+
+static void end_line(struct text *out)
+{
+    while (out->length && out->bytes[out->length - 1] == ' ')
+        out->length--;
+    text_add(out, "\n");
+}
+
+/* Goes on from column `indent`. */
+static void write_wrapped(struct text *out, const char *text, size_t indent, size_t columns)
+{
+    for (size_t width = MAX(columns, indent + 2 * NARROWEST_TEXT) - indent;;) {
+        size_t length = fitting_bytes(text, width);
+        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+        length = space && space > text ? (size_t)(space - text) : length;
+        write_printable(out, text, length);
+        text += length + strspn(text + length, " ");
+        if (!*text)
+            return;
+        text_printf(out, "\n%*s", (int)indent, "");
+    }
+}
+
+static void write_record(struct text *out, const struct answer *answer)
+{
+    bool begun = false;
+    for (size_t i = 0; i < answer->form.field_count; i++) {
+        const struct field *field = &answer->form.fields[i];
+        if (begun && field->flags & FIELD_NEW_LINE) {
+            end_line(out);
+            begun = false;
+        }
+        if (field->flags & FIELD_DETAIL || !value_is_known(field, answer_at(answer, 0)[i]))
+            continue;
+        struct figure figure;
+        const char *text = shown_text(field, answer_at(answer, 0)[i], &figure);
+        text_printf(out, "%s%s: ", begun ? "   " : "", field->title);
+        write_printable(out, text, strlen(text));
+        begun = true;
+    }
+    if (begun)
+        end_line(out);
+}
+
+/* A column that is a detail, or has nothing known, gets width 0. */
+static void measure_columns(const struct answer *answer, size_t rows, size_t *widths)
+{
+    for (size_t i = 0; i < answer->form.field_count; i++) {
+        const struct field *field = &answer->form.fields[i];
+        for (size_t row = 0; row < rows && !(field->flags & FIELD_DETAIL); row++) {
+            struct figure figure;
+            union value value = answer_at(answer, row)[i];
+            if (i && !value_is_known(field, value))
+                continue;
+            size_t width = MAX(text_width(shown_text(field, value, &figure)), text_width(field->title));
+            widths[i] = MAX(widths[i], MIN(MAX(width, strlen("N/A")), WIDEST_TEXT));
+        }
+    }
+}
+
+static void narrow_columns(const struct form *form, size_t *widths, size_t columns)
+{
+    for (;;) {
+        size_t total = INDENT, *widest = NULL;
+        for (size_t i = 0; i < form->field_count; i++) {
+            total += widths[i] ? widths[i] + GUTTER : 0;
+            if (form->fields[i].kind == FIELD_TEXT && widths[i] > (widest ? *widest : NARROWEST_TEXT))
+                widest = &widths[i];
+        }
+        if (total <= columns + GUTTER || !widest)
+            return;
+        --*widest;
+    }
+}
+
+/* `values` is NULL for the titles. */
+static void write_line(struct text *out, const struct form *form, const union value *values, const size_t *widths,
+                       size_t columns)
+{
+    size_t column = 0;
+    for (size_t i = 0; i < form->field_count; i++) {
+        const struct field *field = &form->fields[i];
+        if (!widths[i])
+            continue;
+        struct figure figure;
+        const char *text = values ? shown_text(field, values[i], &figure) : field->title;
+        text_printf(out, "%*s", GUTTER, "");
+        if (field->flags & FIELD_PARAGRAPH)
+            write_wrapped(out, text, column + GUTTER, columns);
+        else
+            write_cell(out, text, widths[i], field->kind != FIELD_TEXT);
+        column += GUTTER + widths[i];
+    }
+    end_line(out);
+}
+
+static void write_table(struct text *out, const struct answer *answer, size_t most_rows, size_t columns)
+{
+    size_t rows = MIN(answer_rows(answer), most_rows), *widths = calloc(answer->form.field_count, sizeof *widths);
+    out->failed |= !widths;
+    text_add(out, answer->form.title);
+    if (!answer_rows(answer))
+        text_printf(out, ": %s", answer->form.when_empty);
+    else if (rows < answer_rows(answer))
+        text_printf(out, " (the first %zu of %s)", rows, COUNT_TEXT(answer_rows(answer)));
+    end_line(out);
+    if (widths && rows) {
+        measure_columns(answer, rows, widths);
+        narrow_columns(&answer->form, widths, columns);
+        write_line(out, &answer->form, NULL, widths, columns);
+        for (size_t row = 0; row < rows; row++)
+            write_line(out, &answer->form, answer_at(answer, row), widths, columns);
+    }
+    free(widths);
+}
+
+void answer_write_text(struct text *out, const struct answer *answer, size_t most_rows, size_t columns)
+{
+    if (answer->form.is_record)
+        write_record(out, answer);
+    else
+        write_table(out, answer, most_rows, columns);
+    if (answer->note) {
+        text_printf(out, "%*s", INDENT, "");
+        write_wrapped(out, answer->note, INDENT, columns);
+        end_line(out);
+    }
+}

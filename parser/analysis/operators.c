@@ -1,0 +1,138 @@
+/* Which operators take the time, and which pipe of the core limits each. */
+#include "parser/analysis/report.h"
+#include "parser/analysis/statistics.h"
+
+/* A kernel is named memory-bound if it matters, a memory pipe is nearly full, and the arithmetic pipes are not. */
+static const double BOUND_SHARE_PERCENT = 2, BOUND_MEMORY_PERCENT = 85, BOUND_ARITHMETIC_PERCENT = 20;
+enum { MOST_BOUND_FINDINGS = 3 };
+
+static const struct field operator_fields[] = {
+    {"type", "Type", FIELD_TEXT, 0},
+    {"name", "Name", FIELD_TEXT, 0},
+    {"shapes", "Input shapes", FIELD_TEXT, 0},
+    {"count", "Count", FIELD_COUNT, 0},
+    {"total_us", "Total", FIELD_TIME, 0},
+    {"share_percent", "Share", FIELD_PERCENT, 0},
+    {"mean_us", "Mean", FIELD_TIME, 0},
+    {"median_us", "Median", FIELD_TIME, 0},
+    {"p99_us", "p99", FIELD_TIME, 0},
+    {"min_us", "Min", FIELD_TIME, FIELD_DETAIL},
+    {"max_us", "Max", FIELD_TIME, FIELD_DETAIL},
+    {"limit", "Limit", FIELD_TEXT, 0},
+    {"limit_percent", "Busy", FIELD_PERCENT, 0},
+};
+static const struct form operators_form = {"operators", "Top operators", "0 kernels", FIELDS(operator_fields), false};
+
+static const struct field pipe_fields[] = {
+    {"type", "Type", FIELD_TEXT, FIELD_DETAIL},     {"name", "Name", FIELD_TEXT, 0},
+    {"shapes", "Input shapes", FIELD_TEXT, 0},      {"count", "Count", FIELD_COUNT, FIELD_DETAIL},
+    {"total_us", "Total", FIELD_TIME, 0},           {"bound", "Bound by", FIELD_TEXT, 0},
+    {"limit", "Limit", FIELD_TEXT, FIELD_DETAIL},   {"cube_percent", "Cube", FIELD_PERCENT, 0},
+    {"vector_percent", "Vector", FIELD_PERCENT, 0}, {"scalar_percent", "Scalar", FIELD_PERCENT, 0},
+    {"mte1_percent", "MTE1", FIELD_PERCENT, 0},     {"mte2_percent", "MTE2", FIELD_PERCENT, 0},
+    {"mte3_percent", "MTE3", FIELD_PERCENT, 0},     {"fixpipe_percent", "Fixpipe", FIELD_PERCENT, 0},
+};
+static const struct form pipes_form = {"pipes", "Pipe utilisation",
+                                       "no kernel has pipe ratios; collect the PipeUtilization metrics",
+                                       FIELDS(pipe_fields), false};
+
+struct answer *operators_answer(struct report *report)
+{
+    return answer_for(&report->answers, &operators_form);
+}
+
+void report_operator(struct report *report, const struct strings *strings, const struct group *group,
+                     const struct statistics *statistics, int64_t all_ns)
+{
+    enum pipe limit = group_limit(group);
+    answer_row(operators_answer(report), TEXT(string_of(strings, group->key.type)),
+               TEXT(string_of(strings, group->key.name)), TEXT(string_of(strings, group->key.shapes)),
+               WHOLE(statistics->count), WHOLE(statistics->total), REAL(percent_of(statistics->total, all_ns)),
+               WHOLE(statistics->mean), WHOLE(statistics->median), WHOLE(statistics->p99), WHOLE(statistics->least),
+               WHOLE(statistics->most), TEXT(pipe_name(limit)), REAL(group_busy_percent(group, limit)));
+}
+
+int ask_operators(struct report *report, const struct profile *profile, struct overview *overview)
+{
+    struct groups groups;
+    if (groups_make(&groups, profile, report->grouping))
+        return -1;
+    overview->operators = (int64_t)groups.run_count;
+    overview->device_ns = groups.total_ns;
+    if (!report_wants(report, SECTION_OPERATORS))
+        return 0;
+    if (groups_gather_durations(&groups, profile))
+        return -1;
+    operators_answer(report);
+    array_each(group, &groups.all) {
+        struct statistics statistics = statistics_of(group->durations_ns, group->count);
+        report_operator(report, profile->strings, group, &statistics, groups.total_ns);
+    }
+    return 0;
+}
+
+static double arithmetic_percent(const struct group *group)
+{
+    return MAX(group_busy_percent(group, PIPE_CUBE), group_busy_percent(group, PIPE_VECTOR));
+}
+
+static bool is_memory_bound(const struct group *group)
+{
+    enum pipe limit = group_limit(group);
+    return limit >= PIPE_MTE1 && group_busy_percent(group, limit) >= BOUND_MEMORY_PERCENT &&
+           arithmetic_percent(group) <= BOUND_ARITHMETIC_PERCENT;
+}
+
+/* Each shape is judged alone, and those of one name that are bound weigh together. */
+static int name_memory_bound(struct report *report, const struct profile *profile, const struct groups *groups)
+{
+    int64_t computing_ns = 0, *bound_ns = store_alloc(profile->store, profile->strings->all.count, sizeof *bound_ns);
+    if (!bound_ns)
+        return -1;
+    array_each(group, &groups->all) {
+        computing_ns += profile->kernels.at[group->kernel].communicates ? 0 : group->total_ns;
+        bound_ns[group->key.name] += is_memory_bound(group) ? group->total_ns : 0;
+    }
+    size_t named = 0;
+    array_each(group, &groups->all) {
+        double share = percent_of(bound_ns[group->key.name], computing_ns);
+        if (!is_memory_bound(group) || share < BOUND_SHARE_PERCENT || named++ >= MOST_BOUND_FINDINGS)
+            continue;
+        const char *name = profile_text(profile, group->key.name);
+        report_finding(report, (struct suspicion){"memory-bound", UNKNOWN, UNKNOWN, name},
+                       "%.200s keeps %s %.0f%% busy and its arithmetic pipes at most %.0f%%, for %.1f%% of the compute "
+                       "time.",
+                       name, pipe_name(group_limit(group)), group_busy_percent(group, group_limit(group)),
+                       arithmetic_percent(group), share);
+        bound_ns[group->key.name] = 0;
+    }
+    store_free(profile->store, bound_ns);
+    return 0;
+}
+
+int ask_pipes(struct report *report, const struct profile *profile)
+{
+    struct groups groups;
+    if (groups_make(&groups, profile, BY_KERNEL) || name_memory_bound(report, profile, &groups))
+        return -1;
+    struct answer *answer = report_wants(report, SECTION_PIPES) ? answer_for(&report->answers, &pipes_form) : NULL;
+    array_each(group, &groups.all) {
+        enum pipe limit = group_limit(group);
+        if (limit == PIPES || !answer)
+            continue;
+        union value row[COUNT_OF(pipe_fields)] = {
+            TEXT(profile_text(profile, group->key.type)),
+            TEXT(profile_text(profile, group->key.name)),
+            TEXT(profile_text(profile, group->key.shapes)),
+            WHOLE(group->count),
+            WHOLE(group->total_ns),
+            TEXT(limit < PIPE_MTE1 ? pipe_name(limit) : "memory"),
+            TEXT(pipe_name(limit)),
+        };
+        for (enum pipe pipe = 0; pipe < PIPES; pipe++)
+            row[COUNT_OF(row) - PIPES + pipe] =
+                REAL(profile->pipes >> pipe & 1 ? group_busy_percent(group, pipe) : NAN);
+        answer_append(answer, row, COUNT_OF(row));
+    }
+    return 0;
+}

@@ -1,0 +1,151 @@
+#include "tools/cli/answering.h"
+
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "tools/cli/loading.h"
+
+enum { USUAL_COLUMNS = 120, FEWEST_COLUMNS = 40 };
+
+static const struct flag own_flags[] = {
+    {"name", 0, "PATTERN", "only operators whose name or type has this text, or matches this shell pattern"},
+    {"step", 0, "N[-M]", "only these steps, by the numbers that a report shows"},
+    {"stream", 0, "ID", "only operators on this stream"},
+    {"device", 0, "ID", "only this device"},
+    {"skip-steps", 0, "N", "leave out the first steps, as warm-up"},
+    {"skip-runs", 0, "N", "leave out each operator's first runs, as warm-up"},
+    {"top", 'n', "N|all", "rows a table (default: a screenful as text, and all otherwise)"},
+    {"json", 0, NULL, "print JSON"},
+    {"csv", 0, NULL, "print one table as CSV"},
+    {"output", 'o', "DIR", "also write every table as CSV, and all as JSON"},
+};
+
+const struct flag *answering_flags(void)
+{
+    static struct flag flags[COUNT_OF(own_flags) + 8];
+    memcpy(flags, own_flags, sizeof own_flags);
+    for (size_t i = 0; resource_flags()[i].name && COUNT_OF(own_flags) + i + 1 < COUNT_OF(flags); i++)
+        flags[COUNT_OF(own_flags) + i] = resource_flags()[i];
+    return flags;
+}
+
+static int take_filter(const struct arguments *arguments, struct filter *filter)
+{
+    const char *steps = argument(arguments, "step"), *cursor = steps;
+    *filter = (struct filter){argument(arguments, "name"), argument(arguments, "device"), argument(arguments, "stream"),
+                              .has_steps = steps};
+    bool is_sound = !steps || scan_u64(&cursor, &filter->first_step);
+    filter->last_step = filter->first_step;
+    if (!is_sound || (steps && *cursor && (*cursor != '-' || !parse_u64(cursor + 1, &filter->last_step))) ||
+        filter->last_step < filter->first_step || filter->last_step > INT64_MAX)
+        return usage_error(arguments, "--step is '%s', expected a number, or a range such as 3-5", steps);
+    return argument_number(arguments, "device", 0, UINT16_MAX, &filter->device) ||
+           argument_number(arguments, "stream", 0, UINT16_MAX, &filter->stream) ||
+           argument_number(arguments, "skip-steps", 0, UINT32_MAX, &filter->skipped_steps) ||
+           argument_number(arguments, "skip-runs", 0, INT32_MAX, &filter->skipped_runs);
+}
+
+static int take_grouping(const struct arguments *arguments, enum grouping *grouping)
+{
+    static const char *const names[] = {[BY_TYPE] = "type", [BY_NAME] = "name", [BY_SHAPE] = "shape"};
+    const char *text = argument(arguments, "by");
+    for (size_t i = 0; text && i < COUNT_OF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *grouping = (enum grouping)i;
+            return 0;
+        }
+    }
+    return text ? usage_error(arguments, "--by is '%s', expected type, name or shape", text) : 0;
+}
+
+int run_answering(const struct arguments *arguments, enum grouping grouping,
+                  int (*answer)(const struct arguments *arguments, struct answering *answering))
+{
+    struct answering answering = {
+        .options.grouping = grouping,
+        .as_csv = argument(arguments, "csv"),
+        .as_json = argument(arguments, "json"),
+        .folder = argument(arguments, "output"),
+        .page = argument(arguments, "html"),
+    };
+    const char *top = argument(arguments, "top");
+    if (top && strcmp(top, "all") == 0)
+        answering.most_rows = SIZE_MAX;
+    else if (argument_number(arguments, "top", 1, UINT32_MAX, &answering.most_rows))
+        return EXIT_USAGE;
+    if (take_load_options(arguments, &answering.options.load) || take_filter(arguments, &answering.options.filter) ||
+        take_grouping(arguments, &answering.options.grouping))
+        return EXIT_USAGE;
+    if (answering.as_csv && answering.as_json)
+        return usage_error(arguments, "--csv and --json both print; -o DIR writes both forms");
+    if (!(answering.store = store_open(answering.options.load.memory_limit)))
+        return failure(&(struct error){"out of memory"});
+    strcpy(answering.error.text, "out of memory");
+    int status = answer(arguments, &answering);
+    store_close(answering.store);
+    return status == EXIT_FAILED ? failure(&answering.error) : status;
+}
+
+static size_t data_rows(const struct answering *answering)
+{
+    return answering->most_rows ? answering->most_rows : SIZE_MAX;
+}
+
+static int save(struct answering *answering, struct text *text, const char *name, const char *extension)
+{
+    struct path path;
+    int result = text->failed || path_format(&path, &answering->error, "%s/%s.%s", answering->folder, name, extension)
+                     ? -1
+                     : file_replace(path.text, text->bytes, text->length, &answering->error);
+    text_free(text);
+    return result;
+}
+
+int write_answers(struct answering *answering, const struct page *page)
+{
+    const struct answers *answers = page->answers;
+    if (store_failure(answering->store, &answering->error) ||
+        (answering->page && page_write(page, answering->page, &answering->error)))
+        return -1;
+    if (!answering->folder)
+        return 0;
+    if (folder_make(answering->folder, &answering->error))
+        return -1;
+    array_each(answer, &answers->all) {
+        struct text table = {0};
+        char name[64];
+        snprintf(name, sizeof name, "%s_%s", answers->command, (*answer)->form.key);
+        answer_write_csv(&table, *answer, data_rows(answering));
+        if (save(answering, &table, name, "csv"))
+            return -1;
+    }
+    struct text json = {0};
+    answers_write_json(&json, answers, data_rows(answering));
+    return save(answering, &json, answers->command, "json");
+}
+
+static size_t terminal_columns(void)
+{
+    struct winsize size;
+    return !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col >= FEWEST_COLUMNS ? size.ws_col : USUAL_COLUMNS;
+}
+
+int print_answers(struct answering *answering, const struct answers *answers, size_t usual_rows)
+{
+    struct text out = {0};
+    if (answering->as_json)
+        answers_write_json(&out, answers, data_rows(answering));
+    if (answering->as_csv && answers->all.count)
+        answer_write_csv(&out, *array_last(&answers->all), data_rows(answering));
+    for (size_t i = 0; answering_in_text(answering) && i < answers->all.count; i++) {
+        text_add(&out, i ? "\n" : "");
+        answer_write_text(&out, answers->all.at[i], answering->most_rows ? answering->most_rows : usual_rows,
+                          terminal_columns());
+    }
+    int result = out.failed ? error_no_memory(&answering->error) : 0;
+    if (!result)
+        fwrite(text_string(&out), 1, out.length, stdout);
+    text_free(&out);
+    return result;
+}
