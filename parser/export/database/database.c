@@ -43,7 +43,9 @@ struct database {
 
 static void fail(struct database *database, const char *cause)
 {
-    if (!database->failed)
+    if (!database->failed && progress_cancelled(database->outputs->progress))
+        error_set(&database->error, "interrupted");
+    else if (!database->failed)
         error_set(&database->error, "cannot write %s/%s: %s", database->outputs->folder.text, database->file_name,
                   cause);
     database->failed = true;
@@ -60,7 +62,9 @@ static void check(struct database *database, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_DONE)
         return;
-    int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(database->connection) : 0;
+    int cause = 0;
+    if (code == SQLITE_IOERR)
+        sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
     fail(database, cause ? strerror(cause) : sqlite3_errmsg(database->connection));
 }
 
@@ -86,8 +90,8 @@ static void connect_to(struct database *database, const char *path)
     int code = name ? sqlite3_open_v2(name, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs)
                     : SQLITE_NOMEM;
     sqlite3_free(name);
-    if (code == SQLITE_CANTOPEN && !sqlite3_system_errno(database->connection))
-        fail(database, "the path is too long for SQLite");
+    if (code == SQLITE_CANTOPEN)
+        fail(database, "SQLite cannot open it; it takes absolute paths of up to about 500 bytes");
     check(database, code);
     execute(database, sqlite3_mprintf("%s", settings));
     if (!database->failed)

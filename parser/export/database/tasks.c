@@ -53,11 +53,17 @@ static struct cell shapes_cell(struct task_tables *tables, string_id shapes)
     return known ? SQL_INTEGER(*known) : SQL_NULL;
 }
 
+/* Of the described operators that do not compute, only those named so run a collective themselves. */
+static bool drives_collectives(const struct model *model, const struct op *op)
+{
+    return !(op->flags & OP_COMPUTES) && !ends_with(model_text(model, op->name), "AivKernel");
+}
+
 static void add_description(struct task_tables *tables, const struct op *op, struct cell id)
 {
     struct cell name = name_cell(tables, op->name), core_type = name_cell(tables, op->core_type);
     struct cell type = name_cell(tables, op->type);
-    if (ends_with(model_text(tables->model, op->name), "AicpuKernel")) {
+    if (drives_collectives(tables->model, op)) {
         database_row(tables->schedulers, name, id, core_type, type);
         return;
     }
