@@ -254,8 +254,10 @@ struct drain *drain_start(uint32_t device, struct error *error)
         drain->spill = spill;
         pthread_mutex_init(&drain->lock, NULL);
         bell_init(&drain->bell);
-        if (thread_start("npuprof-read", run_reader, drain, error) == 0)
-            return drains[device] = drain;
+        if (thread_start("npuprof-read", run_reader, drain, error) == 0) {
+            drains[device] = drain;
+            return drain;
+        }
     } else {
         error_no_memory(error);
     }

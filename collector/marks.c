@@ -105,7 +105,8 @@ static void *runtime_function(const char *name, void *_Atomic *cache)
     if (!function && !(function = dlsym(RTLD_DEFAULT, name)) &&
         (runtime = dlopen("libruntime.so", RTLD_LAZY | RTLD_NOLOAD)))
         function = dlsym(runtime, name);
-    return *cache = function;
+    *cache = function;
+    return function;
 }
 
 static int mark_stream(uint64_t index, uint16_t tag, void *stream)

@@ -17,8 +17,9 @@ static bool is_data_slice(int fd)
     return readlink(link, path, sizeof path - 1) > 0 && strstr(path, ".slice_") && !strstr(path, "_dic.");
 }
 
-__attribute__((visibility("default"))) ssize_t write(int fd, const void *bytes,
-                                                     size_t length) /* NOLINT(readability-*) */
+ssize_t faulty_write(int fd, const void *bytes, size_t length) __asm__("write");
+
+__attribute__((visibility("default"))) ssize_t faulty_write(int fd, const void *bytes, size_t length)
 {
     if (disk == SOUND || !is_data_slice(fd))
         return syscall(SYS_write, fd, bytes, length);

@@ -92,7 +92,8 @@ static int compare_numbers(const void *a, const void *b)
 static double median(uint64_t *values, size_t count)
 {
     qsort(values, count, sizeof *values, compare_numbers);
-    return (double)values[count / 2];
+    size_t middle = count / 2;
+    return (double)values[middle];
 }
 
 static char *record_of(char *record, uint16_t level, uint32_t type)

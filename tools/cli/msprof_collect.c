@@ -107,7 +107,7 @@ static char **split_command(const char *command, struct error *error)
     char **words = calloc(1, most * sizeof *words + length + 1);
     if (!words)
         return error_no_memory(error), NULL;
-    for (char *cursor = memcpy(words + most, command, length); *(cursor += strspn(cursor, " \t\n\v\f\r"));) {
+    for (char *cursor = memcpy(words + most, command, length + 1); *(cursor += strspn(cursor, " \t\n\v\f\r"));) {
         words[count++] = cursor;
         if (cut_word(&cursor, error))
             return free(words), NULL;

@@ -1,0 +1,76 @@
+/* What a writer's thread and those who feed it share. Only writer.c and streams.c include this. */
+#ifndef CHANNELS_WRITER_STATE_H
+#define CHANNELS_WRITER_STATE_H
+
+#include <stdio.h>
+
+#include "channels/guest.h"
+#include "channels/slicer.h"
+#include "channels/writer.h"
+
+#define BOOKS_INTERVAL_NS SECOND_NS
+
+struct stream {
+    struct writer *writer;
+    struct stream *next;
+    unsigned flags;
+    bool has_restarted;
+    struct block *first, *last; /* queued */
+    struct stream_books books;
+
+    /* The writer's thread alone uses these. */
+    struct block *taken;
+    struct series series;
+};
+
+struct side_file {
+    struct side_file *next;
+    uint32_t device;
+    bool ends_capture; /* goes to the disk last */
+    char name[64];
+    char text[];
+};
+
+struct writer {
+    pthread_mutex_t lock;
+    pthread_cond_t work, ended;
+    struct stream *streams;
+    struct side_file *files, **files_end;
+    struct books books;
+    size_t backlog_bytes;
+    uint64_t progress_ns, books_due_ns;
+    bool woken, closing, has_ended, abandoned, told_of_drops;
+
+    /* The writer's thread alone uses these. */
+    struct slicer slicer;
+    struct path list;
+    bool has_folder, has_subfolder[HOST_FOLDER + 1], disk_full;
+    uint64_t retry_ns;
+};
+
+static inline void subfolder_name(char name[16], uint32_t device)
+{
+    snprintf(name, 16, device == HOST_FOLDER ? "host" : "device_%u", device % 256);
+}
+
+/* The rest wants the lock held. */
+
+static inline void books_changed(struct writer *writer, bool urgent)
+{
+    if (urgent || writer->books_due_ns == NEVER_NS)
+        writer->books_due_ns = urgent ? 0 : now_ns() + BOOKS_INTERVAL_NS;
+    if (urgent)
+        pthread_cond_signal(&writer->work);
+}
+
+static inline void add_counts(struct stream *stream, const struct block *block, size_t column)
+{
+    *(uint64_t *)((char *)&stream->books.bytes + column) += block->length;
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        *(uint64_t *)((char *)&stream->writer->books.host[i] + column) += block->records[i];
+    books_changed(stream->writer, false);
+}
+
+#define count_block(stream, block, column) add_counts(stream, block, offsetof(struct balance, column))
+
+#endif
