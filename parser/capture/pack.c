@@ -89,7 +89,8 @@ static int emit_contents(struct packing *packing, int fd, const char *path, cons
 static bool is_output(const char *name)
 {
     return starts_with(name, "mindstudio_profiler_") || starts_with(name, "msprof_") || strcmp(name, "sqlite") == 0 ||
-           strcmp(name, "analyze") == 0 || ends_with(name, ".complete") || ends_with(name, PACK_SUFFIX);
+           strcmp(name, "analyze") == 0 || strcmp(name, "profiler") == 0 || ends_with(name, ".complete") ||
+           ends_with(name, PACK_SUFFIX);
 }
 
 static int emit_tree(struct packing *packing, const char *path, const char *member, int depth)

@@ -63,7 +63,7 @@ static int search_folder(const struct search *search, const char *path, unsigned
         return 0;
     /* A folder below that cannot be read, such as lost+found, is no reason to leave the others. */
     if (folder_list(path, &listing, search->error))
-        return depth ? 0 : -1;
+        return depth || is_file(path) ? 0 : -1;
     int result = 0;
     for (size_t i = 0; i < listing.count && !result; i++) {
         struct path child;

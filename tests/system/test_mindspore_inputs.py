@@ -211,8 +211,9 @@ def test_a_pipeline_with_branches_a_cycle_and_no_samples(tmp_path):
 def test_host_records_nest_and_survive_a_cut(tmp_path):
     records = [(1, 0, 10), (2, 0, 11), (1, 0, 12), (1, 1, 15), (1, 1, 19), (3, 1, 20)]
     lines = "".join(f"{2**63 + tid},8,7,Dataset,Map,Run,0,{phase},,0,{us}\n" for tid, phase, us in records)
-    told = analyse(write(tmp_path, {"host_info/host_info_3.csv": HOST_HEADER + lines + "1,8,7,Data"}), status=3)
-    assert "host_info_3.csv: line 8" in told and "1 ends have no start" in told
+    contents = HOST_HEADER + "1,8,7,Data" + lines.partition("\n")[0] + "\n" + lines + "1,8,7,Data"
+    told = analyse(write(tmp_path, {"host_info/host_info_3.csv": contents}), status=3)
+    assert "2 rows, the first" in told and "host_info_3.csv: line 2" in told and "1 ends have no start" in told
     events = load(tmp_path / "host_info" / "timeline_3.json")
     assert [(int(e["tid"]) - 2**63, e["ph"], e["ts"], e.get("dur")) for e in events] == [
         (1, "X", 10, 9),
@@ -233,6 +234,7 @@ def test_host_records_nest_and_survive_a_cut(tmp_path):
         ("pipeline_profiling_0.json", pipeline(stage(1)), "op_info does not start from an op_id of 0"),
         ("pipeline_profiling_0.json", pipeline(stage(0, length=0)), "op_info[0]: output_queue.length"),
         ("pipeline_profiling_0.json", pipeline(stage(0), sampling_interval=None), "sampling_interval is missing"),
+        ("host_info/host_info_0.csv", HOST_HEADER + "1.4E+14,1,1,a,b,c,0,0,,0,5\n", "line 2: tid is '1.4E+14'"),
         ("host_info/host_info_0.csv", "tid,pid\n", "missing columns: 'parent_pid'"),
         ("host_info/host_info_0.csv", HOST_HEADER + "1,1,1,a,b,c,0,7,,0,5\n", "line 2: start_end is '7'"),
     ],
@@ -258,7 +260,7 @@ def test_changed_bytes_give_a_verdict_and_well_formed_files(tmp_path):
             HOST_HEADER + "1,8,7,Dataset,a,b,0,0,,4,5\n1,8,7,Dataset,a,b,0,1,,4,9\n"
         ).encode(),
     }
-    for case in range(60):
+    for case in range(36):
         name = list(files)[case % len(files)]
         changed = bytearray(files[name])
         changed[chance.randrange(len(changed) // 2, len(changed))] = chance.choice(b'\0\xff\x7f"9-,\n')

@@ -3,13 +3,15 @@
 import json
 import shutil
 from collections import defaultdict
+from fractions import Fraction
 from itertools import accumulate
 from statistics import mean
 
 import pytest
 from collecting import preloaded
 from harness import one, read_csv, run
-from mindspore_files import analyse, floats, load, slices, texts
+from mindspore_files import analyse as analyse_with_drift
+from mindspore_files import floats, load, slices, texts
 from pmu_formulas import operations
 from pytest import approx
 from simulation import Clock, Truth
@@ -43,13 +45,18 @@ def play(folder, *job, variable="MS_PROFILER_OPTIONS", status=0, **options):
     return Truth(folder / "truth.jsonl")
 
 
+def analyse(path, *options, status=0):
+    """The ground truth is exact only for the mapping by a capture's first clock pair."""
+    return analyse_with_drift(path, "--no-drift", *options, status=status)
+
+
 def ms(task):
     return (task["end"]["tick"] - task["start"]["tick"]) / 1e5
 
 
 def near(values):
-    """Ticks are exact, up to the correction of the device clock's drift."""
-    return approx(values, rel=1e-3, abs=2e-6)
+    """Within the last printed digit."""
+    return approx(values, rel=1e-9, abs=1e-6)
 
 
 def kernels(truth, device, aicpu):
@@ -81,8 +88,8 @@ def check_aicpu(output, capture, truth):
     assert [row["op_type"] for row in rows] == [task["type"] for task in tasks] and len(rows) == 9
     assert floats(rows, "execution_time") == near([ms(task) for task in tasks])
     clock = Clock(capture / "device_0", ".0")
-    instants = [float(clock.of_tick(task[edge]["tick"]) / 10**6) for task in tasks for edge in ("start", "end")]
-    assert floats(rows, "run_start", "run_end") == approx(instants, abs=0.02, rel=0)
+    instants = [clock.of_tick(task[edge]["tick"]) / 10**6 for task in tasks for edge in ("start", "end")]
+    assert [Fraction(row[edge]) for row in rows for edge in ("run_start", "run_end")] == instants
 
 
 def check_timeline(output, truth):
@@ -127,7 +134,7 @@ def check_steps(output, truth):
             backward - forward,
             end - backward,
         ]
-        assert floats([row], "total", "iteration_interval", "fp_and_bp", "tail") == approx(wanted, rel=1e-3, abs=1)
+        assert floats([row], "total", "iteration_interval", "fp_and_bp", "tail") == wanted
 
 
 def check_flops(output, truth):
@@ -274,7 +281,7 @@ def test_ranks_that_share_a_folder_get_their_collectives(tmp_path):
         first = read_csv(output / f"step_trace_raw_{rank}_detail_time.csv")[0]
         ticks, titles = mark_ticks(truth, device, 1), list(first)[9::3]
         assert all(title.startswith("stream_6_") and "hcom_allReduce" in title for title in titles)
-        assert floats([first], *titles) == approx([ticks[tag + 1] - ticks[tag] for tag in (10000, 10002)], rel=1e-3)
+        assert floats([first], *titles) == [ticks[tag + 1] - ticks[tag] for tag in (10000, 10002)]
 
 
 def test_only_the_newest_run_in_a_folder_is_analysed(tmp_path):
@@ -301,7 +308,7 @@ def test_a_damaged_capture_gives_status_3_or_with_strict_nothing(tmp_path):
     log = one(output, "PROF_*/device_0/data/hwts.data.0.slice_0")
     log.write_bytes(log.read_bytes()[:-100])
     before = sorted(output.rglob("*"))
-    assert "cut" in analyse(output, "--strict", status=1) and sorted(output.rglob("*")) == before
+    assert log.name in analyse(output, "--strict", status=1) and sorted(output.rglob("*")) == before
     assert "damage" in analyse(output, status=3)
     assert read_csv(output / "aicore_intermediate_0_detail.csv")
     assert "cut-record" in (output / "diagnostics_0.json").read_text()
@@ -322,3 +329,11 @@ def test_an_ascend_ms_folder_gets_the_captures_tables_and_names_the_rest(tmp_pat
     assert sum(floats(read_csv(output / "op_statistic.csv"), "Count")) == len(tasks)
     assert len(read_csv(output / "data_preprocess.csv")) == len(kernels(truth, 0, aicpu=True))
     assert {task["name"] for task in tasks} <= {event["name"] for event in load(output / "trace_view.json")}
+
+
+def test_a_packed_capture_needs_an_output_folder(tmp_path):
+    truth = play(tmp_path, variable="PROFILER_OPTIONS")
+    run("npuprof", "pack", one(tmp_path / "data", "PROF_*"), "-o", tmp_path / "run.tar.zst")
+    assert "name an output folder with -o" in analyse(tmp_path / "run.tar.zst", status=1)
+    analyse(tmp_path / "run.tar.zst", "-o", tmp_path / "out")
+    check_aicore(tmp_path / "out", truth)

@@ -77,6 +77,7 @@ static const struct flag flags[] = {
     {"framework", 0, "pytorch|mindspore", "whose files to write (default: whoever wrote the folder)"},
     {"format", 0, "LIST", "for PyTorch, any of csv, json, db and perfetto (default: what the job asked for)"},
     {"timeline-limit", 0, "MIB", "for MindSpore, where its timeline file ends (default: 500)"},
+    {"no-drift", 0, NULL, "leave the drift of device clocks uncorrected, as the frameworks do"},
     {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
     SHARD_FLAG,
     {0},

@@ -3,6 +3,7 @@
 #include "common/sort.h"
 #include "parser/capture/find.h"
 #include "parser/capture/names.h"
+#include "parser/capture/packed.h"
 
 typedef ARRAY(uint32_t) rank_array;
 
@@ -43,6 +44,11 @@ bool is_capture_folder(const char *path)
     return result;
 }
 
+bool is_packed_capture(const char *path)
+{
+    return ends_with(path, PACK_SUFFIX) && is_file(path);
+}
+
 /* An empty listing if the framework kept no host records. */
 static struct listing list_host_folder(const char *folder)
 {
@@ -73,7 +79,7 @@ enum claim folder_claim(const char *folder)
 {
     struct error ignored;
     struct listing listing, host;
-    if (is_capture_folder(folder))
+    if (is_capture_folder(folder) || is_packed_capture(folder))
         return CLAIM_WEAK;
     if (folder_list(folder, &listing, &ignored))
         return CLAIM_NONE;
@@ -124,12 +130,13 @@ static int place(struct contents *contents, struct results *results, struct plac
     return array_add(results->store, &contents->placements, placement);
 }
 
-static int place_devices(struct contents *contents, struct results *results, const struct capture *capture)
+static int place_devices(struct contents *contents, struct results *results, const struct capture *capture,
+                         const char *path)
 {
     bool is_alone = capture->devices.count <= 1;
     struct placement placement = {
         .rank = is_alone && capture->rank >= 0 && capture->rank < NO_INDEX ? (uint32_t)capture->rank : NO_INDEX,
-        .capture = store_printf(results->store, "%s", capture->path),
+        .capture = store_printf(results->store, "%s", path),
         .host_name = store_printf(results->store, "%s", capture->host_name ?: ""),
         .pid = is_alone ? capture->pid : 0,
         .start_ns = capture->host.start_ns,
@@ -146,7 +153,8 @@ static int place_devices(struct contents *contents, struct results *results, con
     return 0;
 }
 
-static int place_capture(struct contents *contents, struct results *results, const char *path)
+/* `folder` holds the files of the capture at `path`, and is that path unless it was unpacked. */
+static int place_capture(struct contents *contents, struct results *results, const char *path, const char *folder)
 {
     struct store *store = store_open(results->options->load.memory_limit);
     struct capture capture;
@@ -154,10 +162,10 @@ static int place_capture(struct contents *contents, struct results *results, con
     if (!store)
         return -1;
     int result = 0;
-    if (capture_open(&capture, path, store, NULL, &error))
+    if (capture_open(&capture, folder, store, NULL, &error))
         results_reject(results, &error);
     else
-        result = place_devices(contents, results, &capture);
+        result = place_devices(contents, results, &capture, path);
     capture_close(&capture);
     store_close(store);
     return result;
@@ -167,11 +175,11 @@ static int place_sources(struct contents *contents, struct results *results, con
 {
     struct analysis *analysis = results->analysis;
     if (contents->is_capture)
-        return place_capture(contents, results, analysis->folder);
+        return place_capture(contents, results, analysis->folder, analysis->folder);
     for (size_t i = 0; i < listing->count; i++) {
         struct path path;
         if (path_format(&path, &analysis->error, "%s/%s", analysis->folder, listing->names[i]) ||
-            (is_capture_folder(path.text) && place_capture(contents, results, path.text)))
+            (is_capture_folder(path.text) && place_capture(contents, results, path.text, path.text)))
             return -1;
     }
     if (contents->placements.count)
@@ -256,9 +264,24 @@ static int assign_ranks(struct contents *contents, struct results *results, cons
     return 0;
 }
 
+static int read_pack(struct contents *contents, struct results *results)
+{
+    struct analysis *analysis = results->analysis;
+    struct unpacked unpacked;
+    *contents = (struct contents){.is_capture = true};
+    int result = pack_unpack(analysis->folder, results->options->load.progress, &unpacked, &analysis->error) ||
+                 place_capture(contents, results, analysis->folder, unpacked.capture.text);
+    unpacked_remove(&unpacked);
+    if (*results->first_rejection.text)
+        unpacked_rename(&unpacked, analysis->folder, &results->first_rejection);
+    return result ? -1 : assign_ranks(contents, results, &(rank_array){0});
+}
+
 int contents_read(struct contents *contents, struct results *results)
 {
     struct analysis *analysis = results->analysis;
+    if (is_packed_capture(analysis->folder))
+        return read_pack(contents, results);
     struct listing listing, host = list_host_folder(analysis->folder);
     rank_array ranks = {0};
     *contents = (struct contents){.is_capture = is_capture_folder(analysis->folder)};

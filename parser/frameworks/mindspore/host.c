@@ -5,12 +5,13 @@
 #include "parser/frameworks/mindspore/rank.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 #include "parser/analysis/sheet.h"
 
 enum field { TID, PID, PARENT, MODULE, EVENT, STAGE, LEVEL, PHASE, CUSTOM, MEMORY_KB, TIME_US, FIELDS };
 enum phase { PHASE_START, PHASE_END, PHASE_INSTANT };
-enum { MEAN_DECIMALS = 2 };
+enum { MEAN_DECIMALS = 2, MOST_BAD_ROWS = 1000 };
 
 static const struct sheet_column columns[FIELDS] = {
     {"tid", SHEET_TEXT, true}, /* a pthread_t, which need not fit a signed number */
@@ -53,11 +54,13 @@ struct host {
     struct dataset_row *dataset_rows;
 };
 
-static int read_record(void *context, struct sheet *sheet)
+static int read_record(struct host *host, struct sheet *sheet)
 {
-    struct host *host = context;
     struct record record = {.end = NO_INDEX};
     for (enum field field = 0; field < FIELDS; field++) {
+        uint64_t id;
+        if (field <= PARENT && !parse_u64(sheet_text(sheet, field), &id))
+            return sheet_refuse(sheet, field, "expected only digits");
         if (columns[field].kind == SHEET_TEXT)
             record.values[field] = intern(&host->strings, sheet_text(sheet, field));
         else if (sheet_integer(sheet, field, &record.values[field]))
@@ -70,6 +73,24 @@ static int read_record(void *context, struct sheet *sheet)
     host->has_times |= record.values[TIME_US] > 0;
     host->has_memory |= record.values[MEMORY_KB] > 0;
     return array_add(host->store, &host->records, record);
+}
+
+/* A job that was killed leaves a line unfinished, and the next run appends to it. Returns 1 unless all is rejected. */
+static int read_host_file(struct host *host, struct results *results, const char *path)
+{
+    struct error error = {""}, first = {""};
+    struct sheet *sheet = sheet_open(path, columns, FIELDS, &error);
+    size_t bad_rows = 0;
+    for (int more; sheet && bad_rows < MOST_BAD_ROWS && (more = sheet_next(sheet));)
+        if ((more < 0 || read_record(host, sheet)) && !bad_rows++)
+            first = error;
+    if (bad_rows > 1)
+        error_prepend(&first, "%zu rows%s, the first", bad_rows, bad_rows < MOST_BAD_ROWS ? "" : " and all after them");
+    bool is_usable = sheet && (!bad_rows || host->records.count);
+    if (!sheet || bad_rows)
+        results_reject(results, sheet ? &first : &error);
+    sheet_close(sheet);
+    return store_failure(host->store, &error) ?: is_usable;
 }
 
 static const char *record_text(const struct host *host, const struct record *record, enum field field)
@@ -164,7 +185,7 @@ static int group_dataset(struct host *host)
     if (!host->dataset_rows)
         return -1;
     array_each(record, &host->records) {
-        if (record->end == NO_INDEX || strcmp(record_text(host, record, MODULE), "Dataset") != 0)
+        if (record->end == NO_INDEX || strcasecmp(record_text(host, record, MODULE), "Dataset") != 0)
             continue;
         /* What a step produced is known only at its end. */
         const struct record *end = &host->records.at[record->end];
@@ -215,20 +236,13 @@ int write_host(struct rank *rank)
 {
     struct host host = {.store = rank->store};
     struct path path;
-    struct error error = {""};
     if (!rank_input(rank, HOST_FILE, &path))
         return 0;
     if (strings_init(&host.strings, host.store))
         return -1;
-    if (sheet_each(path.text, columns, FIELDS, read_record, &host, &error)) {
-        if (!*error.text)
-            return -1;
-        /* A job that was killed leaves its last line unfinished. */
-        error_prepend(&error, "the host files end after %zu records", host.records.count);
-        results_reject(rank->results, &error);
-        if (!host.records.count)
-            return 0;
-    }
+    int result = read_host_file(&host, rank->results, path.text);
+    if (result <= 0)
+        return result;
     if (pair_records(&host) || group_dataset(&host) || !(host.json_texts = escape_all(&host.strings, ESCAPE_JSON)))
         return -1;
     if (host.stray_ends)

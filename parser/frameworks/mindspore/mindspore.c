@@ -126,6 +126,9 @@ static int analyse_ranks(struct job *job)
 
 static int analyse(const char *output, const struct analyse_options *options, struct analysis *analysis)
 {
+    if (!output && is_packed_capture(analysis->folder))
+        return error_set(&analysis->error, "%s: a packed capture is read-only; name an output folder with -o",
+                         analysis->folder);
     bool is_recent = is_ascend_ms(analysis->folder);
     const char *inside = is_recent                             ? "/" ASCEND_MS_OUTPUT
                          : is_capture_folder(analysis->folder) ? "/" CAPTURE_OUTPUT
@@ -133,7 +136,7 @@ static int analyse(const char *output, const struct analyse_options *options, st
     if (path_format(&analysis->output, &analysis->error, "%s%s", output ?: analysis->folder, output ? "" : inside))
         return -1;
     struct job job = {0};
-    int result = results_open(&job.results, analysis, options) ||
+    int result = results_open(&job.results, analysis, options, output) ||
                          (is_recent ? ascend_ms_write(&job.results, &job.model) : analyse_ranks(&job)) ||
                          results_commit(&job.results)
                      ? -1
@@ -143,6 +146,8 @@ static int analyse(const char *output, const struct analyse_options *options, st
     if (!result && options->formats & ~(unsigned)(FORMAT_CSV | FORMAT_JSON))
         results_note(&job.results,
                      "only text files are written for MindSpore: npuprof export writes the other formats");
+    if (result)
+        text_free(&analysis->notes);
     results_close(&job.results);
     model_free(job.model);
     return result;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/machine.h"
 
@@ -16,14 +17,20 @@ static int open_set(struct results *results, struct outputs *outputs, const char
                                 .jobs = results->options->load.jobs ?: machine_cores(),
                                 .progress = results->options->load.progress,
                                 .error = &results->analysis->error};
-    return outputs_open(outputs, folder);
+    if (results->is_named || strcmp(folder, results->analysis->folder) == 0)
+        return outputs_open(outputs, folder);
+    return outputs_open_inside(outputs, folder, results->analysis->folder);
 }
 
-int results_open(struct results *results, struct analysis *analysis, const struct analyse_options *options)
+int results_open(struct results *results, struct analysis *analysis, const struct analyse_options *options,
+                 bool is_named)
 {
-    *results = (struct results){analysis, options, .store = store_open(options->load.memory_limit)};
+    *results = (struct results){analysis, options, is_named, .store = store_open(options->load.memory_limit)};
     if (!results->store)
         return error_no_memory(&analysis->error);
+    if (!is_named && access(analysis->folder, W_OK))
+        return error_set(&analysis->error, "%s: the folder is read-only; name an output folder with -o",
+                         analysis->folder);
     return open_set(results, &results->outputs, analysis->output.text);
 }
 

@@ -11,6 +11,7 @@ enum { NS_PER_MS = 1000000, MS_DECIMALS = 6 };
 struct results {
     struct analysis *analysis;
     const struct analyse_options *options;
+    bool is_named;
     struct store *store;
     struct outputs outputs;
     struct outputs host_outputs; /* of HOST_FOLDER; opened on first use */
@@ -18,8 +19,9 @@ struct results {
     struct error first_rejection;
 };
 
-/* Opens analysis->output. results_close is due even after a failure. */
-int results_open(struct results *results, struct analysis *analysis, const struct analyse_options *options);
+/* Opens analysis->output, which the user either named or did not. results_close is due even after a failure. */
+int results_open(struct results *results, struct analysis *analysis, const struct analyse_options *options,
+                 bool is_named);
 /* Sets the strings that the next tables refer to. */
 void results_use_strings(struct results *results, const struct strings *strings);
 /* NULL on failure. */
