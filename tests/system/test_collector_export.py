@@ -149,7 +149,8 @@ def test_the_books_tell_of_a_lost_last_slice_and_are_versioned(tmp_path):
     capture, _ = collect(tmp_path, *WORK)
     edit_books(capture, lambda content: content.update(format=2, novelty=True))
     assert "newer npuprof" in messages(check(capture, 0), "collector-note")[0]
-    slices(capture, "host/aging.additional.tensor_info")[0].unlink()
+    for path in capture.glob("host/data/*tensor_info*"):
+        path.unlink()
     assert messages(check(capture, 3), "missing-slice") == ["the collector wrote 768 bytes, and 0 are here"]
     (capture / "collector.json").write_text('{"format":')
     assert "not whole" in messages(check(capture, 3), "bad-field")[0]
