@@ -55,7 +55,9 @@ int file_open(const char *path, struct error *error)
 
 static int read_to_end(int fd, size_t limit, struct text *contents, struct error *error)
 {
-    for (size_t total = 0; total <= limit;) {
+    struct stat status;
+    bool is_too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > limit;
+    for (size_t total = 0; total <= limit && !is_too_large;) {
         size_t room = total < 16384 ? 16384 : total;
         char *end = text_reserve(contents, room);
         if (!end)

@@ -105,10 +105,16 @@ int csv_rows_next(struct csv_rows *rows)
 {
     rows->cells.length = rows->starts.length = rows->count = 0;
     rows->row_ended = false;
+    const char *start = rows->next;
     for (bool begun = false; !rows->row_ended && rows->next < rows->end; rows->next_line++) {
-        size_t length = (size_t)(line_end(rows->next, rows->end) - rows->next);
-        if (!begun)
+        if (!begun) {
             rows->line = rows->next_line;
+            start = rows->next;
+        }
+        const char *horizon = start + MIN(rows->end - start, LONGEST_CSV_ROW + 1);
+        size_t length = (size_t)(line_end(rows->next, horizon) - rows->next);
+        if ((rows->is_too_long = rows->next + length - start > LONGEST_CSV_ROW))
+            return -1;
         begun |= *rows->next != '\n' && *rows->next != '\r';
         if (csv_parse(&rows->parser, rows->next, length, take_cell, take_row, rows) != length)
             return -1;

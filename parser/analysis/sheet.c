@@ -104,6 +104,14 @@ static size_t place_columns(struct sheet *sheet, const struct csv_rows *row)
     return found;
 }
 
+static int refuse_row(const struct sheet *sheet, const struct csv_rows *rows)
+{
+    if (!rows->is_too_long)
+        return error_no_memory(sheet->error);
+    return error_set(sheet->error, "%s: line %zu: a quote is never closed, or the row is past the limit of %d bytes",
+                     sheet->path, rows->line, LONGEST_CSV_ROW);
+}
+
 /* The header is the row, under any separator, that names the most columns. Leaves it in sheet->header. */
 static int find_header(struct sheet *sheet)
 {
@@ -126,7 +134,7 @@ static int find_header(struct sheet *sheet)
     csv_rows_open(&sheet->header, start, sheet->file.end, 1, sheet->separator);
     for (size_t row = 0; row <= header_row; row++)
         if (csv_rows_next(&sheet->header) < 0)
-            return error_no_memory(sheet->error);
+            return refuse_row(sheet, &sheet->header);
     place_columns(sheet, &sheet->header);
     return 0;
 }
@@ -224,7 +232,7 @@ int sheet_next(struct sheet *sheet)
     while ((result = csv_rows_next(rows)) > 0 && (!filled_width(rows) || repeats_header(sheet)))
         continue;
     if (result < 0)
-        return error_no_memory(sheet->error);
+        return refuse_row(sheet, rows);
     if (rows->is_cut)
         return error_set(sheet->error, "%s: line %zu: a quote is never closed", sheet->path, rows->line);
     if (!result)

@@ -3,17 +3,27 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { LARGEST_SIDE_FILE = 64 << 20, HORIZON_SECONDS = 86400 };
+enum { LARGEST_SIDE_FILE = 64 << 20, MOST_JSON_VALUES = 1 << 23, HORIZON_SECONDS = 86400 };
 enum { JOB_PLATFORM = 1, JOB_TICK_HZ = 100000000, JOB_CORE_MHZ = 1000, JOB_CORES = 32 };
 /* About the year 2096 and 63 years of uptime: sums of such times fit in 64 bits. */
 #define LATEST_WALL_US 4000000000000000
 #define LATEST_MONOTONIC_NS 2000000000000000000
 
+/* A value takes up to a hundred times its text's size in memory, so they are counted, roughly, before any is made. */
+static int check_value_count(const struct text *text, const char *path, struct error *error)
+{
+    size_t values = 0;
+    for (const char *c = text->bytes; c < text->bytes + text->length; c++)
+        values += *c == ',' || *c == '[' || *c == '{';
+    return values > MOST_JSON_VALUES ? error_set(error, "%s: past the limit of %d JSON values", path, MOST_JSON_VALUES)
+                                     : 0;
+}
+
 json_t *json_object_read(const char *path, struct error *error)
 {
     struct text text = {0};
     json_t *root = NULL;
-    if (!file_read(path, LARGEST_SIDE_FILE, &text, error)) {
+    if (!file_read(path, LARGEST_SIDE_FILE, &text, error) && !check_value_count(&text, path, error)) {
         /* Process and host names are copied into these files in whatever encoding they have. */
         for (size_t i = 0, length; i < text.length; i += MAX(length, 1))
             if ((length = utf8_length(text.bytes + i, text.length - i)) == 0)

@@ -1,0 +1,129 @@
+"""Input past a limit in docs/limits.md is refused by name, within a cap on memory and on processor time."""
+
+import os
+import resource
+import struct
+import tarfile
+
+import pytest
+from forge import Capture
+from harness import SANITIZE, one, run
+from test_mindspore_inputs import HEADER
+from test_pack import BLOCK_BYTES, frame
+from torch_records import Recorder
+
+MIB = 1 << 20
+MEMORY_CAP, CPU_CAP_S = 512 * MIB, 60 if SANITIZE else 10
+
+
+def cap():
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_CAP_S, CPU_CAP_S))
+    # A sanitizer reserves terabytes of addresses.
+    if not SANITIZE:
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+
+
+def capped(*arguments, status):
+    result = run("npuprof", *arguments, "--jobs=2", status=status, preexec_fn=cap)
+    return result.stdout + result.stderr
+
+
+def grow(path, size):
+    """By a hole, which takes no disk."""
+    path.touch()
+    os.truncate(path, size)
+
+
+@pytest.fixture
+def capture(tmp_path):
+    forged = Capture()
+    forged.operator(10, 20, "Add", stream=1, task=1)
+    return forged.write(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["info.json", "sample.json", "host_start.log"])
+def test_the_size_of_a_side_file(capture, name):
+    grow(capture / "host" / name, 100 << 30)
+    assert f"host/{name}: larger than the limit of {64 * MIB} bytes" in capped("check", capture, status=1)
+
+
+@pytest.mark.parametrize(
+    "start, times, words",
+    [("[", 100_000, "maximum parsing depth"), ("{},", 5_000_000, f"past the limit of {2**23} JSON values")],
+)
+def test_the_depth_and_the_number_of_json_values(capture, start, times, words):
+    (capture / "host/info.json").write_text('{"a":[' + start * times)
+    message = capped("check", capture, status=1)
+    assert "host/info.json: " in message and words in message
+
+
+def test_the_size_of_the_clock_pairs(capture):
+    grow(capture / "device_0/clock_pairs.0", 100 << 30)
+    assert f"larger than the limit of {256 * MIB} bytes" in capped("check", capture, status=0)
+
+
+def unmarked_slice(capture, stem):
+    path = one(capture, f"*/data/*{stem}*.slice_0")
+    one(path.parent, f"{path.name}.done").unlink()
+    return path
+
+
+def test_the_length_of_a_dictionary_line(capture):
+    path = unmarked_slice(capture, "hash_dic")
+    path.write_bytes(b"1:" + b"x" * (17 * MIB) + b"\n" + path.read_bytes())
+    message = capped("export", capture, status=3)
+    assert "cut-record" in message and "hash_dic.slice_0" in message
+    assert ",Add," in one(capture, "*/op_summary_*.csv").read_text()
+
+
+def test_the_expansion_of_a_slice(capture):
+    path = unmarked_slice(capture, "stars_soc")
+    path.with_name(path.name + ".zst").write_bytes(frame(path.read_bytes(), 1024 * MIB // BLOCK_BYTES))
+    path.unlink()
+    message = capped("check", capture, status=3)
+    assert "expands past the limit" in message and "stars_soc.data.0.slice_0.zst" in message
+
+
+def test_the_window_of_a_zstd_frame(tmp_path):
+    two_gib = (31 - 10) << 3
+    (tmp_path / "pack").write_bytes(struct.pack("<IBB", 0xFD2FB528, 0, two_gib) + frame(b"text")[6:])
+    assert "pack: bad zstd data: Frame requires too much memory" in capped("check", tmp_path / "pack", status=1)
+
+
+def test_the_size_of_a_tar_header(tmp_path):
+    header = tarfile.TarInfo("name")
+    header.type, header.size = tarfile.XHDTYPE, 1 << 32
+    (tmp_path / "pack").write_bytes(frame(header.tobuf()))
+    assert f"header of {1 << 32} bytes is past the limit" in capped("check", tmp_path / "pack", status=1)
+
+
+def test_the_depth_of_the_search(capture, tmp_path):
+    deep = tmp_path.joinpath("top", *"abcdefghijkl")
+    deep.mkdir(parents=True)
+    capture.rename(deep / capture.name)
+    (deep / "loop").symlink_to(tmp_path / "top")
+    assert "no capture here" in capped("check", tmp_path / "top", status=1)
+    assert capture.name in capped("check", tmp_path / "top/a", status=0)
+
+
+def test_the_length_of_a_pytorch_record(tmp_path):
+    recorder = Recorder()
+    recorder.op("aten::add", 1000, 2000)
+    recorder.files["torch.op_range"] += struct.pack("<HI", 1, 17 * MIB) + b"\xff" * (17 * MIB)
+    recorder.save(tmp_path / "job_ascend_pt")
+    assert "torch.op_range" in capped("analyse", tmp_path / "job_ascend_pt", status=3)
+    assert "aten::add" in one(tmp_path, "*/*/trace_view.json").read_text()
+
+
+@pytest.mark.parametrize("row", [b",", b'"'], ids=["cells", "quote"])
+def test_the_length_of_a_row(tmp_path, row):
+    table = tmp_path / "op_summary.csv"
+    table.write_bytes(HEADER.encode() + row)
+    grow(table, 100 << 30)
+    message = capped("analyse", tmp_path, status=1)
+    assert "op_summary.csv: line 2: " in message and f"past the limit of {32 * MIB} bytes" in message
+
+
+def test_the_size_of_a_memory_plan(tmp_path):
+    grow(tmp_path / "memory_usage_0.pb", 100 << 30)
+    assert f"memory_usage_0.pb: larger than the limit of {1 << 30} bytes" in capped("analyse", tmp_path, status=1)
