@@ -23,6 +23,10 @@ if(NPUPROF_SANITIZE)
   add_compile_options(-fsanitize=${NPUPROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${NPUPROF_SANITIZE})
 endif()
+if(NPUPROF_SANITIZE MATCHES "fuzzer")
+  # tests/fuzz/fuzz.c decides which of these reports are fatal.
+  add_compile_options(-fsanitize-recover=pointer-overflow)
+endif()
 
 # A static library of every C file in and below the current folder.
 function(npuprof_library name)

@@ -2,9 +2,10 @@
 # A file with "threads: tsan" in its first lines also gets the label `threaded`, which runs under ThreadSanitizer.
 
 npuprof_dependency(cmocka cmocka.h cmocka)
-find_program(NPUPROF_PYTHON python3 REQUIRED DOC "A Python that has pytest")
+find_program(NPUPROF_PYTHON python3 REQUIRED)
 
 add_subdirectory(apps)
+add_subdirectory(fuzz)
 
 function(label_test name source kind)
   file(STRINGS ${source} threaded LIMIT_INPUT 1024 REGEX "threads: tsan")

@@ -1,0 +1,119 @@
+"""Runs the fuzz targets, one at a time. `tools/dev fuzz` builds them and calls this."""
+
+import argparse
+import hashlib
+import os
+import re
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import namedtuple
+from pathlib import Path
+
+import seeds
+from harness import BUILD
+
+FOLDER = BUILD / "fuzz"
+SLICE = r"\.slice_\d+(\.zst)?$"
+MINDSPORE_TABLES = r"(op_summary|op_statistic|step_trace)(_\d{1,3})*\.csv"
+MINDSPORE_FILES = r"\w+\.pb|\w+_profiling_\d+\.\w+|\w+_utilization_\d+\.json|host_info(_\d+\.csv)?"
+MINDSPORE = f"{MINDSPORE_TABLES}|{MINDSPORE_FILES}"
+# `runs` is the number of mutations in the short pass.
+Target = namedtuple("Target", "program seeds runs")
+TARGETS = {
+    "host": Target("capture", seeds.capture_seeds(rf"^host/data/.*{SLICE}|Framework.*{SLICE}"), 500),
+    "device": Target("capture", seeds.capture_seeds(rf"^(?!host/).*{SLICE}"), 500),
+    "side_files": Target("capture", seeds.capture_seeds(rf"^(?!.*{SLICE})"), 500),
+    "pytorch": Target("analyse", seeds.folder_seeds("FRAMEWORK"), 500),
+    "mindspore": Target("analyse", seeds.folder_seeds(MINDSPORE, f"{MINDSPORE}|profiler_info"), 500),
+    "pack": Target("pack", seeds.pack_seeds, 2000),
+    "table": Target("table", seeds.table_seeds, 1000),
+    "options": Target("options", seeds.option_seeds, 10000),
+    "control": Target("control", seeds.control_seeds, 3000),
+}
+
+
+def write_seeds(target, inputs, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for data in filter(None, target.seeds(inputs)):
+        (folder / hashlib.sha1(data).hexdigest()).write_bytes(data)
+    assert any(folder.iterdir()), f"no seeds for {folder.name}"
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def fuzz(name, scratch, *arguments):
+    """Runs libFuzzer once. Returns whether it found nothing, the CPU seconds that it got and its number of runs."""
+    (FOLDER / "findings").mkdir(exist_ok=True)
+    log, before = FOLDER / f"{name}.log", children_cpu_seconds()
+    command = [FOLDER / "bin" / f"fuzz_{TARGETS[name].program}", f"-artifact_prefix={FOLDER}/findings/{name}-"]
+    command += ["-timeout=60", "-malloc_limit_mb=512", "-close_fd_mask=3", "-print_final_stats=1", *arguments]
+    settings = {"TMPDIR": str(scratch), "ASAN_OPTIONS": "malloc_context_size=0"}
+    with log.open("wb") as output:
+        status = subprocess.run(command, stdout=output, stderr=output, env={**os.environ, **settings}).returncode
+    text, seconds = log.read_text(errors="replace"), children_cpu_seconds() - before
+    runs = int((re.findall(r"number_of_executed_units: (\d+)", text) or [0])[-1])
+    edges = (re.findall(r" cov: (\d+)", text) or [0])[-1]
+    if status:
+        print(re.split(r"^#\d+\t.*\n", text, flags=re.M)[-1][-8000:])
+    print(f"{name}: {'FAILED' if status else 'passed'}, {runs} runs, {edges} edges, {seconds:.0f} s of CPU", flush=True)
+    return not status, seconds, runs
+
+
+def short_pass(name, inputs, scratch):
+    """The same mutations every time: no comparison of addresses or clock readings steers them."""
+    corpus = scratch / name
+    write_seeds(TARGETS[name], inputs, corpus)
+    runs = len(list(corpus.iterdir())) + TARGETS[name].runs
+    return fuzz(name, scratch, corpus, f"-runs={runs}", "-seed=1", "-use_cmp=0", "-reload=0")[0]
+
+
+def long_run(name, inputs, scratch, seconds):
+    """Goes on from the corpus of earlier runs until the target has had so much CPU time, and adds that to a tally."""
+    corpus, tally = FOLDER / "corpus" / name, FOLDER / "tally.tsv"
+    write_seeds(TARGETS[name], inputs, corpus)
+    passed = True
+    while passed and seconds > 0:
+        passed, used, runs = fuzz(name, scratch, corpus, f"-max_total_time={int(seconds) + 1}")
+        seconds -= used
+        with tally.open("a") as file:
+            print(name, f"{used:.1f}", runs, "passed" if passed else "failed", sep="\t", file=file)
+    rows = [line.split("\t") for line in tally.read_text().splitlines() if line.startswith(f"{name}\t")]
+    print(
+        f"{name}: {sum(float(row[1]) for row in rows):.0f} s of CPU and {sum(int(row[2]) for row in rows)} runs so far"
+    )
+    return passed
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tools/dev fuzz")
+    parser.add_argument("seconds", nargs="?", type=int, help="CPU time for each target; without it, the short pass")
+    parser.add_argument("targets", nargs="*", help=f"some of {', '.join(TARGETS)}; by default all")
+    parser.add_argument("--keep-inputs", action="store_true", help="make seeds from the last run's inputs")
+    options = parser.parse_args()
+    names = options.targets or list(TARGETS)
+    if set(names) - set(TARGETS):
+        parser.error(f"the targets are {', '.join(TARGETS)}")
+    inputs = FOLDER / "inputs"
+    if not (options.keep_inputs and inputs.exists()):
+        shutil.rmtree(inputs, ignore_errors=True)
+        inputs.mkdir()
+        seeds.forge_inputs(inputs / "forged")
+        if options.seconds:
+            seeds.simulate_inputs(inputs / "simulated")
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
+        if options.seconds:
+            results = [long_run(name, inputs, Path(scratch), options.seconds) for name in names]
+        else:
+            results = [short_pass(name, inputs / "forged", Path(scratch)) for name in names]
+    print(f"fuzz: {sum(results)} passed, {len(results) - sum(results)} failed")
+    return not all(results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,25 @@
+/* Analyses a folder that PyTorch or MindSpore left. A failure must have a cause, and a result valid JSON. */
+#include "parser/frameworks/analyse.h"
+#include "tests/fuzz/bundle.h"
+
+static void check_analysis(void *unused, const struct analysis *analysis)
+{
+    (void)unused;
+    const char *cause = analysis->error.text;
+    if (analysis->failed)
+        REQUIRE(*cause && !strstr(cause, "out of memory"), "failed with '%s'", cause);
+    else
+        require_valid_json(analysis->output.text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const unsigned formats[8] = {FORMAT_DB, FORMAT_PERFETTO};
+    struct path in = bundle_write(data, size), out = scratch_path("out");
+    struct error error;
+    uint32_t choice = fuzz_choice(data, size);
+    struct analyse_options options = {.output = out.text, formats[choice % COUNT_OF(formats)]};
+    options.load = (struct load_options){.jobs = 1, 1ull << 32};
+    analyse_all(in.text, &options, check_analysis, NULL, &error);
+    return 0;
+}

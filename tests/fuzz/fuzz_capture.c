@@ -1,0 +1,49 @@
+/* Loads a capture and exports it in one format. The ledger must balance, and what loads must export. */
+#include <inttypes.h>
+
+#include "parser/export/export.h"
+#include "tests/fuzz/bundle.h"
+
+static void require_balance(const struct ledger *ledger)
+{
+    array_each(entry, &ledger->accounts) {
+        const struct account *account = *entry;
+        REQUIRE(MAX(account->used, MAX(account->skipped, account->rejected)) <= account->read &&
+                    account->read == account->used + account->skipped + account->rejected,
+                "%s: read %" PRIu64 ", used %" PRIu64 ", skipped %" PRIu64 ", rejected %" PRIu64, account->name,
+                account->read, account->used, account->skipped, account->rejected);
+        REQUIRE(!account->rejected || ledger_damaged(ledger), "%s: records were rejected quietly", account->name);
+    }
+}
+
+static void export_capture(const char *path, uint32_t choice)
+{
+    static const struct selection selections[16] = {{.first_step = 1, 1}, {.from_ns = 15000, 200000}};
+    static const unsigned formats[8] = {FORMAT_CSV,  FORMAT_CSV, FORMAT_CSV,      FORMAT_JSON,
+                                        FORMAT_JSON, FORMAT_DB,  FORMAT_PERFETTO, FORMAT_PERFETTO};
+    struct load_options options = {.jobs = 1, 1ull << 32, selections[choice % COUNT_OF(selections)]};
+    struct error error = {""};
+    struct model *model = model_load(path, &options, &error);
+    REQUIRE(model || (*error.text && !strstr(error.text, "out of memory")), "refused with '%s'", error.text);
+    if (!model)
+        return;
+    require_balance(&model->ledger);
+    struct path out = scratch_path("out"), written;
+    struct export_options how = {out.text, formats[(choice >> 8) % COUNT_OF(formats)],
+                                 (choice >> 16) % 4 ? VENDOR_CSV : TABLE_JSON};
+    REQUIRE(!export_model(model, &how, &written, &error), "%s", error.text);
+    require_valid_json(out.text);
+    model_free(model);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct path in = bundle_write(data, size);
+    struct listing found;
+    struct error error;
+    if (captures_find(in.text, &found, &error))
+        return 0;
+    export_capture(found.names[0], fuzz_choice(data, size));
+    listing_free(&found);
+    return 0;
+}

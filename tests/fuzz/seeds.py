@@ -1,0 +1,131 @@
+"""Makes the fuzzers' seeds, from the inputs that the system tests forge and from short jobs on the virtual NPU."""
+
+import io
+import json
+import os
+import re
+import struct
+import sys
+import tarfile
+
+from harness import ROOT, run
+
+# The tests in these files make every kind of record by hand, so they are run for what they leave behind.
+FORGING_TESTS = "aicpu communication damage export host_samplers marks memory model pmu samplers"
+FORGING_TESTS += " mindspore_inputs pytorch_device pytorch_host"
+LARGEST_SEED = 96 << 10
+OUTPUTS = re.compile(r"mindstudio_profiler_output|ASCEND_PROFILER_OUTPUT|\.db$")
+SAMPLERS = [
+    "--sys-hardware-mem=on",
+    "--sys-interconnection-profiling=on",
+    "--sys-io-profiling=on",
+    "--host-sys=cpu,mem",
+]
+DETAILS = ["--hccl=on", "--aicpu=on", "--task-memory=on", "--msproftx=on", "--runtime-api=on", "--l2=on"]
+
+
+def forge_inputs(folder):
+    files = [ROOT / "tests" / "system" / f"test_{name}.py" for name in FORGING_TESTS.split()]
+    pytest = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={folder}"]
+    run(*pytest, *filter(os.path.exists, files), status=None, timeout=None)
+
+
+def simulate_inputs(folder):
+    for chip in ("910", "310p", "310b", "910b"):
+        for name, record, job in [
+            ("eager", DETAILS, ["--devices=2"]),
+            ("graph", [*DETAILS, "--aic-metrics=Memory"], ["--mode=graph"]),
+            ("sampled", [*SAMPLERS, "--aic-mode=sample-based"], ["--mode=acl-graph"]),
+            ("compressed", ["--compress=on"], []),
+        ]:
+            job = ["npuprof-sim", "run", "--chip", chip, "--steps=2", "--layers=0", *job]
+            run("npuprof", "record", "-o", folder / f"{chip}-{name}", "--export=off", *record, "--", *job)
+
+
+def files_in(folder):
+    """The relative paths and the contents of a folder's inputs, or nothing if they are too large."""
+    paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink()]
+    paths = [path for path in paths if not OUTPUTS.search(str(path.relative_to(folder))) and os.access(path, os.R_OK)]
+    if sum(path.stat().st_size for path in paths) > LARGEST_SEED:
+        return {}
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+
+
+def bundle(files, mutable):
+    """The format of bundle.h. `mutable` is a pattern for the paths of the files that the fuzzer may change."""
+    members = []
+    for path, data in files.items():
+        name, is_mutable = os.fsencode(path), bool(re.search(mutable, path))
+        if len(name) < 256 and (is_mutable or not path.endswith(".done")):
+            members.append(struct.pack("<BBI", is_mutable, len(name), len(data)) + name + data)
+    return b"".join(members) if any(member[0] for member in members) else b""
+
+
+def captures(inputs):
+    return sorted(path for path in inputs.rglob("*") if re.match("PROF_|JOB", path.name) and path.is_dir())
+
+
+def capture_seeds(mutable):
+    return lambda inputs: (bundle(files_in(capture), mutable) for capture in captures(inputs))
+
+
+def folder_seeds(mark, wanted=""):
+    """Of the folders that hold a name which matches `mark`: the files that match `wanted`, and any capture as it is."""
+
+    def make(inputs):
+        for folder in sorted({path.parent for path in inputs.rglob("*") if re.fullmatch(mark, path.name)}):
+            files = {path: data for path, data in files_in(folder).items() if re.search(f"{wanted}|PROF_|JOB", path)}
+            yield bundle({f"{folder.name}/{path}": data for path, data in files.items()}, r"^(?!.*/(PROF_|JOB))")
+
+    return make
+
+
+def pack_seeds(inputs):
+    """Archives of each style, whose names are too long for the plainest, and what npuprof pack makes."""
+    for index, capture in enumerate(captures(inputs)[::40]):
+        files = dict(list(files_in(capture).items())[-4:])
+        for style in tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT:
+            with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w", format=style) as tar:
+                for path, data in files.items():
+                    member = tarfile.TarInfo(f"./{'folder' * 8}/{capture.name}/{path}")
+                    member.size = min(len(data), 600)
+                    tar.addfile(member, io.BytesIO(data))
+            yield archive.getvalue().rstrip(b"\0") + bytes(3 * tarfile.BLOCKSIZE)
+        pack = inputs / f"{index}.tar.zst"
+        if files and run("npuprof", "pack", capture, "-o", pack, status=None).returncode == 0:
+            yield pack.read_bytes()
+
+
+def table_seeds(inputs):
+    for path in sorted(inputs.rglob("*.csv")):
+        if path.name.startswith(("op_s", "task_time", "operator_memory")) and path.stat().st_size < 2000:
+            yield path.read_bytes()
+            yield path.read_text(errors="replace").replace(",", ";").replace(".", ",").encode("utf-16")
+
+
+def options():
+    """Each option of the collector, with values that it takes."""
+    listed = re.findall(r"--([a-z0-9-]+) (\S+)", run("npuprof", "record", "--help").stdout)
+    others = ["1", "500MB", "2-3", "a,b", "Memory", "Custom:0x49,0x8"]
+    return {name: values.split("|") if "|" in values else others for name, values in listed}
+
+
+def option_seeds(inputs):
+    dialects = 4
+    for row, (name, values) in enumerate(options().items()):
+        for value in values:
+            yield bytes([dialects + row]) + value.encode()
+            key = name.replace("-", "_")
+            settings = {"start": True, "switch": "on", key: value, "npuprof": {name: value}}
+            yield from (bytes([dialect]) + json.dumps(settings).encode() for dialect in range(dialects))
+            yield b"\0" + json.dumps({key: int(value) if value.isdigit() else [value]}).encode()
+    for key in sorted(set(re.findall(r'"(\w+)"', (ROOT / "collector" / "settings.c").read_text()))):
+        yield from (bytes([dialect]) + json.dumps({key: "on"}).encode() for dialect in range(dialects))
+
+
+def control_seeds(inputs):
+    start, stop, leave, status = 1, 3, 5, 101
+    for name, values in options().items():
+        settings = json.dumps({"npuprof": {name: values[0]}}).encode()
+        for types in ([start, stop, leave], [status, start, status]):
+            yield struct.pack("<I4096s", len(settings), settings) + b"".join(struct.pack("<II", t, 0) for t in types)
