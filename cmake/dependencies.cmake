@@ -5,6 +5,10 @@ find_package(Threads REQUIRED)
 
 function(npuprof_dependency name header library)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  # Debian has no archive of cmocka.
+  if(NPUPROF_STATIC_DEPENDENCIES AND NOT name STREQUAL "cmocka")
+    set(library lib${library}.a)
+  endif()
   find_library(${name}_LIBRARY ${library} REQUIRED)
   add_library(deps::${name} UNKNOWN IMPORTED GLOBAL)
   set_target_properties(deps::${name} PROPERTIES
@@ -17,3 +21,6 @@ npuprof_dependency(zstd zstd.h zstd)
 npuprof_dependency(zlib zlib.h z)
 npuprof_dependency(sqlite sqlite3.h sqlite3)
 npuprof_dependency(protobuf protobuf-c/protobuf-c.h protobuf-c)
+if(NPUPROF_STATIC_DEPENDENCIES)
+  target_link_libraries(deps::sqlite INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+endif()

@@ -9,8 +9,7 @@
 #include "collector/settings.h"
 #include "common/bytes.h"
 #include "tools/cli/export.h"
-
-#define COLLECTOR_LIBRARY "libnpuprof_collector.so.0"
+#include "tools/cli/prefix.h"
 
 enum { FLAG_LIMIT = COUNT_OF((struct given_options){0}.texts), HELP_BYTES = 128 };
 
@@ -113,22 +112,6 @@ int given_prepare_output(struct given_options *given, struct error *error)
     if (output_resolve(&given->options, ".", error) || folder_make(output, error))
         return -1;
     return access(output, W_OK | X_OK) ? error_errno(error, "cannot write to %s", output) : 0;
-}
-
-/* The library that was built or installed with this program. */
-static int find_collector(struct path *library, struct error *error)
-{
-    /* The last is for msprof, which lives in npuprof/tools/profiler/bin below the libraries. */
-    static const char *const places[] = {"lib", "lib64", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu", "../../.."};
-    struct path prefix;
-    if (!realpath("/proc/self/exe", prefix.text))
-        return error_errno(error, "cannot find this program's own file");
-    for (int i = 0; i < 2 && strchr(prefix.text, '/'); i++)
-        *strrchr(prefix.text, '/') = '\0';
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (!path_format(library, error, "%s/%s/" COLLECTOR_LIBRARY, prefix.text, places[i]) && is_file(library->text))
-            return 0;
-    return error_set(error, "%s/lib/" COLLECTOR_LIBRARY " is missing", prefix.text);
 }
 
 int preload_value(struct text *value, struct error *error)

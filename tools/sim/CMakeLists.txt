@@ -1,4 +1,4 @@
-# The virtual NPU. Its libraries take the real ones' names, so they live apart, in lib/sim, and are never installed.
+# The virtual NPU. Its libraries take the real ones' names, so they live apart, in lib/sim.
 
 function(sim_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)

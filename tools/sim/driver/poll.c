@@ -1,6 +1,8 @@
 /* The one queue of poll events that a process has. */
 #include <semaphore.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "tools/sim/driver/driver.h"
 
@@ -45,9 +47,10 @@ int prof_channel_poll(struct hal_ready *ready, int room, int seconds)
     if (!running)
         return HAL_NOT_RUNNING;
     struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    /* glibc 2.28 waits by the wall clock only, and a simulated rank replaces clock_gettime. */
+    syscall(SYS_clock_gettime, CLOCK_REALTIME, &deadline);
     deadline.tv_sec += seconds < 1 || seconds > LONGEST_S ? LONGEST_S : seconds;
-    if (sem_clockwait(&arrivals, CLOCK_MONOTONIC, &deadline))
+    if (sem_timedwait(&arrivals, &deadline))
         return 0;
 
     pthread_mutex_lock(&lock);

@@ -1,5 +1,6 @@
 #include "tools/sim/reports.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/bytes.h"
@@ -139,7 +140,7 @@ void report_start(enum rt_module module, uint32_t device)
         return;
     for (size_t i = 0; i < COUNT_OF(engines); i++)
         name_type(RUNTIME, engines[i].task_type, engines[i].name);
-    struct rt_thread thread = {(uint32_t)gettid(), device, vnpu_now_ns(), .unaging = true};
+    struct rt_thread thread = {(uint32_t)syscall(SYS_gettid), device, vnpu_now_ns(), .unaging = true};
     char record[COMPACT_BYTES] = {0};
     if (vnpu_expands_ids() && begin(record, &thread, &records[STREAM_ENCODING], 4)) {
         put_u8(record, 24, 1);

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/bytes.h"
@@ -86,7 +87,7 @@ static struct rt_thread this_thread(const struct rt_stream *stream)
 {
     static _Thread_local uint32_t id;
     if (!id)
-        id = (uint32_t)gettid();
+        id = (uint32_t)syscall(SYS_gettid);
     return (struct rt_thread){.id = id, .device = stream->device, .now_ns = vnpu_now_ns()};
 }
 
