@@ -10,27 +10,32 @@ struct fusing {
     struct load *load;
     struct text originals; /* of the last fusion */
     bool last_was_full;
-    uint32_t last_thread, last_call;
+    uint32_t last_thread;
+    ARRAY(struct call) model_calls;
+    size_t last_call;
 };
 
-static bool model_call_holds(const struct model *model, const struct call *call, uint32_t thread, int64_t ns)
-{
-    return call->level == LEVEL_MODEL && call->start_ns < ns && ns <= call->end_ns &&
-           model->sites.at[call->site].thread == thread;
-}
-
-/* The fusions of a model come in a row, so the call of the last one is tried first. */
-static uint32_t enclosing_model(struct fusing *fusing, uint32_t thread, int64_t ns)
+static int find_model_calls(struct fusing *fusing)
 {
     const struct model *model = fusing->load->model;
-    const struct call *calls = model->calls.at;
-    uint32_t i = fusing->last_call;
-    if (i >= model->calls.count || !model_call_holds(model, &calls[i], thread, ns))
-        for (i = 0;
-             i < model->calls.count && calls[i].start_ns < ns && !model_call_holds(model, &calls[i], thread, ns);)
-            i++;
-    fusing->last_call = i;
-    return i < model->calls.count && calls[i].start_ns < ns ? model->sites.at[calls[i].site].model_id : NO_MODEL;
+    array_each(call, &model->calls)
+        if (call->level == LEVEL_MODEL && array_add(model->store, &fusing->model_calls, *call))
+            return -1;
+    return 0;
+}
+
+/* The fusions of a model come in a row, so the search begins at the call of the last one. */
+static uint32_t enclosing_model(struct fusing *fusing, uint32_t thread, int64_t ns)
+{
+    for (size_t i = 0, count = fusing->model_calls.count; i < count; i++) {
+        const struct call *call = &fusing->model_calls.at[(fusing->last_call + i) % count];
+        const struct call_site *site = &fusing->load->model->sites.at[call->site];
+        if (call->start_ns < ns && ns <= call->end_ns && site->thread == thread) {
+            fusing->last_call = (size_t)(call - fusing->model_calls.at);
+            return site->model_id;
+        }
+    }
+    return NO_MODEL;
 }
 
 /* An operator with more originals than a record holds goes on in the next one. */
@@ -49,6 +54,8 @@ static int add_fusion(void *context, struct reader *reader, const uint8_t *recor
         if (!reader_check_size(reader, "size", fusion.bytes[i]))
             return 0;
     reader_use(reader);
+    if (!model->fusions.count && find_model_calls(fusing))
+        return -1;
     fusion.name = dictionary_name(dictionary, load_u64(record, NAME_AT));
     fusion.model_id = enclosing_model(fusing, header.thread, clock_ns(&model->capture.host.host_clock, header.tick));
     const struct fusion *last =
@@ -72,5 +79,6 @@ int read_fusions(struct load *load)
     int result = read_host_records(&load->model->capture.host, "additional.fusion_op_info", &additional_format,
                                    add_fusion, &fusing);
     text_free(&fusing.originals);
+    array_free(load->store, &fusing.model_calls);
     return result;
 }
