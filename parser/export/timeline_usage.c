@@ -29,7 +29,7 @@ struct counter {
 };
 
 static const struct sampler_view {
-    unsigned process;
+    size_t process;
     const char *process_name;
     enum units units;
     struct counter counters[8];
