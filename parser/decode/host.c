@@ -104,10 +104,10 @@ bool decode_track(struct reader *reader, const uint8_t *record, struct track_rec
 }
 
 /* The low half is the block count, and the high half the ratio of the other side's blocks to it. */
-static void split_blocks(uint32_t word, struct operator_record *operator)
+static void split_blocks(uint32_t word, struct operator_record *node)
 {
-    operator->blocks = word & 0xffff;
-    operator->mix_blocks = operator->blocks *(word >> 16);
+    node->blocks = word & 0xffff;
+    node->mix_blocks = node->blocks * (word >> 16);
 }
 
 bool decode_node(struct reader *reader, const uint8_t *record, struct host_header *header, struct operator_record *node)
@@ -268,7 +268,7 @@ bool decode_graph_operator(struct reader *reader, const uint8_t *record, struct 
         .tensor_count = load_u32(record, TENSOR_COUNT_AT),
         .tensors = record + TENSORS_AT,
     };
-    split_blocks(load_u32(record, BLOCKS_AT), &graph->operator);
+    split_blocks(load_u32(record, BLOCKS_AT), &graph->node);
     return reader_check_count(reader, "tensor count", graph->tensor_count,
                               (size - TENSORS_AT) / sizeof(struct tensor)) &&
            check_at_most(reader, "device id", graph->device, DEVICE_ID_LIMIT - 1) &&

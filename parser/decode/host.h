@@ -106,7 +106,7 @@ struct graph_stream_record {
 bool decode_graph_stream(struct reader *reader, const uint8_t *record, struct graph_stream_record *graph);
 
 struct graph_operator_record {
-    struct operator_record operator;
+    struct operator_record node;
     uint64_t attributes_hash;
     uint32_t model_id, device, stream, task, tensor_count;
     const uint8_t *tensors;

@@ -109,7 +109,7 @@ ALWAYS_INLINE void write_task_as(const struct model *model, const struct task *t
     const struct op *op = task_op(model, task);
     if (task->flags & TASK_WRAPPER)
         return;
-    bool typed_by_device = op->flags & OP_COPY && task->device_type != DEVICE_TYPE_UNKNOWN;
+    bool typed_by_device = op->flags & OP_SHOWN_BY_ENGINE && task->device_type != DEVICE_TYPE_UNKNOWN;
     event_begin(events, kind, lane_of(model, task->stream), INTERNED(task_name(model, task)), NULL, task->start_ns,
                 task->end_ns);
     event_uint(events, "Model Id", op->model_id);

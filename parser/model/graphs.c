@@ -28,15 +28,15 @@ static int add_operator(void *context, struct reader *reader, const uint8_t *rec
     struct graph_operator_record graph;
     if (!decode_graph_operator(reader, record, &graph))
         return 0;
-    const struct operator_record *node = &graph.operator;
-    struct graph_operator operator= {
+    const struct operator_record *node = &graph.node;
+    struct graph_operator described = {
         .note = {dictionary_name(&load->dictionary, node->type_hash), node->core_type, node->blocks, node->mix_blocks,
                  node->hf32, is_unaging(reader)},
         .model_id = graph.model_id,
     };
-    operator.name = dictionary_name(&load->dictionary, node->name_hash);
-    operator.attributes = graph.attributes_hash ? dictionary_name(&load->dictionary, graph.attributes_hash)
-                                                : UNKNOWN_TEXT;
+    described.name = dictionary_name(&load->dictionary, node->name_hash);
+    described.attributes =
+        graph.attributes_hash ? dictionary_name(&load->dictionary, graph.attributes_hash) : UNKNOWN_TEXT;
     struct tensor_writer writer = {0};
     for (size_t i = 0; i < graph.tensor_count; i++) {
         struct tensor tensor;
@@ -45,8 +45,8 @@ static int add_operator(void *context, struct reader *reader, const uint8_t *rec
     }
     /* A stream's id may serve several graphs in turn, so the graph is part of the key wherever it is known. */
     uint32_t index = (uint32_t)graphs->operators.count;
-    return tensor_writer_finish(&writer, &load->model->strings, operator.tensors) ||
-                   array_add(load->store, &graphs->operators, operator) ||
+    return tensor_writer_finish(&writer, &load->model->strings, described.tensors) ||
+                   array_add(load->store, &graphs->operators, described) ||
                    map_put(load->store, &graphs->operator_by_task,
                            task_of(graph.device, graph.stream, graph.task, graph.model_id), index) ||
                    map_put(load->store, &graphs->operator_by_task,

@@ -110,7 +110,7 @@ static struct op_key operator_key(const struct launching *launching, const struc
     const struct model *model = launching->load->model;
     struct op_key key = track->key;
     uint32_t *values[] = {
-        [NOTE_OPERATOR] = &key.operator, [NOTE_ATTRIBUTES] = & key.attributes, [NOTE_TENSORS] = &key.tensors};
+        [NOTE_OPERATOR] = &key.note, [NOTE_ATTRIBUTES] = &key.attributes, [NOTE_TENSORS] = &key.tensors};
     key.roles |= ROLE_OPERATOR;
     key.name = site_of(model, track->around.node)->item;
     for (int kind = NOTE_CONTEXTS; kind >= NOTE_OPERATOR; kind--) {
@@ -131,7 +131,7 @@ static int emit_operator(struct launching *launching, struct track *track, uint3
     const struct note *listed = last_note(notes, NOTE_CONTEXTS, track->around.node);
     struct op_key key = operator_key(launching, track, NO_INDEX);
     if (!listed || !(track->traits & TYPE_SUBTASKS)) {
-        bool only_contexts = listed && (key.operator& key.tensors & key.attributes) == NO_INDEX;
+        bool only_contexts = listed && (key.note & key.tensors & key.attributes) == NO_INDEX;
         return emit(launching, track, only_contexts ? &track->key : &key, NO_CONTEXT, detail);
     }
     /* A launch of several operators lists the contexts of each under its name. */

@@ -52,7 +52,8 @@ enum op_flag {
     OP_COPY = 1 << 6,     /* an asynchronous copy; the task's detail indexes the model's copies, if known */
     OP_TRANSFER = 1 << 7, /* part of a collective; the task's detail indexes the model's transfers */
     OP_HAS_FLOW = 1 << 8,
-    OP_IN_GRAPH = 1 << 9, /* reported once, run many times */
+    OP_IN_GRAPH = 1 << 9,         /* reported once, run many times */
+    OP_SHOWN_BY_ENGINE = 1 << 10, /* any copy: the timeline gives the device's type for it */
 };
 
 /* What a task is. Tasks that are alike share one. Index 0 is the op of a task that the host did not report. */

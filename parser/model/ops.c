@@ -93,8 +93,8 @@ static int describe_by_launch(struct ops *ops, const struct op_key *key, const s
         /* Components that describe no operator at all ran at level 0, whatever was asked of them. */
         if (ops->notes->operators.count)
             op->core_type = facts->core_type;
-        if (key->operator!= NO_INDEX)
-            take_note(&model->strings, op, &ops->notes->operators.at[key->operator]);
+        if (key->note != NO_INDEX)
+            take_note(&model->strings, op, &ops->notes->operators.at[key->note]);
         if (key->attributes != NO_INDEX)
             op->attributes = key->attributes;
         if (key->tensors != NO_INDEX && take_tensors(ops, op, key->tensors))
@@ -163,12 +163,16 @@ void op_mark_described(const struct model *model, struct op *op)
 
 static uint32_t flags_of(const struct op_key *key, const struct track_kind *kind, uint32_t traits)
 {
-    return (traits & TYPE_KERNEL ? OP_KERNEL : 0) | (traits & TYPE_OUTSIDE_WINDOW ? OP_OUTSIDE_WINDOW : 0) |
-           (traits & TYPE_FFTS ? OP_TYPED_BY_DEVICE : 0) | (key->roles & ROLE_EVENT ? OP_HAS_FLOW : 0) |
-           (key->roles & ROLE_TRANSFER ? OP_TRANSFER
-            : traits & TYPE_COPY       ? OP_COPY
-                                       : 0) |
-           (traits & TYPE_COPY ? OP_HAS_FLOW : 0) | (kind->is_static || key->model_id != NO_MODEL ? OP_IN_GRAPH : 0);
+    uint32_t flags = 0;
+    flags |= traits & TYPE_KERNEL ? OP_KERNEL : 0;
+    flags |= traits & TYPE_OUTSIDE_WINDOW ? OP_OUTSIDE_WINDOW : 0;
+    flags |= traits & TYPE_FFTS ? OP_TYPED_BY_DEVICE : 0;
+    flags |= traits & TYPE_COPY ? OP_SHOWN_BY_ENGINE | OP_HAS_FLOW : 0;
+    flags |= traits & TYPE_COPY && !(key->roles & ROLE_TRANSFER) ? OP_COPY : 0;
+    flags |= key->roles & ROLE_TRANSFER ? OP_TRANSFER : 0;
+    flags |= key->roles & ROLE_EVENT ? OP_HAS_FLOW : 0;
+    flags |= kind->is_static || key->model_id != NO_MODEL ? OP_IN_GRAPH : 0;
+    return flags;
 }
 
 uint32_t ops_make(struct ops *ops, const struct op_key *key)

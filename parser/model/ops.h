@@ -40,7 +40,7 @@ enum op_role {
 struct op_key {
     uint32_t kind, roles, model_id;
     string_id name, transfer_name, attributes;
-    uint32_t operator, tensors, graph_operator;
+    uint32_t note, tensors, graph_operator;
     uint32_t unused;
 };
 

@@ -68,12 +68,12 @@ static struct collective_launch describe_collective(struct transfers *transfers,
 {
     const struct model *model = transfers->load->model;
     const struct notes *notes = transfers->notes;
-    const struct note *operator= first_note(notes, NOTE_OPERATOR, node),
+    const struct note *named = first_note(notes, NOTE_OPERATOR, node),
                       *details = first_note(notes, NOTE_COLLECTIVE, node);
     struct collective_launch launch = {model->sites.at[model->calls.at[node].site].item, .call = node, model_id,
                                        HCCL_ABSENT};
-    if (operator)
-        launch.type = notes->operators.at[notes->named.at[operator->value].value].type;
+    if (named)
+        launch.type = notes->operators.at[notes->named.at[named->value].value].type;
     if (details)
         describe_collective_launch(&transfers->load->dictionary, &launch, &notes->collectives.at[details->value]);
     return launch;
