@@ -6,6 +6,8 @@ find_program(NPUPROF_PYTHON python3 REQUIRED)
 
 add_subdirectory(apps)
 add_subdirectory(fuzz)
+# Their tests compile these themselves. This only describes them to the linters.
+add_library(other_sources OBJECT EXCLUDE_FROM_ALL arm/emulator.c install/consumer/consumer.c)
 
 function(label_test name source kind)
   file(STRINGS ${source} threaded LIMIT_INPUT 1024 REGEX "threads: tsan")

@@ -7,12 +7,15 @@ const struct split unknown_split = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}
 /* Intervals must come in order of start. */
 static inline int cover(struct store *store, stretch_array *stretches, int64_t start_ns, int64_t end_ns)
 {
-    struct stretch *last = stretches->count ? array_last(stretches) : NULL;
-    if (last && start_ns <= last->end_ns) {
-        last->end_ns = MAX(last->end_ns, end_ns);
-        return 0;
+    int64_t before_ns = 0;
+    if (stretches->count) {
+        struct stretch *last = array_last(stretches);
+        if (start_ns <= last->end_ns) {
+            last->end_ns = MAX(last->end_ns, end_ns);
+            return 0;
+        }
+        before_ns = last->before_ns + last->end_ns - last->start_ns;
     }
-    int64_t before_ns = last ? last->before_ns + last->end_ns - last->start_ns : 0;
     return array_add(store, stretches, (struct stretch){start_ns, end_ns, before_ns});
 }
 

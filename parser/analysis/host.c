@@ -44,9 +44,13 @@ static int ask_device_launches(struct answer *answer, const struct profile *prof
         if (!launch || run->hidden)
             continue;
         uint32_t *place = map_slot(store, &index, run->stream);
-        if (!place || (*place == NO_INDEX && array_add(store, &streams, (struct delays){.stream = run->stream})))
+        if (!place)
             return -1;
-        *place = MIN(*place, (uint32_t)streams.count - 1);
+        if (*place >= streams.count) {
+            *place = (uint32_t)streams.count;
+            if (array_add(store, &streams, (struct delays){.stream = run->stream}))
+                return -1;
+        }
         if (array_add(store, &streams.at[*place].ns, run->start_ns - launch->start_ns))
             return -1;
     }

@@ -171,7 +171,7 @@ enum pipe pipe_of_column(const char *title);
 /* A pipe that both sides of a core have counts as busy as the busier. */
 static inline void run_note_ratio(struct run *run, enum pipe pipe, double ratio)
 {
-    if (ratio > 0)
+    if (ratio > 0) /* NOLINTNEXTLINE(bugprone-incorrect-roundings): positive and small, and lround is a call */
         run->busy[pipe] = MAX(run->busy[pipe], (uint16_t)(MIN(ratio, 1) * FULLY_BUSY + 0.5));
 }
 

@@ -6,16 +6,14 @@
 #define EMBED(symbol, file)                                                                                    \
     __asm__(".pushsection .rodata." #symbol ",\"a\"\n.local " #symbol "\n" #symbol ":\n.incbin \"" PAGE_FOLDER \
             "/" file "\"\n.byte 0\n.popsection");                                                              \
-    extern const char symbol[] __attribute__((visibility("hidden")))
+    extern const char(symbol)[] __attribute__((visibility("hidden")))
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 EMBED(page_html, "page.html");
 EMBED(page_css, "page.css");
 EMBED(page_tables_js, "tables.js");
 EMBED(page_charts_js, "charts.js");
 EMBED(page_timeline_js, "timeline.js");
 EMBED(page_js, "page.js");
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { LARGEST_PAGE_BYTES = 19000000, MOST_ROWS = 5000, MOST_BLOCKS = 300000, MOST_CURVES = 32, CURVE_BUCKETS = 1000 };
 

@@ -45,12 +45,12 @@ static void measure_group(struct job *job, const struct job_group *group, struct
         array_each(index, &group->seats) {
             const struct seat *seat = &job->seats.at[*index];
             struct rank *rank = &job->ranks.at[seat->rank];
-            if (!seat->is_matched || place < seat->shift || place - seat->shift >= (int64_t)seat->meetings.count)
+            int64_t own_place = place - seat->shift, own_count = (int64_t)seat->meetings.count;
+            if (!seat->is_matched || !own_count || own_place < 0 || own_place >= own_count)
                 continue;
             arrivals->ranks[arrivals->count] = rank;
-            arrivals->spacing_ns[arrivals->count] = rank->split.whole_ns / (int64_t)seat->meetings.count;
-            arrivals->ns[arrivals->count++] =
-                job_time_ns(&rank->clock, seat->meetings.at[place - seat->shift].start_ns);
+            arrivals->spacing_ns[arrivals->count] = rank->split.whole_ns / own_count;
+            arrivals->ns[arrivals->count++] = job_time_ns(&rank->clock, seat->meetings.at[own_place].start_ns);
         }
         if (arrivals->count > 1)
             settle(arrivals);
