@@ -100,6 +100,7 @@ static int sample_all_memory(const struct host_sampler *sampler, uint64_t time_n
     return add_packet(sampler, time_ns, sample, "/proc/meminfo", ":");
 }
 
+/* In the host's folder, the vendor's parser takes the totals only under these names. */
 static const struct source {
     const char *stem;
     bool system_wide;
@@ -109,8 +110,8 @@ static const struct source {
     {"host_cpu.data", false, SAMPLE_CPU, sample_threads},
     {"host_mem.data", false, SAMPLE_MEMORY, sample_memory},
     {"host_network.data", false, SAMPLE_NETWORK, sample_network},
-    {"SystemCpuUsage.data", true, SAMPLE_CPU, sample_all_cpus},
-    {"Memory.data", true, SAMPLE_MEMORY, sample_all_memory},
+    {"host_sys_cpu.data", true, SAMPLE_CPU, sample_all_cpus},
+    {"host_sys_mem.data", true, SAMPLE_MEMORY, sample_all_memory},
 };
 
 static void take_sample(struct host_sampler *sampler, const struct source *source)

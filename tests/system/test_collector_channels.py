@@ -176,10 +176,10 @@ def test_host_samplers(tmp_path):
     with running(APP, *OPEN, "pause", env=environment) as job:
         job.paused()
         capture = eventually(lambda: captures(tmp_path)[0])
-        eventually(lambda: data(capture, "host/Memory.data").count(b"TimeStamp:") >= 2)
+        eventually(lambda: data(capture, "host/host_sys_mem.data").count(b"TimeStamp:") >= 2)
         job.finish()
     stamp, uptime, first_thread = (line.split() for line in data(capture, "host/host_cpu.data").splitlines()[:3])
     assert stamp[0] == b"time" and len(uptime) == 2 and len(first_thread) >= 39
     assert f"\n{job.pid} (scripted) ".encode() in data(capture, "host/host_cpu.data")
     assert all(len(line.split()) == 8 for line in data(capture, "host/host_mem.data").splitlines())
-    assert b"lo:" in data(capture, "host/host_network.data") and b"\ncpu0 " in data(capture, "host/SystemCpuUsage.data")
+    assert b"lo:" in data(capture, "host/host_network.data") and b"\ncpu0 " in data(capture, "host/host_sys_cpu.data")

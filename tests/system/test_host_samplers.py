@@ -168,7 +168,7 @@ def test_our_collectors_files_are_read_whole(tmp_path):
     options = ["--host-sys", "cpu,mem,network", "--host-sys-usage", "cpu,mem"]
     run("npuprof", "record", "-o", tmp_path, *options, "--", "npuprof-sim", "run", "--steps", 1)
     export = Export(one(tmp_path, "PROF_*"), tmp_path)
-    for stem in ("host_cpu", "host_mem", "host_network", "SystemCpuUsage", "Memory"):
+    for stem in ("host_cpu", "host_mem", "host_network", "host_sys_cpu", "host_sys_mem"):
         used, _, rejected = balance(export, f"host/{stem}.data")
         assert used and not rejected, stem
     total = int(re.search(r"MemTotal: *(\d+)", Path("/proc/meminfo").read_text())[1])
