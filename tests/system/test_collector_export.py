@@ -53,6 +53,14 @@ def test_record_and_msprof_export_only_what_they_made(tmp_path):
     assert not (earlier / OUTPUT).exists()
 
 
+def test_msprof_exports_in_the_form_that_it_is_asked_for(tmp_path):
+    run("msprof", f"--output={tmp_path}/db", "--type=db", APP, *WORK)
+    assert one(tmp_path, "db/**/msprof_*.db") and not list(tmp_path.glob("db/**/*.csv"))
+    run("msprof", f"--output={tmp_path}/json", "--summary-format=json", APP, *WORK)
+    assert "Add" in one(tmp_path, "json/**/op_summary_*.json").read_text()
+    assert "expected text or db" in run("msprof", "--type=xml", APP, *WORK, status=255, cwd=tmp_path).stderr
+
+
 def test_profiler_options_export_at_exit_in_another_process(tmp_path):
     capture, result = collect(
         tmp_path, *WORK, "finalize", "say=mine", "exit=4", status=4, export=True, export_type=["db"]

@@ -134,8 +134,11 @@ int preload_value(struct text *value, struct error *error)
 
 int finish_capture(const struct given_options *given, const char *capture, bool as_msprof)
 {
+    struct export_job job = {.show_top = true, .as_msprof = as_msprof};
+    job.export.formats = given->as_database ? FORMAT_DB : FORMAT_CSV | FORMAT_JSON;
+    job.export.dialect = given->tables_as_json ? TABLE_JSON : VENDOR_CSV;
     if (given->options.export)
-        return export_after_run(capture, as_msprof);
+        return export_captures(capture, &job);
     printf("Capture: %s\n", capture);
     return EXIT_COMPLETE;
 }

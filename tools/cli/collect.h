@@ -15,7 +15,8 @@ const struct flag *system_flags(void);
 /* The options that a user gave, checked, and as texts to hand on. */
 struct given_options {
     struct options options;
-    const char *texts[128]; /* by row of the option table */
+    const char *texts[128];           /* by row of the option table */
+    bool as_database, tables_as_json; /* msprof's --type and --summary-format */
 };
 
 void given_init(struct given_options *given, enum option_scope scope);

@@ -154,11 +154,6 @@ int export_captures(const char *path, const struct export_job *job)
     return status == EXIT_DAMAGED && job->as_msprof ? EXIT_COMPLETE : status;
 }
 
-int export_after_run(const char *folder, bool as_msprof)
-{
-    return export_captures(folder, &(struct export_job){.show_top = true, .as_msprof = as_msprof});
-}
-
 int take_formats(const struct arguments *arguments, unsigned *formats)
 {
     static const char *const names[] = {"csv", "json", "db", "perfetto"};

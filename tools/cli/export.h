@@ -17,8 +17,6 @@ struct export_job {
 
 /* Exports every capture at or below `path`, and returns the exit status. Under as_msprof that is 0 if anything was. */
 int export_captures(const char *path, const struct export_job *job);
-/* The same with the default outputs and the top operators, when a profiled program has ended. */
-int export_after_run(const char *folder, bool as_msprof);
 
 /* Adds the bits of enum format that --format names. Returns 0, or EXIT_USAGE after saying what is wrong. */
 int take_formats(const struct arguments *arguments, unsigned *formats);

@@ -58,6 +58,15 @@ bool msprof_collects(const struct msprof_line *line)
     return mode_of(line);
 }
 
+static int take_choice(const struct msprof_flag *flag, const char *usual, const char *other, bool *is_other,
+                       struct error *error)
+{
+    *is_other = strcmp(flag->value, other) == 0;
+    if (*is_other || strcmp(flag->value, usual) == 0)
+        return 0;
+    return error_set(error, "--%s is '%.100s', expected %s or %s", flag->name, flag->value, usual, other);
+}
+
 static int take_flag(struct given_options *given, enum mode mode, const struct msprof_flag *flag, struct error *error)
 {
     struct suggestion nearest = {.typed = flag->name};
@@ -72,10 +81,10 @@ static int take_flag(struct given_options *given, enum mode mode, const struct m
     }
     if (option_find(flag->name, error) || *error->text)
         return given_set(given, flag->name, flag->value, error);
-    /* What a run exports anyway. */
-    if ((strcmp(flag->name, "type") == 0 && strcmp(flag->value, "text") == 0) ||
-        (strcmp(flag->name, "summary-format") == 0 && strcmp(flag->value, "csv") == 0))
-        return 0;
+    if (strcmp(flag->name, "type") == 0)
+        return take_choice(flag, "text", "db", &given->as_database, error);
+    if (strcmp(flag->name, "summary-format") == 0)
+        return take_choice(flag, "csv", "json", &given->tables_as_json, error);
     for (const struct option *option = option_table; option->name; option++)
         suggestion_offer(&nearest, option->name);
     return error_set(error, "--%s=%.100s is not supported while collecting%s%s%s", flag->name, flag->value,

@@ -1,4 +1,6 @@
 /* npuprof record: runs a program under the collector, and exports what it captured. */
+#include <inttypes.h>
+
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"
 
@@ -10,7 +12,12 @@ static void finish_captures(const struct given_options *given, const char *progr
         failure(&error);
         return;
     }
-    if (captures.count == 0)
+    if (captures.count == 0 && given->options.steps[0])
+        fprintf(stderr,
+                "npuprof: no capture: %s never marked step %" PRIu64
+                " with npuprof_step() or aclprofGetStepTimestamp()\n",
+                program, given->options.steps[0]);
+    else if (captures.count == 0)
         fprintf(stderr, "npuprof: no capture: %s never initialised CANN, or its window never began\n", program);
     for (size_t i = 0; i < captures.count; i++)
         finish_capture(given, captures.names[i], false);
