@@ -9,6 +9,7 @@
 #include "common/layout.h"
 
 #define FIRST_CHECK_NS (50 * MILLISECOND_NS)
+#define FIRST_LATE_CHECK_NS (FIRST_CHECK_NS / 16)
 #define CHECK_INTERVAL_NS SECOND_NS
 #define LONGEST_PAIR_INTERVAL_NS (10 * SECOND_NS)
 #define QUIET_NS (2 * SECOND_NS)
@@ -245,15 +246,22 @@ static void check_device(struct device *device, bool with_pair)
     }
 }
 
-static void start_late_channels(struct device *device)
+/* The AI CPU's channels are offered only after the runtime has had the start command. */
+static bool awaits_channels(struct device *device)
 {
-    bool awaited = false, offered[CHANNEL_LIMIT];
+    bool awaited = false;
     each_tap(tap, device) {
         for (size_t i = 0; i < tap->plan->count; i++)
             awaited |= !device->facts.offered[tap->plan->requests[i].channel];
     }
+    return awaited;
+}
+
+static void start_late_channels(struct device *device)
+{
+    bool offered[CHANNEL_LIMIT];
     struct error ignored;
-    if (awaited && CALL(device, driver_list_channels(device->id, offered, &ignored)) == 0) {
+    if (awaits_channels(device) && CALL(device, driver_list_channels(device->id, offered, &ignored)) == 0) {
         memcpy(device->facts.offered, offered, sizeof offered);
         start_wanted(device);
     }
@@ -299,7 +307,8 @@ static void apply_taps(struct device *device)
     }
     start_wanted(device);
     device->tapped_ns = now_ns();
-    device->check_due_ns = device->pair_due_ns = device->flush_due_ns = device->tapped_ns + FIRST_CHECK_NS;
+    device->pair_due_ns = device->flush_due_ns = device->tapped_ns + FIRST_CHECK_NS;
+    device->check_due_ns = device->tapped_ns + (awaits_channels(device) ? FIRST_LATE_CHECK_NS : FIRST_CHECK_NS);
 }
 
 static void serve(struct device *device)
