@@ -115,6 +115,13 @@ void notice_copy_next(struct error *copy)
     notice_copy = copy;
 }
 
+void notice_recall(const struct error *message)
+{
+    if (notice_copy)
+        *notice_copy = *message;
+    notice_copy = NULL;
+}
+
 void notice(const char *format, ...)
 {
     int saved = errno;
@@ -123,9 +130,7 @@ void notice(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
-    if (notice_copy)
-        *notice_copy = message;
-    notice_copy = NULL;
+    notice_recall(&message);
     error_write(&clean, 0, "npuprof: %s", message.text);
     size_t length = strlen(clean.text);
     clean.text[length] = '\n';

@@ -51,5 +51,7 @@ void bell_wait(struct bell *bell, uint64_t deadline_ns);
 void notice(const char *format, ...) PRINTF_LIKE(1);
 /* Empties `copy`, which then gets this thread's next notice too. NULL withdraws it. */
 void notice_copy_next(struct error *copy);
+/* Counts as this thread's next notice, but is not printed: another thread has told of it. */
+void notice_recall(const struct error *message);
 
 #endif

@@ -88,6 +88,7 @@ static void make_folder(struct writer *writer)
     struct error error;
     writer->has_folder = slicer_make_folder(&writer->slicer, "", &error) == 0;
     if (!writer->has_folder) {
+        writer->folder_error = error;
         notice("%s; the program runs on, and nothing is recorded", error.text);
         return;
     }
@@ -113,15 +114,21 @@ static int put_side_file(struct writer *writer, const struct side_file *file, st
     return slicer_put_file(&writer->slicer, name, file->text, strlen(file->text), error);
 }
 
-static void write_side_files(struct writer *writer, struct side_file *files)
+/* Without its side files a whole device is lost, so those that fail are kept for the next batch, unless `is_last`. */
+static void write_side_files(struct writer *writer, struct side_file *files, bool is_last)
 {
-    for (struct side_file *next; files; files = next) {
+    struct side_file **link = &writer->owed_files;
+    while (*link)
+        link = &(*link)->next;
+    *link = files;
+    for (struct side_file *file; (file = writer->owed_files);) {
         struct error error;
-        if (writer->has_folder)
-            (void)WITH_RESERVE(writer, &error, put_side_file(writer, files, &error));
+        bool failed = writer->has_folder && !WITH_RESERVE(writer, &error, put_side_file(writer, file, &error));
         note_progress(writer);
-        next = files->next;
-        free(files);
+        if (failed && !is_last)
+            return;
+        writer->owed_files = file->next;
+        free(file);
     }
 }
 
@@ -160,20 +167,50 @@ static bool write_block(struct writer *writer, struct stream *stream, const stru
     return written;
 }
 
+static void settle(struct writer *writer, struct stream *stream, struct block *block, bool written,
+                   size_t backlog_bytes)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (written)
+        count_block(stream, block, written);
+    else
+        count_block(stream, block, dropped);
+    writer->backlog_bytes -= backlog_bytes;
+    pthread_mutex_unlock(&writer->lock);
+    block_free(block);
+}
+
 static void write_taken(struct writer *writer, struct stream *stream)
 {
     for (struct block *block; (block = stream->taken);) {
         bool written = write_block(writer, stream, block);
         note_progress(writer);
-        pthread_mutex_lock(&writer->lock);
-        if (written)
-            count_block(stream, block, written);
-        else
-            count_block(stream, block, dropped);
-        writer->backlog_bytes -= block->capacity;
-        pthread_mutex_unlock(&writer->lock);
         stream->taken = block->next;
-        block_free(block);
+        settle(writer, stream, block, written, block->capacity);
+    }
+}
+
+/*
+ * A name comes only once, and records use it for ever after. So names that fail are kept for the next batch, unless
+ * `is_last`. They leave the backlog at once, since callers may be waiting for that to shrink.
+ */
+static void write_dictionary(struct writer *writer, struct stream *stream, bool is_last)
+{
+    struct block **link = &stream->owed;
+    while (*link)
+        link = &(*link)->next;
+    *link = stream->taken;
+    pthread_mutex_lock(&writer->lock);
+    for (; stream->taken; stream->taken = stream->taken->next)
+        writer->backlog_bytes -= stream->taken->capacity;
+    pthread_mutex_unlock(&writer->lock);
+    for (struct block *block; (block = stream->owed);) {
+        bool written = write_block(writer, stream, block);
+        note_progress(writer);
+        if (!written && writer->has_folder && !is_last)
+            return;
+        stream->owed = block->next;
+        settle(writer, stream, block, written, 0);
     }
 }
 
@@ -232,10 +269,10 @@ static void write_batch(struct writer *writer, const struct batch *batch)
         writer->disk_full = !set_reserve(writer, true);
         writer->retry_ns = now_ns() + BOOKS_INTERVAL_NS;
     }
-    write_side_files(writer, batch->files);
+    write_side_files(writer, batch->files, false);
     for (struct stream *stream = batch->streams; stream; stream = stream->next)
         if (stream->flags & STREAM_DICTIONARY)
-            write_taken(writer, stream);
+            write_dictionary(writer, stream, batch->is_last);
     for (struct stream *stream = batch->streams; stream; stream = stream->next)
         write_taken(writer, stream);
     if (batch->books_due && !batch->is_last)
@@ -247,13 +284,14 @@ static void finish(struct writer *writer)
     struct error error;
     if (writer->has_folder)
         set_reserve(writer, false);
+    write_side_files(writer, NULL, true);
     for (struct stream *stream = writer->streams; stream; stream = stream->next) {
         if (slicer_close_slice(&writer->slicer, &stream->series, true, &error))
             disk_failed(writer, &error);
         note_progress(writer);
     }
     write_books(writer, true);
-    write_side_files(writer, writer->files);
+    write_side_files(writer, writer->files, true);
 }
 
 static void writer_free(struct writer *writer)
@@ -326,6 +364,8 @@ bool writer_close(struct writer *writer)
         return false;
     }
     bool exists = writer->has_folder;
+    if (!exists)
+        notice_recall(&writer->folder_error);
     writer_free(writer);
     return exists;
 }

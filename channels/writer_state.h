@@ -20,6 +20,7 @@ struct stream {
 
     /* The writer's thread alone uses these. */
     struct block *taken;
+    struct block *owed; /* of a dictionary: what the disk refused, to be tried again */
     struct series series;
 };
 
@@ -44,6 +45,8 @@ struct writer {
     /* The writer's thread alone uses these. */
     struct slicer slicer;
     struct path list;
+    struct side_file *owed_files; /* that the disk refused, to be tried again */
+    struct error folder_error;
     bool has_folder, has_subfolder[HOST_FOLDER + 1], disk_full;
     uint64_t retry_ns;
 };

@@ -76,6 +76,11 @@ bool session_is_inert(void)
     return session.inert;
 }
 
+bool session_has_exited(void)
+{
+    return session.exited;
+}
+
 static uint64_t wanted_devices(const struct running *capture)
 {
     return capture->recording && !capture->is_ending ? capture->devices & session.open_devices : 0;

@@ -17,6 +17,8 @@ enum owner { OWNER_JOB, OWNER_FRAMEWORK, OWNER_PROGRAM };
 
 /* True in a child forked from a process that has begun to use CANN: there the collector does nothing. */
 bool session_is_inert(void);
+/* True once the captures were finished at exit. */
+bool session_has_exited(void);
 void session_register(uint32_t module, component_callback *callback);
 /* The change takes effect at the next session_leave. */
 void session_note_device(uint32_t device, bool open);

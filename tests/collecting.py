@@ -68,12 +68,12 @@ def running(*command, env=None, **options):
 
 
 def eventually(condition, seconds=60):
-    """Waits until condition() is true, and returns that value. A file that is not there yet counts as false."""
+    """Waits until condition() is true, and returns that value. A file that is not all there yet is false."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             value = condition()
-        except (FileNotFoundError, KeyError, IndexError):
+        except (FileNotFoundError, KeyError, IndexError, struct.error):
             value = None
         if value:
             return value

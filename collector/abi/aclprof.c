@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "channels/guest.h"
 #include "collector/job.h"
 #include "collector/recording.h"
 #include "collector/session.h"
@@ -33,8 +34,15 @@ static struct options *api_options(void)
 }
 
 /* Runs `call` with the session's turn, unless the job's own capture rules the API out. */
-#define WITH_TURN(call) \
-    (session_is_inert() ? ACL_OK : session_enter() ? leave_with(refusal() ? refusal() : (call)) : ACL_FAILED)
+#define WITH_TURN(call) (session_enter() ? leave_with(refusal() ? refusal() : (call)) : without_turn(__func__))
+
+/* A framework raises on any other result, also from an exit handler that runs after ours. */
+static int32_t without_turn(const char *call)
+{
+    if (!session_is_inert() && !session_has_exited())
+        notice("%s is ignored: another start or stop is still under way", call);
+    return ACL_OK;
+}
 
 static int32_t refusal(void)
 {

@@ -157,6 +157,22 @@ static void exec_rest(const char *unused)
     CHECK(execv("/proc/self/exe", script));
 }
 
+static void perform(const char *word);
+static const char *exit_words[4];
+static size_t exit_word_count;
+
+static void perform_at_exit(void)
+{
+    perform(exit_words[--exit_word_count]);
+}
+
+/* As with any exit handlers, the last one given runs first. */
+static void at_exit(const char *word)
+{
+    CHECK(exit_word_count == COUNT_OF(exit_words) || atexit(perform_at_exit));
+    exit_words[exit_word_count++] = word;
+}
+
 static const struct verb verbs[] = {
     {"expect", expect},
     {"init", init},
@@ -173,6 +189,7 @@ static const struct verb verbs[] = {
     {"sim", configure},
     {"cd", change_folder},
     {"exit", end},
+    {"at-exit", at_exit},
     {"raise", die},
     {"fork", fork_child},
     {"detach", detach},
@@ -191,13 +208,17 @@ static const struct verb *find_verb(const char *word, size_t length)
     abort();
 }
 
+static void perform(const char *word)
+{
+    size_t length = strcspn(word, "=");
+    find_verb(word, length)->run(word + length + (word[length] == '='));
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     setvbuf(stdout, NULL, _IOLBF, 0);
-    for (script = argv + 1; *script; script++) {
-        size_t length = strcspn(*script, "=");
-        find_verb(*script, length)->run(*script + length + ((*script)[length] == '='));
-    }
+    for (script = argv + 1; *script; script++)
+        perform(*script);
     return 0;
 }

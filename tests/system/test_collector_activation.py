@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+import time
 
 import pytest
 from collecting import (
@@ -315,6 +316,16 @@ def test_the_simulated_framework_survives_profiler_options(tmp_path):
     assert launches(one(tmp_path, "own/PROF_*")) == launches(one(tmp_path, "job/PROF_*")) != {}
 
 
+def test_a_framework_that_stops_in_an_exit_handler_survives(tmp_path):
+    """Its handlers are older than the collector's, so they find the captures finished."""
+    handlers = ("at-exit=say=done", "at-exit=acl=Finalize", "at-exit=acl=Stop")
+    window = (f"acl-init={tmp_path}/own", "acl=Start", "kernels=2:Inside")
+    job, result = collect(tmp_path / "job", *handlers, *OPEN, *window)
+    own = one(tmp_path, "own/PROF_*")
+    assert (result.stdout, result.stderr) == ("done\n", "")
+    assert launches(own) == launches(job) == {"Inside": 2} and books(own)["finished"]
+
+
 def marks(capture):
     """Each record's kind of API, piece, event, duration, domain and text."""
     names = strings(capture)
@@ -394,12 +405,14 @@ def test_a_range_of_steps(tmp_path, api):
 
 
 def test_delay_and_duration(tmp_path):
-    with running(APP, *OPEN, "tick", env=preloaded(tmp_path, delay=1, duration=1)) as job:
-        first_tick_ns = int(job.stdout.readline())
+    with running(APP, "pause", *OPEN, "tick", env=preloaded(tmp_path, delay=1, duration=1)) as job:
+        job.paused()
+        init_ns = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+        job.resume()
         end = eventually(lambda: json.loads((captures(tmp_path)[0] / "host/end_info").read_text()))
     capture = one(tmp_path, "PROF_*")
     began_ns = int(json.loads((capture / "host/start_info").read_text())["clockMonotonicRaw"])
-    assert began_ns - first_tick_ns > 0.5e9 and int(end["clockMonotonicRaw"]) - began_ns >= 0.99e9
+    assert began_ns - init_ns >= 0.99e9 and int(end["clockMonotonicRaw"]) - began_ns >= 0.99e9
     assert launches(capture)["Tick"] > 0
 
 

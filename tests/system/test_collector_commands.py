@@ -1,4 +1,4 @@
-"""record, msprof, env, sample and doctor, and the library as the loader sees it."""
+"""record, msprof, env and doctor, and the library as the loader sees it."""
 
 import json
 import os
@@ -14,13 +14,9 @@ from collecting import (
     OPEN,
     books,
     captures,
-    channels,
-    data,
-    eventually,
     faults,
     launches,
     running,
-    settings,
 )
 from harness import BIN, ROOT, SANITIZE, one, run
 
@@ -93,6 +89,7 @@ def test_record_ends_as_its_program_did(tmp_path):
     assert "cannot run no-such-program" in record(tmp_path, "no-such-program", status=127).stderr
     assert "Permission denied" in record(tmp_path, tmp_path, status=126).stderr
     assert "never initialised CANN" in record(tmp_path, "true").stderr
+    assert "never marked step 2 with" in record(tmp_path, "--steps=2-3", *WORK, "step").stderr
     assert "cannot create folder /dev/null" in record("/dev/null/out", "true", status=1).stderr
 
 
@@ -192,30 +189,6 @@ def test_env_sets_up_the_preload_once(tmp_path):
     assert result.stdout == f"{COLLECTOR.resolve()}:libm.so.6\n" and launches(one(tmp_path, "PROF_*")) == {"Add": 3}
 
 
-def test_sample_until_a_signal(tmp_path):
-    log = tmp_path / "log"
-    environment = {**DRIVER, "NPUPROF_SIM": f"devices=3,log={log}"}
-    with running("npuprof", "sample", "-o", tmp_path, "-d", "0,2", "--export=off", env=environment) as job:
-        eventually(lambda: data(captures(tmp_path)[0], "device_2/hbm.data"))
-        job.terminate()
-        assert job.finish()[1] == ""
-    capture = one(tmp_path, "PROF_*")
-    assert sorted(path.name for path in capture.glob("device_*")) == ["device_0", "device_2"]
-    assert set(channels(log, "start")) == {1, 8, 131, 132, 133, 52, 54} and books(capture)["finished"]
-    assert settings(capture, "device_0")["qosEvents"] == "AIC_DAT,AIV_DAT"
-    assert "there is no device 7" in run("npuprof", "sample", "-d", "7", env=environment, status=1).stderr
-
-
-def test_msprof_samples_a_system_for_a_period(tmp_path):
-    flags = ("--sys-devices=all", "--host-sys=mem", f"--host-sys-pid={os.getpid()}")
-    assert "needs --sys-period" in msprof(tmp_path, *flags, env=DRIVER, status=255).stderr
-    assert "--l2 needs a program" in msprof(tmp_path, *flags, "--l2=on", env=DRIVER, status=255).stderr
-    msprof(tmp_path, *flags, "--sys-period=1", env=DRIVER)
-    capture = one(tmp_path, "PROF_*")
-    assert data(capture, "device_0/npu_mem.data") and data(capture, "host/host_mem.data")
-    assert json.loads((capture / "host/info.json").read_text())["pid"] == str(os.getpid())
-
-
 @pytest.mark.parametrize(
     "environment, flags, words",
     [
@@ -226,13 +199,23 @@ def test_msprof_samples_a_system_for_a_period(tmp_path):
         ({"ASCEND_RT_VISIBLE_DEVICES": "3"}, (), "ASCEND_RT_VISIBLE_DEVICES is '3'"),
         ({"PROFILER_OPTIONS": "{}"}, (), "the collector is not preloaded"),
         ({}, ("-o", BIN / "npuprof/out"), "output: cannot write to"),
-        ({}, ("-o", "/proc"), "/proc"),
+        ({}, ("-o", "/proc"), "disk space: 0 MB free" if os.geteuid() == 0 else "cannot write to /proc"),
     ],
 )
 def test_doctor_names_the_problem(environment, flags, words):
     result = run("npuprof", "doctor", *flags, env={**DRIVER, **environment}, status=1)
     (problem,) = (line for line in result.stdout.splitlines() if line.startswith("PROBLEM"))
     assert words in problem
+
+
+def test_doctor_reads_the_device_files():
+    """In a mount namespace with a /dev of its own, as a user without privileges there."""
+    script = "mount -t tmpfs none /dev && : >/dev/davinci0 && chmod 0 /dev/davinci0 && exec unshare -U {}"
+    if run("sh", "-c", 'unshare -rm sh -c "$0"', script.format("true"), status=None).returncode:
+        pytest.skip("this user may not make namespaces")
+    environment = {**DRIVER, "NPUPROF_SIM": "devices=0"}
+    told = run("unshare", "-rm", "sh", "-c", script.format("npuprof doctor"), env=environment, status=1).stdout
+    assert "permissions: /dev/davinci0: Permission denied" in told and "though /dev has 1" in told
 
 
 def test_doctor_on_a_sound_machine(tmp_path):

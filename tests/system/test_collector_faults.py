@@ -1,6 +1,8 @@
 """Whatever goes wrong, the application runs on and the loss is on record. threads: tsan"""
 
 import json
+import os
+import select
 import signal
 import time
 from collections import defaultdict
@@ -24,7 +26,7 @@ from collecting import (
     slices,
     stream_books,
 )
-from harness import SANITIZE, one, run
+from harness import SANITIZE, one, run, table
 
 API = "host/aging.api_event.data"
 
@@ -85,7 +87,7 @@ def test_device_data_is_counted_when_the_disk_stalls(tmp_path):
     log = tmp_path / "log"
     environment = preloaded(tmp_path, f"chip=910,raw=45,log={log}", buffer_size="4MB")
     with running(APP, "disk=stalled", *OPEN, "pause", "disk=sound", env=environment) as job:
-        assert "records are being dropped" in job.stderr.readline()
+        assert any("records are being dropped" in line for line in job.stderr)
         time.sleep(1)  # what makes it a stall
         job.finish()
     capture = one(tmp_path, "PROF_*")
@@ -133,6 +135,24 @@ def test_a_disk_that_fails_and_recovers(tmp_path, condition, code):
     assert serials(capture, API, 40) == {0: [*range(100), *range(100 + dropped, 1300)]}
 
 
+def test_names_and_side_files_outlast_a_full_disk(tmp_path):
+    """A device opens and a name is first used while nothing can be written. Later kernels need both."""
+    meanwhile = ("disk=crammed", "device=1", "kernels=1:New", "pause", "disk=sound")
+    verbs = (*OPEN, "kernels=1:Old", "pause", *meanwhile, *("kernels=1:New", "pause") * 1000)
+    with running(APP, *verbs, env=preloaded(tmp_path, "devices=2")) as job:
+        job.paused()
+        capture = eventually(lambda: captures(tmp_path)[0])
+        eventually(lambda: launches(capture) == {"Old": 1})
+        job.advance()
+        eventually(lambda: books(capture)["host_records"]["compact"]["dropped"])
+        eventually(lambda: job.advance() or time.sleep(0.05) or launches(capture)["New"])
+        job.finish()
+    assert stream_books(capture, "host/unaging.additional.hash_dic")["dropped_bytes"] == 0
+    assert "the disk is full" in run("npuprof", "export", capture, "-o", tmp_path / "out", status=3).stderr
+    last = table(tmp_path / "out", "op_summary")[-1]
+    assert (last["Device_id"], last["Op Name"]) == ("1", "New")
+
+
 def test_a_folder_that_cannot_be_made(tmp_path):
     (tmp_path / "file").write_text("mine")
     verbs = (*OPEN, f"acl-init={tmp_path}/file/own", "acl=Start", "burst=10000", "acl=Stop", "say=done")
@@ -166,13 +186,20 @@ def test_a_reader_that_was_kept_away_flags_the_overflow(tmp_path):
     log = tmp_path / "log"
     with running(APP, *OPEN, "pause", env=preloaded(tmp_path, f"chip=910,raw=45,raw-mbps=20,log={log}")) as job:
         job.paused()
-        eventually(lambda: len(slices(captures(tmp_path)[0], "device_0/hwts.data")) > 2)
-        job.send_signal(signal.SIGSTOP)
-        time.sleep(0.5)  # at this rate the ring fills in 0.21 s
-        job.send_signal(signal.SIGCONT)
-        assert "may have overflowed" in job.stderr.readline()
-        job.finish()
-    ring = stream_books(one(tmp_path, "PROF_*"), "device_0/hwts.data")["ring"]
+        capture, name = eventually(lambda: captures(tmp_path)[0]), "device_0/hwts.data"
+        eventually(lambda: len(slices(capture, name)) > 2)
+        # The flag rests on the rate just before, which is low if a busy machine kept the device itself away.
+        for _ in range(5):
+            job.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, job.pid, os.WSTOPPED)
+            time.sleep(0.5)  # at this rate the ring fills in 0.21 s
+            job.send_signal(signal.SIGCONT)
+            count = len(slices(capture, name))
+            eventually(lambda count=count: len(slices(capture, name)) > count + 2)
+            if select.select([job.stderr], [], [], 0)[0]:
+                break
+        assert "may have overflowed" in job.finish()[1]
+    ring = stream_books(capture, name)["ring"]
     assert ring["probable_overflows"] >= 1 and ring["longest_gap_ns"] >= 0.5e9
 
 

@@ -169,6 +169,12 @@ def test_misuse_raises_and_the_profiler_can_start_again(tmp_path):
     assert "did you mean profile_memory?" in option and (first, second) == (["A"], ["B"])
 
 
+def test_a_folder_that_cannot_be_made_raises_its_cause(tmp_path):
+    (tmp_path / "file").touch()
+    result = python(tmp_path, IMPORT, CANN, 'with npuprof.Profiler("file/out"): run("Add")', status=1)
+    assert f"Error: cannot create folder {tmp_path}/file" in result.stderr.splitlines()[-1]
+
+
 @pytest.mark.parametrize(
     ("ending", "status"),
     [("", 0), ("cann.aclFinalize()", 0), ("raise SystemExit(7)", 7), ("raise KeyError('loss')", 1)],
