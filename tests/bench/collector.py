@@ -66,6 +66,8 @@ def measure(scenario, library, arguments):
         seconds = arguments.stream_seconds if streaming else arguments.seconds
         command = [BUILD / "tests/apps/collector_bench", scenario, folder, str(seconds)]
         output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+        if not stored_bytes(folder, "*"):
+            sys.exit(f"collector: {library} stored nothing in the {scenario} scenario; are its libraries beside it?")
         figures = {words[0]: float(words[1]) for words in map(str.split, output.splitlines()) if len(words) == 2}
         if scenario == "burst":
             figures["lost"] = figures["reported"] - stored_bytes(folder, "aging.api_event.*") // API_BYTES
