@@ -38,6 +38,12 @@ static int slice_path(const struct slicer *slicer, const struct series *series, 
 static int create(const char *path, struct error *error)
 {
     int fd = file_create(path, error);
+    /* An application that has closed its stdout may print all the same. */
+    int high = fd >= 0 && fd <= STDERR_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    if (high >= 0) {
+        close(fd);
+        fd = high;
+    }
     if (fd >= 0)
         fchmod(fd, FILE_MODE);
     return fd;

@@ -10,6 +10,7 @@ from collections import defaultdict
 import pytest
 from collecting import (
     APP,
+    COLLECTOR,
     OPEN,
     books,
     captures,
@@ -151,6 +152,14 @@ def test_names_and_side_files_outlast_a_full_disk(tmp_path):
     assert "the disk is full" in run("npuprof", "export", capture, "-o", tmp_path / "out", status=3).stderr
     last = table(tmp_path / "out", "op_summary")[-1]
     assert (last["Device_id"], last["Op Name"]) == ("1", "New")
+
+
+def test_what_a_program_prints_to_a_closed_stdout_stays_out_of_the_capture(tmp_path):
+    command = ("sh", "-c", 'exec env LD_PRELOAD="$0" "$@" >&- 2>&-', COLLECTOR, APP, "init", "burst=10", "pause")
+    with running(*command, "say=printed", env={**preloaded(tmp_path), "LD_PRELOAD": ""}) as job:
+        eventually(lambda: len(data(captures(tmp_path)[0], API)) >= 400)
+        job.finish()
+    assert not any(b"printed" in path.read_bytes() for path in tmp_path.glob("PROF_*/host/data/*"))
 
 
 def test_a_folder_that_cannot_be_made(tmp_path):
