@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "collector/queues.h"
 #include "common/bytes.h"
 
 enum { MODULE_RUNTIME = 7, MODULE_GE = 45, MODULE_ACL = 48, MODULE_HSS = 61 };
@@ -130,9 +131,12 @@ static void start(struct component *component, const struct orders *orders, uint
     if (!component->initialised ||
         (component->switches[device] == wanted && !((orders->repeated | component->narrowed) >> device & 1)))
         return;
+    /* Each start makes it describe the loaded graphs. A second copy would double their tasks and tensors. */
+    queues_withheld = component->switches[device] ? orders->informed[device] : 0;
     component->switches[device] = wanted;
     component->narrowed &= ~(UINT64_C(1) << device);
     send(component, orders, COMMAND_START, device, wanted);
+    queues_withheld = 0;
 }
 
 static void finalize(struct component *component, const struct orders *orders, uint32_t device)

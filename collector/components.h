@@ -15,6 +15,7 @@ typedef int32_t component_callback(uint32_t kind, void *data, uint32_t length);
 struct orders {
     uint64_t switches[DEVICE_LIMIT];
     uint64_t repeated; /* devices whose start is sent again, so that a new capture gets what is reported only once */
+    uint16_t informed[DEVICE_LIMIT]; /* a bit for each capture that ran on the device at its last start */
     const struct npu_model *chip;
     const char *settings; /* the text of sample.json, or NULL */
     bool exiting;         /* only the runtime is called: the others may be destroyed already */

@@ -24,6 +24,7 @@ struct route {
     uint32_t folder;
     bool aging, by_time;
     struct block *block;
+    uint16_t withheld; /* of the block's records */
     struct stream *streams[CAPTURE_SLOTS];
 };
 
@@ -90,7 +91,7 @@ static void submit(struct route *route)
     struct stream *owner = NULL;
     for (size_t i = 0; i < CAPTURE_SLOTS; i++) {
         struct sink *sink = &gather.sinks[i];
-        if (!sink->writer)
+        if (!sink->writer || route->withheld >> i & 1)
             continue;
         write_new_names(sink);
         if (!route->streams[i])
@@ -109,19 +110,20 @@ static void submit(struct route *route)
     route->block = NULL;
 }
 
-static inline __attribute__((always_inline)) void append(struct route *route, enum host_kind kind, const char *record,
+static inline __attribute__((always_inline)) void append(struct route *route, struct entry entry, const char *record,
                                                          size_t size)
 {
-    if (route->block && route->block->capacity - route->block->length < size)
+    if (route->block && (route->block->capacity - route->block->length < size || route->withheld != entry.withheld))
         submit(route);
+    route->withheld = entry.withheld;
     if (!route->block && !(route->block = block_take(SHARE_ALWAYS))) {
-        queues_count_drop(kind);
+        queues_count_drop(entry.kind);
         return;
     }
     struct block *block = route->block;
     memcpy(block->bytes + block->length, record, size);
     block->length += size;
-    block->records[kind]++;
+    block->records[entry.kind]++;
 }
 
 static struct route *find_route(uint32_t folder, const char *stem)
@@ -202,7 +204,7 @@ static void release_held(uint64_t round_began, uint64_t first_arrival)
         if (all[i].time > round_began && all[i].arrival >= first_arrival && !gather.must_finish)
             all[kept++] = all[i];
         else
-            append(all[i].route, all[i].entry.kind, all[i].record, all[i].entry.size);
+            append(all[i].route, all[i].entry, all[i].record, all[i].entry.size);
     }
     gather.held.length = kept * sizeof *all;
     if (!kept)
@@ -234,7 +236,7 @@ static bool consume(const char *entries, size_t length)
         memcpy(&entry, entries, sizeof entry);
         const char *record = entries + sizeof entry;
         if (entry.kind == KIND_API) {
-            append(gather.api_routes[entry.aging], KIND_API, record, API_BYTES);
+            append(gather.api_routes[entry.aging], entry, record, API_BYTES);
             continue;
         }
         struct route *route = entry.kind == KIND_EVENT      ? gather.api_routes[entry.aging]
@@ -245,7 +247,7 @@ static bool consume(const char *entries, size_t length)
         else if (entry.kind == KIND_EVENT || route->by_time)
             hold(route, entry, record);
         else
-            append(route, entry.kind, record, entry.size);
+            append(route, entry, record, entry.size);
     }
     return true;
 }

@@ -16,6 +16,7 @@ struct queue {
 
 _Atomic enum intake queues_intake;
 FAST_THREAD_LOCAL struct chunk *queues_own_chunk;
+FAST_THREAD_LOCAL uint16_t queues_withheld;
 static FAST_THREAD_LOCAL struct queue *own_queue;
 
 static struct queue *_Atomic newcomers;

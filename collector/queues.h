@@ -15,7 +15,9 @@
 /* A record in a chunk follows one of these, and is padded to a multiple of its size. */
 struct entry {
     uint32_t size;
-    uint16_t kind, aging;
+    uint8_t kind;
+    bool aging;
+    uint16_t withheld; /* a bit for each capture that is not to get it */
 };
 
 struct chunk {
@@ -31,6 +33,8 @@ enum intake { INTAKE_CLOSED, INTAKE_DROPS, INTAKE_WAITS };
 #define FAST_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 extern _Atomic enum intake queues_intake __attribute__((visibility("hidden")));
 extern FAST_THREAD_LOCAL struct chunk *queues_own_chunk __attribute__((visibility("hidden")));
+/* The captures that have had the unaging records which this thread now reports. */
+extern FAST_THREAD_LOCAL uint16_t queues_withheld __attribute__((visibility("hidden")));
 
 /* The calling thread's next chunk; NULL if the record is dropped. */
 struct chunk *queues_grow(enum host_kind kind);
@@ -58,7 +62,8 @@ static inline __attribute__((always_inline)) void queue_put(enum host_kind kind,
             return;
         filled = 0;
     }
-    memcpy(chunk->bytes + filled, &(struct entry){size, kind, aging}, sizeof(struct entry));
+    struct entry entry = {size, kind, aging, aging ? 0 : queues_withheld};
+    memcpy(chunk->bytes + filled, &entry, sizeof entry);
     memcpy(chunk->bytes + filled + sizeof(struct entry), record, size);
     atomic_store_explicit(&chunk->filled, filled + entry_bytes(size), memory_order_release);
 }

@@ -129,7 +129,10 @@ static void get_in_step(void)
         devices[i] = wanted_devices(capture);
         each_device(id, devices[i])
             orders.switches[id] |= options_switches(&capture->recording->options);
-        orders.repeated |= capture->is_new ? devices[i] : 0;
+        uint64_t informed = capture->recording && !capture->is_new ? capture->recording->joined : 0;
+        each_device(id, informed)
+            orders.informed[id] |= 1u << i;
+        orders.repeated |= devices[i] & ~informed;
         capture->is_new = false;
     }
     char *settings =

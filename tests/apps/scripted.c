@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tools/sim/reports.h"
+
 static int64_t expected;
 static char **script;
 
@@ -75,6 +77,14 @@ static void tick(const char *unused)
         printf("%" PRIu64 "\n", vnpu_now_ns());
         vnpu_sleep_until(vnpu_now_ns() + 1000000);
     }
+}
+
+/* Describes a graph of one kernel on device 0. */
+static void load_graph(const char *kernel)
+{
+    struct rt_thread thread = {1, 0, vnpu_now_ns(), .unaging = true};
+    report_event(&thread, CALL_MODEL_LOAD, 0, 1);
+    report_task(&thread, &(struct vnpu_task){.engine = ENGINE_CUBE}, 0, kernel);
 }
 
 static void load_hccl(const char *unused)
@@ -181,6 +191,7 @@ static const struct verb verbs[] = {
     {"reset", close_device},
     {"kernels", run_kernels},
     {"tick", tick},
+    {"graph", load_graph},
     {"hccl", load_hccl},
     {"switches", print_switches},
     {"say", say},

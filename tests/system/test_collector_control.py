@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from collecting import APP, OPEN, books, captures, driver_log, eventually, launches, preloaded, running, settings
-from harness import one, run
+from harness import one, run, table
 
 SCRIPT = (
     APP,
@@ -68,6 +68,38 @@ def test_ctl_reaches_the_program_under_record(tmp_path, home):
         row["blob"] for row in driver_log(log) if row["call"] == "start" and row["channel"] == "45"
     ]
     assert waits_for_the_runtime == ["01000000"]
+
+
+def operators_so_far(capture):
+    return json.loads(run("npuprof", "check", "--json", capture, status=None).stdout or "{}")["devices"][0]["operators"]
+
+
+@pytest.mark.parametrize("mode", ["graph", "acl-graph"])
+def test_a_late_window_names_the_operators_of_a_loaded_graph(tmp_path, home, mode):
+    truth = tmp_path / "truth.jsonl"
+    command = (
+        "npuprof-sim",
+        "run",
+        "--mode",
+        mode,
+        "--chip",
+        "310b",
+        "--layers",
+        1,
+        "--steps",
+        10**6,
+        "--truth",
+        truth,
+    )
+    with running(*command, env=preloaded(tmp_path, dynamic=True)) as job:
+        eventually(lambda: '"step":2,' in truth.read_text().replace(" ", ""))
+        ctl(job.pid, "start")
+        eventually(lambda: operators_so_far(captures(tmp_path)[0]) > 100)
+        ctl(job.pid, "stop")
+    run("npuprof", "export", one(tmp_path, "PROF_*"), "-o", tmp_path / "out")
+    tasks = map(json.loads, truth.read_text().splitlines()[:-1])
+    kernels = {(task["name"], task["type"]) for task in tasks if task["kind"] == "task" and "blocks" in task}
+    assert {(row["Op Name"], row["OP Type"]) for row in table(tmp_path / "out", "op_summary")} == kernels
 
 
 def test_msprof_dynamic_attaches(tmp_path, home):

@@ -8,6 +8,7 @@
 #include "tools/sim/hal.h"
 #include "tools/sim/profapi.h"
 #include "tools/sim/reports.h"
+#include "tools/sim/runtime/graphs.h"
 
 enum { ACL_BAD_ARGUMENT = 100000, ACL_PROFILING_FAILED = 500005 };
 
@@ -27,6 +28,7 @@ static void start(enum rt_module module, uint32_t device, uint64_t bits)
     if (module == MODULE_RUNTIME)
         vnpu_set_profiled(device, true);
     components[module].switches[device] |= bits;
+    graphs_report_again(module, device);
 }
 
 /* Only the bits that the command repeats are switched off. */

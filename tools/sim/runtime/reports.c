@@ -6,6 +6,7 @@
 #include "common/bytes.h"
 #include "tools/sim/hal.h"
 #include "tools/sim/profapi.h"
+#include "tools/sim/runtime/graphs.h"
 
 enum { MAGIC = 0x5A5A, API_BYTES = 40, HEADER_BYTES = 24, COMPACT_BYTES = 64, ADDITIONAL_BYTES = 256 };
 enum { RUNTIME = 5000, HCCL = 5500, NODE = 10000, MODEL = 15000, ACL = 20000, TX = 20500 };
@@ -95,11 +96,15 @@ static uint64_t hash(const char *text)
     return text ? MsprofGetHashId(text, strlen(text)) : 0;
 }
 
-/* Fills the head that all records share. False if the record is not wanted. */
+/* Of the record that this thread began last. */
+static _Thread_local const struct kind *begun;
+
+/* Fills the head that all records share. False if the record is wanted neither now nor by a later start. */
 static bool begin(void *record, const struct rt_thread *thread, const struct kind *kind, uint32_t fourth_field)
 {
-    if ((rt_switches(kind->module, thread->device) & kind->needs) != kind->needs)
+    if (!thread->unaging && (rt_switches(kind->module, thread->device) & kind->needs) != kind->needs)
         return false;
+    begun = kind;
     put_u16(record, 0, MAGIC);
     put_u16(record, 2, kind->level);
     put_u32(record, 4, kind->type);
@@ -109,14 +114,28 @@ static bool begin(void *record, const struct rt_thread *thread, const struct kin
     return true;
 }
 
+static int32_t report_api_record(uint32_t aging, const void *record, uint32_t length)
+{
+    (void)length;
+    return load_u64(record, 24) == UINT64_MAX ? MsprofReportEvent(aging, record) : MsprofReportApi(aging, record);
+}
+
+static void deliver(const struct rt_thread *thread, report_function *report, const void *record, uint32_t length)
+{
+    if (thread->unaging && begun->needs)
+        graph_report(&(struct graph_record){begun->module, thread->device, begun->needs, report, length}, record);
+    else
+        report(!thread->unaging, record, length);
+}
+
 static void send_compact(const struct rt_thread *thread, const void *record)
 {
-    MsprofReportCompactInfo(!thread->unaging, record, COMPACT_BYTES);
+    deliver(thread, MsprofReportCompactInfo, record, COMPACT_BYTES);
 }
 
 static void send_additional(const struct rt_thread *thread, const void *record)
 {
-    MsprofReportAdditionalInfo(!thread->unaging, record, ADDITIONAL_BYTES);
+    deliver(thread, MsprofReportAdditionalInfo, record, ADDITIONAL_BYTES);
 }
 
 static void name_type(uint16_t level, uint32_t type, const char *name)
@@ -157,7 +176,7 @@ void report_call(const struct rt_thread *thread, enum rt_call call, uint64_t beg
     put_u64(record, 24, load_u64(record, 16));
     put_u64(record, 16, rt_timestamp(begin_ns));
     put_u64(record, 32, name ? hash(name) : number);
-    MsprofReportApi(!thread->unaging, record);
+    deliver(thread, report_api_record, record, API_BYTES);
 }
 
 void report_event(const struct rt_thread *thread, enum rt_call call, uint32_t request, uint64_t number)
@@ -167,7 +186,7 @@ void report_event(const struct rt_thread *thread, enum rt_call call, uint32_t re
         return;
     put_u64(record, 24, UINT64_MAX);
     put_u64(record, 32, number);
-    MsprofReportEvent(!thread->unaging, record);
+    deliver(thread, report_api_record, record, API_BYTES);
 }
 
 void report_task(const struct rt_thread *thread, const struct vnpu_task *task, uint16_t batch, const char *kernel)
@@ -368,7 +387,7 @@ void report_captured_operator(const struct rt_thread *thread, uint32_t model, co
     put_u32(record, 80, operation->allows_hf32);
     put_u32(record, 84, operation->tensor_count);
     put_tensors(record + HEADER_BYTES + FIXED_BYTES, operation->tensors, operation->tensor_count);
-    MsprofReportAdditionalInfo(!thread->unaging, record, HEADER_BYTES + data_bytes);
+    deliver(thread, MsprofReportAdditionalInfo, record, HEADER_BYTES + data_bytes);
 }
 
 void report_user_mark(const struct rt_thread *thread, const struct rt_user_mark *mark)
