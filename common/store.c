@@ -17,6 +17,7 @@
 enum {
     LARGE_BYTES = 256 << 10, /* from here on a block is a mapping of its own, which grows without copying */
     HUGE_BYTES = 4 << 20,    /* and from here on huge pages save most of its page faults */
+    FIRST_BYTES = 8 << 20,   /* any machine has these, so a small job need not look for its limit */
     TRIM_PERIOD_NS = 2000000,
 };
 
@@ -41,7 +42,7 @@ struct store {
     pthread_mutex_t lock;
     struct block blocks; /* the head of a ring */
     size_t quarter_bytes, memory_bytes;
-    bool failed, trimming, closing;
+    bool has_limit, failed, trimming, closing;
     pthread_t trimmer;
     struct error failure;
 };
@@ -53,7 +54,8 @@ struct store *store_open(size_t limit_bytes)
         return NULL;
     pthread_mutex_init(&store->lock, NULL);
     store->blocks.previous = store->blocks.next = &store->blocks;
-    store->quarter_bytes = (limit_bytes ? limit_bytes : machine_memory_bytes() / 2) / 4;
+    store->quarter_bytes = limit_bytes ? limit_bytes / 4 : FIRST_BYTES;
+    store->has_limit = limit_bytes;
     return store;
 }
 
@@ -165,12 +167,16 @@ static void unlink_block(struct store *store, struct block *block)
     store->memory_bytes -= block->backing == IN_FILE ? 0 : block->bytes;
 }
 
-static enum backing backing_for(const struct store *store, const struct block *old, size_t bytes)
+static enum backing backing_for(struct store *store, const struct block *old, size_t bytes)
 {
     if (old && old->backing == IN_FILE)
         return IN_FILE;
     if (bytes < LARGE_BYTES)
         return IN_HEAP;
+    if (!store->has_limit && store->memory_bytes + bytes > store->quarter_bytes) {
+        store->quarter_bytes = machine_memory_bytes() / 2 / 4;
+        store->has_limit = true;
+    }
     if (store->memory_bytes + bytes > store->quarter_bytes)
         return IN_FILE;
     return MAP_LARGE_BLOCKS ? IN_MAPPING : IN_HEAP;

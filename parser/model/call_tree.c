@@ -11,22 +11,80 @@ struct open_call {
 };
 
 struct thread_calls {
-    uint32_t id;
+    uint32_t id, next_call;
+    bool is_begun;
     ARRAY(struct open_call) stack;
     struct open_call last[FLAT_LEVELS];
 };
 
+/* FLAT_LEVELS for any other level. */
+static enum flat_level flat_level_of(uint32_t level)
+{
+    return level == LEVEL_PUBLIC_API ? FLAT_PUBLIC
+           : level == LEVEL_MODEL    ? FLAT_MODEL
+           : level == LEVEL_HCCL     ? FLAT_TRANSFER
+                                     : FLAT_LEVELS;
+}
+
+static int number_threads(struct call_chains *chains, uint32_t *thread_of_site)
+{
+    const struct model *model = chains->model;
+    array_each(site, &model->sites) {
+        if (site->level != LEVEL_NODE && flat_level_of(site->level) == FLAT_LEVELS)
+            continue;
+        uint32_t *thread = map_slot(model->store, &chains->thread_by_id, site->thread);
+        if (!thread || (*thread == NO_INDEX && array_add(model->store, &chains->first, NO_INDEX)))
+            return -1;
+        if (*thread == NO_INDEX)
+            *thread = (uint32_t)chains->first.count - 1;
+        thread_of_site[site - model->sites.at] = *thread;
+    }
+    return 0;
+}
+
+int call_chains_build(struct call_chains *chains, const struct model *model)
+{
+    *chains = (struct call_chains){model, .next = store_alloc(model->store, model->calls.count, sizeof *chains->next)};
+    uint32_t *thread_of_site = store_indexes(model->store, model->sites.count);
+    if (!chains->next || !thread_of_site || number_threads(chains, thread_of_site))
+        return -1;
+    for (size_t i = chains->first.count ? model->calls.count : 0; i-- > 0;) {
+        const struct call *call = &model->calls.at[i];
+        uint32_t thread = thread_of_site[call->site];
+        if (thread == NO_INDEX || call->start_ns == call->end_ns)
+            continue;
+        chains->next[i] = chains->first.at[thread];
+        chains->first.at[thread] = (uint32_t)i;
+    }
+    store_free(model->store, thread_of_site);
+    return 0;
+}
+
+void call_chains_free(struct call_chains *chains)
+{
+    struct store *store = chains->model->store;
+    map_free(store, &chains->thread_by_id);
+    array_free(store, &chains->first);
+    store_free(store, chains->next);
+}
+
+/* A thread without calls gets the spare entry after the others. */
 static struct thread_calls *find_thread(struct call_sweep *sweep, uint32_t id)
 {
     if (sweep->last_thread && sweep->last_thread->id == id)
         return sweep->last_thread;
-    struct store *store = sweep->model->store;
-    uint32_t *index = map_slot(store, &sweep->thread_by_id, id);
-    if (!index || (*index == NO_INDEX && array_add(store, &sweep->threads, (struct thread_calls){.id = id})))
+    const struct call_chains *chains = sweep->chains;
+    if (!sweep->threads)
+        sweep->threads = store_alloc(chains->model->store, chains->first.count + 1, sizeof *sweep->threads);
+    if (!sweep->threads)
         return NULL;
-    if (*index == NO_INDEX)
-        *index = (uint32_t)sweep->threads.count - 1;
-    return sweep->last_thread = &sweep->threads.at[*index];
+    uint32_t index = map_get(&chains->thread_by_id, id);
+    struct thread_calls *thread = &sweep->threads[index == NO_INDEX ? chains->first.count : index];
+    if (!thread->is_begun)
+        thread->next_call = index == NO_INDEX ? NO_INDEX : chains->first.at[index];
+    thread->is_begun = true;
+    thread->id = id;
+    return sweep->last_thread = thread;
 }
 
 static void close_before(struct thread_calls *thread, uint64_t tick)
@@ -35,19 +93,11 @@ static void close_before(struct thread_calls *thread, uint64_t tick)
         thread->stack.count--;
 }
 
-static int open_call(struct call_sweep *sweep, uint32_t index)
+static int open_call(const struct model *model, struct thread_calls *thread, uint32_t index)
 {
-    const struct call *call = &sweep->model->calls.at[index];
-    bool is_node = call->level == LEVEL_NODE;
-    int flat = call->level == LEVEL_PUBLIC_API ? FLAT_PUBLIC
-               : call->level == LEVEL_MODEL    ? FLAT_MODEL
-               : call->level == LEVEL_HCCL     ? FLAT_TRANSFER
-                                               : -1;
-    if ((flat < 0 && !is_node) || call->start_ns == call->end_ns)
-        return 0;
-    struct thread_calls *thread = find_thread(sweep, sweep->model->sites.at[call->site].thread);
-    if (!thread)
-        return -1;
+    const struct call *call = &model->calls.at[index];
+    enum flat_level flat = flat_level_of(call->level);
+    bool is_node = flat == FLAT_LEVELS;
     if (!is_node && (uint64_t)call->start_ns < thread->last[flat].end_tick)
         return 0;
     struct open_call open = {(uint64_t)call->end_ns, index, index};
@@ -56,7 +106,7 @@ static int open_call(struct call_sweep *sweep, uint32_t index)
         open.node = thread->stack.count ? array_last(&thread->stack)->node : NO_INDEX;
         thread->last[flat] = open;
     }
-    return array_add(sweep->model->store, &thread->stack, open);
+    return array_add(model->store, &thread->stack, open);
 }
 
 static uint32_t if_open(const struct open_call *open, uint64_t tick)
@@ -66,14 +116,15 @@ static uint32_t if_open(const struct open_call *open, uint64_t tick)
 
 int call_sweep_find(struct call_sweep *sweep, uint32_t thread_id, uint64_t tick, struct enclosure *enclosure)
 {
-    const struct model *model = sweep->model;
-    for (; sweep->next_call < model->calls.count && (uint64_t)model->calls.at[sweep->next_call].start_ns < tick;
-         sweep->next_call++)
-        if (open_call(sweep, (uint32_t)sweep->next_call))
-            return -1;
+    const struct model *model = sweep->chains->model;
     struct thread_calls *thread = find_thread(sweep, thread_id);
     if (!thread)
         return -1;
+    uint32_t call = thread->next_call;
+    for (; call != NO_INDEX && (uint64_t)model->calls.at[call].start_ns < tick; call = sweep->chains->next[call])
+        if (open_call(model, thread, call))
+            return -1;
+    thread->next_call = call;
     close_before(thread, tick);
     struct open_call top =
         thread->stack.count ? *array_last(&thread->stack) : (struct open_call){0, NO_INDEX, NO_INDEX};
@@ -84,9 +135,8 @@ int call_sweep_find(struct call_sweep *sweep, uint32_t thread_id, uint64_t tick,
 
 void call_sweep_free(struct call_sweep *sweep)
 {
-    struct store *store = sweep->model->store;
-    array_each(thread, &sweep->threads)
-        array_free(store, &thread->stack);
-    array_free(store, &sweep->threads);
-    map_free(store, &sweep->thread_by_id);
+    struct store *store = sweep->chains->model->store;
+    for (size_t i = 0; sweep->threads && i < sweep->chains->first.count; i++)
+        array_free(store, &sweep->threads[i].stack);
+    store_free(store, sweep->threads);
 }

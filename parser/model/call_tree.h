@@ -9,13 +9,22 @@ struct enclosure {
     uint32_t parent, model, node, transfer;
 };
 
-/* Starts with `model` set, whose calls must still be in ticks. */
-struct call_sweep {
+/* For each thread, a chain through those of its calls that can enclose others. */
+struct call_chains {
     const struct model *model;
-    size_t next_call;
-    ARRAY(struct thread_calls) threads;
     struct map thread_by_id;
-    struct thread_calls *last_thread;
+    ARRAY(uint32_t) first; /* by thread */
+    uint32_t *next;        /* by call */
+};
+
+/* The model's calls must be sorted, and still in ticks. Returns -1 without memory. */
+int call_chains_build(struct call_chains *chains, const struct model *model);
+void call_chains_free(struct call_chains *chains);
+
+/* Starts with `chains` set. It visits only the threads that it is asked about. */
+struct call_sweep {
+    const struct call_chains *chains;
+    struct thread_calls *threads, *last_thread;
 };
 
 /* A call holds the instants after its begin, up to its end. Ticks must not fall. Returns -1 without memory. */

@@ -227,7 +227,7 @@ static int expand_device(struct launching *launching)
         struct launch *launch = &device->launches.at[i];
         launch->batch = flips_batch(&device->host_flips, launch->key.stream, launch->key.id, launch->tick);
     }
-    struct call_sweep sweep = {.model = launching->load->model};
+    struct call_sweep sweep = {&launching->notes.chains};
     for (size_t i = 0; i < count; i++)
         if (expand(launching, &sweep, i))
             return -1;

@@ -11,6 +11,9 @@
 #include "parser/decode/host.h"
 #include "parser/model/usage.h"
 
+/* So small a capture is done before a second thread would have started. */
+enum { ONE_THREAD_BYTES = 64 << 10 };
+
 static model_stage read_dictionaries, find_end;
 
 /* The host's stages run on one thread, and may intern strings. */
@@ -28,6 +31,7 @@ static device_stage *const device_stages[] = {
 static const struct later_stage {
     model_stage *of_model;
     device_stage *of_device, *of_all_devices_at_once;
+    bool only_for_outputs;
 } later_stages[] = {
     {.of_device = read_aicpu},
     {.of_all_devices_at_once = make_steps},
@@ -48,8 +52,8 @@ static const struct later_stage {
     {.of_model = find_memory_peaks},
     {.of_all_devices_at_once = make_core_metrics},
     {.of_all_devices_at_once = list_operators},
-    {.of_all_devices_at_once = analyse_overlap},
-    {.of_model = mark_flows},
+    {.of_all_devices_at_once = analyse_overlap, .only_for_outputs = true},
+    {.of_model = mark_flows, .only_for_outputs = true},
 };
 
 static int read_dictionaries(struct load *load)
@@ -112,6 +116,8 @@ static int run_stages(struct load *load)
     if (parallel_for(model->jobs, 1 + model->devices.count, run_first_stages, load))
         return -1;
     for (const struct later_stage *stage = later_stages; stage < later_stages + COUNT_OF(later_stages); stage++) {
+        if (stage->only_for_outputs && load->options->for_ledger)
+            continue;
         struct device_work work = {load, stage->of_device ? stage->of_device : stage->of_all_devices_at_once};
         if (progress_cancelled(load->options->progress) ||
             (stage->of_model
@@ -155,6 +161,7 @@ static int choose_devices(struct load *load)
                          __builtin_ctzll(wanted & ~present));
     array_each(device, &model->devices)
         load->devices[device->id].device = device;
+    model->jobs = load->options->jobs ? load->options->jobs : bytes < ONE_THREAD_BYTES ? 1 : machine_cores();
     progress_begin(load->options->progress, "reading", bytes);
     return 0;
 }
@@ -269,7 +276,6 @@ struct model *model_load(const char *path, const struct load_options *options, s
         return NULL;
     }
     model->store = model->ledger.store = store;
-    model->jobs = options->jobs ? options->jobs : machine_cores();
     if (!(is_file(path) ? build_packed : build)(model, path, options, error))
         return model;
     model_free(model);

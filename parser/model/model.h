@@ -245,7 +245,8 @@ struct load_options {
     size_t memory_limit; /* in bytes; see store_open */
     struct selection selection;
     struct progress *progress;
-    bool no_drift; /* device times follow from the start pair alone, as the vendor has them */
+    bool no_drift;   /* device times follow from the start pair alone, as the vendor has them */
+    bool for_ledger; /* only the ledger will be read, so what only outputs need is left out */
 };
 
 /* Builds the model of the capture at `path`, one of those that captures_find gives. NULL on failure. */

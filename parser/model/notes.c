@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "common/sort.h"
-#include "parser/model/call_tree.h"
 
 DEFINE_SORT(sort_notes, struct note, a->tick < b->tick)
 
@@ -141,7 +140,7 @@ static int hang_on_calls(struct notes *notes, enum note_kind kind)
 {
     struct model *model = notes->load->model;
     struct note_list *list = &notes->kinds[kind];
-    struct call_sweep sweep = {.model = model};
+    struct call_sweep sweep = {&notes->chains};
     uint64_t outside = 0;
     list->last_of_call = store_indexes(model->store, model->calls.count);
     if (!list->last_of_call || sort_notes(model->store, list->all.at, list->all.count))
@@ -171,6 +170,8 @@ static int hang_on_calls(struct notes *notes, enum note_kind kind)
 
 int notes_read(struct notes *notes)
 {
+    if (call_chains_build(&notes->chains, notes->load->model))
+        return -1;
     for (enum note_kind kind = 0; kind < NOTE_KINDS; kind++) {
         const struct note_stream *stream = &streams[kind];
         if (stream->read &&
@@ -189,6 +190,7 @@ void notes_free(struct notes *notes)
         array_free(store, &notes->kinds[kind].all);
         store_free(store, notes->kinds[kind].last_of_call);
     }
+    call_chains_free(&notes->chains);
     array_free(store, &notes->named);
     array_free(store, &notes->operators);
     array_free(store, &notes->tensor_lists);

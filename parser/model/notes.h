@@ -3,6 +3,7 @@
 #define PARSER_MODEL_NOTES_H
 
 #include "parser/decode/host.h"
+#include "parser/model/call_tree.h"
 #include "parser/model/load.h"
 
 /* The first four name an operator, and at level 0 the first of them that a call has gives its name. */
@@ -42,6 +43,7 @@ struct context_link {
 
 struct notes {
     struct load *load;
+    struct call_chains chains;
     struct note_list {
         ARRAY(struct note) all;
         uint32_t *last_of_call; /* NULL if there are none */

@@ -54,7 +54,7 @@ static int check_capture(const char *path, const struct load_options *options, b
 
 static int run(const struct arguments *arguments)
 {
-    struct load_options options = {0};
+    struct load_options options = {.for_ledger = true};
     struct error error;
     struct listing captures;
     if (take_load_options(arguments, &options))

@@ -15,7 +15,6 @@ static struct model *empty_model(const struct load_options *options, struct erro
     model->store = model->ledger.store = model->capture.store = store;
     model->capture.progress = options->progress;
     model->capture.rank = -1;
-    model->jobs = options->jobs ? options->jobs : machine_cores();
     return model;
 }
 
@@ -34,7 +33,11 @@ static int load_model(struct torch_profile *profile, const struct load_options *
     else if (!path_format(&path, error, "%s/%s", profile->folder, names.names[0]))
         profile->model = model_load(path.text, options, error);
     listing_free(&names);
-    return profile->model ? 0 : -1;
+    if (!profile->model)
+        return -1;
+    /* A small capture says nothing about the amount of PyTorch's own records. */
+    profile->model->jobs = options->jobs ? options->jobs : machine_cores();
+    return 0;
 }
 
 /* The folder whose clocks the host's records were read with, or NULL. */
