@@ -123,6 +123,28 @@ def test_analyse_works_in_a_daemon_process(tmp_path):
     assert read_csv(tmp_path / "in" / "aicore_intermediate_0_detail.csv")[0]["task_duration"] == "0.0025"
 
 
+def test_an_interrupt_during_the_analysis_reaches_the_program(tmp_path):
+    tables(tmp_path / "in")
+    script = """
+        import os, signal, threading
+        caught, decode = threading.Event(), os.fsdecode
+        def interrupt(name):  # as a result arrives from the library
+            if not caught.is_set():
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                caught.wait(20)
+            return decode(name)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.fsdecode = lambda name: interrupt(name) if name == b"in" else decode(name)
+        try:
+            npuprof.analyse("in")
+        except KeyboardInterrupt:
+            caught.set()
+        print(caught.is_set())
+    """
+    assert answer(tmp_path, IMPORT, script) is True
+    assert (tmp_path / "in" / "aicore_intermediate_0_detail.csv").exists()
+
+
 def test_a_window_has_its_kernels_steps_marks_and_ranges(tmp_path):
     script = """
         @npuprof.marked_range("größe")

@@ -9,6 +9,7 @@ import os
 import re
 import threading
 import warnings
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Sequence
@@ -105,6 +106,23 @@ def _count(name: str, value: int | None) -> int:
     return value or 0
 
 
+def _away_from_signals(call: Callable[[], int]) -> int:
+    """Signal handlers run in the main thread, and ctypes discards what one raises inside a callback."""
+    outcome: Future[int] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="npuprof-analyse", daemon=False).start()
+    except RuntimeError:  # Python 3.12 starts no thread at exit.
+        return call()
+    return outcome.result()
+
+
 def analyse(
     profiler_path: str | os.PathLike[str],
     max_process_number: int | None = None,
@@ -143,7 +161,8 @@ def analyse(
         results.append(Result(folder, analysis.framework.decode(), written.absolute(), analysis.damaged, notes))
 
     error = ctypes.create_string_buffer(_ERROR_BYTES)
-    if _parser().npuprof_analyse(_libraries.encode(profiler_path), options, _Done(done), None, error):
+    arguments = (_libraries.encode(profiler_path), options, _Done(done), None, error)
+    if _away_from_signals(functools.partial(_parser().npuprof_analyse, *arguments)):
         raise AnalysisError("\n".join(failures) or os.fsdecode(error.value), results)
     for result in results:
         if result.damaged:
