@@ -83,8 +83,25 @@ static bool is_memory_bound(const struct group *group)
            arithmetic_percent(group) <= BOUND_ARITHMETIC_PERCENT;
 }
 
+struct named {
+    string_id names[MOST_BOUND_FINDINGS];
+    size_t count;
+};
+
+static bool take_turn(struct named *named, string_id name)
+{
+    for (size_t i = 0; i < named->count; i++)
+        if (named->names[i] == name)
+            return false;
+    if (named->count == MOST_BOUND_FINDINGS)
+        return false;
+    named->names[named->count++] = name;
+    return true;
+}
+
 /* Each shape is judged alone, and those of one name that are bound weigh together. */
-static int name_memory_bound(struct report *report, const struct profile *profile, const struct groups *groups)
+static int name_memory_bound(struct report *report, const struct profile *profile, const struct groups *groups,
+                             uint16_t device, struct named *named)
 {
     int64_t computing_ns = 0, *bound_ns = store_alloc(profile->store, profile->strings->all.count, sizeof *bound_ns);
     if (!bound_ns)
@@ -93,27 +110,41 @@ static int name_memory_bound(struct report *report, const struct profile *profil
         computing_ns += profile->kernels.at[group->kernel].communicates ? 0 : group->total_ns;
         bound_ns[group->key.name] += is_memory_bound(group) ? group->total_ns : 0;
     }
-    size_t named = 0;
     array_each(group, &groups->all) {
         double share = percent_of(bound_ns[group->key.name], computing_ns);
-        if (!is_memory_bound(group) || share < BOUND_SHARE_PERCENT || named++ >= MOST_BOUND_FINDINGS)
+        if (!is_memory_bound(group) || share < BOUND_SHARE_PERCENT || !take_turn(named, group->key.name))
             continue;
         const char *name = profile_text(profile, group->key.name);
-        report_finding(report, (struct suspicion){"memory-bound", UNKNOWN, UNKNOWN, name},
+        report_finding(report, (struct suspicion){"memory-bound", UNKNOWN, device, name},
                        "%.200s keeps %s %.0f%% busy and its arithmetic pipes at most %.0f%%, for %.1f%% of the compute "
-                       "time.",
+                       "time on device %u.",
                        name, pipe_name(group_limit(group)), group_busy_percent(group, group_limit(group)),
-                       arithmetic_percent(group), share);
-        bound_ns[group->key.name] = 0;
+                       arithmetic_percent(group), share, device);
     }
     store_free(profile->store, bound_ns);
+    return 0;
+}
+
+/* Each device is judged alone, or the sound ones would dilute a kernel that is bound on one. */
+static int find_memory_bound(struct report *report, const struct profile *profile, const struct groups *of_all)
+{
+    struct named named = {0};
+    array_each(device, &profile->devices) {
+        struct groups groups = *of_all;
+        struct profile part = *profile;
+        part.runs.at = device->runs;
+        part.runs.count = device->run_count;
+        if ((part.runs.count < profile->runs.count && groups_make(&groups, &part, BY_KERNEL)) ||
+            name_memory_bound(report, profile, &groups, device->id, &named))
+            return -1;
+    }
     return 0;
 }
 
 int ask_pipes(struct report *report, const struct profile *profile)
 {
     struct groups groups;
-    if (groups_make(&groups, profile, BY_KERNEL) || name_memory_bound(report, profile, &groups))
+    if (groups_make(&groups, profile, BY_KERNEL) || find_memory_bound(report, profile, &groups))
         return -1;
     struct answer *answer = report_wants(report, SECTION_PIPES) ? answer_for(&report->answers, &pipes_form) : NULL;
     array_each(group, &groups.all) {

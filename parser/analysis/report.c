@@ -117,6 +117,22 @@ static void name_damage(struct report *report, const struct ledger *ledger)
     }
 }
 
+/* The ledger only warns of it, since no record is lost, but a job that hung must not look healthy. */
+static void name_unfinished(struct report *report, const struct profile *profile, const struct device *device)
+{
+    const struct task *last = NULL;
+    array_each(task, &device->open_tasks)
+        if ((task->flags & (TASK_LAST | TASK_WRAPPER)) == TASK_LAST && task_op(profile->model, task)->flags & OP_KERNEL)
+            last = task;
+    if (!last || last->start_ns > profile->to_ns)
+        return;
+    const char *name = model_text(profile->model, task_name(profile->model, last));
+    report_finding(report, (struct suspicion){"never-ended", UNKNOWN, device->id, name},
+                   "%.200s started on device %u and never ended, so it is in no figure here. It hung, or profiling "
+                   "stopped while it ran.",
+                   name, device->id);
+}
+
 static void ask_ledger(struct report *report, const struct ledger *ledger)
 {
     name_damage(report, ledger);
@@ -139,6 +155,19 @@ static void ask_ledger(struct report *report, const struct ledger *ledger)
     }
 }
 
+/* A task log may end long before the step trace does, and the steps after it then look idle. */
+static void note_unlogged_steps(struct answer *answer, const struct profile *profile)
+{
+    size_t count = 0;
+    array_each(device, &profile->devices) {
+        int64_t last_ns = device->run_count ? device->runs[device->run_count - 1].start_ns : INT64_MIN;
+        count += device->step_count - count_started(device->steps, device->step_count, sizeof *device->steps, last_ns);
+    }
+    if (count && !profile->is_unplaced)
+        answer_note(answer, "No operator was recorded in the last %s of %s steps, so their idle time may be too high.",
+                    COUNT_TEXT(count), COUNT_TEXT(profile->steps.count));
+}
+
 static void ask_overview(struct report *report, const struct profile *profile, const struct activity *activities,
                          struct overview *overview)
 {
@@ -151,6 +180,7 @@ static void ask_overview(struct report *report, const struct profile *profile, c
     struct answer *answer = report_overview(report, overview);
     if (profile_notes(profile))
         answer_note(answer, "%s", profile_notes(profile));
+    note_unlogged_steps(answer, profile);
 }
 
 int report_profile(struct report *report, const struct profile *profile)
@@ -166,8 +196,13 @@ int report_profile(struct report *report, const struct profile *profile)
         .origin_ns = profile->is_unplaced ? UNKNOWN : profile->origin_ns,
         .peak_bytes = UNKNOWN,
     };
-    if (profile->model)
+    if (profile->model) {
         ask_ledger(report, &profile->model->ledger);
+        array_each(shown, &profile->devices)
+            array_each(device, &profile->model->devices)
+                if (device->id == shown->id)
+                    name_unfinished(report, profile, device);
+    }
     if (!activities || ask_operators(report, profile, &overview) || ask_gaps(report, profile, activities) ||
         ask_pipes(report, profile) || ask_memory(report, profile) ||
         (report_wants(report, SECTION_MATMULS) && ask_matmuls(report, profile)) ||

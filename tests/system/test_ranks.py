@@ -48,6 +48,13 @@ def test_the_slow_rank_and_how_long_the_others_waited(tmp_path):
     assert ns(answer["ranks"][2]["awaited_us"]) == pytest.approx(sum(waits) / (RANKS - 1), abs=2000)
 
 
+def test_a_slow_rank_is_named_although_collectives_queue_behind_a_slow_link(tmp_path):
+    record_job(tmp_path, "--layers", 4, "--fault", "slow-rank", "--fault", "slow-link", "--faulty-rank", 1)
+    answer = report(tmp_path)
+    assert columns(answer["findings"], "code", "rank") == [("slow-rank", 1), ("slow-link", "N/A")]
+    assert answer["ranks"][1]["last_percent"] < 60
+
+
 def test_the_devices_of_one_process_are_ranks(tmp_path):
     record(tmp_path / "run", "--devices", 3, "--steps", 6, "--fault", "slow-rank", "--faulty-rank", 1)
     assert columns(report(tmp_path / "run")["findings"], "code", "rank", "device") == [("slow-rank", 1, 1)]
@@ -55,12 +62,18 @@ def test_the_devices_of_one_process_are_ranks(tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "rank", "subject"),
-    [("slow-link", "N/A", "1-2"), ("host-stall", 1, "aclopCompileAndExecute"), ("leak", 1, "Gelu")],
+    [
+        ("slow-link", "N/A", "1-2"),
+        ("host-stall", 1, "aclopCompileAndExecute"),
+        ("leak", 1, "Gelu"),
+        ("hang", 1, "Gelu"),
+    ],
 )
 def test_another_fault_is_named_with_its_rank(tmp_path, fault, rank, subject):
     record_job(tmp_path, "--fault", fault, "--faulty-rank", 1, ranks=3)
     (finding,) = report(tmp_path)["findings"]
-    assert (finding["code"], finding["rank"]) == (fault, rank) and subject in finding["subject"]
+    assert (finding["code"], finding["rank"]) == (fault.replace("hang", "never-ended"), rank)
+    assert subject in finding["subject"]
 
 
 @pytest.mark.parametrize(("mode", "faulty"), [("eager", 2), ("graph", 0)])

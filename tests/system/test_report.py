@@ -219,6 +219,14 @@ def test_wrong_questions(small, options, status, message):
     assert message in run("npuprof", "report", small, *options, status=status).stderr
 
 
+@pytest.mark.parametrize("flag", ["--html", "--timeline"])
+def test_no_input_is_overwritten(small, tmp_path, flag):
+    clean, other = small.read_bytes(), shutil.copy(small, tmp_path / "table.txt")
+    for source, destination in ((other, small), (other, other)):
+        assert "would overwrite" in run("npuprof", "report", flag, destination, source, status=2).stderr
+        assert destination.read_bytes() == clean
+
+
 def test_a_folder_takes_all_slices_of_its_latest_export_and_its_steps(tmp_path):
     assert "holds no capture" in run("npuprof", "report", tmp_path, status=1).stderr
     write_kernels(tmp_path / "op_summary_slice_0_20250101000000.csv", [kernel("stale", 0, 1)])
@@ -229,6 +237,10 @@ def test_a_folder_takes_all_slices_of_its_latest_export_and_its_steps(tmp_path):
     answer = report(tmp_path)
     assert columns(answer["operators"], "type", "count") == [("a", 2)]
     assert columns(answer["steps"], "step", "kernels", "idle_us") == [(1, 1, 9), (2, 0, 10), (3, 1, 8)]
+    assert "overview" not in answer["notes"]
+    (tmp_path / "op_summary_slice_1_20260101000000.csv").unlink()
+    (tmp_path / "op_summary_slice_0_20250101000000.csv").unlink()
+    assert "No operator was recorded in the last 2 of 3 steps" in report(tmp_path)["notes"]["overview"]
 
 
 @pytest.fixture(scope="module")
@@ -296,12 +308,12 @@ def test_a_range_counts_the_kernels_that_a_graph_replays(tmp_path):
     assert "tied to no call" in answer["notes"]["calls"]
 
 
-@pytest.mark.parametrize("fault", ["host-stall", "memory-bound", "leak"])
+@pytest.mark.parametrize("fault", ["host-stall", "memory-bound", "leak", "hang"])
 def test_a_planted_fault_is_named(tmp_path, fault):
     truth = record(tmp_path / "run", "--steps", 6, "--fault", fault)
     answer = report(tmp_path / "run")
     (finding,) = answer["findings"]
-    assert finding["code"] == fault and truth.job["target"] in finding["message"]
+    assert finding["code"] == fault.replace("hang", "never-ended") and truth.job["target"] in finding["message"]
     if fault == "host-stall":
         assert columns(answer["gaps"], "step", "waited_for", "host_call", "host_scope")[0] == (
             truth.select("stall")[0]["step"],
@@ -310,6 +322,12 @@ def test_a_planted_fault_is_named(tmp_path, fault):
             "forward",
         )
         assert report(tmp_path / "run", "--skip-steps", 4)["findings"] == []
+
+
+def test_sound_devices_do_not_hide_a_kernel_that_is_bound_on_one(tmp_path):
+    truth = record(tmp_path / "run", "--devices", 3, "--fault", "memory-bound", "--faulty-rank", 1)
+    bound = [row for row in report(tmp_path / "run")["findings"] if row["code"] == "memory-bound"]
+    assert columns(bound, "device", "subject") == [(1, truth.job["target"])]
 
 
 def test_damage_is_never_silent(healthy, tmp_path):

@@ -1,7 +1,9 @@
 #include "tools/cli/answering.h"
 
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tools/cli/loading.h"
@@ -59,6 +61,19 @@ static int take_grouping(const struct arguments *arguments, enum grouping *group
     return text ? usage_error(arguments, "--by is '%s', expected type, name or shape", text) : 0;
 }
 
+/* Whoever forgets the FILE of --html gives it an input instead. */
+static int check_destination(const struct arguments *arguments, const char *flag)
+{
+    const char *path = argument(arguments, flag), *dot = path ? strrchr(path, '.') : NULL;
+    struct stat destination, input;
+    if (!path || stat(path, &destination))
+        return 0;
+    bool is_input = dot && strcasecmp(dot, ".csv") == 0;
+    for (char **operand = arguments->operands; *operand; operand++)
+        is_input |= !stat(*operand, &input) && input.st_dev == destination.st_dev && input.st_ino == destination.st_ino;
+    return is_input ? usage_error(arguments, "--%s would overwrite %s; name a new file", flag, path) : 0;
+}
+
 int run_answering(const struct arguments *arguments, enum grouping grouping,
                   int (*answer)(const struct arguments *arguments, struct answering *answering))
 {
@@ -75,7 +90,8 @@ int run_answering(const struct arguments *arguments, enum grouping grouping,
     else if (argument_number(arguments, "top", 1, UINT32_MAX, &answering.most_rows))
         return EXIT_USAGE;
     if (take_load_options(arguments, &answering.options.load) || take_filter(arguments, &answering.options.filter) ||
-        take_grouping(arguments, &answering.options.grouping))
+        take_grouping(arguments, &answering.options.grouping) || check_destination(arguments, "html") ||
+        check_destination(arguments, "timeline"))
         return EXIT_USAGE;
     if (answering.as_csv && answering.as_json)
         return usage_error(arguments, "--csv and --json both print; -o DIR writes both forms");

@@ -70,7 +70,9 @@ static int read_within(struct sheet *sheet, size_t column, int64_t most, int64_t
 {
     if (sheet_integer(sheet, column, value))
         return -1;
-    return *value != UNKNOWN && (*value < 0 || *value > most) ? sheet_refuse(sheet, column, "out of range") : 0;
+    if (*value == UNKNOWN || (*value >= 0 && *value <= most))
+        return 0;
+    return sheet_refuse(sheet, column, "out of range%s", most == LONGEST_NS ? ", which is 0 to 24 hours" : "");
 }
 
 /* A collective's name ends in _GROUP_SEQUENCE_RUN, where GROUP is the last three digits of the group's hash. */

@@ -42,9 +42,11 @@ struct rank {
     struct rank_clock clock;
     /* Over the collectives that it shares with others. */
     int64_t meetings, times_last, times_behind;
-    int64_t waited_ns;  /* for the last to arrive */
-    int64_t awaited_ns; /* by each of the others, on average, when it came last */
-    int64_t behind_ns;  /* the group's median arrival */
+    int64_t times_apart;   /* that any rank came noticeably late */
+    unsigned parts_behind; /* a bit for each fifth of its collectives in which it did */
+    int64_t waited_ns;     /* for the last to arrive */
+    int64_t awaited_ns;    /* by each of the others, on average, when it came last */
+    int64_t behind_ns;     /* the group's median arrival */
     bool is_slow;
 };
 

@@ -2,34 +2,54 @@
 #include "parser/analysis/ranks/job.h"
 #include "parser/analysis/statistics.h"
 
-/* A rank is slow if it trails the median arrival at most collectives, by this share of its time in all. */
-enum { SLOW_PERCENT_OF_TIME = 3, SLOW_PERCENT_OF_MEETINGS = 60, NOTICEABLE_PERCENT = 1 };
+/* A rank is slow if it keeps trailing the median arrival, by this share of its time in all. */
+enum { SLOW_PERCENT_OF_TIME = 3, SLOW_PERCENT_OF_MEETINGS = 60, NOTICEABLE_PERCENT = 1, PARTS = 5 };
+
+struct arrival {
+    struct rank *rank;
+    int64_t ns, spacing_ns; /* the mean time between the rank's collectives */
+    unsigned part;
+};
 
 struct arrivals {
-    struct rank **ranks;
-    int64_t *ns, *sorted_ns, *spacing_ns;
+    struct arrival *at;
+    int64_t *sorted_ns;
     size_t count;
 };
 
 static void settle(struct arrivals *arrivals)
 {
-    size_t count = arrivals->count, last = 0;
-    for (size_t i = 0; i < count; i++) {
-        last = arrivals->ns[i] > arrivals->ns[last] ? i : last;
-        arrivals->sorted_ns[i] = arrivals->ns[i];
+    size_t count = arrivals->count;
+    const struct arrival *last = arrivals->at;
+    array_each(arrival, arrivals) {
+        last = arrival->ns > last->ns ? arrival : last;
+        arrivals->sorted_ns[arrival - arrivals->at] = arrival->ns;
     }
     int64_t median_ns = select_value(arrivals->sorted_ns, count, (count - 1) / 2), all_waited_ns = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct rank *rank = arrivals->ranks[i];
-        int64_t behind_ns = MAX(arrivals->ns[i] - median_ns, 0);
+    array_each(arrival, arrivals) {
+        struct rank *rank = arrival->rank;
+        int64_t behind_ns = MAX(arrival->ns - median_ns, 0);
+        int64_t noticeable_ns = arrival->spacing_ns / 100 * NOTICEABLE_PERCENT;
         rank->meetings++;
-        rank->waited_ns += arrivals->ns[last] - arrivals->ns[i];
+        rank->waited_ns += last->ns - arrival->ns;
         rank->behind_ns += behind_ns;
-        rank->times_behind += behind_ns > arrivals->spacing_ns[i] / 100 * NOTICEABLE_PERCENT;
-        all_waited_ns += arrivals->ns[last] - arrivals->ns[i];
+        rank->times_behind += behind_ns > noticeable_ns;
+        rank->parts_behind |= (unsigned)(behind_ns > noticeable_ns) << arrival->part;
+        rank->times_apart += last->ns - median_ns > noticeable_ns;
+        all_waited_ns += last->ns - arrival->ns;
     }
-    arrivals->ranks[last]->times_last++;
-    arrivals->ranks[last]->awaited_ns += mean_of(all_waited_ns, (int64_t)count - 1);
+    last->rank->times_last++;
+    last->rank->awaited_ns += mean_of(all_waited_ns, (int64_t)count - 1);
+}
+
+/*
+ * Collectives that queue behind each other start together on all ranks, however slow one is. Then only the others can
+ * tell, and they must do so throughout the run, or one stall would make a rank slow.
+ */
+static bool keeps_trailing(const struct rank *rank)
+{
+    bool throughout = __builtin_popcount(rank->parts_behind) >= PARTS - 1;
+    return percent_of(rank->times_behind, throughout ? rank->times_apart : rank->meetings) >= SLOW_PERCENT_OF_MEETINGS;
 }
 
 static void measure_group(struct job *job, const struct job_group *group, struct arrivals *arrivals)
@@ -48,9 +68,9 @@ static void measure_group(struct job *job, const struct job_group *group, struct
             int64_t own_place = place - seat->shift, own_count = (int64_t)seat->meetings.count;
             if (!seat->is_matched || !own_count || own_place < 0 || own_place >= own_count)
                 continue;
-            arrivals->ranks[arrivals->count] = rank;
-            arrivals->spacing_ns[arrivals->count] = rank->split.whole_ns / own_count;
-            arrivals->ns[arrivals->count++] = job_time_ns(&rank->clock, seat->meetings.at[own_place].start_ns);
+            arrivals->at[arrivals->count++] =
+                (struct arrival){rank, job_time_ns(&rank->clock, seat->meetings.at[own_place].start_ns),
+                                 rank->split.whole_ns / own_count, (unsigned)(own_place * PARTS / own_count)};
         }
         if (arrivals->count > 1)
             settle(arrivals);
@@ -59,15 +79,14 @@ static void measure_group(struct job *job, const struct job_group *group, struct
 
 int job_measure_waits(struct job *job)
 {
-    size_t count = job->ranks.count;
-    int64_t *times = store_alloc(job->store, 3 * count, sizeof *times);
-    struct rank **ranks = store_alloc(job->store, count, sizeof *ranks);
-    if (!times || !ranks)
+    struct arrivals arrivals = {.at = store_alloc(job->store, job->ranks.count, sizeof *arrivals.at),
+                                .sorted_ns = store_alloc(job->store, job->ranks.count, sizeof *arrivals.sorted_ns)};
+    if (!arrivals.at || !arrivals.sorted_ns)
         return -1;
     array_each(group, &job->groups)
-        measure_group(job, group, &(struct arrivals){ranks, times, times + count, times + 2 * count, 0});
+        measure_group(job, group, &arrivals);
     array_each(rank, &job->ranks)
-        rank->is_slow = rank->meetings && percent_of(rank->behind_ns, rank->split.whole_ns) >= SLOW_PERCENT_OF_TIME &&
-                        percent_of(rank->times_behind, rank->meetings) >= SLOW_PERCENT_OF_MEETINGS;
+        rank->is_slow =
+            percent_of(rank->behind_ns, rank->split.whole_ns) >= SLOW_PERCENT_OF_TIME && keeps_trailing(rank);
     return 0;
 }
