@@ -8,6 +8,8 @@
 
 /* With fewer runs on a side, noise cannot be told from a change. */
 enum { LEAST_RUNS = 5 };
+/* A mean is worth a note if it changed this much more than the median, and all such make up this share of the time. */
+enum { MEAN_APART_PERCENT = 25, NOTED_PERCENT = 1 };
 
 enum verdict { SLOWER, FASTER, APPEARED, VANISHED, UNCLEAR, SAME, VERDICTS };
 static const char *const verdict_names[VERDICTS] = {"slower", "faster", "appeared", "vanished", "unclear", "same"};
@@ -27,7 +29,7 @@ static const struct field overview_fields[] = {
     {"correlation", "Correlation", FIELD_REAL, 0},
     {"mean_error_percent", "Mean error", FIELD_PERCENT, 0},
     {"a_step_us", "Median step of A", FIELD_TIME, FIELD_NEW_LINE},
-    {"b_step_us", "Of B", FIELD_TIME, 0},
+    {"b_step_us", "Median step of B", FIELD_TIME, 0},
     {"step_change_percent", "Change", FIELD_CHANGE, 0},
     {"step_verdict", "Verdict", FIELD_TEXT, 0},
     {"regression", "Regression", FIELD_TEXT, FIELD_NEW_LINE},
@@ -174,6 +176,29 @@ static void answer_change(struct answer *answer, const struct strings *texts, co
                WHOLE(change->effect_ns));
 }
 
+/* Medians hide a change in a minority of runs, as when one of several layers with the same shapes got slower. */
+static void note_minority(struct answer *answer, const struct diff *diff, double matched_ns)
+{
+    const struct change *largest = NULL;
+    double all_ns = 0, largest_ns = 0, largest_percent = 0;
+    array_each(change, &diff->changes) {
+        const struct side *a = &change->sides[0], *b = &change->sides[1];
+        if (change->verdict != SAME)
+            continue;
+        int64_t a_mean_ns = mean_of(a->total_ns, a->count), longer_ns = mean_of(b->total_ns, b->count) - a_mean_ns;
+        double percent = percent_of(longer_ns, a_mean_ns), effect_ns = fabs((double)longer_ns * (double)b->count);
+        if (!(fabs(percent - change_percent(change->sides)) >= MEAN_APART_PERCENT))
+            continue;
+        all_ns += effect_ns;
+        if (effect_ns > largest_ns)
+            largest = change, largest_ns = effect_ns, largest_percent = percent;
+    }
+    if (largest && 100 * all_ns >= NOTED_PERCENT * matched_ns)
+        answer_note(answer, "%.200s kept its median, but its mean changed by %+.0f%%, so some of its runs differ%s.",
+                    string_of(&diff->answers->texts, largest->key.type), largest_percent,
+                    diff->options->grouping & BY_NAME ? "" : "; --by name may tell which");
+}
+
 /* Says what passed the limit, if anything did. */
 static void find_regression(const struct diff *diff, double total_percent, const struct side steps[2], struct text *out)
 {
@@ -223,6 +248,10 @@ int diff_profiles(struct answers *answers, const struct profile *a, const struct
                TEXT(steps[0].count && steps[1].count ? verdict_names[judge(steps, options->least_percent)] : NULL),
                TEXT(regression.bytes));
     text_free(&regression);
+    if (judge(steps, options->least_percent) == SAME && fabs(change_percent(steps)) >= options->least_percent)
+        answer_note(answer_for(answers, &overview_form),
+                    "Step times vary too much within a run to call %+.1f%% a change.", change_percent(steps));
+    note_minority(answer_for(answers, &overview_form), &diff, sums.a_ns);
     struct answer *answer = answer_for(answers, &changes_form);
     array_each(change, &diff.changes)
         answer_change(answer, &answers->texts, change);

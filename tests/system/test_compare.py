@@ -80,6 +80,24 @@ def test_slower_steps_fail_although_no_operator_changed(tmp_path):
     assert (overview["slower"], overview["step_verdict"]) == (0, "slower")
 
 
+def test_a_change_of_step_time_within_the_noise_is_explained(tmp_path):
+    def steps(scale):
+        rows = [kernel("a", 1000 * step, scale * (10 + step), step=step) for step in range(5)]
+        return write_kernels(tmp_path / f"{scale}.csv", rows)
+
+    answer = answers("diff", steps(10), steps(11), "--fail-above", 5)
+    assert answer["overview"]["step_verdict"] == "same" and "to call +10.0% a change" in answer["notes"]["overview"]
+
+
+def test_a_change_that_the_median_hides_is_noted(pair, tmp_path):
+    answer = answers(
+        "diff", table(tmp_path / "c.csv", gelu=[10] * 8), table(tmp_path / "d.csv", gelu=[10, 10, 10, 90] * 2)
+    )
+    assert columns(answer["changes"], "verdict") == [("same",)]
+    assert "gelu kept its median, but its mean changed by +200%" in answer["notes"]["overview"]
+    assert "overview" not in answers("diff", *pair)["notes"]
+
+
 def test_noise_is_not_called_a_change(tmp_path):
     generator = random.Random(1)
     sides = [
