@@ -61,6 +61,7 @@ def test_everything_is_there_in_light_and_dark(show, capture):
     assert (dark, page.evaluate(background)) == ("rgb(14, 17, 22)", "rgb(244, 245, 247)")
     page.open(page.path, width=400)
     assert page.evaluate("document.documentElement.scrollWidth") == 400
+    assert page.evaluate("document.querySelector('#steps svg text').getBoundingClientRect().height") >= 12
 
 
 def test_tables_sort_and_search_by_keyboard(show, capture):
@@ -100,6 +101,17 @@ def test_the_timeline_zooms_and_names_its_slices(show, capture):
     assert span(page) == pytest.approx(1200 * float(report(capture)["steps"][1]["duration_us"]))
 
 
+def test_a_finding_leads_to_its_evidence_and_a_step_to_the_timeline(show, capture):
+    page, step = show("report", capture), report(capture)["steps"][0]
+    page.focus("#findings a")
+    page.press("Enter")
+    assert page.evaluate("document.querySelector(':target').id") == "memory"
+    page.focus("#steps th:last-child button")
+    page.press("Tab", "Enter")
+    assert page.evaluate("document.activeElement.tagName") == "CANVAS"
+    assert span(page) == pytest.approx(1500 * float(step["duration_us"]))
+
+
 def test_a_hostile_name_stays_text(show, tmp_path):
     rows = [kernel(HOSTILE_NAME, 2000 * i, 9, shapes=HOSTILE_NAME, mte2_ratio=1) for i in range(5)]
     table = write_kernels(tmp_path / "<img src=y>.csv", rows)
@@ -120,6 +132,7 @@ def test_diff_plots_b_against_a_on_logarithmic_axes(show, tmp_path):
     (x0, y0), (x1, y1), (x2, y2) = sorted(page.evaluate(places))
     assert x1 == pytest.approx((x0 + x2) / 2) and (y1 - y0) / (y2 - y0) == pytest.approx(0.557, abs=0.001)
     assert "Correlation 0.998, mean error 10.0%" in page.texts("#plot text")
+    assert page.texts(".effects > *")[:3] == ["op1", "+15.0 µs", "op2"]
 
 
 def test_a_job_and_a_table_without_times(show, tmp_path):
@@ -127,7 +140,7 @@ def test_a_job_and_a_table_without_times(show, tmp_path):
         record_rank(tmp_path / "job", rank, 2, "--fault", "slow-rank")
     page = show("report", tmp_path / "job")
     assert page.texts("#findings dt") == ["slow-rank"] and len(page.texts("#ranks rect, canvas")) == 2 * 3 + 1
-    assert page.problems() == []
+    assert page.evaluate("timeline.slowOwners") == ["Rank 1"] and page.problems() == []
     (tmp_path / "t.csv").write_text("Name,Duration\n")
     assert show("report", tmp_path / "t.csv").texts("#operators .note") == ["0 kernels."]
 

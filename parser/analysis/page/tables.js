@@ -14,6 +14,7 @@ function element(tag, attributes = {}, ...children) {
 
 const known = (value) => value !== "N/A" && value !== undefined;
 const note = (text) => element("p", { class: "note" }, text);
+const pill = (text, tone) => element("span", { class: `pill ${tone}` }, text);
 const button = (text, click, attributes = {}) => element("button", { type: "button", click, ...attributes }, text);
 
 function scaled(size, step, units) {
@@ -29,11 +30,14 @@ const figures = {
   count: (value) => value.toLocaleString("en-US"),
   time: (us) => scaled(us * 1000, 1000, ["ns", "µs", "ms", "s"]),
   bytes: (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB"]),
-  percent: (value) => `${value.toFixed(1)}%`,
+  percent: (value) => `${(+value.toFixed(1)).toFixed(1)}%`,
   change: (value) => `${value > 0 ? "+" : ""}${value.toFixed(1)}%`,
   real: (value) => value.toFixed(3),
 };
 const figure = (kind, value) => (known(value) ? figures[kind](value) : "N/A");
+
+// For an axis, whose figures are round.
+const tersely = (format) => (value) => format(value).replace(/(\.\d*?)0+ /, "$1 ").replace(". ", " ");
 
 // An answer's rows as objects.
 function records(answer) {
@@ -56,64 +60,72 @@ function showTip(event, text) {
 
 const tipped = (text) => ({ pointermove: (event) => showTip(event, text), pointerleave: (event) => showTip(event) });
 
-function cell(section, field, value) {
-  const node = element("td", {}, figure(field.kind, value));
-  if (field.kind === "text") {
-    node.classList.add("text");
-    node.title = value;
+// Names tend to differ at both ends, so a long one loses its middle.
+function elided(text, tail = 16) {
+  const LONGEST_WHOLE = 24, letters = [...text], cut = letters.length - tail;
+  if (letters.length <= LONGEST_WHOLE) return text;
+  const part = (...range) => element("span", {}, letters.slice(...range).join(""));
+  return element("span", { class: "elided", title: text }, part(0, cut), part(cut));
+}
+
+// `reveal`, if there is a timeline, shows a stretch of time on it.
+function cell(section, { key, kind }, row, reveal) {
+  const value = row[key], text = figure(kind, value), align = kind === "text" ? "text" : "";
+  const td = (look, content, style = "") => element("td", { class: `${align} ${look}`, style }, content);
+  if (!known(value)) return td("unknown", text);
+  if (key === "message") return td("prose", text);
+  if (["verdict", "severity", "capture"].includes(key)) return td("", pill(text, text.split(" ")[0]));
+  if (kind === "text") return td("", /shapes|types/.test(key) ? elided(text, 0) : elided(text));
+  if (key === "start_us" && reveal) {
+    const show = () => reveal(1000 * value, 1000 * (value + row.duration_us));
+    return td("", button(text, show, { class: "link", title: "Show on the timeline" }));
   }
-  if (!known(value)) node.classList.add("unknown");
-  else if (field.key === "message") node.classList.add("prose");
-  else if (["verdict", "severity", "capture"].includes(field.key)) node.classList.add(value.split(" ")[0]);
-  else if (field.kind === "percent" && (section === "pipes" || /^(share|last)_/.test(field.key))) {
-    node.classList.add(section === "pipes" ? "heat" : "bar");
-    node.style.setProperty("--fill", `${Math.min(value, 100)}%`);
-  }
-  return node;
+  const fill = `--fill:${Math.max(0, Math.min(value / 100, 1))}`;
+  if (kind === "percent" && section === "pipes") return td(key === `${row.limit}_percent` ? "heat limit" : "heat", text, fill);
+  return /^(share|last|shortfall)_percent$/.test(key) ? td("bar", text, fill) : td("", text);
 }
 
 const textOrder = new Intl.Collator("en", { numeric: true });
 
 // Unknowns come last in either direction.
-function rowOrder(column, direction) {
-  return ({ [column]: a }, { [column]: b }) => {
+function rowOrder(key, direction) {
+  return ({ [key]: a }, { [key]: b }) => {
     if (!known(a) || !known(b)) return known(b) - known(a);
     return direction * (typeof a === "string" ? textOrder.compare(a, b) : a - b);
   };
 }
 
-// Gives the table, with its foot, and the search box that belongs to it.
-function makeTable(section, answer) {
-  const FIRST_ROWS = 10, MORE_ROWS = 100;
-  const rows = [...answer.rows];
-  const columns = answer.fields.map((_, i) => i).filter((i) => !i || rows.some((row) => known(row[i])));
+const isName = (field) => ["text", "id"].includes(field.kind);
+
+// Gives the table, with its foot, and the search box that belongs to it. A few rows need neither.
+function makeTable(section, answer, { hidden, reveal }) {
+  const FEW_ROWS = 4, MORE_ROWS = 100;
+  const rows = records(answer), isShort = answer.total <= FEW_ROWS;
+  const fields = answer.fields.filter(({ key }, i) => !hidden.includes(key) && (!i || rows.some((row) => known(row[key]))));
   const body = element("tbody"), status = element("span", { role: "status" });
-  let limit = FIRST_ROWS;
+  let limit = rows.length <= 12 ? 12 : 10;
 
   function draw() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const named = columns.filter((i) => ["text", "id"].includes(answer.fields[i].kind));
-    const has = (row, word) => named.some((i) => String(row[i]).toLowerCase().includes(word));
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean), named = answer.fields.filter(isName);
+    const has = (row, word) => named.some(({ key }) => String(row[key]).toLowerCase().includes(word));
     const found = rows.filter((row) => words.every((word) => has(row, word)));
-    const line = (row) => element("tr", {}, ...columns.map((i) => cell(section, answer.fields[i], row[i])));
+    const line = (row) => element("tr", {}, ...fields.map((field) => cell(section, field, row, reveal)));
     body.replaceChildren(...found.slice(0, limit).map(line));
     more.hidden = found.length <= limit;
-    status.textContent = found.length ? `${Math.min(limit, found.length)} of ${figures.count(found.length)} rows` : "No row matches";
+    status.textContent = found.length ? `${figures.count(Math.min(limit, found.length))} of ${figures.count(found.length)} rows` : "No row matches";
   }
 
-  function sortBy(column, header) {
-    const now = header.getAttribute("aria-sort");
-    const ascending = now ? now === "descending" : ["text", "id"].includes(answer.fields[column].kind);
+  function sortBy(field, header) {
+    const now = header.getAttribute("aria-sort"), ascending = now ? now === "descending" : isName(field);
     headers.forEach((other) => other.removeAttribute("aria-sort"));
     header.setAttribute("aria-sort", ascending ? "ascending" : "descending");
-    rows.sort(rowOrder(column, ascending ? 1 : -1));
+    rows.sort(rowOrder(field.key, ascending ? 1 : -1));
     draw();
   }
 
-  const headers = columns.map((i) => {
-    const { key, title, kind } = answer.fields[i];
-    const header = element("th", { scope: "col", class: kind === "text" ? "text" : "", "data-key": key });
-    header.append(button(title, () => sortBy(i, header)));
+  const headers = fields.map((field) => {
+    const header = element("th", { scope: "col", class: field.kind === "text" ? "text" : "", "data-key": field.key });
+    header.append(button(field.title, () => sortBy(field, header)));
     return header;
   });
   const search = element("input", { type: "search", placeholder: "Search", "aria-label": `Search ${answer.title}`, input: draw });
@@ -122,8 +134,8 @@ function makeTable(section, answer) {
     draw();
   });
   const cut = `This page holds the first ${figures.count(rows.length)} of ${figures.count(answer.total)} rows; --csv gives all.`;
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...headers)), body);
+  const table = element("table", { "aria-label": answer.title }, element("thead", {}, element("tr", {}, ...headers)), body);
   const foot = element("div", { class: "foot" }, more, status, answer.total > rows.length ? element("span", { class: "warn" }, cut) : null);
   draw();
-  return { search, parts: [element("div", { class: "scroll" }, table), foot] };
+  return { search: isShort ? null : search, parts: [element("div", { class: "scroll" }, table), isShort ? null : foot] };
 }

@@ -2,15 +2,24 @@
 
 const LANE_NAMES = { steps: "Steps", communication: "Collectives", ranges: "Ranges", framework: "Framework", api: "CANN" };
 const LANE_COLOURS = { steps: "step", communication: "exposed", ranges: "range", framework: "range", api: "host" };
-const GUTTER = 190, AXIS = 24, ROW = 20, FAMILY_COLOURS = 7;
+const MUTED_LANES = ["steps", "ranges", "framework", "api"];
+// On a narrow screen a lane's owner stands above it, not beside it.
+const OWNER_WIDTH = innerWidth < 700 ? 0 : 106, GUTTER = OWNER_WIDTH + 80, AXIS = 24, ROW = 22, FAMILY_COLOURS = 7;
+const LANE_ORDER = ["steps", "stream", "communication", "ranges", "framework", "api"];
+
+function orderLanes(lanes) {
+  const owners = [...new Set(lanes.map((lane) => lane.owner))];
+  const apart = (list, a, b) => list.indexOf(a) - list.indexOf(b);
+  return [...lanes].sort((a, b) => apart(owners, a.owner, b.owner) || apart(LANE_ORDER, a.kind, b.kind) || a.stream - b.stream);
+}
 
 // A row arrives as five numbers a block: start after the previous start, length, label, slices, busy time.
 function unpackRows(timeline) {
   const rows = [];
   let top = AXIS;
-  timeline.lanes.forEach((lane, i) => {
-    const first = !i || timeline.lanes[i - 1].owner !== lane.owner;
-    top += first ? 8 : 2;
+  orderLanes(timeline.lanes).forEach((lane, i, lanes) => {
+    const first = !i || lanes[i - 1].owner !== lane.owner;
+    top += !first ? 1 : OWNER_WIDTH ? 10 : ROW;
     lane.rows.forEach((numbers, depth) => {
       const starts = new Float64Array(numbers.length / 5);
       starts.forEach((_, k) => (starts[k] = (k ? starts[k - 1] : 0) + numbers[5 * k]));
@@ -48,8 +57,9 @@ function rankFamilies(timeline, rows) {
 }
 
 class Timeline {
-  constructor(data) {
+  constructor(data, slowOwners) {
     this.data = data;
+    this.slowOwners = slowOwners;
     this.rows = unpackRows(data);
     this.families = rankFamilies(data, this.rows);
     const colours = new Map(this.families.slice(0, FAMILY_COLOURS).map((family, i) => [family, `c${i}`]));
@@ -134,6 +144,12 @@ class Timeline {
     this.show(from - (to - from) / 10, to + (to - from) / 10);
   }
 
+  reveal(from, to) {
+    this.show(from - (to - from) / 4, to + (to - from) / 4);
+    this.canvas.closest("section").scrollIntoView();
+    this.canvas.focus({ preventScroll: true });
+  }
+
   keyActions() {
     return [
       [["+", "=", "w"], () => this.zoom(0.5)],
@@ -194,15 +210,15 @@ class Timeline {
       if (width > 36) {
         const text = merged ? `${numbers[5 * k + 3]} merged` : this.data.labels[label][0];
         const fits = (part) => pen.measureText(part).width < width - 8;
-        pen.fillStyle = colour("on-slice");
-        pen.fillText([text, text.split("/").at(-1), merged ? "" : this.data.labels[label][1]].find(fits) ?? "", left + 4, row.top + 13);
+        pen.fillStyle = colour(MUTED_LANES.includes(row.lane.kind) ? "ink" : "on-slice");
+        pen.fillText([text, text.split("/").at(-1), merged ? "" : this.data.labels[label][1]].find(fits) ?? "", left + 4, row.top + 14);
       }
       k = Math.max(k + 1, width < 1 ? blockAt(row, starts[k] + pixel) : 0);
     }
   }
 
   drawAxis(pen, colour, x, height) {
-    const step = Math.max(1, tickStep(this.to - this.from, Math.max(2, this.width / 110)));
+    const step = Math.max(1, tickStep(this.to - this.from, Math.max(3, this.width / 110)));
     const largest = Math.max(Math.abs(this.from), Math.abs(this.to));
     const power = Math.min(3, Math.floor(Math.log10(Math.max(largest, 1)) / 3));
     const places = Math.max(0, 3 * power - Math.floor(Math.log10(step)));
@@ -210,7 +226,8 @@ class Timeline {
       pen.fillStyle = colour("line");
       pen.fillRect(x(ns), 4, 1, height);
       pen.fillStyle = colour("soft");
-      pen.fillText(`${(ns / 1000 ** power).toFixed(places)} ${["ns", "µs", "ms", "s"][power]}`, x(ns) + 5, 15);
+      const text = `${(ns / 1000 ** power).toFixed(places)} ${["ns", "µs", "ms", "s"][power]}`;
+      if (x(ns) + 5 + pen.measureText(text).width <= GUTTER + this.width) pen.fillText(text, x(ns) + 5, 15);
     }
   }
 
@@ -227,10 +244,11 @@ class Timeline {
     this.drawAxis(pen, colour, x, canvas.clientHeight);
     for (const row of this.rows) {
       this.drawRow(pen, colour, row, x);
-      pen.fillStyle = colour("ink");
-      if (row.first) pen.fillText(row.lane.owner, 2, row.top + 13, 100);
+      const { owner } = row.lane, isSlow = this.slowOwners.includes(owner);
+      pen.fillStyle = colour(isSlow ? "warn" : "ink");
+      if (row.first) pen.fillText(isSlow ? `${owner} (slow)` : owner, 2, row.top + (OWNER_WIDTH ? 14 : -5), 100);
       pen.fillStyle = colour("soft");
-      if (!row.depth) pen.fillText(row.name, 108, row.top + 13, GUTTER - 112);
+      if (!row.depth) pen.fillText(row.name, OWNER_WIDTH + 2, row.top + 14, GUTTER - OWNER_WIDTH - 6);
     }
     if (!this.chosen) return;
     const { row, k } = this.chosen, left = Math.max(x(row.starts[k]), GUTTER), width = x(blockEnd(row, k)) - left;
@@ -240,18 +258,19 @@ class Timeline {
   }
 }
 
-function timelineParts(data) {
-  const timeline = new Timeline(data), { families } = timeline;
+function timelineParts(timeline) {
+  const { data, families } = timeline;
   const entries = families.slice(0, FAMILY_COLOURS).map((family, i) => [`c${i}`, family.slice(0, 40)]);
   if (families.length > FAMILY_COLOURS) entries.push(["other", "other operators"]);
+  if (data.lanes.some((lane) => lane.kind === "communication")) entries.push(["exposed", "collectives"]);
   const notes = [
     data.grain && `Aggregated: ${figures.count(data.slices)} slices are drawn as ${figures.count(data.blocks)} blocks. ` +
       `Those within ${figures.time(data.grain / 1000)} are merged, and paler where less busy; choose steps with --step to see each one.`,
     data.hidesCalls && "Only the outer three levels of calls, on the first threads, are drawn.",
     data.hidesRanks && "Only the first ranks and the slow ones are drawn; --timeline writes them all.",
   ];
-  const help = "Drag or press ← → to move. Click, then scroll or press + − to zoom, and 0 to reset. " +
-    "↑ ↓, comma and full stop choose a slice; Enter fits it.";
+  const help = [["← →", "or drag to move"], ["+ −", "or click and scroll to zoom"], ["0", "resets"], ["↑ ↓ , .", "choose a slice"], ["Enter", "fits it"]];
+  const hint = ([keys, text]) => element("span", {}, ...keys.split(" ").map((key) => element("kbd", {}, key)), ` ${text} `);
   return {
     controls: [
       button("Zoom in", () => timeline.zoom(0.5)),
@@ -262,7 +281,7 @@ function timelineParts(data) {
       element("div", { class: "scroll lanes" }, timeline.canvas),
       entries.length ? legend(entries) : null,
       timeline.readout,
-      element("p", { class: "note", id: "timeline-help" }, help),
+      element("p", { class: "note keys", id: "timeline-help" }, ...help.map(hint)),
       ...notes.filter(Boolean).map(note),
     ],
   };
