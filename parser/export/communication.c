@@ -141,7 +141,7 @@ void communication_entry(struct text *json, const struct traffic *traffic)
     text_add(json, "}}");
 }
 
-void communication_matrix_entry(struct text *json, const struct traffic *traffic)
+static void communication_matrix_entry(struct text *json, const struct traffic *traffic)
 {
     text_add(json, "{");
     array_each(link, &traffic->links) {

@@ -22,9 +22,8 @@ int communication_write(struct outputs *outputs, const struct model *model, unsi
 /* The same as a set of its own, in `folder`, or if that is NULL in the capture's `analyze`. */
 int export_communication(const struct model *model, const char *folder, unsigned files, struct error *error);
 
-/* For frameworks, which regroup the entries by step. Both append the JSON object that is a collective's entry. */
+/* For frameworks, which regroup the entries by step. Appends the JSON object that is a collective's entry. */
 void communication_entry(struct text *json, const struct traffic *traffic);
-void communication_matrix_entry(struct text *json, const struct traffic *traffic);
 
 /* What follows the @ in an entry's key, and stands in group_name: the hash in decimal, or N/A. */
 struct group_key {

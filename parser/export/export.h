@@ -66,7 +66,7 @@ static inline uint32_t lane_of(const struct model *model, uint16_t stream)
 
 /* Each part of the timeline is added by a function of this type. */
 typedef int timeline_maker(const struct model *model, struct timeline *timeline);
-timeline_maker add_calls, add_tasks, add_steps, add_collectives, add_overlap, add_frequency, add_damage;
+timeline_maker add_steps, add_collectives;
 
 extern const struct flow_kind host_to_device;
 

@@ -59,18 +59,6 @@ int timeline_keep(struct timeline *timeline,
     return moved ? 0 : -1;
 }
 
-int timeline_visit(const struct timeline *timeline, int (*receive)(void *context, const struct event *event),
-                   void *context)
-{
-    struct events events = {.receive = receive, .context = context};
-    array_each(series, &timeline->series) {
-        events.event.process = series->process;
-        for (size_t i = 0; i < series->count && !events.failed; i++)
-            series->write(series, i, &events);
-    }
-    return events.failed ? -1 : 0;
-}
-
 bool events_room(struct events *events, size_t bytes)
 {
     struct buffer *buffer = events->buffer;

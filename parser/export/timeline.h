@@ -101,8 +101,4 @@ struct flow_kind {
     bool numbered;
 };
 
-/* Calls `receive` for every event in the order of the series, until it returns non-zero. Texts last for the call. */
-int timeline_visit(const struct timeline *timeline, int (*receive)(void *context, const struct event *event),
-                   void *context);
-
 #endif

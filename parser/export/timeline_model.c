@@ -5,6 +5,8 @@
 #include "parser/export/events.h"
 #include "parser/export/usage.h"
 
+static timeline_maker add_damage, add_calls, add_tasks, add_frequency, add_overlap;
+
 static timeline_maker *const parts[] = {
     add_damage,  add_calls,      add_tasks,        add_steps,  add_collectives, add_frequency,
     add_overlap, add_user_marks, add_aicpu_phases, add_memory, add_samples,     add_os_calls,
@@ -47,7 +49,7 @@ static void write_damage(const struct series *series, size_t index, struct event
 }
 
 /* Whoever sees only the timeline must learn that it is not whole. */
-int add_damage(const struct model *model, struct timeline *timeline)
+static int add_damage(const struct model *model, struct timeline *timeline)
 {
     if (!ledger_damaged(&model->ledger))
         return 0;
@@ -76,7 +78,7 @@ static void write_call(const struct series *series, size_t index, struct events 
     event_end(events);
 }
 
-int add_calls(const struct model *model, struct timeline *timeline)
+static int add_calls(const struct model *model, struct timeline *timeline)
 {
     if (!model->calls.count)
         return 0;
@@ -159,7 +161,7 @@ static int add_task_series(const struct model *model, struct timeline *timeline,
     return timeline_add(timeline, (struct series){process, tasks->count, write, model, tasks->at});
 }
 
-int add_tasks(const struct model *model, struct timeline *timeline)
+static int add_tasks(const struct model *model, struct timeline *timeline)
 {
     array_each(device, &model->devices)
         if (add_task_series(model, timeline, device, &device->tasks, write_task) ||
@@ -182,7 +184,7 @@ static void write_frequency(const struct series *series, size_t index, struct ev
     event_end(events);
 }
 
-int add_frequency(const struct model *model, struct timeline *timeline)
+static int add_frequency(const struct model *model, struct timeline *timeline)
 {
     array_each(device, &model->devices)
         if (device->frequencies.count &&
@@ -206,7 +208,7 @@ static void write_overlap(const struct series *series, size_t index, struct even
     event_end(events);
 }
 
-int add_overlap(const struct model *model, struct timeline *timeline)
+static int add_overlap(const struct model *model, struct timeline *timeline)
 {
     struct overlap_lane *lanes = store_alloc(timeline->store, OVERLAP_KINDS, sizeof *lanes);
     array_each(device, &model->devices) {

@@ -75,7 +75,9 @@ static int search_folder(const struct search *search, const char *path, unsigned
     return result;
 }
 
-int analyse_find(const char *path, const struct framework *framework, struct listing *folders, struct error *error)
+/* In name order. Finding none is an error. */
+static int analyse_find(const char *path, const struct framework *framework, struct listing *folders,
+                        struct error *error)
 {
     *folders = (struct listing){0};
     struct path top;

@@ -51,12 +51,9 @@ extern const struct framework pytorch_framework, mindspore_framework;
 /* NULL, and an error that lists the names, if there is none of that name. */
 const struct framework *framework_find(const char *name, struct error *error);
 
-/* The folder itself if a framework claims it, else those below it, in name order. Finding none is an error. */
-int analyse_find(const char *path, const struct framework *framework, struct listing *folders, struct error *error);
-
 /*
- * Analyses every folder that analyse_find gives, and tells `done` of each, also of one that failed, which does not
- * stop the others. Returns -1 only if there was nothing to analyse or the work was cancelled.
+ * Analyses the folder if a framework claims it, else those below it, and tells `done` of each, also of one that failed,
+ * which does not stop the others. Returns -1 only if there was nothing to analyse or the work was cancelled.
  */
 int analyse_all(const char *path, const struct analyse_options *options,
                 void (*done)(void *context, const struct analysis *analysis), void *context, struct error *error);

@@ -21,7 +21,8 @@ struct join {
     bool by_batch, host_lost_launches;
 };
 
-bool host_is_damaged(const struct model *model, const char *part)
+/* Whether any host stream whose name holds `part` has lost records. */
+static bool host_is_damaged(const struct model *model, const char *part)
 {
     array_each(source, &model->capture.host.sources)
         if (source->account.damaged && strstr(source->stem, part))

@@ -68,8 +68,6 @@ static inline struct task_key key_of_task(const struct task *task)
 
 /* The schedulers of a chip; the list ends with NULL. */
 const struct log_family *const *log_families(const struct chip *chip);
-/* Whether any host stream whose name holds `part` has lost records. */
-bool host_is_damaged(const struct model *model, const char *part);
 
 /* A stage returns -1 if memory ran out or the work was cancelled, or else after setting the load's error. */
 typedef int model_stage(struct load *load);

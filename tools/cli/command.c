@@ -26,7 +26,7 @@ static const char *program_of(const struct command *command)
     return command->program ? command->program : "npuprof";
 }
 
-void command_print_help(const struct command *command, FILE *out)
+static void command_print_help(const struct command *command, FILE *out)
 {
     enum { HELP_COLUMN = 32 };
     fprintf(out, "usage: %s %s [options] %s\n\n%s\n\noptions:\n", program_of(command), command->name, command->operands,

@@ -42,7 +42,6 @@ struct command {
 
 /* Parses argv, which starts after the command's name, and runs the command. Returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
-void command_print_help(const struct command *command, FILE *out);
 
 /* The last value given for a flag, or NULL. */
 const char *argument(const struct arguments *arguments, const char *name);

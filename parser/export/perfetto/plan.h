@@ -51,7 +51,7 @@ void trace_plan_free(struct trace_plan *plan);
 /* Sorts the spans, and moves those that overlap without nesting to further tracks of the same name. */
 int plan_nest(struct trace_plan *plan, struct span *spans, size_t count);
 
-/* Gives the events of one item, as timeline_visit does. */
+/* Calls `receive` for each event of one item, until it returns non-zero. Texts last for the call. */
 int plan_visit_item(const struct trace_plan *plan, uint32_t item,
                     int (*receive)(void *context, const struct event *event), void *context);
 uint32_t plan_item_of_event(const struct trace_plan *plan, uint32_t event);

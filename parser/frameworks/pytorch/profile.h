@@ -182,9 +182,7 @@ int torch_tie_kernels(struct torch_profile *profile);
 int torch_time_steps(struct torch_profile *profile);
 int torch_follow_memory(struct torch_profile *profile);
 
-/* tree.c: the innermost op of a thread at an instant, or NO_INDEX. These two move hints, so one thread calls them. */
-uint32_t torch_op_at(struct torch_profile *profile, uint32_t thread, int64_t ns);
-/* The op that caused what a thread does at an instant, through the queue or directly. */
+/* tree.c: the op that caused what a thread does at an instant. It moves hints, so only one thread may call it. */
 struct cause {
     uint32_t op; /* or NO_INDEX */
     bool queued;

@@ -31,7 +31,8 @@ static uint32_t first_lasting_until(const struct torch_profile *profile, uint32_
     return op;
 }
 
-uint32_t torch_op_at(struct torch_profile *profile, uint32_t thread, int64_t ns)
+/* The innermost op of a thread at an instant, or NO_INDEX. */
+static uint32_t torch_op_at(struct torch_profile *profile, uint32_t thread, int64_t ns)
 {
     return first_lasting_until(profile, last_started(&profile->threads.at[thread].ops, ns), ns);
 }
