@@ -230,8 +230,8 @@ def test_a_hundred_cycles_with_live_producers(tmp_path):
     for capture in captures(tmp_path):
         assert launches(capture) == {"InCycle": 1} and len(data(capture, "device_0/hwts.data")) == 128
         assert balance(capture) == (len(data(capture, API)) // 40, 0)
-        for thread in (1, 2, 3):
-            numbers = serials(capture, API, 40)[thread]
+        by_thread = serials(capture, API, 40)
+        for numbers in (by_thread[thread] for thread in (1, 2, 3)):
             assert all(after == before + 1 for before, after in zip(numbers, numbers[1:]))
 
 
