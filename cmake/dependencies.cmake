@@ -24,3 +24,9 @@ npuprof_dependency(protobuf protobuf-c/protobuf-c.h protobuf-c)
 if(NPUPROF_STATIC_DEPENDENCIES)
   target_link_libraries(deps::sqlite INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
 endif()
+
+# For a shared library that may link jansson's archive.
+function(npuprof_allow_static_jansson target)
+  target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/static_jansson.c)
+  target_link_options(${target} PRIVATE LINKER:--wrap=stdin LINKER:--exclude-libs,libjansson.a)
+endfunction()

@@ -9,8 +9,9 @@ find_library(zstd_ARCHIVE libzstd.a REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS abi/*.c)
 add_library(npuprof_collector SHARED ${sources})
 target_link_libraries(npuprof_collector PRIVATE npuprof_collection npuprof_channels ${jansson_ARCHIVE} ${zstd_ARCHIVE})
+npuprof_allow_static_jansson(npuprof_collector)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Its threads last as long as the process, so it is never unloaded.
 target_link_options(npuprof_collector PRIVATE
-  LINKER:--version-script=${exports} LINKER:--wrap=stdin LINKER:-Bsymbolic LINKER:-z,nodelete LINKER:-z,now LINKER:-z,defs)
+  LINKER:--version-script=${exports} LINKER:-Bsymbolic LINKER:-z,nodelete LINKER:-z,now LINKER:-z,defs)
 set_target_properties(npuprof_collector PROPERTIES LINK_DEPENDS ${exports} SOVERSION 0)

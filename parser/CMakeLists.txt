@@ -4,6 +4,7 @@ npuprof_protobuf(npuprof_parser_core)
 # The public library is library.c and what that reaches.
 add_library(npuprof_parser SHARED library.c)
 target_link_libraries(npuprof_parser PRIVATE npuprof_parser_core)
+npuprof_allow_static_jansson(npuprof_parser)
 set_target_properties(npuprof_parser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/library.map)
 target_link_options(npuprof_parser PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library.map)

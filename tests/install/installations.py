@@ -8,8 +8,8 @@ from harness import ROOT, one, run, table
 
 VERSION = re.search(r'NPUPROF_VERSION "(.*)"', (ROOT / "include/npuprof/version.h").read_text())[1]
 JOB = ["run", "--chip=910", "--steps=2", "--layers=0"]
-# The job has five kernels a step.
-OPERATORS = 10
+# The job has five kernels and one AI CPU operator a step.
+OPERATORS = 12
 
 
 def outside(*command, env=None, **options):

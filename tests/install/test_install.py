@@ -139,18 +139,18 @@ def test_fetch_content(tmp_path):
 
 
 def test_the_collector_keeps_to_its_own_jansson_and_zstd(prefix, tmp_path):
-    """The application's come first in the search order, and abort when they are called."""
-    archives = [
-        outside("cc", f"-print-file-name=lib{name}.a").stdout.strip() for name in ("jansson", "zstd", "protobuf-c")
-    ]
-    names = set(re.findall(r" T (\w+)$", outside("nm", *archives).stdout, re.M))
-    assert {"json_object", "ZSTD_createCCtx", "protobuf_c_message_pack"} <= names
-    (tmp_path / "other.c").write_text("".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names))
-    outside("cc", "-shared", "-fPIC", tmp_path / "other.c", "-o", tmp_path / "other.so")
-    preload = f"LD_PRELOAD={tmp_path}/other.so:{prefix}/lib/libnpuprof_collector.so.0"
-    job = ["env", preload, prefix / "bin/npuprof-sim", *JOB]
-    outside(prefix / "bin/npuprof", "record", "-o", tmp_path, "--compress=on", "--", *job)
+    """The application's copies come first in the search order, and the loader logs whose symbols each file gets."""
+    collector = prefix / "lib/libnpuprof_collector.so.0"
+    preload = f"LD_PRELOAD=libjansson.so.4:libzstd.so.1:libprotobuf-c.so.1:{collector}"
+    job = ["env", preload, "LD_BIND_NOW=1", "LD_DEBUG=bindings", prefix / "bin/npuprof-sim", *JOB]
+    log = outside(prefix / "bin/npuprof", "record", "-o", tmp_path, "--compress=on", "--", *job).stderr
     check_export(tmp_path)
+    bound = re.findall(
+        r"binding file \S*?([\w-]+)\.so\S* \[0\] to \S*?([\w-]+)\.so\S* \[0\]: normal symbol .(\w+)", log
+    )
+    assert any(binding[:2] == ("libruntime", "libjansson") for binding in bound)
+    taken = {source for user, source, _ in bound if user == "libnpuprof_collector"}
+    assert "libc" in taken and not taken & {"libjansson", "libzstd", "libprotobuf-c"}
 
 
 def test_the_wheel(made, tmp_path):

@@ -37,7 +37,7 @@ static void command_print_help(const struct command *command, FILE *out)
             continue;
         int width = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
         width += fprintf(out, "--%s%s%s", flag->name, flag->value ? " " : "", flag->value ? flag->value : "");
-        if (width >= HELP_COLUMN) {
+        if (width + 2 > HELP_COLUMN) {
             fputc('\n', out);
             width = 0;
         }

@@ -13,6 +13,7 @@ sim_library(ascend_hal driver Threads::Threads)
 target_link_libraries(sim_driver PRIVATE npuprof_common)
 sim_library(profapi profapi)
 sim_library(runtime runtime sim_driver sim_profapi deps::jansson)
+npuprof_allow_static_jansson(sim_runtime)
 
 file(GLOB sources CONFIGURE_DEPENDS program/*.c)
 add_executable(npuprof-sim ${sources} ../cli/command.c)

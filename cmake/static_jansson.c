@@ -1,6 +1,6 @@
 /*
  * Debian builds libjansson.a for programs, not for libraries: json_loadf compares a file with `stdin` by an address
- * that a library cannot have. The linker sends that reference here. The collector never calls json_loadf.
+ * that a library cannot have. The linker sends that reference here. No library of ours calls json_loadf.
  */
 #include <stdio.h>
 
