@@ -1,6 +1,6 @@
 #include "common/text.h"
 
-#include <stdarg.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,11 +39,21 @@ void text_add(struct text *text, const char *string)
     text_append(text, string, strlen(string));
 }
 
+int text_format(char *buffer, size_t size, const char *format, va_list arguments)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), usual = uselocale(plain);
+    int length = vsnprintf(buffer, size, format, arguments);
+    uselocale(usual);
+    if (plain)
+        freelocale(plain);
+    return length;
+}
+
 void text_printf(struct text *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = text_format(NULL, 0, format, arguments);
     va_end(arguments);
     char *end = length < 0 ? NULL : text_reserve(text, (size_t)length);
     if (!end) {
@@ -51,7 +61,7 @@ void text_printf(struct text *text, const char *format, ...)
         return;
     }
     va_start(arguments, format);
-    text->length += (size_t)vsnprintf(end, (size_t)length + 1, format, arguments);
+    text->length += (size_t)text_format(end, (size_t)length + 1, format, arguments);
     va_end(arguments);
 }
 
@@ -98,8 +108,10 @@ void make_printable(char *text)
 {
     for (size_t i = 0, end = strlen(text), length; i < end; i += MAX(length, 1)) {
         length = utf8_length(text + i, end - i);
-        if (!length || (unsigned char)text[i] < ' ' || text[i] == 0x7f)
-            text[i] = '?';
+        unsigned char first = (unsigned char)text[i];
+        bool is_wide_control = length && first == 0xc2 && (unsigned char)text[i + 1] < 0xa0;
+        if (!length || first < ' ' || first == 0x7f || is_wide_control)
+            memset(text + i, '?', MAX(length, 1));
     }
 }
 

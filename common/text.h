@@ -2,6 +2,7 @@
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +22,8 @@ void text_append(struct text *text, const void *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_free(struct text *text);
+/* vsnprintf with a decimal point, whatever the locale of the program that has us as a library. */
+int text_format(char *buffer, size_t size, const char *format, va_list arguments) __attribute__((format(printf, 3, 0)));
 
 static inline const char *text_string(const struct text *text)
 {

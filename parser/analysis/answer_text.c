@@ -76,15 +76,13 @@ static size_t text_width(const char *text)
     return width;
 }
 
-/* Control characters in a name must not reach the terminal. */
+/* Control characters in a name must not reach the terminal, nor must bytes that are not UTF-8. */
 static void write_printable(struct text *out, const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        bool is_wide_control = byte == 0xc2 && i + 1 < length && (text[i + 1] & 0xe0) == 0x80;
-        text_append(out, byte < ' ' || byte == 0x7f || is_wide_control ? "?" : text + i, 1);
-        i += is_wide_control;
-    }
+    size_t start = out->length;
+    text_append(out, text, length);
+    if (!out->failed)
+        make_printable(out->bytes + start);
 }
 
 /* The longest start of a text that is at most so wide, in bytes. */

@@ -1,7 +1,6 @@
 #include "parser/capture/ledger.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "common/text.h"
 
 static const struct {
     const char *code;
@@ -41,7 +40,7 @@ void ledger_add(struct ledger *ledger, struct finding finding, const char *forma
     char message[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    text_format(message, sizeof message, format, arguments);
     va_end(arguments);
     finding.message = printable_copy(ledger->store, message);
     finding.file = printable_copy(ledger->store, finding.file);

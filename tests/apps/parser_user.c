@@ -1,5 +1,6 @@
 /* Uses the parser's public functions: prints the operators and the ledger of a capture, and exports its tables. */
 #include <inttypes.h>
+#include <locale.h>
 #include <stdio.h>
 
 #include <npuprof/parser.h>
@@ -28,6 +29,7 @@ static int use(struct npuprof_profile *profile, const char *folder, struct npupr
 
 int main(int argc, char **argv)
 {
+    setlocale(LC_ALL, "");
     struct npuprof_error error = {"usage: parser_user CAPTURE FOLDER"};
     struct npuprof_profile *profile = argc == 3 ? npuprof_profile__open(argv[1], NULL, &error) : NULL;
     int failed = !profile || use(profile, argv[2], &error);

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from forge import Capture, at
 from harness import BUILD, run, table
 
@@ -28,3 +29,21 @@ def test_failures_come_back_as_messages(tmp_path):
         Capture().write(tmp_path, name=name)
     result = run(PROGRAM, tmp_path, "", status=1)
     assert "holds 2 captures" in result.stdout and result.stderr == ""
+
+
+def test_a_decimal_comma_in_the_programs_locale_changes_no_byte(tmp_path):
+    definition = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
+    run("localedef", "-c", tmp_path / "comma", input=definition, status=None)
+    comma = {"LOCPATH": str(tmp_path), "LC_ALL": "comma"}
+    if run("printf", "%.1f", 1, env=comma).stdout != "1,0":
+        pytest.skip("localedef made no locale")
+    capture = Capture()
+    capture.operator(10, 20.5, "whole", 1, 1, blocks=3)
+    capture.counters(20, 1, 1, 5000, [1234])
+    capture.launch(28, "hung", 1, 2)
+    capture.event(30, 1, 2, is_end=False)
+    path, results = capture.write(tmp_path), []
+    for folder, env in (tmp_path / "a", {"LC_ALL": "C"}), (tmp_path / "b", comma):
+        printed = run(PROGRAM, path, folder, env=env).stdout
+        results.append((printed, {file.name: file.read_bytes() for file in folder.iterdir()}))
+    assert results[0] == results[1] and "started 0.000030 s into the run" in printed

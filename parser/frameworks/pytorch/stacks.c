@@ -19,6 +19,8 @@ static void add_folded(struct text *text, struct string stack)
     for (size_t i = first; i < text->length; i++)
         if ((unsigned char)text->bytes[i] < ' ')
             text->bytes[i] = ' ';
+    if (!text->failed)
+        make_printable(text->bytes + first);
 }
 
 static int write_stacks(struct outputs *outputs, const struct torch_profile *profile, bool on_device)
