@@ -1,6 +1,7 @@
 #include "collector/settings.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,12 +40,15 @@ static int to_text(const struct option *option, const json_t *value, struct text
 {
     bool is_number = option->type == OPTION_NUMBER || option->type == OPTION_RATE;
     bool is_list = option->type == OPTION_SET || strcmp(option->values, "LIST") == 0;
-    if (json_is_string(value) && !is_number)
+    if (json_is_string(value))
         text_add(text, json_string_value(value));
     else if (json_is_boolean(value) && (option->type == OPTION_SWITCH || starts_with(option->values, "off|")))
         text_add(text, json_is_true(value) ? "on" : "off");
     else if (json_is_integer(value) && (is_number || option->type == OPTION_RANGE))
         text_printf(text, "%lld", json_integer_value(value));
+    else if (is_number && json_is_real(value) && fabs(json_real_value(value)) < 1e15 &&
+             (double)(long long)json_real_value(value) == json_real_value(value))
+        text_printf(text, "%lld", (long long)json_real_value(value));
     else if (!is_list || join_strings(value, text))
         return error_set(error, "expected %s",
                          is_number                       ? "a whole number"

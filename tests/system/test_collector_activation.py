@@ -102,6 +102,8 @@ def test_a_device_opening_is_enough_and_the_folder_stays_put(tmp_path):
             },
         ),
         ({"profiler_level": "Level0"}, {"ai_core_profiling": "off", "prof_level": "level0"}),
+        ({"sys_hardware_mem_freq": "20"}, {"memInterval": 50}),
+        ({"sys_hardware_mem_freq": 20.0}, {"memInterval": 50}),
         ({"task_time": "l0", "aic_metrics": "Custom:73,0x8"}, {"ai_core_profiling_events": "0x49,0x8"}),
     ],
 )
