@@ -41,9 +41,10 @@ static int decode_cpu_line(struct rounds *rounds, struct reader *reader, const c
         reader_use(reader);
         return 0;
     }
-    if (!fields++ || !next_u64(&cursor, &id) || !skip_words(&fields, WORDS_BEFORE_USER_TIME) ||
-        !next_u64(&fields, &user) || !next_u64(&fields, &system) || !skip_words(&fields, WORDS_BEFORE_CPU) ||
-        !next_u64(&fields, &number) || number >= MOST_CPUS)
+    fields = fields ? fields + 1 : "";
+    if (!next_u64(&cursor, &id) || !skip_words(&fields, WORDS_BEFORE_USER_TIME) || !next_u64(&fields, &user) ||
+        !next_u64(&fields, &system) || !skip_words(&fields, WORDS_BEFORE_CPU) || !next_u64(&fields, &number) ||
+        number >= MOST_CPUS)
         return reader_reject_line(reader, "a thread's line of /proc/PID/stat");
     reader_use(reader);
     uint32_t *index = map_slot(store, &cpu->thread_of, id);
@@ -164,10 +165,9 @@ static int decode_network_line(struct rounds *rounds, struct reader *reader, con
 {
     enum { WORDS_BEFORE_SENT = 7 };
     struct network_rounds *network = (struct network_rounds *)rounds;
-    const char *name = line + strspn(line, " "), *colon = strrchr(line, ':'), *cursor = colon;
+    const char *name = line + strspn(line, " "), *colon = strrchr(line, ':'), *cursor = colon ? colon + 1 : "";
     uint64_t received, sent;
-    if (!cursor++ || !next_u64(&cursor, &received) || !skip_words(&cursor, WORDS_BEFORE_SENT) ||
-        !next_u64(&cursor, &sent))
+    if (!next_u64(&cursor, &received) || !skip_words(&cursor, WORDS_BEFORE_SENT) || !next_u64(&cursor, &sent))
         return reader_reject_line(reader, "a line of /proc/net/dev");
     struct card *card = find_card(network, name, (size_t)(colon - name));
     if (!card) {

@@ -58,8 +58,9 @@ static int decode_perf_line(void *context, struct reader *reader, char *line)
     }
     call.name = cursor + strlen(after_duration);
     const char *slash = memrchr(call.name, '/', strcspn(call.name, "("));
-    if (slash++ && scan_u64(&slash, &call.thread))
-        call.name = slash;
+    cursor = slash ? slash + 1 : "";
+    if (scan_u64(&cursor, &call.thread))
+        call.name = cursor;
     call.name += strspn(call.name, " .");
     call.name += starts_with(call.name, resumed) ? strlen(resumed) : 0;
     call.time = perf_time(tracing, call.time);
@@ -72,10 +73,10 @@ static int decode_ltrace_line(void *context, struct reader *reader, char *line)
     static const char thread[] = "[pid ", resumed[] = " <... ";
     struct tracing *tracing = context;
     struct traced_call call = {WALL_NS, .thread = tracing->sampling->folder->capture->pid};
-    const char *cursor = line, *duration = strrchr(line, '<');
+    const char *cursor = line, *bracket = strrchr(line, '<'), *duration = bracket ? bracket + 1 : "";
     if (starts_with(line, thread) && (cursor += strlen(thread)) && next_u64(&cursor, &call.thread))
         cursor += *cursor == ']';
-    if (!next_fixed(&cursor, 9, &call.time) || !duration++ || !next_fixed(&duration, 9, &call.duration_ns) ||
+    if (!next_fixed(&cursor, 9, &call.time) || !next_fixed(&duration, 9, &call.duration_ns) ||
         strcmp(duration, ">") != 0) {
         reader_skip(reader); /* an unfinished call, a signal or a remark */
         return 0;
