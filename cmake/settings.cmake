@@ -26,6 +26,8 @@ endif()
 if(NPUPROF_SANITIZE MATCHES "fuzzer")
   # tests/fuzz/fuzz.c decides which of these reports are fatal.
   add_compile_options(-fsanitize-recover=pointer-overflow)
+  # Tracing comparisons takes more than half of the time, and the seeds have every magic number already.
+  add_compile_options(-fno-sanitize-coverage=trace-cmp)
 endif()
 
 # A static library of every C file in and below the current folder.

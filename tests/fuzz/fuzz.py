@@ -6,9 +6,11 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import namedtuple
 from pathlib import Path
 
@@ -16,6 +18,8 @@ import seeds
 from harness import BUILD
 
 FOLDER = BUILD / "fuzz"
+TALLY = FOLDER / "tally.tsv"
+stopping = threading.Event()
 SLICE = r"\.slice_\d+(\.zst)?$"
 MINDSPORE_TABLES = r"(op_summary|op_statistic|step_trace)(_\d{1,3})*\.csv"
 MINDSPORE_FILES = r"\w+\.pb|\w+_profiling_\d+\.\w+|\w+_utilization_\d+\.json|host_info(_\d+\.csv)?"
@@ -28,6 +32,7 @@ TARGETS = {
     "side_files": Target("capture", seeds.capture_seeds(rf"^(?!.*{SLICE})"), 500),
     "pytorch": Target("analyse", seeds.folder_seeds("FRAMEWORK"), 500),
     "mindspore": Target("analyse", seeds.folder_seeds(MINDSPORE, f"{MINDSPORE}|profiler_info"), 500),
+    "report": Target("report", seeds.report_seeds, 500),
     "pack": Target("pack", seeds.pack_seeds, 2000),
     "table": Target("table", seeds.table_seeds, 1000),
     "options": Target("options", seeds.option_seeds, 10000),
@@ -47,7 +52,18 @@ def children_cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def fuzz(name, scratch, *arguments):
+def wait_for(process, cpu_seconds):
+    """libFuzzer's own limit goes by the wall clock, which says little on a busy machine. SIGUSR1 ends it in order."""
+    while True:
+        try:
+            return process.wait(timeout=None if cpu_seconds is None else 1)
+        except subprocess.TimeoutExpired:
+            times = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+            if stopping.is_set() or sum(map(int, times)) / os.sysconf("SC_CLK_TCK") > cpu_seconds:
+                process.send_signal(signal.SIGUSR1)
+
+
+def fuzz(name, scratch, *arguments, cpu_seconds=None):
     """Runs libFuzzer once. Returns whether it found nothing, the CPU seconds that it got and its number of runs."""
     (FOLDER / "findings").mkdir(exist_ok=True)
     log, before = FOLDER / f"{name}.log", children_cpu_seconds()
@@ -55,12 +71,14 @@ def fuzz(name, scratch, *arguments):
     command += ["-timeout=60", "-malloc_limit_mb=512", "-close_fd_mask=3", "-print_final_stats=1", *arguments]
     settings = {"TMPDIR": str(scratch), "ASAN_OPTIONS": "malloc_context_size=0"}
     with log.open("wb") as output:
-        status = subprocess.run(command, stdout=output, stderr=output, env={**os.environ, **settings}).returncode
+        process = subprocess.Popen(command, stdout=output, stderr=output, env={**os.environ, **settings})
+        status = wait_for(process, cpu_seconds)
     text, seconds = log.read_text(errors="replace"), children_cpu_seconds() - before
     runs = int((re.findall(r"number_of_executed_units: (\d+)", text) or [0])[-1])
     edges = (re.findall(r" cov: (\d+)", text) or [0])[-1]
     if status:
-        print(re.split(r"^#\d+\t.*\n", text, flags=re.M)[-1][-8000:])
+        lines = re.split(r"^#\d+\t.*\n", text, flags=re.M)[-1].splitlines()
+        print(*[line for line in lines if not re.match(r" +#\d+ .*(BuildId| fuzzer::)|stat::", line)][-80:], sep="\n")
     print(f"{name}: {'FAILED' if status else 'passed'}, {runs} runs, {edges} edges, {seconds:.0f} s of CPU", flush=True)
     return not status, seconds, runs
 
@@ -73,26 +91,30 @@ def short_pass(name, inputs, scratch):
     return fuzz(name, scratch, corpus, f"-runs={runs}", "-seed=1", "-use_cmp=0", "-reload=0")[0]
 
 
+def tallied(name):
+    """The CPU seconds and the runs that a target has had."""
+    rows = [line.split("\t") for line in TALLY.read_text().splitlines() if line.startswith(f"{name}\t")]
+    return sum(float(row[1]) for row in rows), sum(int(row[2]) for row in rows)
+
+
 def long_run(name, inputs, scratch, seconds):
-    """Goes on from the corpus of earlier runs until the target has had so much CPU time, and adds that to a tally."""
-    corpus, tally = FOLDER / "corpus" / name, FOLDER / "tally.tsv"
-    write_seeds(TARGETS[name], inputs, corpus)
-    passed = True
-    while passed and seconds > 0:
-        passed, used, runs = fuzz(name, scratch, corpus, f"-max_total_time={int(seconds) + 1}")
-        seconds -= used
-        with tally.open("a") as file:
-            print(name, f"{used:.1f}", runs, "passed" if passed else "failed", sep="\t", file=file)
-    rows = [line.split("\t") for line in tally.read_text().splitlines() if line.startswith(f"{name}\t")]
-    print(
-        f"{name}: {sum(float(row[1]) for row in rows):.0f} s of CPU and {sum(int(row[2]) for row in rows)} runs so far"
-    )
+    """Goes on from the corpus of earlier runs until the tally has so much CPU time for the target."""
+    corpus, passed = FOLDER / "corpus" / name, True
+    TALLY.touch()
+    if tallied(name)[0] < seconds and not stopping.is_set():
+        write_seeds(TARGETS[name], inputs, corpus)
+        passed, used, runs = fuzz(name, scratch, corpus, cpu_seconds=seconds - tallied(name)[0])
+        with TALLY.open("a") as file:
+            print(name, f"{used:.2f}", runs, "passed" if passed else "failed", sep="\t", file=file)
+    print("{}: {:.0f} s of CPU and {} runs so far".format(name, *tallied(name)))
     return passed
 
 
 def main():
     parser = argparse.ArgumentParser(prog="tools/dev fuzz")
-    parser.add_argument("seconds", nargs="?", type=int, help="CPU time for each target; without it, the short pass")
+    parser.add_argument(
+        "seconds", nargs="?", type=int, help="total CPU time for each target; without it, the short pass"
+    )
     parser.add_argument("targets", nargs="*", help=f"some of {', '.join(TARGETS)}; by default all")
     parser.add_argument("--keep-inputs", action="store_true", help="make seeds from the last run's inputs")
     options = parser.parse_args()
@@ -108,11 +130,12 @@ def main():
             seeds.simulate_inputs(inputs / "simulated")
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
         if options.seconds:
+            signal.signal(signal.SIGTERM, lambda *_: stopping.set())
             results = [long_run(name, inputs, Path(scratch), options.seconds) for name in names]
         else:
             results = [short_pass(name, inputs / "forged", Path(scratch)) for name in names]
     print(f"fuzz: {sum(results)} passed, {len(results) - sum(results)} failed")
-    return not all(results)
+    return stopping.is_set() or not all(results)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
  * Sends the input to the collector's control thread, over a socket in the scratch folder. The job behind the socket is
  * the stand-in below, since a real one would write wherever the input's settings say.
  */
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -74,9 +75,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     control_send(socket, data,
                  MIN(size, sizeof(struct control_greeting) + MESSAGE_LIMIT * sizeof(struct control_message)));
     shutdown(socket, SHUT_WR);
+    /* libFuzzer's timer interrupts the waiting. */
     struct control_message answer;
-    REQUIRE(control_receive(socket, &answer, sizeof answer) && answer.type == CONTROL_GREETED, "no greeting came back");
-    for (char rest[PATH_MAX]; recv(socket, rest, sizeof rest, 0) > 0;)
+    REQUIRE(TEMP_FAILURE_RETRY(recv(socket, &answer, sizeof answer, 0)) == sizeof answer &&
+                answer.type == CONTROL_GREETED,
+            "no greeting came back");
+    for (char rest[PATH_MAX]; TEMP_FAILURE_RETRY(recv(socket, rest, sizeof rest, 0)) > 0;)
         continue;
     close(socket);
     return 0;

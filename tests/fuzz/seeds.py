@@ -9,12 +9,14 @@ import sys
 import tarfile
 
 from harness import ROOT, run
+from reports import record_rank
 
 # The tests in these files make every kind of record by hand, so they are run for what they leave behind.
 FORGING_TESTS = "aicpu communication damage export host_samplers marks memory model pmu samplers"
 FORGING_TESTS += " mindspore_inputs pytorch_device pytorch_host"
 LARGEST_SEED = 96 << 10
-OUTPUTS = re.compile(r"mindstudio_profiler_output|ASCEND_PROFILER_OUTPUT|\.db$")
+INPUTS = r"^(?!.*(mindstudio_profiler_output|ASCEND_PROFILER_OUTPUT|\.db$))"
+ANSWERED = r"(op_summary|kernel_details|step_trace_\d|memory_record|npu_m|operator_memory|msprof_\d|trace_view|_matrix)"
 SAMPLERS = [
     "--sys-hardware-mem=on",
     "--sys-interconnection-profiling=on",
@@ -28,6 +30,11 @@ def forge_inputs(folder):
     files = [ROOT / "tests" / "system" / f"test_{name}.py" for name in FORGING_TESTS.split()]
     pytest = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={folder}"]
     run(*pytest, *filter(os.path.exists, files), status=None, timeout=None)
+    for fault, ranks in ("slow-rank", 3), ("leak", 2):
+        job = folder / f"job-{fault}"
+        for rank in range(ranks):
+            record_rank(job, rank, ranks, "--steps=5", "--layers=1", "--fault", fault, options=DETAILS)
+        run("npuprof", "export", job, "--shard=0/1")
 
 
 def simulate_inputs(folder):
@@ -42,10 +49,10 @@ def simulate_inputs(folder):
             run("npuprof", "record", "-o", folder / f"{chip}-{name}", "--export=off", *record, "--", *job)
 
 
-def files_in(folder):
-    """The relative paths and the contents of a folder's inputs, or nothing if they are too large."""
+def files_in(folder, wanted=INPUTS):
+    """The relative paths that match `wanted` and their contents, or nothing if they are too large."""
     paths = [path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink()]
-    paths = [path for path in paths if not OUTPUTS.search(str(path.relative_to(folder))) and os.access(path, os.R_OK)]
+    paths = [path for path in paths if re.search(wanted, str(path.relative_to(folder))) and os.access(path, os.R_OK)]
     if sum(path.stat().st_size for path in paths) > LARGEST_SEED:
         return {}
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
@@ -78,6 +85,17 @@ def folder_seeds(mark, wanted=""):
             yield bundle({f"{folder.name}/{path}": data for path, data in files.items()}, r"^(?!.*/(PROF_|JOB))")
 
     return make
+
+
+def report_seeds(inputs):
+    """Exported folders, with a timeline if it is small, and the tables or summaries of the ranks of a job."""
+    tables = [*inputs.rglob("op_summary*.csv"), *inputs.rglob("kernel_details.csv")]
+    for folder in sorted({path.parent for path in tables}):
+        files = files_in(folder, rf"{ANSWERED}.*\.(csv|json)$") or files_in(folder, rf"{ANSWERED}.*\.csv$")
+        yield bundle({f"{folder.name}/{path}": data for path, data in files.items()}, "")
+    for job in sorted(inputs.rglob("job-*")):
+        for wanted in "npuprof_summary", "op_summary|step_trace_":
+            yield bundle(files_in(job, wanted), "")
 
 
 def pack_seeds(inputs):
