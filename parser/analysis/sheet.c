@@ -10,7 +10,7 @@
 #include "parser/analysis/csv_rows.h"
 #include "parser/analysis/numeral.h"
 
-enum { TITLE_ROWS = 50, TITLE_BYTES = 96, PLAIN_SURVEY_ROWS = 1000, SPREADSHEET_DIGITS = 15 };
+enum { MOST_COLUMNS = 1 << 16, TITLE_ROWS = 50, TITLE_BYTES = 96, PLAIN_SURVEY_ROWS = 1000, SPREADSHEET_DIGITS = 15 };
 enum { SEEN_POINT = 1, SEEN_COMMA = 2 };
 #define ABSENT SIZE_MAX
 
@@ -92,7 +92,7 @@ static size_t place_columns(struct sheet *sheet, const struct csv_rows *row)
     for (size_t column = 0; column < sheet->count; column++) {
         struct place *place = &sheet->places[column];
         *place = (struct place){.position = ABSENT, .twin = ABSENT};
-        for (size_t position = 0; position < row->count; position++) {
+        for (size_t position = 0; position < MIN(row->count, MOST_COLUMNS); position++) {
             uint64_t factor = match_title(&sheet->columns[column], csv_rows_cell(row, position));
             if (factor && place->factor)
                 place->twin = position;
@@ -135,6 +135,9 @@ static int find_header(struct sheet *sheet)
     for (size_t row = 0; row <= header_row; row++)
         if (csv_rows_next(&sheet->header) < 0)
             return refuse_row(sheet, &sheet->header);
+    if (sheet->header.count > MOST_COLUMNS)
+        return error_set(sheet->error, "%s: line %zu: past the limit of %d columns", sheet->path, sheet->header.line,
+                         MOST_COLUMNS);
     place_columns(sheet, &sheet->header);
     return 0;
 }

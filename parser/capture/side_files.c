@@ -3,7 +3,12 @@
 #include <inttypes.h>
 #include <time.h>
 
-enum { LARGEST_SIDE_FILE = 64 << 20, MOST_JSON_VALUES = 1 << 23, HORIZON_SECONDS = 86400 };
+enum {
+    LARGEST_SIDE_FILE = 64 << 20,
+    LARGEST_RESULTS_FILE = 256 << 20,
+    MOST_JSON_VALUES = 1 << 23,
+    HORIZON_SECONDS = 86400
+};
 enum { JOB_PLATFORM = 1, JOB_TICK_HZ = 100000000, JOB_CORE_MHZ = 1000, JOB_CORES = 32 };
 /* About the year 2096 and 63 years of uptime: sums of such times fit in 64 bits. */
 #define LATEST_WALL_US 4000000000000000
@@ -19,11 +24,11 @@ static int check_value_count(const struct text *text, const char *path, struct e
                                      : 0;
 }
 
-json_t *json_object_read(const char *path, struct error *error)
+static json_t *read_json(const char *path, size_t limit, struct error *error)
 {
     struct text text = {0};
     json_t *root = NULL;
-    if (!file_read(path, LARGEST_SIDE_FILE, &text, error) && !check_value_count(&text, path, error)) {
+    if (!file_read(path, limit, &text, error) && !check_value_count(&text, path, error)) {
         /* Process and host names are copied into these files in whatever encoding they have. */
         for (size_t i = 0, length; i < text.length; i += MAX(length, 1))
             if ((length = utf8_length(text.bytes + i, text.length - i)) == 0)
@@ -44,6 +49,16 @@ json_t *json_object_read(const char *path, struct error *error)
     json_decref(root);
     error_set(error, "%s: not a JSON object", path);
     return NULL;
+}
+
+json_t *json_object_read(const char *path, struct error *error)
+{
+    return read_json(path, LARGEST_SIDE_FILE, error);
+}
+
+json_t *json_results_read(const char *path, struct error *error)
+{
+    return read_json(path, LARGEST_RESULTS_FILE, error);
 }
 
 /* A side file being read. */

@@ -11,5 +11,7 @@ void side_files_assume(struct folder *folder);
 
 /* Reads a small JSON object, also after Windows has saved it. NULL on failure. */
 json_t *json_object_read(const char *path, struct error *error);
+/* The same with more room, for what an analysis wrote. */
+json_t *json_results_read(const char *path, struct error *error);
 
 #endif

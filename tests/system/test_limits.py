@@ -1,5 +1,6 @@
 """Input past a limit in docs/limits.md is refused by name, within a cap on memory and on processor time."""
 
+import json
 import os
 import resource
 import struct
@@ -8,7 +9,8 @@ import tarfile
 import pytest
 from forge import Capture
 from harness import SANITIZE, one, run
-from test_mindspore_inputs import HEADER
+from test_host_samplers import cpu_lines, host, stat
+from test_mindspore_inputs import HEADER, operator
 from test_pack import BLOCK_BYTES, frame
 from torch_records import Recorder
 
@@ -127,3 +129,77 @@ def test_the_length_of_a_row(tmp_path, row):
 def test_the_size_of_a_memory_plan(tmp_path):
     grow(tmp_path / "memory_usage_0.pb", 100 << 30)
     assert f"memory_usage_0.pb: larger than the limit of {1 << 30} bytes" in capped("analyse", tmp_path, status=1)
+
+
+@pytest.mark.parametrize("command", ["analyse", "report"])
+def test_the_number_of_columns(tmp_path, command):
+    (tmp_path / "op_summary.csv").write_text(HEADER.strip() + ",x" * 4_000_000)
+    assert "op_summary.csv: line 1: past the limit of 65536 columns" in capped(command, tmp_path, status=1)
+
+
+def test_the_text_above_a_header(tmp_path):
+    (tmp_path / "op_summary.csv").write_text("x" * MIB + "\n" + HEADER)
+    assert "op_summary.csv: missing columns" in capped("report", tmp_path, status=1)
+
+
+@pytest.fixture
+def tables(tmp_path):
+    (tmp_path / "op_summary.csv").write_text(HEADER + operator("a", 100, 2))
+    return tmp_path
+
+
+def test_the_size_of_a_timeline_and_of_one_event(tables):
+    grow(tables / "msprof_1.json", 100 << 30)
+    assert "msprof_1.json is too large to read quickly" in capped("report", tables, "--json", status=0)
+    (tables / "msprof_1.json").write_text('[{"args":[' + "{}," * 10_000_000 + "{}]}]")
+    assert "msprof_1.json is not a whole timeline" in capped("report", tables, "--json", status=0)
+
+
+@pytest.mark.parametrize("name", ["communication_matrix.json", "npuprof_summary.json"])
+def test_the_size_of_an_earlier_result(tables, name):
+    path = tables / name if "summary" in name else tables
+    grow(tables / name, 100 << 30)
+    assert f"{name}: larger than the limit of {256 * MIB} bytes" in capped("report", path, status=1)
+    (tables / name).write_text('{"a":[' + "{}," * 5_000_000)
+    assert f"{name}: past the limit of {2**23} JSON values" in capped("report", path, status=1)
+
+
+def test_a_pipe_in_place_of_a_result_is_not_waited_for(tables):
+    os.mkfifo(tables / "diagnostics.json")
+    os.mkfifo(tables / "communication_matrix.json")
+    assert "communication_matrix.json: not a regular file" in capped("report", tables, status=1)
+    (tables / "communication_matrix.json").unlink()
+    capped("report", tables, status=0)
+
+
+def test_the_number_of_members_of_a_pack(tmp_path):
+    """One folder over and over, which the zstd program packs into next to nothing."""
+    folder = tarfile.TarInfo("folder")
+    folder.type = tarfile.DIRTYPE
+    (tmp_path / "pack").write_bytes(folder.tobuf() * 20_000)
+    run("zstd", "-q", tmp_path / "pack")
+    most = 10_000 + (tmp_path / "pack.zst").stat().st_size // 16
+    assert f"more than the {most} members allowed" in capped("check", tmp_path / "pack.zst", status=1)
+
+
+def test_device_ids(tmp_path):
+    forged = Capture(devices=(63, 64))
+    for device in 63, 64:
+        forged.task(10, 20, 1, 1, device=device)
+    streams = json.loads(capped("check", "--json", forged.write(tmp_path), status=0))["streams"]
+    assert {stream["name"].split("/")[0] for stream in streams} == {"host", "device_63"}
+
+
+def test_times_and_cpus(tmp_path):
+    """The capture lasts 10 s."""
+    forged = host({"host_cpu.data": [*cpu_lines(), stat(13, 5, 8191), stat(14, 5, 8192)]})
+    for task, seconds in (2, 86_400), (3, 86_400 + 30):
+        forged.task(seconds * 10**6, seconds * 10**6 + 1, 1, task)
+    streams = json.loads(capped("check", "--json", forged.write(tmp_path), status=3))["streams"]
+    rejected = {stream["name"]: stream["rejected"] for stream in streams if stream["rejected"]}
+    assert rejected == {"host/host_cpu.data": 1, "device_0/stars_soc.data": 2}
+
+
+def test_the_length_of_a_list_in_an_option():
+    run("npuprof", "env", "--mstx-domain-include", "x" * 1023)
+    assert "mstx-domain-include" in run("npuprof", "env", "--mstx-domain-include", "x" * 1024, status=2).stderr

@@ -4,9 +4,10 @@
 #include "common/sort.h"
 #include "parser/analysis/csv_rows.h"
 #include "parser/analysis/input/input.h"
+#include "parser/capture/side_files.h"
 
 /* A timeline is parsed at some tens of megabytes a second. Older ones have times as doubles, good to 250 ns. */
-enum { LARGEST_TRACE_MIB = 256, MATCH_NS = 300 };
+enum { LARGEST_TRACE_MIB = 256, LARGEST_EVENT_BYTES = 2 << 20, MATCH_NS = 300 };
 
 struct arrow {
     enum layer layer;
@@ -92,10 +93,11 @@ static int read_events(struct trace *trace, const char *next, const char *end)
         if (next == end || *next == ']')
             return next == end;
         json_error_t position;
-        json_t *event = json_loadb(next, (size_t)(end - next), JSON_DISABLE_EOF_CHECK, &position);
+        size_t room = (size_t)MIN(end - next, LARGEST_EVENT_BYTES);
+        json_t *event = json_loadb(next, room, JSON_DISABLE_EOF_CHECK, &position);
         /* A connection id of -1 is printed unsigned, and overflows jansson's integers. */
         if (!event)
-            event = json_loadb(next, (size_t)(end - next), JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &position);
+            event = json_loadb(next, room, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &position);
         int result = event ? take_event(trace, event) : 1;
         json_decref(event);
         if (result)
@@ -183,11 +185,10 @@ int load_link_matrix(struct profile *profile, const char *path, struct error *er
 {
     if (!profile->devices.count)
         return 0;
-    json_error_t fault;
-    json_t *matrix = json_load_file(path, 0, &fault), *step, *kinds, *links;
+    json_t *matrix = json_results_read(path, error), *step, *kinds, *links;
     const char *step_key, *class_key, *key;
     if (!matrix)
-        return error_set(error, "%s: line %d: %s", path, fault.line, fault.text);
+        return -1;
     json_object_foreach(matrix, step_key, step)
         json_object_foreach(step, class_key, kinds)
             json_object_foreach(kinds, key, links)

@@ -3,6 +3,7 @@
 
 #include "parser/analysis/input/input.h"
 #include "parser/analysis/sheet.h"
+#include "parser/capture/side_files.h"
 
 /* No capture has times beyond these. */
 #define LATEST_NS (INT64_MAX / 2)
@@ -218,7 +219,7 @@ static int read_files(struct reading *reading, const struct listing *names, cons
 
 static void read_diagnostics(struct profile *profile, const char *path)
 {
-    json_t *diagnostics = json_load_file(path, 0, NULL);
+    json_t *diagnostics = json_object_read(path, &(struct error){0});
     const char *status = json_string_value(json_object_get(diagnostics, "status"));
     if (status)
         profile->wholeness = strcmp(status, "damaged") == 0 ? CAPTURE_DAMAGED : CAPTURE_WHOLE;

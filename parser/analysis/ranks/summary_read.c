@@ -1,5 +1,6 @@
 /* Adds a summary to a job. Users keep summaries, so members that a later release adds are ignored. */
 #include "parser/analysis/ranks/job.h"
+#include "parser/capture/side_files.h"
 
 /* Within these, sums over many ranks cannot overflow. */
 #define LATEST_NS (INT64_MAX / 2)
@@ -13,15 +14,10 @@ struct reading {
 
 json_t *summary_load(const char *path, struct error *error)
 {
-    struct text contents = {0};
-    json_error_t fault;
-    int result = file_read(path, (size_t)1 << 30, &contents, error);
-    json_t *summary = result ? NULL : json_loads(text_string(&contents), 0, &fault);
-    text_free(&contents);
+    json_t *summary = json_results_read(path, error);
+    int result = summary ? 0 : -1;
     const char *format = json_string_value(json_object_get(summary, "format"));
     json_int_t version = json_integer_value(json_object_get(summary, "version"));
-    if (!result && !summary)
-        result = error_set(error, "%s: line %d: %s", path, fault.line, fault.text);
     if (!result && (!format || strcmp(format, SUMMARY_FORMAT) != 0 || version < 1))
         result = error_set(error, "%s is not a summary of npuprof", path);
     if (!result && version > SUMMARY_VERSION)
