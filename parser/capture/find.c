@@ -53,9 +53,37 @@ enum layout layout_of(const char *path, const struct listing *listing)
     return has_slice(listing) || child_is(path, "data", has_slice) ? JOB_LAYOUT : NOT_A_CAPTURE;
 }
 
+bool is_capture_folder(const char *path)
+{
+    struct listing listing;
+    if (!is_folder(path) || folder_list(path, &listing, &(struct error){0}))
+        return false;
+    bool result = layout_of(path, &listing) != NOT_A_CAPTURE;
+    listing_free(&listing);
+    return result;
+}
+
+bool is_capture_part(const char *name)
+{
+    return is_side_name(name) || strcmp(name, "data") == 0;
+}
+
+int search_visit(struct store *store, struct map *visited, const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISDIR(status.st_mode))
+        return 0;
+    uint32_t *seen = map_slot(store, visited, hash_mix(status.st_dev) ^ status.st_ino);
+    if (!seen)
+        return error_no_memory(error);
+    bool is_new = *seen == NO_INDEX;
+    *seen = 0;
+    return is_new;
+}
+
 struct search {
     struct store *store;
-    struct map visited; /* links may lead to a folder twice, or in a circle */
+    struct map visited;
     struct listing *found;
     struct error *error;
 };
@@ -72,15 +100,9 @@ static int add_found(struct search *search, const char *path)
 
 static int search_folder(struct search *search, const char *path, int depth)
 {
-    struct stat status;
-    if (stat(path, &status) || !S_ISDIR(status.st_mode))
-        return 0;
-    uint32_t *seen = map_slot(search->store, &search->visited, hash_mix(status.st_dev) ^ status.st_ino);
-    if (!seen)
-        return error_no_memory(search->error);
-    if (*seen != NO_INDEX)
-        return 0;
-    *seen = 0;
+    int is_new = search_visit(search->store, &search->visited, path, search->error);
+    if (is_new <= 0)
+        return is_new;
     struct listing listing;
     /* An unreadable folder that is named like a capture must not go unnoticed; lost+found and its like may. */
     if (folder_list(path, &listing, search->error))
@@ -99,8 +121,7 @@ static int search_folder(struct search *search, const char *path, int depth)
     return result ? -1 : 0;
 }
 
-/* Drops trailing slashes, and goes up from a capture's host or device folder. */
-static int starting_point(struct path *start, const char *path, struct error *error)
+int search_start(struct path *start, const char *path, struct error *error)
 {
     if (path_format(start, error, "%s", path))
         return -1;
@@ -126,7 +147,7 @@ int captures_find(const char *path, struct listing *paths, struct error *error)
         return add_found(&(struct search){.found = paths, .error = error}, path) ? (listing_free(paths), -1) : 0;
     if (!S_ISDIR(status.st_mode))
         return error_set(error, "%s: not a capture: expected a folder or a .tar.zst file", path);
-    if (starting_point(&start, path, error))
+    if (search_start(&start, path, error))
         return -1;
     struct search search = {.store = store_open(SIZE_MAX), .found = paths, .error = error};
     int result = search.store ? search_folder(&search, start.text, 0) : error_no_memory(error);

@@ -12,6 +12,7 @@
 
 #include "common/bytes.h"
 #include "parser/capture/compressed.h"
+#include "parser/capture/find.h"
 #include "parser/capture/tar.h"
 
 enum { ZSTD_LEVEL = 3, PIECE_BYTES = 256 << 10, DEEPEST_FOLDER = 2 };
@@ -93,8 +94,19 @@ static bool is_output(const char *name)
            ends_with(name, PACK_SUFFIX);
 }
 
+/* A pipe, or a link to nothing or to some other folder. In the place of a capture's data, such a thing is an error. */
+static bool is_stray(const char *path)
+{
+    struct stat status;
+    const char *name = path_name(path);
+    return !is_file(path) && !is_capture_part(name) && !strstr(name, ".slice_") &&
+           (lstat(path, &status) ? errno == ENOENT : !S_ISDIR(status.st_mode));
+}
+
 static int emit_tree(struct packing *packing, const char *path, const char *member, int depth)
 {
+    if (depth && is_stray(path))
+        return 0;
     if (!is_folder(path)) {
         int fd = file_open(path, packing->error), result = fd < 0 ? -1 : emit_contents(packing, fd, path, member);
         if (fd >= 0)

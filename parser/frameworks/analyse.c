@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
+#include "parser/capture/find.h"
 #include "parser/export/diagnostics.h"
 
 /* The first gets a folder that two claim equally. */
 static const struct framework *const frameworks[] = {&mindspore_framework, &pytorch_framework};
 
-/* Launchers put ranks under a job's and a node's folder. The limit also ends a loop of symbolic links. */
+/* Launchers put ranks under a job's and a node's folder. */
 enum { DEEPEST_FOLDER = 4 };
 
 const struct framework *framework_find(const char *name, struct error *error)
@@ -51,10 +52,15 @@ struct search {
     enum claim least;
     struct listing *folders;
     struct error *error;
+    struct store *store;
+    struct map visited;
 };
 
-static int search_folder(const struct search *search, const char *path, unsigned depth)
+static int search_folder(struct search *search, const char *path, unsigned depth)
 {
+    int is_new = search_visit(search->store, &search->visited, path, search->error);
+    if (is_new < 0 || (depth && !is_new))
+        return is_new;
     const struct framework *framework = search->framework;
     if (best_claim(path, &framework) >= search->least)
         return add_folder(search->folders, path, search->error);
@@ -68,7 +74,7 @@ static int search_folder(const struct search *search, const char *path, unsigned
     for (size_t i = 0; i < listing.count && !result; i++) {
         struct path child;
         result = path_format(&child, search->error, "%s/%s", path, listing.names[i]);
-        if (!result && is_folder(child.text))
+        if (!result)
             result = search_folder(search, child.text, depth + 1);
     }
     listing_free(&listing);
@@ -85,13 +91,15 @@ static int analyse_find(const char *path, const struct framework *framework, str
         return -1;
     for (size_t length = strlen(top.text); length > 1 && top.text[length - 1] == '/';)
         top.text[--length] = '\0';
-    for (enum claim least = CLAIM_SURE; least > CLAIM_NONE && !folders->count; least--)
-        if (search_folder(&(struct search){framework, least, folders, error}, top.text, 0)) {
-            listing_free(folders);
-            return -1;
-        }
-    if (folders->count)
-        return 0;
+    struct store *store = store_open(SIZE_MAX);
+    int result = store ? 0 : error_no_memory(error);
+    for (enum claim least = CLAIM_SURE; least > CLAIM_NONE && !result && !folders->count; least--)
+        result = search_folder(&(struct search){framework, least, folders, error, store}, top.text, 0);
+    store_close(store);
+    if (result)
+        listing_free(folders);
+    if (result || folders->count)
+        return result;
     return error_set(error, "%s holds nothing to analyse: expected a folder that %s wrote, or one above such folders",
                      path, framework ? framework->name : "torch_npu (*_ascend_pt) or MindSpore (profiler)");
 }

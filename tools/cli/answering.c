@@ -1,5 +1,6 @@
 #include "tools/cli/answering.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/ioctl.h>
@@ -98,6 +99,7 @@ int run_answering(const struct arguments *arguments, enum grouping grouping,
     if (!(answering.store = store_open(answering.options.load.memory_limit)))
         return failure(&(struct error){"out of memory"});
     strcpy(answering.error.text, "out of memory");
+    signal(SIGXFSZ, SIG_IGN);
     int status = answer(arguments, &answering);
     store_close(answering.store);
     return status == EXIT_FAILED ? failure(&answering.error) : status;

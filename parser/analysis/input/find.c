@@ -3,13 +3,15 @@
 #include <strings.h>
 
 #include "parser/analysis/input/input.h"
+#include "parser/capture/compressed.h"
+#include "parser/capture/find.h"
 
 enum { DEEPEST_LEVEL = 8, STAMP_DIGITS = 14 };
 
 struct search {
     struct store *store;
     input_array *inputs;
-    struct listing captures; /* sorted for bsearch */
+    struct map visited;
     struct error *error;
 };
 
@@ -65,12 +67,6 @@ static int compare_paths(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool is_capture(const struct search *search, const char *path)
-{
-    return search->captures.count &&
-           bsearch(&path, search->captures.names, search->captures.count, sizeof path, compare_paths);
-}
-
 static int add_input(struct search *search, const char *path, enum input_kind kind)
 {
     const char *copy = store_printf(search->store, "%s", path);
@@ -102,7 +98,7 @@ static int search_names(struct search *search, const char *path, struct listing 
     for (size_t i = 0; i < names->count && level < DEEPEST_LEVEL; i++) {
         struct path child;
         if (path_format(&child, search->error, "%s/%s", path, names->names[i]) ||
-            ((is_folder(child.text) || is_capture(search, child.text)) && search_folder(search, child.text, level + 1)))
+            search_folder(search, child.text, level + 1))
             return -1;
     }
     for (size_t i = before; i < search->inputs->count; i++)
@@ -113,10 +109,11 @@ static int search_names(struct search *search, const char *path, struct listing 
 
 static int search_folder(struct search *search, const char *path, unsigned level)
 {
-    if (is_capture(search, path))
+    int is_new = search_visit(search->store, &search->visited, path, search->error);
+    if (is_new <= 0)
+        return is_new;
+    if (is_capture_folder(path))
         return add_input(search, path, INPUT_CAPTURE);
-    if (!is_folder(path))
-        return add_input(search, path, strcmp(path_name(path), SUMMARY_FILE) == 0 ? INPUT_SUMMARY : INPUT_TABLES);
     struct listing names = {0};
     int result = folder_list(path, &names, search->error) || search_names(search, path, &names, level) ? -1 : 0;
     listing_free(&names);
@@ -126,17 +123,16 @@ static int search_folder(struct search *search, const char *path, unsigned level
 int inputs_find(struct store *store, const char *path, input_array *inputs, struct error *error)
 {
     struct path root;
-    int length = (int)strlen(path);
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    if (path_format(&root, error, "%.*s", length, path))
-        return -1;
     struct search search = {store, inputs, .error = error};
-    if (!captures_find(root.text, &search.captures, &(struct error){0}))
-        qsort(search.captures.names, search.captures.count, sizeof *search.captures.names, compare_paths);
+    if (search_start(&root, path, error))
+        return -1;
+    if (is_zstd_file(root.text))
+        return add_input(&search, root.text, INPUT_CAPTURE);
+    if (!is_folder(root.text))
+        return add_input(&search, root.text,
+                         strcmp(path_name(root.text), SUMMARY_FILE) == 0 ? INPUT_SUMMARY : INPUT_TABLES);
     size_t before = inputs->count;
     int result = search_folder(&search, root.text, 0);
-    listing_free(&search.captures);
     if (!result && inputs->count == before)
         return error_set(error, "%s holds no capture, no framework's folder, and no op_summary or kernel_details table",
                          root.text);

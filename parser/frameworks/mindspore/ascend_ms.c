@@ -1,4 +1,5 @@
 #include "parser/frameworks/mindspore/ascend_ms.h"
+#include "parser/capture/find.h"
 
 #include "parser/export/communication.h"
 #include "parser/export/diagnostics.h"

@@ -33,17 +33,6 @@ static bool is_input_name(const char *name, uint32_t *rank)
     return match_rank(name, path_name(HOST_FILE), rank);
 }
 
-bool is_capture_folder(const char *path)
-{
-    struct error ignored;
-    struct listing listing;
-    if (!is_folder(path) || folder_list(path, &listing, &ignored))
-        return false;
-    bool result = layout_of(path, &listing) != NOT_A_CAPTURE;
-    listing_free(&listing);
-    return result;
-}
-
 bool is_packed_capture(const char *path)
 {
     return ends_with(path, PACK_SUFFIX) && is_file(path);

@@ -23,7 +23,6 @@ struct contents {
 };
 
 enum claim folder_claim(const char *folder);
-bool is_capture_folder(const char *path);
 bool is_packed_capture(const char *path);
 /* A capture that cannot be opened is rejected, and the others are still placed. */
 int contents_read(struct contents *contents, struct results *results);

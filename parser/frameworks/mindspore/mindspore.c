@@ -1,4 +1,5 @@
 /* MindSpore's analyse(): each rank of a `profiler` folder or of a capture, to the files of release 2.2. */
+#include "parser/capture/find.h"
 #include "parser/export/diagnostics.h"
 #include "parser/frameworks/mindspore/ascend_ms.h"
 #include "parser/frameworks/mindspore/folder.h"

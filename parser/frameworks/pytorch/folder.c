@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "parser/capture/find.h"
 #include "parser/capture/side_files.h"
 #include "parser/frameworks/pytorch/profile.h"
 
@@ -45,13 +46,17 @@ bool torch_wrote(const char *folder)
         return false;
     if (!find_entry(records.text, "torch.", "", &found, &ignored) && found.text[0])
         return true;
-    if (!is_folder(records.text) && (find_entry(folder, "PROF_", "", &found, &ignored) || !found.text[0]))
-        return false;
     json_t *info;
     read_info(folder, &found, &info, &ignored);
     bool has_settings = json_object_get(json_object_get(info, "config"), "common_config");
     json_decref(info);
-    return has_settings || ends_with(folder, "_ascend_pt") || ends_with(folder, "_ascend_pt/");
+    struct listing captures;
+    if (!(has_settings || ends_with(folder, "_ascend_pt") || ends_with(folder, "_ascend_pt/")) ||
+        torch_captures(folder, &captures, &ignored))
+        return false;
+    bool has_data = captures.count || is_folder(records.text);
+    listing_free(&captures);
+    return has_data;
 }
 
 int torch_captures(const char *folder, struct listing *names, struct error *error)
@@ -62,7 +67,8 @@ int torch_captures(const char *folder, struct listing *names, struct error *erro
     for (size_t i = 0; i < names->count; i++) {
         struct path path;
         char *name = names->names[i];
-        if (starts_with(name, "PROF_") && !path_format(&path, error, "%s/%s", folder, name) && is_folder(path.text))
+        if (!path_format(&path, error, "%s/%s", folder, name) &&
+            (starts_with(name, "PROF_") ? is_folder(path.text) : is_capture_folder(path.text)))
             names->names[count++] = name;
         else
             free(name);
