@@ -200,6 +200,10 @@ def test_times_and_cpus(tmp_path):
     assert rejected == {"host/host_cpu.data": 1, "device_0/stars_soc.data": 2}
 
 
-def test_the_length_of_a_list_in_an_option():
-    run("npuprof", "env", "--mstx-domain-include", "x" * 1023)
-    assert "mstx-domain-include" in run("npuprof", "env", "--mstx-domain-include", "x" * 1024, status=2).stderr
+def test_the_length_of_a_list_in_an_option(tmp_path):
+    def record(length, status):
+        options = "-o", tmp_path, "--export=off", "--msproftx=on", "--mstx-domain-include", "x" * length
+        return run("npuprof", "record", *options, "--", "npuprof-sim", "run", "--steps=1", status=status).stderr
+
+    record(1023, status=0)
+    assert "1023" in record(1024, status=2)
