@@ -40,6 +40,7 @@ enum severity { WARNING, DAMAGE };
     X(NO_SIDE_FILES, "no-side-files", WARNING)             \
     X(NO_DEVICE_DATA, "no-device-data", WARNING)           \
     X(NO_OPERATORS, "no-operators", WARNING)               \
+    X(BEFORE_START, "before-start", WARNING)               \
     X(UNKNOWN_FILE, "unknown-file", WARNING)               \
     X(STREAM_NOT_DECODED, "stream-not-decoded", WARNING)   \
     X(KIND_NOT_DECODED, "kind-not-decoded", WARNING)       \

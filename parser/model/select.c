@@ -50,11 +50,23 @@ static int cut_collectives(struct store *store, struct device *device, struct in
     return 0;
 }
 
+static void report_early_operators(const struct model *model, const struct device *device)
+{
+    int64_t start_ns = device->folder->start_ns;
+    uint64_t count = 0;
+    for (size_t i = 0; i < device->tasks.count && device->tasks.at[i].start_ns < start_ns; i++)
+        count += device->tasks.at[i].end_ns < start_ns && task_op(model, &device->tasks.at[i])->flags & OP_DESCRIBED;
+    if (count)
+        ledger_add(&device->folder->ledger, (struct finding){FINDING_BEFORE_START, count, .file = device->folder->name},
+                   COUNTED("operator") " left out, having ended before the collection began", WITH_PLURAL(count));
+}
+
 static int cut_device(struct load *load, struct device *device, struct interval cut, bool whole)
 {
     const struct selection *selection = &load->options->selection;
     size_t tasks = device->tasks.count;
     device->window = (struct interval){MAX(cut.start_ns, device->folder->start_ns), cut.end_ns};
+    report_early_operators(load->model, device);
     if (!whole || (tasks && device->tasks.at[0].start_ns < device->folder->start_ns))
         KEEP_IF(&device->tasks, task, is_kept(device, cut, task->start_ns, task->end_ns));
     load->model->tasks_left_out += tasks - device->tasks.count;

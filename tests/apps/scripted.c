@@ -7,7 +7,7 @@
 #include "tools/sim/reports.h"
 
 static int64_t expected;
-static char **script;
+static char *program, **script;
 
 void check(int64_t result, const char *call)
 {
@@ -164,7 +164,8 @@ static void detach(const char *unused)
 static void exec_rest(const char *unused)
 {
     (void)unused;
-    CHECK(execv("/proc/self/exe", script));
+    *script = program;
+    CHECK(execv(program, script));
 }
 
 static void perform(const char *word);
@@ -229,6 +230,7 @@ int main(int argc, char **argv)
 {
     (void)argc;
     setvbuf(stdout, NULL, _IOLBF, 0);
+    program = argv[0];
     for (script = argv + 1; *script; script++)
         perform(*script);
     return 0;

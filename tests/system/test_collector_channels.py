@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+from pathlib import Path
 
 import pytest
 from collecting import (
@@ -177,9 +178,10 @@ def test_host_samplers(tmp_path):
         job.paused()
         capture = eventually(lambda: captures(tmp_path)[0])
         eventually(lambda: data(capture, "host/host_sys_mem.data").count(b"TimeStamp:") >= 2)
+        name = Path(f"/proc/{job.pid}/comm").read_text().strip()
         job.finish()
     stamp, uptime, first_thread = (line.split() for line in data(capture, "host/host_cpu.data").splitlines()[:3])
     assert stamp[0] == b"time" and len(uptime) == 2 and len(first_thread) >= 39
-    assert f"\n{job.pid} (scripted) ".encode() in data(capture, "host/host_cpu.data")
+    assert f"\n{job.pid} ({name}) ".encode() in data(capture, "host/host_cpu.data")
     assert all(len(line.split()) == 8 for line in data(capture, "host/host_mem.data").splitlines())
     assert b"lo:" in data(capture, "host/host_network.data") and b"\ncpu0 " in data(capture, "host/host_sys_cpu.data")

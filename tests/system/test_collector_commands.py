@@ -38,11 +38,14 @@ def test_the_library_exports_only_its_interface():
 
 
 @pytest.mark.skipif(bool(SANITIZE), reason="the sanitizer's runtime is a dependency")
-def test_the_library_needs_only_glibc_and_runs_nothing_on_loading():
+def test_the_library_needs_only_glibc():
     needed = set(re.findall(r"NEEDED.*\[(.*?)\.so", run("readelf", "-d", COLLECTOR).stdout))
     assert "libc" in needed and all(
         name in ("libc", "libdl", "libpthread") or name.startswith("ld-") for name in needed
     )
+
+
+def test_the_library_runs_nothing_on_loading():
     status = run("cat", "/proc/self/status", env={"LD_PRELOAD": str(COLLECTOR), "PROFILER_OPTIONS": "broken"})
     assert "Threads:\t1\n" in status.stdout and status.stderr == ""
 
@@ -83,11 +86,14 @@ def test_record_waits_for_a_child_that_outlives_the_program(tmp_path):
     assert launches(one(tmp_path, "PROF_*")) == {"Late": 1}
 
 
+def test_a_program_that_cannot_be_run(tmp_path):
+    assert "cannot run no-such-program" in record(tmp_path, "no-such-program", status=127).stderr
+    assert "Permission denied" in record(tmp_path, tmp_path, status=126).stderr
+
+
 def test_record_ends_as_its_program_did(tmp_path):
     record(tmp_path, *WORK, "exit=42", status=42)
     record(tmp_path, *WORK, "raise=9", status=-signal.SIGKILL)
-    assert "cannot run no-such-program" in record(tmp_path, "no-such-program", status=127).stderr
-    assert "Permission denied" in record(tmp_path, tmp_path, status=126).stderr
     assert "never initialised CANN" in record(tmp_path, "true").stderr
     assert "never marked step 2 with" in record(tmp_path, "--steps=2-3", *WORK, "step").stderr
     assert "cannot create folder /dev/null" in record("/dev/null/out", "true", status=1).stderr

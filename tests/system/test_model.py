@@ -117,6 +117,7 @@ def test_a_graph_loaded_before_the_collection_gives_a_row_for_each_run(tmp_path)
     assert columns(result.table("op_summary"), "Model ID", "Op Name", "OP State") == [("3", "conv", "static")] * 2
     assert columns(result.table("api_statistic"), "API Name", "Time(us)") == [("ModelLoad", "200"), ("launch", "1")]
     assert result.ledger["outside_window"] == {"tasks": 1, "calls": 1}
+    assert result.finding("before-start")["count"] == 1
 
 
 @pytest.mark.parametrize("form", ["additional", "variable"])

@@ -153,6 +153,9 @@ static int read_capture(const char *capture, struct recording *recording, struct
     /* The capture brings its own frequencies, and its L2 counters are in the older channel's form. */
     text_printf(&recording->settings, "frequency-history=0,hide=134,devices=%u",
                 recording->folders[recording->folder_count - 1].device + 1);
+    /* Records that are one tick apart must stay apart, and this host's counter may be slower than the recorded one. */
+    if (recording->folders[0].clock.rate_hz <= 1000000000)
+        text_add(&recording->settings, ",host-cycles=0");
     return recording->settings.failed ? error_no_memory(error) : 0;
 }
 
