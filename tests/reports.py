@@ -62,14 +62,18 @@ def columns(rows, *keys):
     return [tuple(row[key] for key in keys) for row in rows]
 
 
-def record(folder, *job, options=("--task-memory", "on", "--msproftx", "on")):
+def record(folder, *job, options=("--task-memory", "on", "--msproftx", "on"), env=None):
     """Profiles the simulated job into a folder, and gives its ground truth."""
     folder.mkdir(parents=True)
     command = ["npuprof-sim", "run", "--rush", "--truth", folder / "truth.jsonl", *job]
-    run("npuprof", "record", "--export", "off", "-o", folder, *options, "--", *command)
+    run("npuprof", "record", "--export", "off", "-o", folder, *options, "--", *command, env=env)
     return Truth(folder / "truth.jsonl")
 
 
 def record_rank(parent, rank, ranks, *job, **options):
-    """With --rush the long lead costs no time, and lets a rank start up late on a loaded machine."""
-    return record(parent / f"node{rank}", "--rank", rank, "--ranks", ranks, "--lead-ms", 30000, *job, **options)
+    """With --rush the long lead costs no time, and lets a rank start up late on a loaded machine.
+
+    Host times are nanoseconds, since the error of a measured counter rate would add up over that lead.
+    """
+    job = ["--rank", rank, "--ranks", ranks, "--lead-ms", 30000, *job]
+    return record(parent / f"node{rank}", *job, env={"NPUPROF_SIM": "host-cycles=0"}, **options)

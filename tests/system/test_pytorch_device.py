@@ -45,7 +45,7 @@ def job(tmp_path_factory):
 
 def analyse(job, folder, recorder, info, *options):
     shutil.copytree(job.capture, folder / job.capture.name)
-    run("npuprof", "analyse", recorder.save(folder, info), *options)
+    run("npuprof", "analyse", recorder.save(folder, info), "--no-drift", *options)
     return folder / "ASCEND_PROFILER_OUTPUT"
 
 
