@@ -77,9 +77,11 @@ static uint64_t match_title(const struct sheet_column *column, const char *title
     uint64_t factor = plain_title(title, strlen(title), column->kind, found);
     for (const char *name = column->names; *name; name += *name == '|') {
         size_t length = strcspn(name, "|");
-        plain_title(name, length, column->kind, wanted);
-        if (strcmp(found, wanted) == 0)
-            return factor ? factor : column->kind == SHEET_TIME ? 1000 : 1;
+        if (tolower((unsigned char)*name) == *found) {
+            plain_title(name, length, column->kind, wanted);
+            if (strcmp(found, wanted) == 0)
+                return factor ? factor : column->kind == SHEET_TIME ? 1000 : 1;
+        }
         name += length;
     }
     return 0;

@@ -17,7 +17,7 @@ from pathlib import Path
 import seeds
 from harness import BUILD
 
-FOLDER = BUILD / "fuzz"
+FOLDER = Path(os.environ.get("NPUPROF_FUZZERS", BUILD / "fuzz")).absolute()
 TALLY = FOLDER / "tally.tsv"
 stopping = threading.Event()
 SLICE = r"\.slice_\d+(\.zst)?$"
@@ -32,7 +32,7 @@ TARGETS = {
     "side_files": Target("capture", seeds.capture_seeds(rf"^(?!.*{SLICE})"), 500),
     "pytorch": Target("analyse", seeds.folder_seeds("FRAMEWORK"), 500),
     "mindspore": Target("analyse", seeds.folder_seeds(MINDSPORE, f"{MINDSPORE}|profiler_info"), 500),
-    "report": Target("report", seeds.report_seeds, 500),
+    "report": Target("report", seeds.report_seeds, 300),
     "pack": Target("pack", seeds.pack_seeds, 2000),
     "table": Target("table", seeds.table_seeds, 1000),
     "options": Target("options", seeds.option_seeds, 10000),
@@ -69,6 +69,7 @@ def fuzz(name, scratch, *arguments, cpu_seconds=None):
     log, before = FOLDER / f"{name}.log", children_cpu_seconds()
     command = [FOLDER / "bin" / f"fuzz_{TARGETS[name].program}", f"-artifact_prefix={FOLDER}/findings/{name}-"]
     command += ["-timeout=60", "-malloc_limit_mb=512", "-close_fd_mask=3", "-print_final_stats=1", *arguments]
+    command.append("-entropic=0")  # with so many edges, its bookkeeping takes a third of the time
     settings = {"TMPDIR": str(scratch), "ASAN_OPTIONS": "malloc_context_size=0"}
     with log.open("wb") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, env={**os.environ, **settings})

@@ -90,7 +90,10 @@ def folder_seeds(mark, wanted=""):
 def report_seeds(inputs):
     """Exported folders, with a timeline if it is small, and the tables or summaries of the ranks of a job."""
     tables = [*inputs.rglob("op_summary*.csv"), *inputs.rglob("kernel_details.csv")]
-    for folder in sorted({path.parent for path in tables}):
+    kinds = {}  # one folder for each set of files and of headers
+    for path in sorted(tables):
+        kinds.setdefault((*sorted(os.listdir(path.parent)), path.read_bytes().partition(b"\n")[0]), path.parent)
+    for folder in kinds.values():
         files = files_in(folder, rf"{ANSWERED}.*\.(csv|json)$") or files_in(folder, rf"{ANSWERED}.*\.csv$")
         yield bundle({f"{folder.name}/{path}": data for path, data in files.items()}, "")
     for job in sorted(inputs.rglob("job-*")):

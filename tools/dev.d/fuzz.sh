@@ -4,9 +4,12 @@
 fuzz() {
     need "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" clang libclang-rt-dev llvm
     build
+    # The short pass would spend longer on optimising than it gains.
+    local folder=build/fuzz level=-O1
+    (($#)) || folder=build/fuzz-short level=-O0
     # Unlike gcc, clang 14 does not define __SANITIZE_ADDRESS__.
-    configure build/fuzz -DCMAKE_C_COMPILER=clang -DNPUPROF_SANITIZE=fuzzer-no-link,address,undefined \
-        "-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -gline-tables-only -D__SANITIZE_ADDRESS__"
-    cmake --build build/fuzz --target fuzzers
-    PYTHONPATH=tests "$PYTHON" -B tests/fuzz/fuzz.py "$@"
+    configure $folder -DCMAKE_C_COMPILER=clang -DNPUPROF_SANITIZE=fuzzer-no-link,address,undefined \
+        "-DCMAKE_C_FLAGS_RELWITHDEBINFO=$level -gline-tables-only -D__SANITIZE_ADDRESS__"
+    cmake --build $folder --target fuzzers
+    NPUPROF_FUZZERS=$folder PYTHONPATH=tests "$PYTHON" -B tests/fuzz/fuzz.py "$@"
 }
