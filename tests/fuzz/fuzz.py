@@ -31,7 +31,9 @@ TARGETS = {
     "device": Target("capture", seeds.capture_seeds(rf"^(?!host/).*{SLICE}"), 500),
     "side_files": Target("capture", seeds.capture_seeds(rf"^(?!.*{SLICE})"), 500),
     "pytorch": Target("analyse", seeds.folder_seeds("FRAMEWORK"), 500),
-    "mindspore": Target("analyse", seeds.folder_seeds(MINDSPORE, f"{MINDSPORE}|profiler_info"), 500),
+    "mindspore": Target(
+        "analyse", seeds.folder_seeds(rf"{MINDSPORE}|profiler_info_\d+\.json", f"{MINDSPORE}|profiler_info"), 500
+    ),
     "report": Target("report", seeds.report_seeds, 300),
     "pack": Target("pack", seeds.pack_seeds, 2000),
     "table": Target("table", seeds.table_seeds, 1000),

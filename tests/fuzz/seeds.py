@@ -9,6 +9,7 @@ import sys
 import tarfile
 
 from harness import ROOT, run
+from rare_inputs import write_rare_inputs
 from reports import record_rank
 
 # The tests in these files make every kind of record by hand, so they are run for what they leave behind.
@@ -30,6 +31,7 @@ def forge_inputs(folder):
     files = [ROOT / "tests" / "system" / f"test_{name}.py" for name in FORGING_TESTS.split()]
     pytest = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={folder}"]
     run(*pytest, *filter(os.path.exists, files), status=None, timeout=None)
+    write_rare_inputs(folder / "rare")
     for fault, ranks in ("slow-rank", 3), ("leak", 2):
         job = folder / f"job-{fault}"
         for rank in range(ranks):
@@ -88,7 +90,7 @@ def folder_seeds(mark, wanted=""):
 
 
 def report_seeds(inputs):
-    """Exported folders, with a timeline if it is small, and the tables or summaries of the ranks of a job."""
+    """Exported folders, with a timeline if it is small, a few captures, and the tables or summaries of a job."""
     tables = [*inputs.rglob("op_summary*.csv"), *inputs.rglob("kernel_details.csv")]
     kinds = {}  # one folder for each set of files and of headers
     for path in sorted(tables):
@@ -96,6 +98,8 @@ def report_seeds(inputs):
     for folder in kinds.values():
         files = files_in(folder, rf"{ANSWERED}.*\.(csv|json)$") or files_in(folder, rf"{ANSWERED}.*\.csv$")
         yield bundle({f"{folder.name}/{path}": data for path, data in files.items()}, "")
+    for rare in inputs.rglob("rare"):
+        yield from (bundle(files_in(folder), "") for folder in sorted(rare.iterdir()))
     for job in sorted(inputs.rglob("job-*")):
         for wanted in "npuprof_summary", "op_summary|step_trace_":
             yield bundle(files_in(job, wanted), "")
