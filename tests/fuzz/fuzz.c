@@ -70,6 +70,13 @@ uint32_t fuzz_choice(const uint8_t *data, size_t size)
     return (uint32_t)crc32_z(0, data, size);
 }
 
+void require_cause(const char *message, const uint8_t *data, size_t size)
+{
+    static const char words[] = "out of memory";
+    REQUIRE(*message && (!strstr(message, words) || memmem(data, size, words, strlen(words))), "failed with '%s'",
+            message);
+}
+
 void require_valid_json(const char *folder)
 {
     struct listing listing;

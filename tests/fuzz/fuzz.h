@@ -22,6 +22,8 @@ void scratch_remove(const char *name);
 
 /* A number that follows from the input, for picking among the things to do with it. */
 uint32_t fuzz_choice(const uint8_t *data, size_t size);
+/* A failure must have a cause, and no input is large enough to run out of memory. It may hold those words, though. */
+void require_cause(const char *message, const uint8_t *data, size_t size);
 /* Every .json file in and below a folder must be valid. */
 void require_valid_json(const char *folder);
 

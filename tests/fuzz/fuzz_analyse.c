@@ -2,12 +2,16 @@
 #include "parser/frameworks/analyse.h"
 #include "tests/fuzz/bundle.h"
 
-static void check_analysis(void *unused, const struct analysis *analysis)
+struct input {
+    const uint8_t *data;
+    size_t size;
+};
+
+static void check_analysis(void *context, const struct analysis *analysis)
 {
-    (void)unused;
-    const char *cause = analysis->error.text;
+    const struct input *input = context;
     if (analysis->failed)
-        REQUIRE(*cause && !strstr(cause, "out of memory"), "failed with '%s'", cause);
+        require_cause(analysis->error.text, input->data, input->size);
     else
         require_valid_json(analysis->output.text);
 }
@@ -20,6 +24,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint32_t choice = fuzz_choice(data, size);
     struct analyse_options options = {.output = out.text, formats[choice % COUNT_OF(formats)]};
     options.load = (struct load_options){.jobs = 1, 1ull << 32};
-    analyse_all(in.text, &options, check_analysis, NULL, &error);
+    analyse_all(in.text, &options, check_analysis, &(struct input){data, size}, &error);
     return 0;
 }

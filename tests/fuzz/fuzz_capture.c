@@ -16,17 +16,19 @@ static void require_balance(const struct ledger *ledger)
     }
 }
 
-static void export_capture(const char *path, uint32_t choice)
+static void export_capture(const char *path, const uint8_t *data, size_t size)
 {
+    uint32_t choice = fuzz_choice(data, size);
     static const struct selection selections[16] = {{.first_step = 1, 1}, {.from_ns = 15000, 200000}};
     static const unsigned formats[8] = {FORMAT_CSV,  FORMAT_CSV, FORMAT_CSV,      FORMAT_JSON,
                                         FORMAT_JSON, FORMAT_DB,  FORMAT_PERFETTO, FORMAT_PERFETTO};
     struct load_options options = {.jobs = 1, 1ull << 32, selections[choice % COUNT_OF(selections)]};
     struct error error = {""};
     struct model *model = model_load(path, &options, &error);
-    REQUIRE(model || (*error.text && !strstr(error.text, "out of memory")), "refused with '%s'", error.text);
-    if (!model)
+    if (!model) {
+        require_cause(error.text, data, size);
         return;
+    }
     require_balance(&model->ledger);
     struct path out = scratch_path("out"), written;
     struct export_options how = {out.text, formats[(choice >> 8) % COUNT_OF(formats)],
@@ -43,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
     if (captures_find(in.text, &found, &error))
         return 0;
-    export_capture(found.names[0], fuzz_choice(data, size));
+    export_capture(found.names[0], data, size);
     listing_free(&found);
     return 0;
 }

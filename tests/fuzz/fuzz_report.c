@@ -49,9 +49,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct path in = bundle_write(data, size), out = scratch_path("out");
     char *told;
     int status = ask(&questions[fuzz_choice(data, size) % COUNT_OF(questions)], in.text, out.text, &told);
-    REQUIRE(status != EXIT_USAGE && (status != EXIT_FAILED || (*told && !strstr(told, "out of memory"))),
-            "failed with '%s'", told);
-    if (status != EXIT_FAILED)
+    REQUIRE(status != EXIT_USAGE, "%s", told);
+    if (status == EXIT_FAILED)
+        require_cause(told, data, size);
+    else
         require_valid_json(out.text);
     free(told);
     return 0;
