@@ -117,6 +117,14 @@ static void every_kind(const char *argument)
     join(NULL);
 }
 
+/* Prints whether a record of so many bytes was taken. */
+static void long_record(const char *argument)
+{
+    static char record[1 << 17];
+    uint32_t size = (uint32_t)MIN(number(argument, 0), sizeof record);
+    puts(MsprofReportAdditionalInfo(0, fill(record, size, NODE_LEVEL, 0, 1, 0), size) ? "refused" : "taken");
+}
+
 static void memory_events(const char *argument)
 {
     start_threads(argument, report_memory_in_turns);
@@ -154,6 +162,13 @@ static void send_aicpu_names(const char *text)
 }
 
 const struct verb producer_verbs[] = {
-    {"burst", burst}, {"every-kind", every_kind}, {"memory-events", memory_events},  {"background", background},
-    {"join", join},   {"hash", print_hash},       {"aicpu-names", send_aicpu_names}, {0},
+    {"burst", burst},
+    {"every-kind", every_kind},
+    {"memory-events", memory_events},
+    {"background", background},
+    {"join", join},
+    {"hash", print_hash},
+    {"aicpu-names", send_aicpu_names},
+    {"long-record", long_record},
+    {0},
 };

@@ -7,6 +7,7 @@ import struct
 import tarfile
 
 import pytest
+from collecting import books, collect
 from forge import Capture
 from harness import SANITIZE, one, run
 from test_host_samplers import cpu_lines, host, stat
@@ -207,3 +208,9 @@ def test_the_length_of_a_list_in_an_option(tmp_path):
 
     record(1023, status=0)
     assert "1023" in record(1024, status=2)
+
+
+def test_the_length_of_a_reported_record(tmp_path):
+    capture, result = collect(tmp_path, "init", "long-record=65536", "long-record=65537")
+    counts = books(capture)["host_records"]["variable"]
+    assert result.stdout.split() == ["taken", "refused"] and (counts["written"], counts["dropped"]) == (1, 1)

@@ -10,6 +10,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from collecting import APP, OPEN, eventually, preloaded, running
 from harness import BIN, one, read_json, run, table
 from traces import read_by_rules
 from workplace import USES, contents, copy_input, make_inputs, produce, words
@@ -155,6 +156,22 @@ def test_a_capture_that_is_still_being_written(use, inputs, expected, tmp_path):
     found = produce(use, path, tmp_path / "out", status=3)
     operators = [name for name in expected[use] if re.match("op_summary|kernel_det|aicore_inter|report_oper", name)]
     assert operators and all(found[name] == expected[use][name] for name in operators)
+
+
+def test_reading_a_running_jobs_capture_does_not_disturb_it(tmp_path):
+    def names(path, status):
+        result = run("npuprof", "report", "--json", "--by=name", path, status=status)
+        return result.stdout and {row["name"]: row["count"] for row in json.loads(result.stdout)["operators"]}
+
+    with running(APP, *OPEN, "kernels=3:Early", "pause", "kernels=2:Late", env=preloaded(tmp_path / "run")) as job:
+        job.paused()
+        eventually(lambda: names(tmp_path / "run", None) == {"Early": 3})
+        assert "[unfinished]" in run("npuprof", "export", tmp_path / "run", status=3).stderr
+        run("npuprof", "pack", tmp_path / "run", "-o", tmp_path / "pack")
+        job.resume()
+        job.finish()
+    assert names(tmp_path / "pack", 3) == {"Early": 3}
+    assert names(one(tmp_path, "run/*/device_0"), 0) == {"Early": 3, "Late": 2}
 
 
 def test_exported_results_that_went_through_windows(inputs, tmp_path):
