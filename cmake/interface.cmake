@@ -8,8 +8,3 @@ endforeach()
 add_executable(npuprof::npuprof ALIAS npuprof)
 # Whoever builds a program that records also needs the collector.
 add_dependencies(npuprof npuprof_collector)
-
-if(NPUPROF_STATIC_DEPENDENCIES)
-  target_sources(npuprof_parser PRIVATE ${PROJECT_SOURCE_DIR}/collector/abi/static_jansson.c)
-  target_link_options(npuprof_parser PRIVATE LINKER:--wrap=stdin LINKER:-z,defs)
-endif()

@@ -8,6 +8,9 @@ npuprof_allow_static_jansson(npuprof_parser)
 set_target_properties(npuprof_parser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/library.map)
 target_link_options(npuprof_parser PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library.map)
+if(NPUPROF_STATIC_DEPENDENCIES)
+  target_link_options(npuprof_parser PRIVATE LINKER:-z,defs)
+endif()
 
 # The report's page is embedded from its HTML, CSS and JavaScript files.
 file(GLOB page_files CONFIGURE_DEPENDS analysis/page/*.html analysis/page/*.css analysis/page/*.js)
