@@ -33,7 +33,9 @@ static void export_capture(const char *path, const uint8_t *data, size_t size)
     struct path out = scratch_path("out"), written;
     struct export_options how = {out.text, formats[(choice >> 8) % COUNT_OF(formats)],
                                  (choice >> 16) % 4 ? VENDOR_CSV : TABLE_JSON};
-    REQUIRE(!export_model(model, &how, &written, &error), "%s", error.text);
+    /* Perfetto's format has no room for a time before 1970. */
+    REQUIRE(!export_model(model, &how, &written, &error) || strstr(error.text, "cannot hold times below 0"), "%s",
+            error.text);
     require_valid_json(out.text);
     model_free(model);
 }
