@@ -32,4 +32,11 @@ DEFINE_FIELD_ACCESS(u64, uint64_t)
 DEFINE_FIELD_ACCESS(i64, int64_t)
 DEFINE_FIELD_ACCESS(f64, double)
 
+/* For sums of durations, which a damaged input can make as large as it likes. */
+static inline int64_t add_saturating(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
 #endif

@@ -214,3 +214,24 @@ def test_the_length_of_a_reported_record(tmp_path):
     capture, result = collect(tmp_path, "init", "long-record=65536", "long-record=65537")
     counts = books(capture)["host_records"]["variable"]
     assert result.stdout.split() == ["taken", "refused"] and (counts["written"], counts["dropped"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "key, row",
+    [
+        ("links", ["w", "HCCS", 0, 1, 2**51, 1]),
+        ("operators", ["Add", "N/A", "N/A", 1, 2**51, 1, 1, 0, [0] * 7]),
+        ("ranks", {"split_ns": [2**51, 0, 0, 0]}),
+    ],
+)
+def test_the_sums_of_a_summary(tmp_path, key, row):
+    summary = {"format": "npuprof-summary", "version": 1, "origin_ns": 1, "ranks": [], key: [row] * 4095}
+    (tmp_path / "npuprof_summary.json").write_text(json.dumps(summary))
+    capped("report", tmp_path, status=0)
+    (tmp_path / "npuprof_summary.json").write_text(json.dumps(summary | {key: [row] * 4096}))
+    assert "out of range" in capped("report", tmp_path, status=1)
+
+
+def test_the_sum_of_a_tables_durations(tmp_path):
+    (tmp_path / "op_summary.csv").write_text("Op Name,Task Duration(us)\n" + "a,86400000000\n" * 110_000)
+    assert "add up to more than a century" in capped("report", tmp_path, status=1)

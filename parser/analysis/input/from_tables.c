@@ -55,6 +55,7 @@ static const struct sheet_column operator_columns[] = {
 
 struct reading {
     struct profile *profile;
+    int64_t total_ns;
     const char *path;
     uint16_t device; /* of rows that do not say */
     struct map steps;
@@ -137,6 +138,8 @@ static int read_operator(void *context, struct sheet *sheet)
         return -1;
     if (duration_ns == UNKNOWN)
         return sheet_refuse(sheet, DURATION, "expected a duration");
+    if ((reading->total_ns += duration_ns) > LATEST_NS)
+        return sheet_refuse(sheet, DURATION, "the durations add up to more than a century");
     if (start_ns == UNKNOWN && sheet_has(sheet, START))
         return sheet_refuse(sheet, START, "expected a time; remove the row if it is a total");
     reading->lacks_starts |= start_ns == UNKNOWN;

@@ -103,6 +103,9 @@ struct job {
     int64_t rank_count;   /* of the largest group */
     int64_t folder_count; /* that the workers shared, and how many of their summaries are here */
     int64_t summary_count;
+    struct {
+        int64_t runs, run_ns, counted_ns, link_bytes, link_ns, split_ns;
+    } sums; /* of all summaries: while these fit, any part of them does */
     int64_t origin_ns;
     bool is_renumbered, is_cut;
 };

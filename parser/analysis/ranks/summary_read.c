@@ -40,6 +40,15 @@ static int64_t amount_at(struct reading *reading, const json_t *list, size_t ind
     return within(reading, json_array_get(list, index), 0, LARGEST_AMOUNT);
 }
 
+/* An amount, or 0 if `sum` cannot take it. */
+static int64_t summed(struct reading *reading, int64_t *sum, int64_t amount)
+{
+    bool fits = amount <= INT64_MAX - *sum;
+    reading->is_malformed |= !fits;
+    *sum += fits ? amount : 0;
+    return fits ? amount : 0;
+}
+
 static int64_t instant_at(struct reading *reading, const json_t *list, size_t index)
 {
     return reading->origin_ns + within(reading, json_array_get(list, index), -LARGEST_AMOUNT, LARGEST_AMOUNT);
@@ -116,6 +125,10 @@ static int read_rank(struct reading *reading, struct rank rank, const json_t *so
     rank.device = optional(reading, json_object_get(source, "device"), UINT16_MAX);
     rank.peak_bytes = optional(reading, json_object_get(source, "peak_bytes"), LARGEST_AMOUNT);
     rank.split = source ? split_at(reading, json_object_get(source, "split_ns"), 0) : unknown_split;
+    const struct split *split = &rank.split;
+    if (split->whole_ns != UNKNOWN)
+        summed(reading, &job->sums.split_ns,
+               MAX(MAX(split->whole_ns, split->communication_ns), split->compute_ns + split->exposed_ns));
     int64_t rank_count = optional(reading, json_object_get(source, "rank_count"), UINT32_MAX);
     job->rank_count = MAX(job->rank_count, rank_count);
     job->is_cut |= json_integer_value(json_object_get(source, "collective_count")) > SUMMARY_MEETINGS;
@@ -140,8 +153,8 @@ static int read_link(struct reading *reading, const json_t *source)
     uint32_t place = set_intern(job->store, &job->link_index, &job->link_keys, &key);
     if (place == NO_INDEX || (place == job->links.count && array_add(job->store, &job->links, (struct link_volume){0})))
         return -1;
-    job->links.at[place].bytes += amount_at(reading, source, 4);
-    job->links.at[place].ns += amount_at(reading, source, 5);
+    job->links.at[place].bytes += summed(reading, &job->sums.link_bytes, amount_at(reading, source, 4));
+    job->links.at[place].ns += summed(reading, &job->sums.link_ns, amount_at(reading, source, 5));
     return 0;
 }
 
@@ -156,11 +169,12 @@ static int read_operator(struct reading *reading, const json_t *source)
         return -1;
     struct job_operator *sum = &job->operators.at[place];
     int64_t least_ns = amount_at(reading, source, 5), most_ns = amount_at(reading, source, 6);
-    sum->group.count += (size_t)within(reading, json_array_get(source, 3), 1, LARGEST_AMOUNT);
-    sum->group.total_ns += amount_at(reading, source, 4);
+    sum->group.count +=
+        (size_t)summed(reading, &job->sums.runs, within(reading, json_array_get(source, 3), 1, LARGEST_AMOUNT));
+    sum->group.total_ns += summed(reading, &job->sums.run_ns, amount_at(reading, source, 4));
     sum->least_ns = MIN(sum->least_ns, least_ns);
     sum->most_ns = MAX(sum->most_ns, most_ns);
-    sum->group.counted_ns += amount_at(reading, source, 7);
+    sum->group.counted_ns += summed(reading, &job->sums.counted_ns, amount_at(reading, source, 7));
     for (enum pipe pipe = 0; pipe < PIPES; pipe++)
         sum->group.busy_ns[pipe] += (double)amount_at(reading, json_array_get(source, 8), pipe);
     return 0;

@@ -31,15 +31,15 @@ static void settle(struct arrivals *arrivals)
         int64_t behind_ns = MAX(arrival->ns - median_ns, 0);
         int64_t noticeable_ns = arrival->spacing_ns / 100 * NOTICEABLE_PERCENT;
         rank->meetings++;
-        rank->waited_ns += last->ns - arrival->ns;
-        rank->behind_ns += behind_ns;
+        rank->waited_ns = add_saturating(rank->waited_ns, last->ns - arrival->ns);
+        rank->behind_ns = add_saturating(rank->behind_ns, behind_ns);
         rank->times_behind += behind_ns > noticeable_ns;
         rank->parts_behind |= (unsigned)(behind_ns > noticeable_ns) << arrival->part;
         rank->times_apart += last->ns - median_ns > noticeable_ns;
-        all_waited_ns += last->ns - arrival->ns;
+        all_waited_ns = add_saturating(all_waited_ns, last->ns - arrival->ns);
     }
     last->rank->times_last++;
-    last->rank->awaited_ns += mean_of(all_waited_ns, (int64_t)count - 1);
+    last->rank->awaited_ns = add_saturating(last->rank->awaited_ns, mean_of(all_waited_ns, (int64_t)count - 1));
 }
 
 /*

@@ -83,13 +83,6 @@ int rank_index(struct rank *rank);
 /* The tensors of one side of an operator, as an array of {format, data_type, shape}. NULL without memory. */
 json_t *tensors_json(const struct rank *rank, const struct tensor_texts *texts);
 
-/* For sums of durations, which a damaged input can make as large as it likes. */
-static inline int64_t add_saturating(int64_t a, int64_t b)
-{
-    int64_t sum;
-    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
-}
-
 static inline const char *rank_text(const struct rank *rank, string_id id)
 {
     return string_of(rank->strings, id);
