@@ -25,6 +25,21 @@ ALWAYS_INLINE uint64_t hash_bytes(const void *bytes, size_t length)
     return hash_mix(hash ^ tail);
 }
 
+/*
+ * For a record whose size is known when compiling. One that was just built field by field is read in 32-bit words,
+ * since a wider load must wait until the stores under it are done.
+ */
+ALWAYS_INLINE uint64_t hash_record(const void *record, size_t size)
+{
+    if (size > 64 || size % 4)
+        return hash_bytes(record, size);
+    uint64_t sum = 0, factor = 1;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < size; i += 4)
+        sum += load_u32(record, i) * (factor *= 0x9e3779b97f4a7c15);
+    return hash_mix(sum);
+}
+
 /* Starts as {0}. */
 struct map {
     struct map_entry {
@@ -90,7 +105,7 @@ ALWAYS_INLINE uint32_t set_find_or_append(struct store *store, struct set *set, 
 {
     if (*count >= set->mask / 2 && set_grow(store, set))
         return NO_INDEX;
-    uint32_t hash = (uint32_t)hash_bytes(record, size);
+    uint32_t hash = (uint32_t)hash_record(record, size);
     for (size_t i = hash & set->mask;; i = (i + 1) & set->mask) {
         struct set_entry *entry = &set->entries[i];
         if (!entry->number) {
