@@ -46,8 +46,9 @@ static inline bool clock_plausible(const struct clock *clock, uint64_t tick)
 
 static inline int64_t ticks_ns(uint64_t hz, uint64_t ticks)
 {
-    if (ticks < 1ull << 34) /* the product fits, and one division is enough */
-        return (int64_t)((ticks * NS_PER_SECOND + hz / 2) / hz);
+    /* Most hosts and devices count at one of these rates, which need no division. */
+    if (hz == 100000000 || hz == 50000000)
+        return (int64_t)(ticks * (hz == 100000000 ? 10 : 20));
     return (int64_t)(ticks / hz * NS_PER_SECOND + (ticks % hz * NS_PER_SECOND + hz / 2) / hz);
 }
 
