@@ -95,10 +95,10 @@ def main(argv):
                 measure([BIN / "npuprof", "analyse", "--format", "csv,json"], folder) for _ in range(options.runs)
             )
             seconds, megabytes = runs[len(runs) // 2]
-            print(f"pytorch, {title}\n  npuprof    {seconds:7.2f} s {megabytes:7.0f} MB", flush=True)
+            print(f"pytorch, {title}\n  npuprof    {seconds:7.2f} s {megabytes:7.0f} MiB", flush=True)
             if options.peer:
                 peer_seconds, peer_megabytes = measure(options.peer, folder)
-                print(f"  torch_npu  {peer_seconds:7.2f} s {peer_megabytes:7.0f} MB")
+                print(f"  torch_npu  {peer_seconds:7.2f} s {peer_megabytes:7.0f} MiB")
                 print(
                     f"  {peer_seconds / seconds:.0f} times faster, in 1/{peer_megabytes / megabytes:.0f} of the memory"
                 )
