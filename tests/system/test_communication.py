@@ -89,7 +89,7 @@ def test_other_links(tmp_path):
     for record, link in {2: ON_CHIP, 5: PCIE, 8 + 2: RDMA_PAYLOAD, 16 + 2: RDMA_PAYLOAD, 16 + 5: RDMA_PAYLOAD}.items():
         struct.pack_into("<III", records, record * RECORD_BYTES + LINK_FIELDS, *link)
     path.write_bytes(records)
-    run("npuprof", "export", job.capture, "--format", "json,db")
+    run("npuprof", "export", job.capture, "--no-drift", "--format", "json,db")
     entries = list(read_json(job.output / "communication.json").values())
     transports = [entry["Communication Bandwidth Info"] for entry in entries]
     local, once, twice, *_ = tasks_by_collective(job, 1)
