@@ -1,5 +1,6 @@
 """CSV, JSON, the database and the Perfetto trace of a simulated job tell the same story. threads: tsan"""
 
+import json
 import shutil
 from collections import Counter
 
@@ -156,3 +157,12 @@ def test_a_hung_kernel_is_an_open_slice_and_no_row(tmp_path):
     run("npuprof", "export", job.capture, *ALL_FORMATS, status=None)
     (hung,) = (s for s in read_by_rules(one(job.output, "*.pftrace")).slices if s.duration_ns == -1)
     assert hung.start_ns not in {r["startNs"] for r in read_database(one(job.capture, "msprof_*.db"))[1]["TASK"]}
+
+
+def test_check_gives_the_ledger_of_an_export(job, tmp_path):
+    """It leaves out the stages that only outputs need."""
+    run("npuprof", "export", job.capture, "-o", tmp_path)
+    exported = json.loads((tmp_path / "diagnostics.json").read_text())
+    checked = json.loads(run("npuprof", "check", "--json", job.capture).stdout)
+    del exported["outputs"], checked["capture"]
+    assert checked == exported and checked["devices"][0]["operators"] > 0
