@@ -1,7 +1,11 @@
-"""Makes the helpers in this folder importable, and tells CTest when a whole file was skipped."""
+"""Makes the helpers in support/ importable, and tells CTest when a whole file was skipped."""
+
+import sys
+from pathlib import Path
 
 import pytest
 
+sys.path.insert(0, str(Path(__file__).resolve().parent / "support"))
 pytest.register_assert_rewrite("harness")
 CTEST_SKIPPED = 77
 

@@ -19,7 +19,7 @@ def main(argv):
         print("\n".join(f"  {name:<11}{purpose}" for name, purpose in SUITES.items()))
         print("\nThe options of export follow.\n")
     named = argv[:1] and argv[0] in SUITES
-    sys.path.append(str(Path(__file__).resolve().parent.parent))
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
     return importlib.import_module(argv[0] if named else "export").main(argv[1:] if named else argv)
 
 

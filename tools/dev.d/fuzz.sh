@@ -11,5 +11,5 @@ fuzz() {
     configure $folder -DCMAKE_C_COMPILER=clang -DNPUPROF_SANITIZE=fuzzer-no-link,address,undefined \
         "-DCMAKE_C_FLAGS_RELWITHDEBINFO=$level -gline-tables-only -D__SANITIZE_ADDRESS__"
     cmake --build $folder --target fuzzers
-    NPUPROF_FUZZERS=$folder PYTHONPATH=tests "$PYTHON" -B tests/fuzz/fuzz.py "$@"
+    NPUPROF_FUZZERS=$folder PYTHONPATH=tests/support "$PYTHON" -B tests/fuzz/fuzz.py "$@"
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("NPUPROF_BUILD", ROOT / "build"))
 BIN, LIB = BUILD / "bin", BUILD / "lib"
 SANITIZE = os.environ.get("NPUPROF_SANITIZE", "")
