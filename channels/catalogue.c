@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/bytes.h"
 
 enum { SOC_PMU_CHANNEL = 134, FIRST_VERSION_WITH_SMMU_DFX = 0x07241A, FREQUENCY_PERIOD_MS = 100, QOS_PERIOD_MS = 100 };

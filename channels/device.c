@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/layout.h"
 

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/layout.h"
 

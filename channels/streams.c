@@ -26,7 +26,7 @@ static bool note_drop(struct writer *writer)
 {
     bool first = !writer->told_of_drops;
     writer->told_of_drops = true;
-    books_changed(writer, first);
+    stats_changed(writer, first);
     return first;
 }
 
@@ -49,20 +49,20 @@ static struct stream *new_stream(struct writer *writer, uint32_t device, const c
     snprintf(stream->series.name, sizeof stream->series.name, "%s/%s%s%s", folder,
              flags & STREAM_SIDE_FILE ? "" : "data/", stem, suffix);
     stream->series.flags = flags & STREAM_SIDE_FILE ? SERIES_UNSLICED : flags ? 0 : SERIES_AGES;
-    snprintf(stream->books.name, sizeof stream->books.name, "%s", name);
-    stream->books.next = writer->books.streams;
-    writer->books.streams = &stream->books;
+    snprintf(stream->stats.name, sizeof stream->stats.name, "%s", name);
+    stream->stats.next = writer->stats.streams;
+    writer->stats.streams = &stream->stats;
     return writer->streams = stream;
 }
 
 struct stream *writer_stream(struct writer *writer, uint32_t device, const char *stem, unsigned flags)
 {
-    char folder[16], name[sizeof writer->streams->books.name];
+    char folder[16], name[sizeof writer->streams->stats.name];
     subfolder_name(folder, device);
     snprintf(name, sizeof name, "%s/%s", folder, stem);
     pthread_mutex_lock(&writer->lock);
     struct stream *stream = writer->streams;
-    while (stream && strcmp(stream->books.name, name) != 0)
+    while (stream && strcmp(stream->stats.name, name) != 0)
         stream = stream->next;
     if (!stream)
         stream = new_stream(writer, device, stem, name, flags);
@@ -146,7 +146,7 @@ void stream_append(struct stream *stream, const void *bytes, size_t length)
 void stream_restart(struct stream *stream)
 {
     pthread_mutex_lock(&stream->writer->lock);
-    stream->has_restarted = stream->books.bytes.received > 0;
+    stream->has_restarted = stream->stats.bytes.received > 0;
     pthread_mutex_unlock(&stream->writer->lock);
 }
 
@@ -154,8 +154,8 @@ void writer_count_drops(struct writer *writer, const uint64_t records[KIND_COUNT
 {
     pthread_mutex_lock(&writer->lock);
     for (size_t i = 0; i < KIND_COUNT; i++) {
-        writer->books.host[i].received += records[i];
-        writer->books.host[i].dropped += records[i];
+        writer->stats.host[i].received += records[i];
+        writer->stats.host[i].dropped += records[i];
     }
     bool first = note_drop(writer);
     pthread_mutex_unlock(&writer->lock);
@@ -166,7 +166,7 @@ void writer_count_drops(struct writer *writer, const uint64_t records[KIND_COUNT
 void stream_note_drain(struct stream *stream, const struct ring_health *drain)
 {
     pthread_mutex_lock(&stream->writer->lock);
-    struct ring_health *worst = &stream->books.ring;
+    struct ring_health *worst = &stream->stats.ring;
     bool first_overflow = drain->probable_overflows && !worst->probable_overflows;
     worst->channel = worst->channel ? worst->channel : drain->channel;
     worst->ring_bytes = MAX(worst->ring_bytes, drain->ring_bytes);
@@ -174,10 +174,10 @@ void stream_note_drain(struct stream *stream, const struct ring_health *drain)
     worst->longest_gap_ns = MAX(worst->longest_gap_ns, drain->longest_gap_ns);
     worst->probable_overflows += drain->probable_overflows;
     if (first_overflow)
-        books_changed(stream->writer, true);
+        stats_changed(stream->writer, true);
     pthread_mutex_unlock(&stream->writer->lock);
     if (first_overflow)
-        notice("%s: the driver's ring may have overflowed; npuprof check will tell", stream->books.name);
+        notice("%s: the driver's ring may have overflowed; npuprof check will tell", stream->stats.name);
 }
 
 void writer_wake(struct writer *writer)
@@ -204,8 +204,8 @@ void writer_fault(struct writer *writer, enum fault_kind kind, const char *forma
     vsnprintf(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
     pthread_mutex_lock(&writer->lock);
-    bool first = books_add_fault(&writer->books, kind, message.text);
-    books_changed(writer, first);
+    bool first = collector_stats_add_fault(&writer->stats, kind, message.text);
+    stats_changed(writer, first);
     pthread_mutex_unlock(&writer->lock);
     if (first)
         notice("%s", message.text);

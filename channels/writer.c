@@ -12,7 +12,7 @@
 #include "common/layout.h"
 
 #define STALL_NS SECOND_NS
-/* Space held back on the disk, so that a full one can still take the books and the end of the capture. */
+/* Space held back on the disk, so that a full one can still take the stats and the end of the capture. */
 #define RESERVE_FILE ".reserve"
 enum { RESERVE_BYTES = 256 << 10 };
 
@@ -52,7 +52,7 @@ static bool disk_failed(struct writer *writer, const struct error *error)
                  writer->slicer.folder.text);
     bool had_reserve = !writer->disk_full;
     writer->disk_full = true;
-    writer->retry_ns = now_ns() + BOOKS_INTERVAL_NS;
+    writer->retry_ns = now_ns() + STATS_INTERVAL_NS;
     set_reserve(writer, false);
     return had_reserve;
 }
@@ -138,9 +138,9 @@ static void begin_after_restart(struct writer *writer, struct stream *stream)
     if (slicer_close_slice(&writer->slicer, &stream->series, true, &error))
         disk_failed(writer, &error);
     pthread_mutex_lock(&writer->lock);
-    if (stream->books.restart_count < RESTART_LIMIT)
-        stream->books.restart_slices[stream->books.restart_count++] = stream->series.number;
-    books_changed(writer, true);
+    if (stream->stats.restart_count < RESTART_LIMIT)
+        stream->stats.restart_slices[stream->stats.restart_count++] = stream->series.number;
+    stats_changed(writer, true);
     pthread_mutex_unlock(&writer->lock);
 }
 
@@ -214,16 +214,16 @@ static void write_dictionary(struct writer *writer, struct stream *stream, bool 
     }
 }
 
-static void write_books(struct writer *writer, bool finished)
+static void write_stats(struct writer *writer, bool finished)
 {
     pthread_mutex_lock(&writer->lock);
     for (struct stream *stream = writer->streams; stream; stream = stream->next) {
-        stream->books.aged_slices = stream->series.aged_slices;
-        stream->books.aged_bytes = stream->series.aged_bytes;
+        stream->stats.aged_slices = stream->series.aged_slices;
+        stream->stats.aged_bytes = stream->series.aged_bytes;
     }
-    writer->books.finished = finished;
-    writer->books_due_ns = NEVER_NS;
-    char *text = books_render(&writer->books);
+    writer->stats.finished = finished;
+    writer->stats_due_ns = NEVER_NS;
+    char *text = collector_stats_render(&writer->stats);
     pthread_mutex_unlock(&writer->lock);
     struct path path;
     struct error error;
@@ -235,18 +235,18 @@ static void write_books(struct writer *writer, bool finished)
 struct batch {
     struct stream *streams;
     struct side_file *files;
-    bool books_due, is_last;
+    bool stats_due, is_last;
 };
 
 /* Takes everything at one instant, so that a dictionary is never behind the records that use it. */
 static struct batch take_batch(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    while (!writer->woken && !writer->closing && condition_wait(&writer->work, &writer->lock, writer->books_due_ns))
+    while (!writer->woken && !writer->closing && condition_wait(&writer->work, &writer->lock, writer->stats_due_ns))
         continue;
     writer->woken = false;
     writer->progress_ns = now_ns();
-    struct batch batch = {writer->streams, NULL, writer->books_due_ns <= writer->progress_ns, writer->closing};
+    struct batch batch = {writer->streams, NULL, writer->stats_due_ns <= writer->progress_ns, writer->closing};
     for (struct stream *stream = writer->streams; stream; stream = stream->next) {
         stream->taken = stream->first;
         stream->first = stream->last = NULL;
@@ -267,7 +267,7 @@ static void write_batch(struct writer *writer, const struct batch *batch)
 {
     if (writer->disk_full && now_ns() >= writer->retry_ns) {
         writer->disk_full = !set_reserve(writer, true);
-        writer->retry_ns = now_ns() + BOOKS_INTERVAL_NS;
+        writer->retry_ns = now_ns() + STATS_INTERVAL_NS;
     }
     write_side_files(writer, batch->files, false);
     for (struct stream *stream = batch->streams; stream; stream = stream->next)
@@ -275,8 +275,8 @@ static void write_batch(struct writer *writer, const struct batch *batch)
             write_dictionary(writer, stream, batch->is_last);
     for (struct stream *stream = batch->streams; stream; stream = stream->next)
         write_taken(writer, stream);
-    if (batch->books_due && !batch->is_last)
-        write_books(writer, false);
+    if (batch->stats_due && !batch->is_last)
+        write_stats(writer, false);
 }
 
 static void finish(struct writer *writer)
@@ -290,7 +290,7 @@ static void finish(struct writer *writer)
             disk_failed(writer, &error);
         note_progress(writer);
     }
-    write_books(writer, true);
+    write_stats(writer, true);
     write_side_files(writer, writer->files, true);
 }
 

@@ -5,7 +5,7 @@
 #ifndef CHANNELS_WRITER_H
 #define CHANNELS_WRITER_H
 
-#include "channels/books.h"
+#include "channels/collector_stats.h"
 #include "channels/pool.h"
 #include "common/error.h"
 
@@ -54,7 +54,7 @@ struct writer *stream_writer(const struct stream *stream);
 void stream_submit(struct stream *stream, struct block *block);
 void stream_copy(struct stream *stream, const struct block *block);
 void stream_append(struct stream *stream, const void *bytes, size_t length);
-/* What comes next does not continue what came before: it begins a new slice, which the books name. */
+/* What comes next does not continue what came before: it begins a new slice, which the stats name. */
 void stream_restart(struct stream *stream);
 void writer_wake(struct writer *writer);
 /* The memory that waits for the disk. */
@@ -68,7 +68,7 @@ void stream_count_drop(struct stream *stream, size_t bytes);
 void writer_count_drops(struct writer *writer, const uint64_t records[KIND_COUNT]);
 /* Keeps the worst of what one drain of a ring has found. */
 void stream_note_drain(struct stream *stream, const struct ring_health *drain);
-/* Enters a fault in the books and, the first time, tells of it on stderr. */
+/* Enters a fault in the stats and, the first time, tells of it on stderr. */
 void writer_fault(struct writer *writer, enum fault_kind kind, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

@@ -4,11 +4,11 @@
 
 #include <stdio.h>
 
-#include "channels/guest.h"
 #include "channels/slicer.h"
+#include "channels/threads.h"
 #include "channels/writer.h"
 
-#define BOOKS_INTERVAL_NS SECOND_NS
+#define STATS_INTERVAL_NS SECOND_NS
 
 struct stream {
     struct writer *writer;
@@ -16,7 +16,7 @@ struct stream {
     unsigned flags;
     bool has_restarted;
     struct block *first, *last; /* queued */
-    struct stream_books books;
+    struct stream_stats stats;
 
     /* The writer's thread alone uses these. */
     struct block *taken;
@@ -37,9 +37,9 @@ struct writer {
     pthread_cond_t work, ended;
     struct stream *streams;
     struct side_file *files, **files_end;
-    struct books books;
+    struct collector_stats stats;
     size_t backlog_bytes;
-    uint64_t progress_ns, books_due_ns;
+    uint64_t progress_ns, stats_due_ns;
     bool woken, closing, has_ended, abandoned, told_of_drops;
 
     /* The writer's thread alone uses these. */
@@ -58,20 +58,20 @@ static inline void subfolder_name(char name[16], uint32_t device)
 
 /* The rest wants the lock held. */
 
-static inline void books_changed(struct writer *writer, bool urgent)
+static inline void stats_changed(struct writer *writer, bool urgent)
 {
-    if (urgent || writer->books_due_ns == NEVER_NS)
-        writer->books_due_ns = urgent ? 0 : now_ns() + BOOKS_INTERVAL_NS;
+    if (urgent || writer->stats_due_ns == NEVER_NS)
+        writer->stats_due_ns = urgent ? 0 : now_ns() + STATS_INTERVAL_NS;
     if (urgent)
         pthread_cond_signal(&writer->work);
 }
 
 static inline void add_counts(struct stream *stream, const struct block *block, size_t column)
 {
-    *(uint64_t *)((char *)&stream->books.bytes + column) += block->length;
+    *(uint64_t *)((char *)&stream->stats.bytes + column) += block->length;
     for (size_t i = 0; i < KIND_COUNT; i++)
-        *(uint64_t *)((char *)&stream->writer->books.host[i] + column) += block->records[i];
-    books_changed(stream->writer, false);
+        *(uint64_t *)((char *)&stream->writer->stats.host[i] + column) += block->records[i];
+    stats_changed(stream->writer, false);
 }
 
 #define count_block(stream, block, column) add_counts(stream, block, offsetof(struct balance, column))

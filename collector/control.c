@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "collector/control_socket.h"
 #include "collector/job.h"
 #include "collector/session.h"

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/files.h"
 
 #define PROGRAM "npuprof"

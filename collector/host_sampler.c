@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/bytes.h"
 
 enum { PROC_FILE_LIMIT = 1 << 20 };

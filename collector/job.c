@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "collector/control.h"
 #include "collector/marks.h"
 #include "collector/recording.h"

@@ -8,9 +8,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "channels/books.h"
-#include "channels/guest.h"
+#include "channels/collector_stats.h"
 #include "channels/pool.h"
+#include "channels/threads.h"
 
 /* A record in a chunk follows one of these, and is padded to a multiple of its size. */
 struct entry {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "channels/device.h"
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "collector/gather.h"
 #include "collector/host_sampler.h"
 #include "collector/settings.h"

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/bytes.h"
 
 struct reading {

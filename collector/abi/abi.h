@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "collector/job.h"
 #include "collector/recording.h"
 #include "collector/session.h"

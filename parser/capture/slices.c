@@ -1,7 +1,7 @@
 #include "parser/capture/slices.h"
 
 #include "common/layout.h"
-#include "parser/capture/collector_books.h"
+#include "parser/capture/collector_stats.h"
 #include "parser/capture/compressed.h"
 
 #include <errno.h>
@@ -89,7 +89,7 @@ static void report_unreadable(struct slices *slices, size_t index, const char *c
 static void check_number(struct slices *slices, size_t index)
 {
     const struct slice *slice = &slices->source->slices[index];
-    slices->at_break |= index && collector_books_restart_at(slices->source, slice->number);
+    slices->at_break |= index && collector_stats_restart_at(slices->source, slice->number);
     if (index == 0 || slice->number == slice[-1].number + 1)
         return;
     slices->at_break = true;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "common/machine.h"
-#include "parser/capture/collector_books.h"
+#include "parser/capture/collector_stats.h"
 #include "parser/capture/drift.h"
 #include "parser/capture/packed.h"
 #include "parser/decode/host.h"
@@ -174,7 +174,7 @@ static int prepare(struct load *load)
     model->end_ns = capture->host.end_ns;
     if (strings_init(&model->strings, load->store) || choose_devices(load))
         return -1;
-    collector_books_open(capture);
+    collector_stats_open(capture);
     array_each(device, &model->devices)
         if (!load->options->no_drift && drift_read(device->folder))
             return -1;
@@ -224,9 +224,9 @@ static int close_ledgers(struct load *load)
                        WITH_PLURAL(load->devices[id].kernels_without_folder), id);
     if (!model->devices.count)
         ledger_add(host, (struct finding){.kind = FINDING_NO_DEVICE_DATA}, "there is no device data");
-    collector_books_close(&model->capture.host, 0);
+    collector_stats_close(&model->capture.host, 0);
     array_each(device, &model->devices)
-        collector_books_close(device->folder, device->kernels_not_run);
+        collector_stats_close(device->folder, device->kernels_not_run);
     if (close_ledger(model, &model->capture.host))
         return -1;
     array_each(device, &model->devices)

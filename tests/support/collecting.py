@@ -85,16 +85,16 @@ def captures(output):
     return sorted(output.glob("PROF_*"))
 
 
-def books(capture):
+def collector_stats(capture):
     return json.loads((capture / "collector.json").read_text())
 
 
-def stream_books(capture, name):
-    return {stream["name"]: stream for stream in books(capture)["streams"]}[name]
+def stream_stats(capture, name):
+    return {stream["name"]: stream for stream in collector_stats(capture)["streams"]}[name]
 
 
 def faults(capture):
-    return {fault["code"]: fault["message"] for fault in books(capture)["faults"]}
+    return {fault["code"]: fault["message"] for fault in collector_stats(capture)["faults"]}
 
 
 def settings(capture, folder="host"):

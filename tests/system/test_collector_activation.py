@@ -9,10 +9,10 @@ import pytest
 from collecting import (
     APP,
     OPEN,
-    books,
     captures,
     channels,
     collect,
+    collector_stats,
     data,
     device_tasks,
     eventually,
@@ -49,7 +49,7 @@ def test_a_device_opening_is_enough_and_the_folder_stays_put(tmp_path):
     environment = {**preloaded(), "PROFILER_OPTIONS": '{"start":true,"export":false}'}
     run(APP, "device=0", "cd=/", "kernels=2:Add", env=environment, cwd=tmp_path)
     capture = one(tmp_path, "data/PROF_*")
-    assert launches(capture) == {"Add": 2} and books(capture)["finished"]
+    assert launches(capture) == {"Add": 2} and collector_stats(capture)["finished"]
 
 
 @pytest.mark.parametrize(
@@ -310,7 +310,7 @@ def test_each_capture_has_a_loaded_graph_once(tmp_path):
     for capture, wanted in ((job, ["Before", "Inside", "After"]), (one(tmp_path, "own/PROF_*"), ["Before", "Inside"])):
         tasks = records(capture, "host/unaging.compact.task_track", "40xQ16x")
         assert [strings(capture)[name] for (name,) in tasks] == wanted
-        assert books(capture)["host_records"]["event"] == {
+        assert collector_stats(capture)["host_records"]["event"] == {
             "reported": len(wanted),
             "written": len(wanted),
             "dropped": 0,
@@ -339,7 +339,7 @@ def test_a_framework_that_stops_in_an_exit_handler_survives(tmp_path):
     job, result = collect(tmp_path / "job", *handlers, *OPEN, *window)
     own = one(tmp_path, "own/PROF_*")
     assert (result.stdout, result.stderr) == ("done\n", "")
-    assert launches(own) == launches(job) == {"Inside": 2} and books(own)["finished"]
+    assert launches(own) == launches(job) == {"Inside": 2} and collector_stats(own)["finished"]
 
 
 def marks(capture):

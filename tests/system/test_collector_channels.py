@@ -20,7 +20,7 @@ from collecting import (
     preloaded,
     running,
     slices,
-    stream_books,
+    stream_stats,
     strings,
 )
 from harness import one
@@ -142,7 +142,7 @@ def test_every_byte_arrives_and_slices_end_on_records(tmp_path, channel, stem, r
         assert data(capture, name) == struct.pack(f"<{total // 8}Q", *range(first, first + total // 8))
         sizes = [path.stat().st_size for path in slices(capture, name)]
         assert len(sizes) == 2 and sizes[0] >= 2 << 20 and sizes[0] % record_bytes == 0
-        entry = stream_books(capture, name)
+        entry = stream_stats(capture, name)
         assert (entry["received_bytes"], entry["written_bytes"], entry["dropped_bytes"]) == (total, total, 0)
         assert 0 < entry["ring"]["highest_backlog_bytes"] <= total and entry["ring"]["longest_gap_ns"] > 0
 

@@ -12,8 +12,8 @@ from collecting import (
     COLLECTOR,
     DRIVER,
     OPEN,
-    books,
     captures,
+    collector_stats,
     faults,
     launches,
     running,
@@ -185,7 +185,7 @@ def test_every_documented_flag_runs_without_a_driver(tmp_path):
             assert "done" in result.stdout
     assert len(captures(tmp_path)) > 60
     for capture in captures(tmp_path):
-        assert set(faults(capture)) == {"no-driver"} and books(capture)["host_records"]["api"]["written"] == 1
+        assert set(faults(capture)) == {"no-driver"} and collector_stats(capture)["host_records"]["api"]["written"] == 1
 
 
 def test_env_sets_up_the_preload_once(tmp_path):

@@ -6,7 +6,18 @@ import socket
 import struct
 
 import pytest
-from collecting import APP, OPEN, books, captures, driver_log, eventually, launches, preloaded, running, settings
+from collecting import (
+    APP,
+    OPEN,
+    captures,
+    collector_stats,
+    driver_log,
+    eventually,
+    launches,
+    preloaded,
+    running,
+    settings,
+)
 from harness import one, run, table
 
 SCRIPT = (
@@ -51,7 +62,7 @@ def test_ctl(tmp_path, home):
         assert job.finish()[1] == ""
     first, second = one(tmp_path, "PROF_*"), one(tmp_path, "other/PROF_*")
     assert (launches(first), launches(second)) == ({"First": 2}, {"Second": 3})
-    assert settings(second)["ai_core_metrics"] == "Memory" and books(second)["finished"]
+    assert settings(second)["ai_core_metrics"] == "Memory" and collector_stats(second)["finished"]
     assert not list(home.iterdir()) and "have no socket" in ctl(job.pid, "status", status=1)
 
 

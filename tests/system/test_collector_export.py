@@ -9,9 +9,9 @@ from collecting import (
     APP,
     DRIVER,
     OPEN,
-    books,
     captures,
     collect,
+    collector_stats,
     data,
     device_tasks,
     eventually,
@@ -38,8 +38,8 @@ def operators(capture):
     return [row["Op Name"] for row in table(capture / OUTPUT, "op_summary")]
 
 
-def edit_books(capture, change):
-    content = books(capture)
+def edit_stats(capture, change):
+    content = collector_stats(capture)
     change(content)
     (capture / "collector.json").write_text(json.dumps(content))
 
@@ -117,7 +117,7 @@ def test_a_killed_run_parses(tmp_path):
         eventually(
             lambda: device_tasks(captures(tmp_path)[0]) == 3 and data(captures(tmp_path)[0], "host/aging.api_event")
         )
-        eventually(lambda: books(captures(tmp_path)[0])["host_records"]["compact"]["written"] >= 6)
+        eventually(lambda: collector_stats(captures(tmp_path)[0])["host_records"]["compact"]["written"] >= 6)
         job.kill()
         job.finish(-signal.SIGKILL)
     assert "did not finish" in run("npuprof", "export", tmp_path, status=3).stderr
@@ -133,12 +133,12 @@ def test_missing_launches_confirm_a_probable_overflow(tmp_path):
         stream["ring"]["probable_overflows"] = 1
         stream["written_bytes"] = log.stat().st_size
 
-    edit_books(capture, flag)
+    edit_stats(capture, flag)
     assert "probable-overflow" in check(capture, 0)["totals"]
     # An overflow takes a multiple of 16 records, which the rolling counter cannot show.
     log.write_bytes(log.read_bytes()[:128] + log.read_bytes()[128 + 16 * 64 :])
     log.with_name(log.name + ".done").unlink()
-    edit_books(capture, flag)
+    edit_stats(capture, flag)
     assert check(capture, 3)["totals"]["ring-overflow"]["count"] == 8
 
 
@@ -153,9 +153,9 @@ def test_the_storage_limit(tmp_path):
     shutil.rmtree(capture)
 
 
-def test_the_books_tell_of_a_lost_last_slice_and_are_versioned(tmp_path):
+def test_the_stats_tell_of_a_lost_last_slice_and_are_versioned(tmp_path):
     capture, _ = collect(tmp_path, *WORK)
-    edit_books(capture, lambda content: content.update(format=2, novelty=True))
+    edit_stats(capture, lambda content: content.update(format=2, novelty=True))
     assert "newer npuprof" in messages(check(capture, 0), "collector-note")[0]
     for path in capture.glob("host/data/*tensor_info*"):
         path.unlink()

@@ -12,9 +12,9 @@ from collecting import (
     APP,
     COLLECTOR,
     OPEN,
-    books,
     captures,
     collect,
+    collector_stats,
     data,
     device_tasks,
     driver_log,
@@ -25,7 +25,7 @@ from collecting import (
     records,
     running,
     slices,
-    stream_books,
+    stream_stats,
 )
 from harness import SANITIZE, one, run, table
 
@@ -33,7 +33,7 @@ API = "host/aging.api_event.data"
 
 
 def balance(capture, kind="api"):
-    counts = books(capture)["host_records"][kind]
+    counts = collector_stats(capture)["host_records"][kind]
     assert counts["written"] + counts["dropped"] == counts["reported"]
     return counts["written"], counts["dropped"]
 
@@ -56,7 +56,7 @@ def test_every_record_of_threads_that_are_gone_is_written_in_order(tmp_path):
     assert serials(capture, "host/aging.compact.test_compact", 64) == wanted
     assert serials(capture, "host/unaging.additional.___test_additional", 256) == wanted
     assert serials(capture, "host/unaging.variable.capture_op_info", 1000) == wanted
-    assert [balance(capture, kind) for kind in books(capture)["host_records"]] == [(threads * count, 0)] * 5
+    assert [balance(capture, kind) for kind in collector_stats(capture)["host_records"]] == [(threads * count, 0)] * 5
 
 
 def test_memory_events_of_several_threads_are_merged_by_time(tmp_path):
@@ -92,7 +92,7 @@ def test_device_data_is_counted_when_the_disk_stalls(tmp_path):
         time.sleep(1)  # what makes it a stall
         job.finish()
     capture = one(tmp_path, "PROF_*")
-    entry = stream_books(capture, "device_0/hwts.data")
+    entry = stream_stats(capture, "device_0/hwts.data")
     (stop,) = (row for row in driver_log(log) if row["call"] == "stop" and row["channel"] == "45")
     assert entry["dropped_bytes"] > 0 and entry["written_bytes"] + entry["dropped_bytes"] == int(stop["read"])
     assert len(data(capture, "device_0/hwts.data")) == entry["written_bytes"] and "disk-stalled" in faults(capture)
@@ -128,7 +128,7 @@ def test_a_disk_that_fails_and_recovers(tmp_path, condition, code):
         capture = eventually(lambda: captures(tmp_path)[0])
         eventually(lambda: len(data(capture, API)) == 4000)
         job.advance()
-        eventually(lambda: books(capture)["host_records"]["api"]["dropped"] == 200)
+        eventually(lambda: collector_stats(capture)["host_records"]["api"]["dropped"] == 200)
         eventually(lambda: job.advance() or time.sleep(0.05) or len(data(capture, API)) > 4000)
         errors = job.finish()[1]
     written, dropped = balance(capture)
@@ -145,10 +145,10 @@ def test_names_and_side_files_outlast_a_full_disk(tmp_path):
         capture = eventually(lambda: captures(tmp_path)[0])
         eventually(lambda: launches(capture) == {"Old": 1})
         job.advance()
-        eventually(lambda: books(capture)["host_records"]["compact"]["dropped"])
+        eventually(lambda: collector_stats(capture)["host_records"]["compact"]["dropped"])
         eventually(lambda: job.advance() or time.sleep(0.05) or launches(capture)["New"])
         job.finish()
-    assert stream_books(capture, "host/unaging.additional.hash_dic")["dropped_bytes"] == 0
+    assert stream_stats(capture, "host/unaging.additional.hash_dic")["dropped_bytes"] == 0
     assert "the disk is full" in run("npuprof", "export", capture, "-o", tmp_path / "out", status=3).stderr
     last = table(tmp_path / "out", "op_summary")[-1]
     assert (last["Device_id"], last["Op Name"]) == ("1", "New")
@@ -188,7 +188,7 @@ def test_a_lost_device_leaves_the_others(tmp_path):
     verbs = (*OPEN, "device=1", "sim=lose-device=1", "kernels=1:Lost", "device=0", "kernels=3:Add")
     capture, result = collect(tmp_path, *verbs, sim="devices=2")
     assert faults(capture)["device-lost"] == "device 1: the link to it is lost" and "device 1" in result.stderr
-    assert device_tasks(capture, 0) == 3 and books(capture)["finished"]
+    assert device_tasks(capture, 0) == 3 and collector_stats(capture)["finished"]
 
 
 def test_a_reader_that_was_kept_away_flags_the_overflow(tmp_path):
@@ -208,7 +208,7 @@ def test_a_reader_that_was_kept_away_flags_the_overflow(tmp_path):
             if select.select([job.stderr], [], [], 0)[0]:
                 break
         assert "may have overflowed" in job.finish()[1]
-    ring = stream_books(capture, name)["ring"]
+    ring = stream_stats(capture, name)["ring"]
     assert ring["probable_overflows"] >= 1 and ring["longest_gap_ns"] >= 0.5e9
 
 
@@ -219,7 +219,7 @@ def test_records_reach_the_disk_without_a_stop(tmp_path):
         eventually(lambda: launches(capture) == {"Add": 7} and device_tasks(capture) == 7)
         job.kill()
         job.finish(-signal.SIGKILL)
-    assert not books(capture)["finished"] and not (capture / "host/end_info").exists()
+    assert not collector_stats(capture)["finished"] and not (capture / "host/end_info").exists()
     assert json.loads((capture / "device_0/info.json.0").read_text())["devices"] == "0"
 
 
@@ -237,7 +237,7 @@ def test_a_hundred_cycles_with_live_producers(tmp_path):
 
 def test_exit_with_live_producers(tmp_path):
     capture, _ = collect(tmp_path, *OPEN, "background=3", "kernels=3:Add", "exit=7", status=7)
-    assert books(capture)["finished"] and balance(capture)[1] == 0 and device_tasks(capture) == 3
+    assert collector_stats(capture)["finished"] and balance(capture)[1] == 0 and device_tasks(capture) == 3
 
 
 def test_a_forked_child_is_inert(tmp_path):
@@ -274,7 +274,7 @@ def test_exec_starts_a_new_capture(tmp_path):
         job.paused()
         eventually(lambda: launches(captures(tmp_path)[0]))
         job.finish()
-    assert [(launches(c), books(c)["finished"]) for c in captures(tmp_path)] == [
+    assert [(launches(c), collector_stats(c)["finished"]) for c in captures(tmp_path)] == [
         ({"Old": 1}, False),
         ({"New": 2}, True),
     ]

@@ -3,7 +3,7 @@
 import json
 import os
 
-from collecting import DRIVER, books, captures, channels, data, eventually, running, settings
+from collecting import DRIVER, captures, channels, collector_stats, data, eventually, running, settings
 from harness import one, run
 
 
@@ -16,7 +16,7 @@ def test_sample_until_a_signal(tmp_path):
         assert job.finish()[1] == ""
     capture = one(tmp_path, "PROF_*")
     assert sorted(path.name for path in capture.glob("device_*")) == ["device_0", "device_2"]
-    assert set(channels(log, "start")) == {1, 8, 131, 132, 133, 52, 54} and books(capture)["finished"]
+    assert set(channels(log, "start")) == {1, 8, 131, 132, 133, 52, 54} and collector_stats(capture)["finished"]
     assert settings(capture, "device_0")["qosEvents"] == "AIC_DAT,AIV_DAT"
     assert "there is no device 7" in run("npuprof", "sample", "-d", "7", env=environment, status=1).stderr
 

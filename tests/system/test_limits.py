@@ -7,7 +7,7 @@ import struct
 import tarfile
 
 import pytest
-from collecting import books, collect
+from collecting import collect, collector_stats
 from forge import Capture
 from harness import SANITIZE, one, run
 from test_host_samplers import cpu_lines, host, stat
@@ -212,7 +212,7 @@ def test_the_length_of_a_list_in_an_option(tmp_path):
 
 def test_the_length_of_a_reported_record(tmp_path):
     capture, result = collect(tmp_path, "init", "long-record=65536", "long-record=65537")
-    counts = books(capture)["host_records"]["variable"]
+    counts = collector_stats(capture)["host_records"]["variable"]
     assert result.stdout.split() == ["taken", "refused"] and (counts["written"], counts["dropped"]) == (1, 1)
 
 

@@ -22,7 +22,7 @@ static bool has_slice(const struct capture_folder *folder, const char *stem, int
     return is_file(path.text);
 }
 
-/* Writes `kept_slices` that may not be aged, then ten that may. Returns the books. */
+/* Writes `kept_slices` that may not be aged, then ten that may. Returns the stats. */
 static json_t *write_capture(struct capture_folder *folder, int limit_mb, int kept_slices)
 {
     static const char megabyte[MEGABYTE];
@@ -41,55 +41,55 @@ static json_t *write_capture(struct capture_folder *folder, int limit_mb, int ke
     for (int i = 0; i < (kept_slices + 10) * SLICE_MEGABYTES; i++)
         stream_append(i < kept_slices * SLICE_MEGABYTES ? kept : aging, megabyte, sizeof megabyte);
     assert_true(writer_close(writer));
-    struct path books;
-    assert_int_equal(path_format(&books, &error, "%s/collector.json", folder->path.text), 0);
-    return json_load_file(books.text, 0, NULL);
+    struct path stats;
+    assert_int_equal(path_format(&stats, &error, "%s/collector.json", folder->path.text), 0);
+    return json_load_file(stats.text, 0, NULL);
 }
 
-static json_int_t aging_count(const json_t *books, const char *key)
+static json_int_t aging_count(const json_t *stats, const char *key)
 {
-    return json_integer_value(json_object_get(json_array_get(json_object_get(books, "streams"), 0), key));
+    return json_integer_value(json_object_get(json_array_get(json_object_get(stats, "streams"), 0), key));
 }
 
-static void clean_up(struct capture_folder *folder, json_t *books)
+static void clean_up(struct capture_folder *folder, json_t *stats)
 {
     struct error error;
-    json_decref(books);
+    json_decref(stats);
     assert_int_equal(folder_remove(folder->root, &error), 0);
 }
 
 TEST(the_oldest_slices_go_and_are_counted)
 {
     struct capture_folder folder;
-    json_t *books = write_capture(&folder, 9, 1);
+    json_t *stats = write_capture(&folder, 9, 1);
     for (int i = 0; i < 10; i++) {
         assert_int_equal(has_slice(&folder, "aging", i, ""), i >= 7);
         assert_int_equal(has_slice(&folder, "aging", i, ".done"), i >= 7);
     }
     assert_true(has_slice(&folder, "unaging", 0, ""));
-    assert_int_equal(aging_count(books, "aged_slices"), 7);
-    assert_int_equal(aging_count(books, "aged_bytes"), 14 * MEGABYTE);
-    assert_int_equal(json_array_size(json_object_get(books, "faults")), 0);
-    clean_up(&folder, books);
+    assert_int_equal(aging_count(stats, "aged_slices"), 7);
+    assert_int_equal(aging_count(stats, "aged_bytes"), 14 * MEGABYTE);
+    assert_int_equal(json_array_size(json_object_get(stats, "faults")), 0);
+    clean_up(&folder, stats);
 }
 
 TEST(nothing_goes_without_a_limit)
 {
     struct capture_folder folder;
-    json_t *books = write_capture(&folder, 0, 0);
+    json_t *stats = write_capture(&folder, 0, 0);
     assert_true(has_slice(&folder, "aging", 0, ""));
-    assert_int_equal(aging_count(books, "aged_slices"), 0);
-    clean_up(&folder, books);
+    assert_int_equal(aging_count(stats, "aged_slices"), 0);
+    clean_up(&folder, stats);
 }
 
 TEST(a_limit_that_cannot_be_met_is_a_fault)
 {
     struct capture_folder folder;
-    json_t *books = write_capture(&folder, 5, 3);
+    json_t *stats = write_capture(&folder, 5, 3);
     assert_true(has_slice(&folder, "unaging", 0, "") && has_slice(&folder, "unaging", 2, ""));
-    const json_t *fault = json_array_get(json_object_get(books, "faults"), 0);
+    const json_t *fault = json_array_get(json_object_get(stats, "faults"), 0);
     assert_string_equal(json_string_value(json_object_get(fault, "code")), "over-storage-limit");
-    clean_up(&folder, books);
+    clean_up(&folder, stats);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* npuprof check */
-#include "parser/capture/collector_books.h"
+#include "parser/capture/collector_stats.h"
 #include "parser/export/diagnostics.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
@@ -12,7 +12,7 @@ static int print_text(const struct model *model)
     text_printf(&text, "%s: Ascend %s, %.3f s\n\n", model->capture.path, model->capture.chip->name,
                 (double)(model->end_ns - model->start_ns) / NS_PER_SECOND);
     diagnostics_streams(model, &text);
-    collector_books_text(&model->capture, &text);
+    collector_stats_text(&model->capture, &text);
     text_add(&text, "\n");
     array_each(device, &model->devices)
         text_printf(&text, "device %u: %zu tasks, %zu operators, %zu steps\n", device->id, device->tasks.count,

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "channels/writer.h"
 #include "collector/settings.h"
 #include "common/bytes.h"

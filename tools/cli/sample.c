@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <string.h>
 
-#include "channels/guest.h"
 #include "channels/pool.h"
+#include "channels/threads.h"
 #include "collector/recording.h"
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"

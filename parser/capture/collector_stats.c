@@ -1,4 +1,4 @@
-#include "parser/capture/collector_books.h"
+#include "parser/capture/collector_stats.h"
 
 #include <inttypes.h>
 
@@ -42,7 +42,7 @@ static void enter_host_drops(struct capture *capture, size_t kind)
         source->account.damaged |= strstr(source->stem, host_kinds[kind].in_stem) && !ends_with(source->stem, "_dic");
 }
 
-/* The stem of one of the books' streams, if that is in this folder. */
+/* The stem of one of the stats' streams, if that is in this folder. */
 static const char *stem_in(const struct folder *folder, const json_t *stream)
 {
     const char *name = text_of(stream, "name");
@@ -87,7 +87,7 @@ static void enter_faults(struct capture *capture)
     }
 }
 
-void collector_books_open(struct capture *capture)
+void collector_stats_open(struct capture *capture)
 {
     struct path path;
     struct error error;
@@ -130,7 +130,7 @@ static void enter_overflow(struct folder *folder, const json_t *stream, const ch
                confirmed ? "it overflowed, as launched kernels are missing from it" : "it may have overflowed");
 }
 
-/* Reading a stream finds the slices missing before and between others. The books also know of those after them. */
+/* Reading a stream finds the slices missing before and between others. The stats also know of those after them. */
 static void enter_missing(struct folder *folder, const json_t *stream, const char *stem)
 {
     const struct source *source = folder_source(folder, stem);
@@ -145,7 +145,7 @@ static void enter_missing(struct folder *folder, const json_t *stream, const cha
                "the collector wrote %" PRIu64 " bytes, and %" PRIu64 " are here", written, present);
 }
 
-void collector_books_close(struct folder *folder, uint64_t kernels_not_run)
+void collector_stats_close(struct folder *folder, uint64_t kernels_not_run)
 {
     size_t i;
     const json_t *stream;
@@ -158,7 +158,7 @@ void collector_books_close(struct folder *folder, uint64_t kernels_not_run)
     }
 }
 
-bool collector_books_restart_at(const struct source *source, uint64_t slice_number)
+bool collector_stats_restart_at(const struct source *source, uint64_t slice_number)
 {
     size_t i, k;
     const json_t *stream, *number;
@@ -188,7 +188,7 @@ static void add_streams(const struct capture *capture, struct text *text)
     }
 }
 
-void collector_books_text(const struct capture *capture, struct text *text)
+void collector_stats_text(const struct capture *capture, struct text *text)
 {
     if (!capture->collector)
         return;

@@ -1,9 +1,9 @@
-#include "channels/books.h"
+#include "channels/collector_stats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "channels/guest.h"
+#include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/layout.h"
 #include "npuprof/version.h"
@@ -17,18 +17,18 @@ static const struct {
 } fault_kinds[] = {FAULTS(X)};
 #undef X
 
-bool books_add_fault(struct books *books, enum fault_kind kind, const char *message)
+bool collector_stats_add_fault(struct collector_stats *stats, enum fault_kind kind, const char *message)
 {
     /* The last places are kept for the first fault of each kind, so that no kind goes unrecorded. */
-    bool crowded = books->fault_count >= FAULT_LIMIT - COUNT_OF(fault_kinds);
-    for (size_t i = books->fault_count; i-- > 0;) {
-        struct fault *fault = &books->faults[i];
+    bool crowded = stats->fault_count >= FAULT_LIMIT - COUNT_OF(fault_kinds);
+    for (size_t i = stats->fault_count; i-- > 0;) {
+        struct fault *fault = &stats->faults[i];
         if (fault->kind == kind && (crowded || strncmp(fault->message, message, sizeof fault->message - 1) == 0)) {
             fault->count++;
             return false;
         }
     }
-    struct fault *fault = &books->faults[books->fault_count++];
+    struct fault *fault = &stats->faults[stats->fault_count++];
     *fault = (struct fault){.kind = kind, .count = 1, .first_wall_ns = read_clock_ns(CLOCK_REALTIME)};
     memcpy(fault->message, message, strnlen(message, sizeof fault->message - 1));
     return true;
@@ -48,12 +48,12 @@ json_t *json_lenient_string(const char *text)
     return string;
 }
 
-static json_t *render_host(const struct books *books)
+static json_t *render_host(const struct collector_stats *stats)
 {
     static const char *const names[KIND_COUNT] = {"api", "event", "compact", "additional", "variable"};
     json_t *host = json_object();
     for (size_t i = 0; i < KIND_COUNT; i++) {
-        const struct balance *records = &books->host[i];
+        const struct balance *records = &stats->host[i];
         json_object_set_new(host, names[i],
                             json_pack("{sI sI sI}", "reported", (json_int_t)records->received, "written",
                                       (json_int_t)records->written, "dropped", (json_int_t)records->dropped));
@@ -61,7 +61,7 @@ static json_t *render_host(const struct books *books)
     return host;
 }
 
-static json_t *render_stream(const struct stream_books *stream)
+static json_t *render_stream(const struct stream_stats *stream)
 {
     const struct ring_health *ring = &stream->ring;
     json_t *health = NULL, *restarts = stream->restart_count ? json_array() : NULL;
@@ -85,17 +85,17 @@ static json_t *render_fault(const struct fault *fault)
                      (json_int_t)fault->first_wall_ns, "message", json_lenient_string(fault->message));
 }
 
-char *books_render(const struct books *books)
+char *collector_stats_render(const struct collector_stats *stats)
 {
     json_t *streams = json_array(), *faults = json_array();
     int failed = 0;
-    for (const struct stream_books *stream = books->streams; stream; stream = stream->next)
+    for (const struct stream_stats *stream = stats->streams; stream; stream = stream->next)
         failed |= json_array_insert_new(streams, 0, render_stream(stream));
-    for (size_t i = 0; i < books->fault_count; i++)
-        failed |= json_array_append_new(faults, render_fault(&books->faults[i]));
+    for (size_t i = 0; i < stats->fault_count; i++)
+        failed |= json_array_append_new(faults, render_fault(&stats->faults[i]));
     json_t *root =
         json_pack("{si ss sb so so so}", "format", COLLECTOR_FORMAT, "collector", NPUPROF_VERSION, "finished",
-                  books->finished, "host_records", render_host(books), "streams", streams, "faults", faults);
+                  stats->finished, "host_records", render_host(stats), "streams", streams, "faults", faults);
     char *text = failed ? NULL : json_dumps(root, JSON_INDENT(1));
     json_decref(root);
     return text;

@@ -1,6 +1,6 @@
 /* The collector's own account of a capture: what came in, what reached the disk, and what went wrong. */
-#ifndef CHANNELS_BOOKS_H
-#define CHANNELS_BOOKS_H
+#ifndef CHANNELS_COLLECTOR_STATS_H
+#define CHANNELS_COLLECTOR_STATS_H
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -20,13 +20,13 @@ struct ring_health {
 
 enum { RESTART_LIMIT = 1024 };
 
-struct stream_books {
+struct stream_stats {
     char name[160]; /* such as device_0/hwts.data */
     struct balance bytes;
     uint64_t aged_slices, aged_bytes;
     struct ring_health ring;
     uint32_t restart_count, restart_slices[RESTART_LIMIT]; /* the slices that begin where the channel began anew */
-    struct stream_books *next;
+    struct stream_stats *next;
 };
 
 /* The codes are stored in captures. LOSS says that data is missing because of the fault. */
@@ -49,9 +49,9 @@ enum fault_kind { FAULTS(X) };
 
 enum { FAULT_LIMIT = 64 };
 
-struct books {
+struct collector_stats {
     struct balance host[KIND_COUNT];
-    struct stream_books *streams;
+    struct stream_stats *streams;
     struct fault {
         enum fault_kind kind;
         uint64_t count, first_wall_ns;
@@ -62,9 +62,9 @@ struct books {
 };
 
 /* Returns true if this is the first such fault. */
-bool books_add_fault(struct books *books, enum fault_kind kind, const char *message);
+bool collector_stats_add_fault(struct collector_stats *stats, enum fault_kind kind, const char *message);
 /* The text of collector.json, to be freed; NULL without memory. */
-char *books_render(const struct books *books);
+char *collector_stats_render(const struct collector_stats *stats);
 
 /* A JSON string of text that may not be UTF-8, as paths and process names need not be. */
 json_t *json_lenient_string(const char *text);

@@ -1,6 +1,6 @@
 /* Threads, waits and messages that leave the host application undisturbed. */
-#ifndef CHANNELS_GUEST_H
-#define CHANNELS_GUEST_H
+#ifndef CHANNELS_THREADS_H
+#define CHANNELS_THREADS_H
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "channels/guest.h"
+#include "channels/threads.h"
 
 #include <errno.h>
 #include <signal.h>
