@@ -13,6 +13,6 @@ if(NPUPROF_STATIC_DEPENDENCIES)
 endif()
 
 # The report's page is embedded from its HTML, CSS and JavaScript files.
-file(GLOB page_files CONFIGURE_DEPENDS analysis/page/*.html analysis/page/*.css analysis/page/*.js)
-set_source_files_properties(analysis/page/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
-  COMPILE_DEFINITIONS "PAGE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/analysis/page\"")
+file(GLOB page_files CONFIGURE_DEPENDS export/page/*.html export/page/*.css export/page/*.js)
+set_source_files_properties(export/page/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+  COMPILE_DEFINITIONS "PAGE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/export/page\"")

@@ -16,7 +16,7 @@ int diff_profiles(struct answers *answers, const struct profile *a, const struct
 
 /* Adds a run's rows to the answer `runs`. -1 without memory. */
 int merge_profile(struct answers *answers, const char *label, const struct profile *profile, enum grouping grouping);
-/* Replaces `runs` by a table with one row an operator and one column a label, of the field with that key. */
+/* Replaces `runs` by a table with one row an operator and one column a label, of the column with that key. */
 int merge_widen(struct answers *answers, const char *key);
 /* Whether merge_widen takes the key. */
 bool merge_has_measure(const char *key);

@@ -14,45 +14,45 @@ enum { MEAN_APART_PERCENT = 25, NOTED_PERCENT = 1 };
 enum verdict { SLOWER, FASTER, APPEARED, VANISHED, UNCLEAR, SAME, VERDICTS };
 static const char *const verdict_names[VERDICTS] = {"slower", "faster", "appeared", "vanished", "unclear", "same"};
 
-static const struct field overview_fields[] = {
-    {"a", "A", FIELD_TEXT, 0},
-    {"a_capture", "Capture", FIELD_TEXT, 0},
-    {"b", "B", FIELD_TEXT, FIELD_NEW_LINE},
-    {"b_capture", "Capture", FIELD_TEXT, 0},
-    {"slower", "Slower", FIELD_COUNT, FIELD_NEW_LINE},
-    {"faster", "Faster", FIELD_COUNT, 0},
-    {"appeared", "Appeared", FIELD_COUNT, 0},
-    {"vanished", "Vanished", FIELD_COUNT, 0},
-    {"unclear", "Unclear", FIELD_COUNT, 0},
-    {"same", "Same", FIELD_COUNT, 0},
-    {"change_percent", "Matched operators' time", FIELD_CHANGE, FIELD_NEW_LINE},
-    {"correlation", "Correlation", FIELD_REAL, 0},
-    {"mean_error_percent", "Mean error", FIELD_PERCENT, 0},
-    {"a_step_us", "Median step of A", FIELD_TIME, FIELD_NEW_LINE},
-    {"b_step_us", "Median step of B", FIELD_TIME, 0},
-    {"step_change_percent", "Change", FIELD_CHANGE, 0},
-    {"step_verdict", "Verdict", FIELD_TEXT, 0},
-    {"regression", "Regression", FIELD_TEXT, FIELD_NEW_LINE},
+static const struct column overview_columns[] = {
+    {"a", "A", COLUMN_TEXT, 0},
+    {"a_capture", "Capture", COLUMN_TEXT, 0},
+    {"b", "B", COLUMN_TEXT, COLUMN_NEW_LINE},
+    {"b_capture", "Capture", COLUMN_TEXT, 0},
+    {"slower", "Slower", COLUMN_COUNT, COLUMN_NEW_LINE},
+    {"faster", "Faster", COLUMN_COUNT, 0},
+    {"appeared", "Appeared", COLUMN_COUNT, 0},
+    {"vanished", "Vanished", COLUMN_COUNT, 0},
+    {"unclear", "Unclear", COLUMN_COUNT, 0},
+    {"same", "Same", COLUMN_COUNT, 0},
+    {"change_percent", "Matched operators' time", COLUMN_CHANGE, COLUMN_NEW_LINE},
+    {"correlation", "Correlation", COLUMN_REAL, 0},
+    {"mean_error_percent", "Mean error", COLUMN_PERCENT, 0},
+    {"a_step_us", "Median step of A", COLUMN_TIME, COLUMN_NEW_LINE},
+    {"b_step_us", "Median step of B", COLUMN_TIME, 0},
+    {"step_change_percent", "Change", COLUMN_CHANGE, 0},
+    {"step_verdict", "Verdict", COLUMN_TEXT, 0},
+    {"regression", "Regression", COLUMN_TEXT, COLUMN_NEW_LINE},
 };
-static const struct form overview_form = {"overview", "Overview", NULL, FIELDS(overview_fields), true};
+static const struct form overview_form = {"overview", "Overview", NULL, COLUMNS(overview_columns), true};
 
-static const struct field change_fields[] = {
-    {"verdict", "Verdict", FIELD_TEXT, 0},
-    {"type", "Type", FIELD_TEXT, 0},
-    {"name", "Name", FIELD_TEXT, 0},
-    {"shapes", "Input shapes", FIELD_TEXT, 0},
-    {"a_count", "Runs A", FIELD_COUNT, FIELD_DETAIL},
-    {"b_count", "Runs B", FIELD_COUNT, 0},
-    {"a_median_us", "Median A", FIELD_TIME, 0},
-    {"b_median_us", "Median B", FIELD_TIME, 0},
-    {"change_percent", "Change", FIELD_CHANGE, 0},
-    {"a_spread_percent", "Spread A", FIELD_PERCENT, 0},
-    {"b_spread_percent", "Spread B", FIELD_PERCENT, 0},
-    {"a_total_us", "Total A", FIELD_TIME, FIELD_DETAIL},
-    {"b_total_us", "Total B", FIELD_TIME, FIELD_DETAIL},
-    {"effect_us", "Effect", FIELD_TIME, 0},
+static const struct column change_columns[] = {
+    {"verdict", "Verdict", COLUMN_TEXT, 0},
+    {"type", "Type", COLUMN_TEXT, 0},
+    {"name", "Name", COLUMN_TEXT, 0},
+    {"shapes", "Input shapes", COLUMN_TEXT, 0},
+    {"a_count", "Runs A", COLUMN_COUNT, COLUMN_DETAIL},
+    {"b_count", "Runs B", COLUMN_COUNT, 0},
+    {"a_median_us", "Median A", COLUMN_TIME, 0},
+    {"b_median_us", "Median B", COLUMN_TIME, 0},
+    {"change_percent", "Change", COLUMN_CHANGE, 0},
+    {"a_spread_percent", "Spread A", COLUMN_PERCENT, 0},
+    {"b_spread_percent", "Spread B", COLUMN_PERCENT, 0},
+    {"a_total_us", "Total A", COLUMN_TIME, COLUMN_DETAIL},
+    {"b_total_us", "Total B", COLUMN_TIME, COLUMN_DETAIL},
+    {"effect_us", "Effect", COLUMN_TIME, 0},
 };
-static const struct form changes_form = {"changes", "Operators", "0 kernels on both sides", FIELDS(change_fields),
+static const struct form changes_form = {"changes", "Operators", "0 kernels on both sides", COLUMNS(change_columns),
                                          false};
 
 /* A count of 0 is an operator that the side lacks. */

@@ -3,28 +3,28 @@
 #include "parser/analysis/report.h"
 #include "parser/analysis/statistics.h"
 
-static const struct field launch_fields[] = {
-    {"device", "Device", FIELD_ID, 0}, {"stream", "Stream", FIELD_ID, 0},  {"count", "Launches", FIELD_COUNT, 0},
-    {"min_us", "Min", FIELD_TIME, 0},  {"mean_us", "Mean", FIELD_TIME, 0}, {"median_us", "Median", FIELD_TIME, 0},
-    {"p99_us", "p99", FIELD_TIME, 0},  {"max_us", "Max", FIELD_TIME, 0},
+static const struct column launch_columns[] = {
+    {"device", "Device", COLUMN_ID, 0}, {"stream", "Stream", COLUMN_ID, 0},  {"count", "Launches", COLUMN_COUNT, 0},
+    {"min_us", "Min", COLUMN_TIME, 0},  {"mean_us", "Mean", COLUMN_TIME, 0}, {"median_us", "Median", COLUMN_TIME, 0},
+    {"p99_us", "p99", COLUMN_TIME, 0},  {"max_us", "Max", COLUMN_TIME, 0},
 };
 static const struct form launches_form = {"launches", "Launch-to-start delay", "the input ties no kernel to a launch",
-                                          FIELDS(launch_fields), false};
+                                          COLUMNS(launch_columns), false};
 
 /* Ranges have no level, so theirs begin with the second. */
-static const struct field cost_fields[] = {
-    {"level", "Level", FIELD_TEXT, 0},
-    {"name", "Name", FIELD_TEXT, 0},
-    {"count", "Count", FIELD_COUNT, 0},
-    {"host_us", "Host time", FIELD_TIME, 0},
-    {"kernels", "Kernels", FIELD_COUNT, 0},
-    {"device_us", "Device time", FIELD_TIME, 0},
-    {"mean_device_us", "Device time each", FIELD_TIME, 0},
+static const struct column cost_columns[] = {
+    {"level", "Level", COLUMN_TEXT, 0},
+    {"name", "Name", COLUMN_TEXT, 0},
+    {"count", "Count", COLUMN_COUNT, 0},
+    {"host_us", "Host time", COLUMN_TIME, 0},
+    {"kernels", "Kernels", COLUMN_COUNT, 0},
+    {"device_us", "Device time", COLUMN_TIME, 0},
+    {"mean_device_us", "Device time each", COLUMN_TIME, 0},
 };
 static const struct form calls_form = {"calls", "Device time per call", "the input has no host calls",
-                                       FIELDS(cost_fields), false};
-static const struct form ranges_form = {"ranges",        "Device time per marked range", "none were marked",
-                                        cost_fields + 1, COUNT_OF(cost_fields) - 1,      false};
+                                       COLUMNS(cost_columns), false};
+static const struct form ranges_form = {"ranges",         "Device time per marked range", "none were marked",
+                                        cost_columns + 1, COUNT_OF(cost_columns) - 1,     false};
 
 struct delays {
     uint32_t stream;
@@ -112,7 +112,7 @@ static int answer_costs(struct answer *answer, const struct profile *profile, co
                              WHOLE(cost->kernels),
                              WHOLE(cost->device_ns),
                              WHOLE(mean_of(cost->device_ns, cost->count))};
-        answer_append(answer, row + COUNT_OF(row) - answer->form.field_count, answer->form.field_count);
+        answer_append(answer, row + COUNT_OF(row) - answer->form.column_count, answer->form.column_count);
     }
     return 0;
 }

@@ -7,34 +7,34 @@
 /* A gap is a stall if it is this long, and this share of the median step or, without steps, of all the time. */
 enum { STALL_NS = 1000000, STALL_PERCENT_OF_STEP = 25, STALL_PERCENT_OF_ALL = 10 };
 
-static const struct field step_fields[] = {
-    {"device", "Device", FIELD_ID, 0},
-    {"step", "Step", FIELD_ID, 0},
-    {"start_us", "Start", FIELD_TIME, FIELD_DETAIL},
-    {"before_us", "Since last", FIELD_TIME, 0},
-    {"duration_us", "Duration", FIELD_TIME, 0},
-    {"compute_us", "Compute", FIELD_TIME, 0},
-    {"exposed_us", "Exposed comm.", FIELD_TIME, 0},
-    {"idle_us", "Idle", FIELD_TIME, 0},
-    {"communication_us", "All comm.", FIELD_TIME, FIELD_DETAIL},
-    {"kernels", "Kernels", FIELD_COUNT, 0},
-    {"device_us", "Device time", FIELD_TIME, 0},
+static const struct column step_columns[] = {
+    {"device", "Device", COLUMN_ID, 0},
+    {"step", "Step", COLUMN_ID, 0},
+    {"start_us", "Start", COLUMN_TIME, COLUMN_DETAIL},
+    {"before_us", "Since last", COLUMN_TIME, 0},
+    {"duration_us", "Duration", COLUMN_TIME, 0},
+    {"compute_us", "Compute", COLUMN_TIME, 0},
+    {"exposed_us", "Exposed comm.", COLUMN_TIME, 0},
+    {"idle_us", "Idle", COLUMN_TIME, 0},
+    {"communication_us", "All comm.", COLUMN_TIME, COLUMN_DETAIL},
+    {"kernels", "Kernels", COLUMN_COUNT, 0},
+    {"device_us", "Device time", COLUMN_TIME, 0},
 };
-static const struct form steps_form = {"steps", "Steps", "the input marks none", FIELDS(step_fields), false};
+static const struct form steps_form = {"steps", "Steps", "the input marks none", COLUMNS(step_columns), false};
 
-static const struct field gap_fields[] = {
-    {"device", "Device", FIELD_ID, 0},
-    {"step", "Step", FIELD_ID, 0},
-    {"start_us", "Start", FIELD_TIME, 0},
-    {"duration_us", "Idle", FIELD_TIME, 0},
-    {"previous", "After", FIELD_TEXT, FIELD_DETAIL},
-    {"next", "Next operator", FIELD_TEXT, 0},
-    {"waited_for", "Waited for", FIELD_TEXT, 0},
-    {"host_call", "The host was in", FIELD_TEXT, 0},
-    {"host_percent", "For", FIELD_PERCENT, 0},
-    {"host_scope", "Within", FIELD_TEXT, 0},
+static const struct column gap_columns[] = {
+    {"device", "Device", COLUMN_ID, 0},
+    {"step", "Step", COLUMN_ID, 0},
+    {"start_us", "Start", COLUMN_TIME, 0},
+    {"duration_us", "Idle", COLUMN_TIME, 0},
+    {"previous", "After", COLUMN_TEXT, COLUMN_DETAIL},
+    {"next", "Next operator", COLUMN_TEXT, 0},
+    {"waited_for", "Waited for", COLUMN_TEXT, 0},
+    {"host_call", "The host was in", COLUMN_TEXT, 0},
+    {"host_percent", "For", COLUMN_PERCENT, 0},
+    {"host_scope", "Within", COLUMN_TEXT, 0},
 };
-static const struct form gaps_form = {"gaps", "Longest idle gaps", "none are known", FIELDS(gap_fields), false};
+static const struct form gaps_form = {"gaps", "Longest idle gaps", "none are known", COLUMNS(gap_columns), false};
 
 int ask_steps(struct report *report, const struct profile *profile, const struct activity *activities)
 {
@@ -188,8 +188,9 @@ static void name_stall(struct report *report, const struct profile *profile, uin
     if (count > 1)
         text_printf(&message, ". It is the longest of %zu such gaps", count);
     const char *subject = why.scope && why.call == no_call ? why.scope : why.call;
-    report_finding(report, (struct suspicion){why.waited_for ? "host-stall" : "idle-gap", UNKNOWN, device, subject},
-                   "%s.", text_string(&message));
+    report_finding(report,
+                   (struct report_finding){why.waited_for ? "host-stall" : "idle-gap", UNKNOWN, device, subject}, "%s.",
+                   text_string(&message));
     text_free(&message);
 }
 

@@ -3,18 +3,19 @@
 
 enum { MOST_DIMENSIONS = 12 };
 
-static const struct field matmul_fields[] = {
-    {"type", "Type", FIELD_TEXT, 0},
-    {"shapes", "Input shapes", FIELD_TEXT, 0},
-    {"output_shapes", "Output shapes", FIELD_TEXT, FIELD_DETAIL},
-    {"data_types", "Data types", FIELD_TEXT, 0},
-    {"count", "Count", FIELD_COUNT, 0},
-    {"total_us", "Total", FIELD_TIME, 0},
-    {"flop", "FLOP a run", FIELD_COUNT, 0},
-    {"tflops", "TFLOP/s", FIELD_REAL, 0},
+static const struct column matmul_columns[] = {
+    {"type", "Type", COLUMN_TEXT, 0},
+    {"shapes", "Input shapes", COLUMN_TEXT, 0},
+    {"output_shapes", "Output shapes", COLUMN_TEXT, COLUMN_DETAIL},
+    {"data_types", "Data types", COLUMN_TEXT, 0},
+    {"count", "Count", COLUMN_COUNT, 0},
+    {"total_us", "Total", COLUMN_TIME, 0},
+    {"flop", "FLOP a run", COLUMN_COUNT, 0},
+    {"tflops", "TFLOP/s", COLUMN_REAL, 0},
 };
-static const struct form matmuls_form = {
-    "matmuls", "Matrix products", "none with known shapes; level 0 does not record them", FIELDS(matmul_fields), false};
+static const struct form matmuls_form = {"matmuls", "Matrix products",
+                                         "none with known shapes; level 0 does not record them",
+                                         COLUMNS(matmul_columns), false};
 
 struct matrix {
     double batch, rows, columns;

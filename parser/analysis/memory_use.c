@@ -5,18 +5,19 @@
 /* Without enough steps, the time is cut into equal periods. The first period is warm-up. */
 enum { LEAK_STEPS = 5, LEAK_PERIODS = 8, LEAK_RISING_PERCENT = 75 };
 
-static const struct field peak_fields[] = {
-    {"device", "Device", FIELD_ID, 0}, {"measure", "Measure", FIELD_TEXT, 0},    {"peak_bytes", "Peak", FIELD_BYTES, 0},
-    {"time_us", "At", FIELD_TIME, 0},  {"first_bytes", "First", FIELD_BYTES, 0}, {"last_bytes", "Last", FIELD_BYTES, 0},
+static const struct column peak_columns[] = {
+    {"device", "Device", COLUMN_ID, 0},        {"measure", "Measure", COLUMN_TEXT, 0},
+    {"peak_bytes", "Peak", COLUMN_BYTES, 0},   {"time_us", "At", COLUMN_TIME, 0},
+    {"first_bytes", "First", COLUMN_BYTES, 0}, {"last_bytes", "Last", COLUMN_BYTES, 0},
 };
-static const struct form memory_form = {"memory", "Peak memory", "not recorded", FIELDS(peak_fields), false};
+static const struct form memory_form = {"memory", "Peak memory", "not recorded", COLUMNS(peak_columns), false};
 
-static const struct field owner_fields[] = {
-    {"device", "Device", FIELD_ID, 0}, {"measure", "Measure", FIELD_TEXT, 0},
-    {"owner", "Owner", FIELD_TEXT, 0}, {"blocks", "Blocks", FIELD_COUNT, 0},
-    {"bytes", "Size", FIELD_BYTES, 0}, {"share_percent", "Share of peak", FIELD_PERCENT, 0},
+static const struct column owner_columns[] = {
+    {"device", "Device", COLUMN_ID, 0}, {"measure", "Measure", COLUMN_TEXT, 0},
+    {"owner", "Owner", COLUMN_TEXT, 0}, {"blocks", "Blocks", COLUMN_COUNT, 0},
+    {"bytes", "Size", COLUMN_BYTES, 0}, {"share_percent", "Share of peak", COLUMN_PERCENT, 0},
 };
-static const struct form owners_form = {"owners", "Owners of the peak", "not recorded", FIELDS(owner_fields), false};
+static const struct form owners_form = {"owners", "Owners of the peak", "not recorded", COLUMNS(owner_columns), false};
 
 const char *const measure_names[PEAK_KINDS] = {"allocated", "reserved", "process", "device"};
 
@@ -151,7 +152,7 @@ static int find_leak(struct report *report, const struct profile *profile, const
     if (owner)
         text_printf(&blame, " %.200s never freed %s in %s blocks.", owner, BYTES_TEXT(owners.at[0].bytes),
                     COUNT_TEXT(owners.at[0].blocks));
-    report_finding(report, (struct suspicion){"leak", UNKNOWN, device->id, owner},
+    report_finding(report, (struct report_finding){"leak", UNKNOWN, device->id, owner},
                    "Memory on device %u keeps growing: its lowest use rose from %s to %s over %zu %s.%s", device->id,
                    BYTES_TEXT(trend.first->bytes), BYTES_TEXT(trend.last->bytes), trend.changes + 1,
                    by_step ? "steps" : "equal periods", text_string(&blame));

@@ -2,23 +2,23 @@
 #include "parser/analysis/compare.h"
 #include "parser/analysis/statistics.h"
 
-enum { LABEL, FIRST_KEY, KEY_FIELDS = 3, FIRST_MEASURE = FIRST_KEY + KEY_FIELDS };
+enum { LABEL, FIRST_KEY, KEY_COLUMNS = 3, FIRST_MEASURE = FIRST_KEY + KEY_COLUMNS };
 
-static const struct field run_fields[] = {
-    {"label", "Run", FIELD_TEXT, 0},
-    {"type", "Type", FIELD_TEXT, 0},
-    {"name", "Name", FIELD_TEXT, 0},
-    {"shapes", "Input shapes", FIELD_TEXT, 0},
-    {"count", "Count", FIELD_COUNT, 0},
-    {"total_us", "Total", FIELD_TIME, 0},
-    {"share_percent", "Share", FIELD_PERCENT, 0},
-    {"mean_us", "Mean", FIELD_TIME, 0},
-    {"median_us", "Median", FIELD_TIME, 0},
-    {"p99_us", "p99", FIELD_TIME, 0},
-    {"min_us", "Min", FIELD_TIME, FIELD_DETAIL},
-    {"max_us", "Max", FIELD_TIME, FIELD_DETAIL},
+static const struct column run_columns[] = {
+    {"label", "Run", COLUMN_TEXT, 0},
+    {"type", "Type", COLUMN_TEXT, 0},
+    {"name", "Name", COLUMN_TEXT, 0},
+    {"shapes", "Input shapes", COLUMN_TEXT, 0},
+    {"count", "Count", COLUMN_COUNT, 0},
+    {"total_us", "Total", COLUMN_TIME, 0},
+    {"share_percent", "Share", COLUMN_PERCENT, 0},
+    {"mean_us", "Mean", COLUMN_TIME, 0},
+    {"median_us", "Median", COLUMN_TIME, 0},
+    {"p99_us", "p99", COLUMN_TIME, 0},
+    {"min_us", "Min", COLUMN_TIME, COLUMN_DETAIL},
+    {"max_us", "Max", COLUMN_TIME, COLUMN_DETAIL},
 };
-static const struct form runs_form = {"runs", "Runs", "0 kernels", FIELDS(run_fields), false};
+static const struct form runs_form = {"runs", "Runs", "0 kernels", COLUMNS(run_columns), false};
 
 int merge_profile(struct answers *answers, const char *label, const struct profile *profile, enum grouping grouping)
 {
@@ -43,8 +43,8 @@ int merge_profile(struct answers *answers, const char *label, const struct profi
 /* 0 if there is none. */
 static size_t find_measure(const char *key)
 {
-    for (size_t i = FIRST_MEASURE; i < COUNT_OF(run_fields); i++)
-        if (starts_with(run_fields[i].key, key) && strchr("_", run_fields[i].key[strlen(key)]))
+    for (size_t i = FIRST_MEASURE; i < COUNT_OF(run_columns); i++)
+        if (starts_with(run_columns[i].key, key) && strchr("_", run_columns[i].key[strlen(key)]))
             return i;
     return 0;
 }
@@ -55,7 +55,7 @@ bool merge_has_measure(const char *key)
 }
 
 struct operator_key {
-    union value texts[KEY_FIELDS];
+    union value texts[KEY_COLUMNS];
 };
 
 /* Equal texts of answers have one address, and each label's rows stand together. */
@@ -63,28 +63,28 @@ int merge_widen(struct answers *answers, const char *key)
 {
     struct store *store = answers->store;
     const struct answer *runs = answer_for(answers, &runs_form);
-    size_t measure = find_measure(key), rows = answer_rows(runs), width = KEY_FIELDS;
-    struct field *fields = store_alloc(store, rows + KEY_FIELDS, sizeof *fields);
-    if (!runs || !fields)
+    size_t measure = find_measure(key), rows = answer_rows(runs), width = KEY_COLUMNS;
+    struct column *columns = store_alloc(store, rows + KEY_COLUMNS, sizeof *columns);
+    if (!runs || !columns)
         return -1;
-    memcpy(fields, run_fields + FIRST_KEY, KEY_FIELDS * sizeof *fields);
+    memcpy(columns, run_columns + FIRST_KEY, KEY_COLUMNS * sizeof *columns);
     for (size_t row = 0; row < rows; row++) {
         const char *label = answer_at(runs, row)[LABEL].text;
-        if (!row || label != fields[width - 1].key)
-            fields[width++] = (struct field){label, label, run_fields[measure].kind, 0};
+        if (!row || label != columns[width - 1].key)
+            columns[width++] = (struct column){label, label, run_columns[measure].kind, 0};
     }
     answers->all.count = 0;
     struct answer *wide =
-        answer_for(answers, &(struct form){"runs", run_fields[measure].title, "0 kernels", fields, width, false});
+        answer_for(answers, &(struct form){"runs", run_columns[measure].title, "0 kernels", columns, width, false});
     union value *blank = store_alloc(store, width, sizeof *blank);
     if (!wide || !blank)
         return -1;
     wide->note = runs->note;
-    for (size_t i = KEY_FIELDS; i < width; i++)
-        blank[i] = field_is_real(&fields[i]) ? REAL(NAN) : WHOLE(UNKNOWN);
+    for (size_t i = KEY_COLUMNS; i < width; i++)
+        blank[i] = column_is_real(&columns[i]) ? REAL(NAN) : WHOLE(UNKNOWN);
     ARRAY(struct operator_key) keys = {0};
     struct set index = {0};
-    for (size_t row = 0, column = KEY_FIELDS; row < rows; row++) {
+    for (size_t row = 0, column = KEY_COLUMNS; row < rows; row++) {
         const union value *values = answer_at(runs, row);
         struct operator_key own;
         memcpy(&own, values + FIRST_KEY, sizeof own);
@@ -94,7 +94,7 @@ int merge_widen(struct answers *answers, const char *key)
             answer_append(wide, blank, width);
         if (place >= answer_rows(wide))
             return -1;
-        column += values[LABEL].text != fields[column].key;
+        column += values[LABEL].text != columns[column].key;
         wide->values.at[place * width + column] = values[measure];
     }
     return 0;

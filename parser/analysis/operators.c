@@ -6,35 +6,35 @@
 static const double BOUND_SHARE_PERCENT = 2, BOUND_MEMORY_PERCENT = 85, BOUND_ARITHMETIC_PERCENT = 20;
 enum { MOST_BOUND_FINDINGS = 3 };
 
-static const struct field operator_fields[] = {
-    {"type", "Type", FIELD_TEXT, 0},
-    {"name", "Name", FIELD_TEXT, 0},
-    {"shapes", "Input shapes", FIELD_TEXT, 0},
-    {"count", "Count", FIELD_COUNT, 0},
-    {"total_us", "Total", FIELD_TIME, 0},
-    {"share_percent", "Share", FIELD_PERCENT, 0},
-    {"mean_us", "Mean", FIELD_TIME, 0},
-    {"median_us", "Median", FIELD_TIME, 0},
-    {"p99_us", "p99", FIELD_TIME, 0},
-    {"min_us", "Min", FIELD_TIME, FIELD_DETAIL},
-    {"max_us", "Max", FIELD_TIME, FIELD_DETAIL},
-    {"limit", "Limit", FIELD_TEXT, 0},
-    {"limit_percent", "Busy", FIELD_PERCENT, 0},
+static const struct column operator_columns[] = {
+    {"type", "Type", COLUMN_TEXT, 0},
+    {"name", "Name", COLUMN_TEXT, 0},
+    {"shapes", "Input shapes", COLUMN_TEXT, 0},
+    {"count", "Count", COLUMN_COUNT, 0},
+    {"total_us", "Total", COLUMN_TIME, 0},
+    {"share_percent", "Share", COLUMN_PERCENT, 0},
+    {"mean_us", "Mean", COLUMN_TIME, 0},
+    {"median_us", "Median", COLUMN_TIME, 0},
+    {"p99_us", "p99", COLUMN_TIME, 0},
+    {"min_us", "Min", COLUMN_TIME, COLUMN_DETAIL},
+    {"max_us", "Max", COLUMN_TIME, COLUMN_DETAIL},
+    {"limit", "Limit", COLUMN_TEXT, 0},
+    {"limit_percent", "Busy", COLUMN_PERCENT, 0},
 };
-static const struct form operators_form = {"operators", "Top operators", "0 kernels", FIELDS(operator_fields), false};
+static const struct form operators_form = {"operators", "Top operators", "0 kernels", COLUMNS(operator_columns), false};
 
-static const struct field pipe_fields[] = {
-    {"type", "Type", FIELD_TEXT, FIELD_DETAIL},     {"name", "Name", FIELD_TEXT, 0},
-    {"shapes", "Input shapes", FIELD_TEXT, 0},      {"count", "Count", FIELD_COUNT, FIELD_DETAIL},
-    {"total_us", "Total", FIELD_TIME, 0},           {"bound", "Bound by", FIELD_TEXT, 0},
-    {"limit", "Limit", FIELD_TEXT, FIELD_DETAIL},   {"cube_percent", "Cube", FIELD_PERCENT, 0},
-    {"vector_percent", "Vector", FIELD_PERCENT, 0}, {"scalar_percent", "Scalar", FIELD_PERCENT, 0},
-    {"mte1_percent", "MTE1", FIELD_PERCENT, 0},     {"mte2_percent", "MTE2", FIELD_PERCENT, 0},
-    {"mte3_percent", "MTE3", FIELD_PERCENT, 0},     {"fixpipe_percent", "Fixpipe", FIELD_PERCENT, 0},
+static const struct column pipe_columns[] = {
+    {"type", "Type", COLUMN_TEXT, COLUMN_DETAIL},    {"name", "Name", COLUMN_TEXT, 0},
+    {"shapes", "Input shapes", COLUMN_TEXT, 0},      {"count", "Count", COLUMN_COUNT, COLUMN_DETAIL},
+    {"total_us", "Total", COLUMN_TIME, 0},           {"bound", "Bound by", COLUMN_TEXT, 0},
+    {"limit", "Limit", COLUMN_TEXT, COLUMN_DETAIL},  {"cube_percent", "Cube", COLUMN_PERCENT, 0},
+    {"vector_percent", "Vector", COLUMN_PERCENT, 0}, {"scalar_percent", "Scalar", COLUMN_PERCENT, 0},
+    {"mte1_percent", "MTE1", COLUMN_PERCENT, 0},     {"mte2_percent", "MTE2", COLUMN_PERCENT, 0},
+    {"mte3_percent", "MTE3", COLUMN_PERCENT, 0},     {"fixpipe_percent", "Fixpipe", COLUMN_PERCENT, 0},
 };
 static const struct form pipes_form = {"pipes", "Pipe utilisation",
                                        "no kernel has pipe ratios; collect the PipeUtilization metrics",
-                                       FIELDS(pipe_fields), false};
+                                       COLUMNS(pipe_columns), false};
 
 struct answer *operators_answer(struct report *report)
 {
@@ -115,7 +115,7 @@ static int name_memory_bound(struct report *report, const struct profile *profil
         if (!is_memory_bound(group) || share < BOUND_SHARE_PERCENT || !take_turn(named, group->key.name))
             continue;
         const char *name = profile_text(profile, group->key.name);
-        report_finding(report, (struct suspicion){"memory-bound", UNKNOWN, device, name},
+        report_finding(report, (struct report_finding){"memory-bound", UNKNOWN, device, name},
                        "%.200s keeps %s %.0f%% busy and its arithmetic pipes at most %.0f%%, for %.1f%% of the compute "
                        "time on device %u.",
                        name, pipe_name(group_limit(group)), group_busy_percent(group, group_limit(group)),
@@ -151,7 +151,7 @@ int ask_pipes(struct report *report, const struct profile *profile)
         enum pipe limit = group_limit(group);
         if (limit == PIPES || !answer)
             continue;
-        union value row[COUNT_OF(pipe_fields)] = {
+        union value row[COUNT_OF(pipe_columns)] = {
             TEXT(profile_text(profile, group->key.type)),
             TEXT(profile_text(profile, group->key.name)),
             TEXT(profile_text(profile, group->key.shapes)),

@@ -5,8 +5,8 @@
 #ifndef PARSER_ANALYSIS_PROFILE_H
 #define PARSER_ANALYSIS_PROFILE_H
 
-#include "parser/analysis/answer.h"
 #include "parser/model/model.h"
+#include "parser/table/answer.h"
 
 /* What runs of one operator have in common. */
 struct kernel {
@@ -182,7 +182,7 @@ int profile_filter(struct profile *profile, const struct filter *filter, struct 
 /* Adds the other's shown runs and its steps, for statistics over several profiles. */
 int profile_pool(struct profile *pool, const struct profile *other);
 
-/* How many records have started by an instant. They are in order of start, which is their first field. */
+/* How many records have started by an instant. They are in order of start, which is their first column. */
 size_t count_started(const void *records, size_t count, size_t size, int64_t ns);
 
 static inline const char *profile_text(const struct profile *profile, string_id id)

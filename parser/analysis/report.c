@@ -10,62 +10,65 @@
 const char *const section_keys[SECTION_COUNT] = {SECTIONS(X)};
 #undef X
 
-static const struct field overview_fields[] = {
-    {"input", "Input", FIELD_TEXT, 0},
-    {"capture", "Capture", FIELD_TEXT, FIELD_NEW_LINE},
-    {"chip", "Chip", FIELD_TEXT, 0},
-    {"ranks", "Ranks", FIELD_COUNT, 0},
-    {"devices", "Devices", FIELD_COUNT, 0},
-    {"peak_memory_bytes", "Peak memory", FIELD_BYTES, 0},
-    {"operators", "Operators", FIELD_COUNT, FIELD_NEW_LINE},
-    {"device_us", "Operator time", FIELD_TIME, 0},
-    {"steps", "Steps", FIELD_COUNT, 0},
-    {"median_step_us", "Median step", FIELD_TIME, 0},
-    {"elapsed_us", "Elapsed", FIELD_TIME, FIELD_NEW_LINE},
-    {"compute_percent", "Compute", FIELD_PERCENT, 0},
-    {"exposed_percent", "Exposed communication", FIELD_PERCENT, 0},
-    {"idle_percent", "Idle", FIELD_PERCENT, 0},
-    {"compute_us", "Compute", FIELD_TIME, FIELD_DETAIL},
-    {"exposed_us", "Exposed communication", FIELD_TIME, FIELD_DETAIL},
-    {"idle_us", "Idle", FIELD_TIME, FIELD_DETAIL},
-    {"communication_us", "Communication", FIELD_TIME, FIELD_DETAIL},
-    {"origin_ns", "Origin", FIELD_TEXT, FIELD_DETAIL},
+static const struct column overview_columns[] = {
+    {"input", "Input", COLUMN_TEXT, 0},
+    {"capture", "Capture", COLUMN_TEXT, COLUMN_NEW_LINE},
+    {"chip", "Chip", COLUMN_TEXT, 0},
+    {"ranks", "Ranks", COLUMN_COUNT, 0},
+    {"devices", "Devices", COLUMN_COUNT, 0},
+    {"peak_memory_bytes", "Peak memory", COLUMN_BYTES, 0},
+    {"operators", "Operators", COLUMN_COUNT, COLUMN_NEW_LINE},
+    {"device_us", "Operator time", COLUMN_TIME, 0},
+    {"steps", "Steps", COLUMN_COUNT, 0},
+    {"median_step_us", "Median step", COLUMN_TIME, 0},
+    {"elapsed_us", "Elapsed", COLUMN_TIME, COLUMN_NEW_LINE},
+    {"compute_percent", "Compute", COLUMN_PERCENT, 0},
+    {"exposed_percent", "Exposed communication", COLUMN_PERCENT, 0},
+    {"idle_percent", "Idle", COLUMN_PERCENT, 0},
+    {"compute_us", "Compute", COLUMN_TIME, COLUMN_DETAIL},
+    {"exposed_us", "Exposed communication", COLUMN_TIME, COLUMN_DETAIL},
+    {"idle_us", "Idle", COLUMN_TIME, COLUMN_DETAIL},
+    {"communication_us", "Communication", COLUMN_TIME, COLUMN_DETAIL},
+    {"origin_ns", "Origin", COLUMN_TEXT, COLUMN_DETAIL},
 };
-static const struct form overview_form = {"overview", "Overview", NULL, FIELDS(overview_fields), true};
+static const struct form overview_form = {"overview", "Overview", NULL, COLUMNS(overview_columns), true};
 
-static const struct field finding_fields[] = {
-    {"code", "Finding", FIELD_TEXT, 0},
-    {"rank", "Rank", FIELD_ID, 0},
-    {"device", "Device", FIELD_ID, FIELD_DETAIL},
-    {"subject", "Subject", FIELD_TEXT, FIELD_DETAIL},
-    {"message", "Evidence", FIELD_TEXT, FIELD_PARAGRAPH},
+static const struct column finding_columns[] = {
+    {"code", "Finding", COLUMN_TEXT, 0},
+    {"rank", "Rank", COLUMN_ID, 0},
+    {"device", "Device", COLUMN_ID, COLUMN_DETAIL},
+    {"subject", "Subject", COLUMN_TEXT, COLUMN_DETAIL},
+    {"message", "Evidence", COLUMN_TEXT, COLUMN_PARAGRAPH},
 };
-static const struct form findings_form = {"findings", "Findings", "none", FIELDS(finding_fields), false};
+static const struct form findings_form = {"findings", "Findings", "none", COLUMNS(finding_columns), false};
 
-static const struct field ledger_fields[] = {
-    {"severity", "Severity", FIELD_TEXT, 0},      {"code", "Code", FIELD_TEXT, 0},
-    {"count", "Count", FIELD_COUNT, 0},           {"file", "File", FIELD_TEXT, FIELD_DETAIL},
-    {"offset", "Offset", FIELD_ID, FIELD_DETAIL}, {"message", "Message", FIELD_TEXT, FIELD_PARAGRAPH},
+static const struct column ledger_columns[] = {
+    {"severity", "Severity", COLUMN_TEXT, 0},
+    {"code", "Code", COLUMN_TEXT, 0},
+    {"count", "Count", COLUMN_COUNT, 0},
+    {"file", "File", COLUMN_TEXT, COLUMN_DETAIL},
+    {"offset", "Offset", COLUMN_ID, COLUMN_DETAIL},
+    {"message", "Message", COLUMN_TEXT, COLUMN_PARAGRAPH},
 };
-static const struct form ledger_form = {"ledger", "Ledger", "nothing was found wrong", FIELDS(ledger_fields), false};
+static const struct form ledger_form = {"ledger", "Ledger", "nothing was found wrong", COLUMNS(ledger_columns), false};
 
-static const struct field record_fields[] = {
-    {"source", "Source", FIELD_TEXT, 0},    {"bytes", "Size", FIELD_BYTES, 0},
-    {"read", "Read", FIELD_COUNT, 0},       {"used", "Used", FIELD_COUNT, 0},
-    {"skipped", "Skipped", FIELD_COUNT, 0}, {"rejected", "Rejected", FIELD_COUNT, 0},
-    {"lost", "Known lost", FIELD_COUNT, 0},
+static const struct column record_columns[] = {
+    {"source", "Source", COLUMN_TEXT, 0},    {"bytes", "Size", COLUMN_BYTES, 0},
+    {"read", "Read", COLUMN_COUNT, 0},       {"used", "Used", COLUMN_COUNT, 0},
+    {"skipped", "Skipped", COLUMN_COUNT, 0}, {"rejected", "Rejected", COLUMN_COUNT, 0},
+    {"lost", "Known lost", COLUMN_COUNT, 0},
 };
-static const struct form records_form = {"records", "Records", "none were read", FIELDS(record_fields), false};
+static const struct form records_form = {"records", "Records", "none were read", COLUMNS(record_columns), false};
 
-void report_finding(struct report *report, struct suspicion suspicion, const char *format, ...)
+void report_finding(struct report *report, struct report_finding finding, const char *format, ...)
 {
     char message[1024];
     va_list list;
     va_start(list, format);
     vsnprintf(message, sizeof message, format, list);
     va_end(list);
-    answer_row(answer_for(&report->answers, &findings_form), TEXT(suspicion.code), WHOLE(suspicion.rank),
-               WHOLE(suspicion.device), TEXT(suspicion.subject), TEXT(message));
+    answer_row(answer_for(&report->answers, &findings_form), TEXT(finding.code), WHOLE(finding.rank),
+               WHOLE(finding.device), TEXT(finding.subject), TEXT(message));
 }
 
 void overview_add_split(struct overview *overview, struct split split)
@@ -110,7 +113,7 @@ static void name_damage(struct report *report, const struct ledger *ledger)
         array_each(finding, &ledger->findings)
             first = !first && finding->kind == kind ? finding : first;
         if (first && finding_severity(kind) == DAMAGE)
-            report_finding(report, (struct suspicion){"damage", UNKNOWN, UNKNOWN, finding_code(kind)},
+            report_finding(report, (struct report_finding){"damage", UNKNOWN, UNKNOWN, finding_code(kind)},
                            "Data was lost or rejected, so figures may be too low: %s, %s in all. %s: %s",
                            finding_code(kind), COUNT_TEXT(ledger->tallies[kind].count),
                            first->file ? first->file : "The first", first->message);
@@ -127,7 +130,7 @@ static void name_unfinished(struct report *report, const struct profile *profile
     if (!last || last->start_ns > profile->to_ns)
         return;
     const char *name = model_text(profile->model, task_name(profile->model, last));
-    report_finding(report, (struct suspicion){"never-ended", UNKNOWN, device->id, name},
+    report_finding(report, (struct report_finding){"never-ended", UNKNOWN, device->id, name},
                    "%.200s started on device %u and never ended, so it is in no figure here. It hung, or profiling "
                    "stopped while it ran.",
                    name, device->id);

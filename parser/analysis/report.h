@@ -48,12 +48,12 @@ int report_profile(struct report *report, const struct profile *profile);
 void report_finish(struct report *report);
 
 /* `rank` and `device` may be UNKNOWN, and `subject` NULL. */
-struct suspicion {
+struct report_finding {
     const char *code;
     int64_t rank, device;
     const char *subject;
 };
-void report_finding(struct report *report, struct suspicion suspicion, const char *format, ...) PRINTF_LIKE(3);
+void report_finding(struct report *report, struct report_finding finding, const char *format, ...) PRINTF_LIKE(3);
 enum { FINDING_CODE, FINDING_RANK, FINDING_DEVICE, FINDING_SUBJECT, FINDING_MESSAGE };
 
 /* Figures that are not known are UNKNOWN or NULL. With several devices or ranks, `split` is their sum. */

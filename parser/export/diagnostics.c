@@ -44,7 +44,7 @@ static json_t *device_json(const struct device *device)
     const struct clock *clock = &device->folder->device_clock;
     json_t *drift = clock->knot_count ? json_integer((json_int_t)(1000 * clock_drift_ppm(clock))) : NULL;
     return json_pack("{sI sI sI sI sI sI sI sI so*}", "id", number(device->id), "tasks", number(device->tasks.count),
-                     "operators", number(device->operators.count), "steps", number(device->steps.count),
+                     "operators", number(device->operators.count), "steps", number(device->step_trace.count),
                      "tasks_never_ended", number(device->open_tasks.count), "kernels_not_run",
                      number(device->kernels_not_run), "unattributed_tasks", number(device->unattributed_tasks),
                      "tasks_of_another_process", number(device->foreign_tasks), "corrected_drift_ppb", drift);

@@ -2,9 +2,9 @@
 #ifndef PARSER_EXPORT_EXPORT_H
 #define PARSER_EXPORT_EXPORT_H
 
-#include "parser/export/table.h"
 #include "parser/export/timeline.h"
 #include "parser/model/model.h"
+#include "parser/table/table.h"
 
 #define EXPORT_FOLDER "mindstudio_profiler_output"
 

@@ -13,7 +13,7 @@ static int64_t between(int64_t from_ns, int64_t to_ns)
 
 static size_t count_steps(const struct device *device)
 {
-    return device->steps.count;
+    return device->step_trace.count;
 }
 
 static int64_t padded(const struct model *model, const struct row *row, int64_t ns)
@@ -25,7 +25,7 @@ static void write_step_row(const struct table *table, size_t index, struct row *
 {
     const struct model *model = ((const struct device_rows *)table->context)->model;
     const struct device *device = device_rows_find(table->context, &index);
-    const struct step *step = &device->steps.at[index];
+    const struct traced_step *step = &device->step_trace.at[index];
     const int64_t instants[] = {step->forward_ns, step->backward_ns, step->end_ns};
     const int64_t durations[] = {step->end_ns - step->start_ns, between(step->forward_ns, step->backward_ns),
                                  between(step->backward_ns, step->end_ns),
@@ -54,7 +54,7 @@ static size_t most_reductions(const struct model *model)
 {
     size_t most = 0;
     array_each(device, &model->devices)
-        array_each(step, &device->steps) {
+        array_each(step, &device->step_trace) {
             size_t count = 0;
             for (size_t i = 0; i < step->span_count; i++)
                 count += device->step_spans.at[step->first_span + i].kind == SPAN_ALL_REDUCE;
@@ -92,7 +92,7 @@ static struct phrase instant_phrase(struct instant_text *buffer, int64_t ns)
     return PHRASE(buffer->text);
 }
 
-static void write_phase(struct events *events, const struct step *step, const char *title, const char *category,
+static void write_phase(struct events *events, const struct traced_step *step, const char *title, const char *category,
                         const char *time_key, int64_t start_ns, int64_t end_ns)
 {
     struct instant_text texts[3];
@@ -111,7 +111,8 @@ static void write_phase(struct events *events, const struct step *step, const ch
     event_end(events);
 }
 
-static void write_span(struct events *events, const struct step *step, const struct step_span *span, size_t number)
+static void write_span(struct events *events, const struct traced_step *step, const struct step_span *span,
+                       size_t number)
 {
     struct instant_text texts[2];
     char name[64], keys[2][48];
@@ -139,7 +140,7 @@ static void write_span(struct events *events, const struct step *step, const str
 static void write_step(const struct series *series, size_t index, struct events *events)
 {
     const struct device *device = series->item;
-    const struct step *step = &device->steps.at[index];
+    const struct traced_step *step = &device->step_trace.at[index];
     size_t number = ((const size_t *)series->context)[index];
     write_phase(events, step, "Iteration", "Iteration Time", "Iteration Time(us)", step->start_ns, step->end_ns);
     if (step->forward_ns != NO_TIME && step->backward_ns >= step->forward_ns && step->end_ns >= step->backward_ns) {
@@ -157,19 +158,20 @@ int add_steps(const struct model *model, struct timeline *timeline)
 {
     size_t reductions = 0; /* they are numbered through the whole file */
     array_each(device, &model->devices) {
-        if (!device->steps.count)
+        if (!device->step_trace.count)
             continue;
         uint32_t process = model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
-        size_t *first_numbers = store_alloc(timeline->store, device->steps.count, sizeof *first_numbers);
-        array_each(step, &device->steps) {
+        size_t *first_numbers = store_alloc(timeline->store, device->step_trace.count, sizeof *first_numbers);
+        array_each(step, &device->step_trace) {
             if (!first_numbers || timeline_lane(timeline, process, FIRST_STEP_LANE + step->model_id,
                                                 "Step Trace(Model ID:%" PRIu64 ")", step->model_id))
                 return -1;
-            first_numbers[step - device->steps.at] = reductions;
+            first_numbers[step - device->step_trace.at] = reductions;
             for (size_t i = 0; i < step->span_count; i++)
                 reductions += device->step_spans.at[step->first_span + i].kind == SPAN_ALL_REDUCE;
         }
-        if (timeline_add(timeline, (struct series){process, device->steps.count, write_step, first_numbers, device}))
+        if (timeline_add(timeline,
+                         (struct series){process, device->step_trace.count, write_step, first_numbers, device}))
             return -1;
     }
     return 0;

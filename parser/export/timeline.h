@@ -5,7 +5,7 @@
 #ifndef PARSER_EXPORT_TIMELINE_H
 #define PARSER_EXPORT_TIMELINE_H
 
-#include "parser/export/outputs.h"
+#include "parser/table/outputs.h"
 
 struct process {
     uint64_t pid;

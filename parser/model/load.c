@@ -81,7 +81,7 @@ static int find_end(struct load *load)
             model->end_ns = MAX(model->end_ns, task->end_ns);
         array_each(task, &device->open_tasks)
             model->end_ns = MAX(model->end_ns, task->start_ns);
-        array_each(step, &device->steps)
+        array_each(step, &device->step_trace)
             model->end_ns = MAX(model->end_ns, step->end_ns);
     }
     return 0;

@@ -137,7 +137,7 @@ struct collective_task {
 };
 
 /* One iteration of a model, or one step of a framework. Absent instants are NO_TIME. */
-struct step {
+struct traced_step {
     int64_t start_ns, end_ns, forward_ns, backward_ns;
     int64_t previous_end_ns; /* of the step that ended last before forward_ns */
     uint64_t model_id, iteration;
@@ -187,7 +187,7 @@ struct device {
     ARRAY(uint32_t) pmu_words;
     ARRAY(struct collective) collectives;
     ARRAY(struct collective_task) collective_tasks;
-    ARRAY(struct step) steps;
+    ARRAY(struct traced_step) step_trace;
     ARRAY(struct step_span) step_spans;
     ARRAY(struct device_mark) marks;     /* of the user: tags 11 and 12 */
     ARRAY(struct frequency) frequencies; /* the value at the start, then the changes */

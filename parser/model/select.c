@@ -4,9 +4,9 @@
 #include "parser/decode/host.h"
 #include "parser/model/load.h"
 
-static bool is_chosen(const struct selection *selection, const struct device *device, const struct step *step)
+static bool is_chosen(const struct selection *selection, const struct device *device, const struct traced_step *step)
 {
-    uint64_t number = selection->has_model ? step->iteration : (uint64_t)(step - device->steps.at) + 1;
+    uint64_t number = selection->has_model ? step->iteration : (uint64_t)(step - device->step_trace.at) + 1;
     return (!selection->has_model || step->model_id == selection->model_id) && number >= selection->first_step &&
            (!selection->last_step || number <= selection->last_step);
 }
@@ -17,8 +17,8 @@ static struct interval window_of(const struct model *model, const struct selecti
     struct interval window = {INT64_MIN, INT64_MAX};
     if (selection->first_step || selection->has_model) {
         window = (struct interval){INT64_MAX, INT64_MIN};
-        for (size_t i = 0; device && i < device->steps.count; i++) {
-            const struct step *step = &device->steps.at[i];
+        for (size_t i = 0; device && i < device->step_trace.count; i++) {
+            const struct traced_step *step = &device->step_trace.at[i];
             if (is_chosen(selection, device, step))
                 window = (struct interval){MIN(window.start_ns, step->start_ns), MAX(window.end_ns, step->end_ns)};
         }
@@ -71,7 +71,7 @@ static int cut_device(struct load *load, struct device *device, struct interval 
         KEEP_IF(&device->tasks, task, is_kept(device, cut, task->start_ns, task->end_ns));
     load->model->tasks_left_out += tasks - device->tasks.count;
     KEEP_IF(&device->open_tasks, task, interval_holds(cut, task->start_ns));
-    KEEP_IF(&device->steps, step,
+    KEEP_IF(&device->step_trace, step,
             is_chosen(selection, device, step) && is_kept(device, cut, step->start_ns, step->end_ns));
     if (whole)
         return 0;
@@ -156,7 +156,7 @@ static int nothing_chosen(struct load *load)
     const char *path = load->model->capture.path;
     size_t steps = 0;
     array_each(device, &load->model->devices)
-        steps = MAX(steps, device->steps.count);
+        steps = MAX(steps, device->step_trace.count);
     if (selection->has_model)
         return error_set(load->error,
                          "%s: no such iteration of model %" PRIu64 "; step_trace of a whole export lists them", path,

@@ -16,14 +16,14 @@ struct grouped_mark {
 struct stepping {
     struct store *store;
     struct device *device;
-    struct step step;      /* the open one; its spans are the last of the device's */
-    struct map open_spans; /* to an index of the device's spans */
+    struct traced_step step; /* the open one; its spans are the last of the device's */
+    struct map open_spans;   /* to an index of the device's spans */
     uint64_t incomplete;
 };
 
 DEFINE_SORT(sort_by_model, struct device_mark, a->model_id != b->model_id ? a->model_id < b->model_id : a->ns < b->ns)
 DEFINE_SORT(sort_by_group, struct grouped_mark, a->group < b->group)
-DEFINE_SORT(sort_by_end, struct step, a->end_ns < b->end_ns)
+DEFINE_SORT(sort_by_end, struct traced_step, a->end_ns < b->end_ns)
 
 static void open_step(struct stepping *stepping, int64_t start_ns)
 {
@@ -34,7 +34,7 @@ static void open_step(struct stepping *stepping, int64_t start_ns)
 
 static int close_step(struct stepping *stepping, int64_t end_ns)
 {
-    struct step *step = &stepping->step;
+    struct traced_step *step = &stepping->step;
     struct step_span *spans = stepping->device->step_spans.at;
     size_t kept = step->first_span;
     for (size_t i = kept; i < stepping->device->step_spans.count; i++)
@@ -44,7 +44,7 @@ static int close_step(struct stepping *stepping, int64_t end_ns)
     step->end_ns = end_ns;
     step->span_count = (uint32_t)kept - step->first_span;
     step->iteration++;
-    if (array_add(stepping->store, &stepping->device->steps, *step))
+    if (array_add(stepping->store, &stepping->device->step_trace, *step))
         return -1;
     step->first_span = (uint32_t)kept;
     open_step(stepping, end_ns);
@@ -168,9 +168,9 @@ static int add_framework_steps(struct stepping *stepping, const struct device_ma
             return -1;
         bool closes = mark->tag == MARK_STEP_END && *start != NO_INDEX;
         stepping->incomplete += closes ? -1 : 1;
-        if (closes && array_add(stepping->store, &stepping->device->steps,
-                                (struct step){marks[*start].ns, mark->ns, NO_TIME, NO_TIME, NO_TIME, mark->model_id,
-                                              mark->index, 0, 0}))
+        if (closes && array_add(stepping->store, &stepping->device->step_trace,
+                                (struct traced_step){marks[*start].ns, mark->ns, NO_TIME, NO_TIME, NO_TIME,
+                                                     mark->model_id, mark->index, 0, 0}))
             return -1;
         *start = mark->tag == MARK_STEP_START ? (uint32_t)i : NO_INDEX;
     }
@@ -181,7 +181,7 @@ static int add_framework_steps(struct stepping *stepping, const struct device_ma
 /* Here a step starts where the last one ended, and the first at its forward pass. */
 static int add_traced_steps(struct stepping *stepping, const struct device_mark *marks, size_t count)
 {
-    struct step *step = &stepping->step;
+    struct traced_step *step = &stepping->step;
     step->model_id = NO_MODEL;
     step->iteration = 0;
     open_step(stepping, NO_TIME);
@@ -209,8 +209,8 @@ static int add_traced_steps(struct stepping *stepping, const struct device_mark 
 
 static void link_previous_ends(struct device *device)
 {
-    struct step *steps = device->steps.at;
-    for (size_t i = 0; i < device->steps.count; i++) {
+    struct traced_step *steps = device->step_trace.at;
+    for (size_t i = 0; i < device->step_trace.count; i++) {
         size_t low = 0;
         for (size_t high = steps[i].forward_ns == NO_TIME ? 0 : i; low < high;) {
             size_t middle = low + (high - low) / 2;
@@ -238,8 +238,8 @@ int make_steps(struct load *load, struct device *device)
             return -1;
     }
     /* Where a collector opened both channels, they tell of the same steps. */
-    if ((!device->steps.count && add_traced_steps(&stepping, state->trace_marks.at, state->trace_marks.count)) ||
-        sort_by_end(load->store, device->steps.at, device->steps.count))
+    if ((!device->step_trace.count && add_traced_steps(&stepping, state->trace_marks.at, state->trace_marks.count)) ||
+        sort_by_end(load->store, device->step_trace.at, device->step_trace.count))
         return -1;
     link_previous_ends(device);
     if (stepping.incomplete)

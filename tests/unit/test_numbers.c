@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "parser/capture/clock.h"
-#include "parser/export/buffer.h"
+#include "parser/table/buffer.h"
 #include "tests/unit/unit.h"
 
 static char text[4 * NUMBER_BYTES];

@@ -2,7 +2,7 @@
 #ifndef TOOLS_CLI_ANSWERING_H
 #define TOOLS_CLI_ANSWERING_H
 
-#include "parser/analysis/page/page.h"
+#include "parser/export/page/page.h"
 #include "tools/cli/command.h"
 
 struct answering {

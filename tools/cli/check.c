@@ -16,7 +16,7 @@ static int print_text(const struct model *model)
     text_add(&text, "\n");
     array_each(device, &model->devices)
         text_printf(&text, "device %u: %zu tasks, %zu operators, %zu steps\n", device->id, device->tasks.count,
-                    device->operators.count, device->steps.count);
+                    device->operators.count, device->step_trace.count);
     diagnostics_findings(model, true, "", &text);
     text_add(&text, damaged ? "damaged: records were lost or rejected\n" : "complete: there is no sign of loss\n");
     fputs(text_string(&text), stdout);

@@ -22,20 +22,20 @@ static void print_row(const struct folder *folder, const char *model_id, const c
     printf(ROW_FORMAT, "NA", device, folder->name, when, model_id, count, slowest, rank);
 }
 
-static int64_t length_ns(const struct step *step)
+static int64_t length_ns(const struct traced_step *step)
 {
     return step->start_ns == NO_TIME ? 0 : step->end_ns - step->start_ns;
 }
 
-DEFINE_SORT(sort_steps, const struct step *,
+DEFINE_SORT(sort_steps, const struct traced_step *,
             (*a)->model_id != (*b)->model_id ? (*a)->model_id < (*b)->model_id : length_ns(*a) > length_ns(*b))
 
 static void print_device(struct store *store, const struct device *device)
 {
-    size_t total = device->steps.count;
-    const struct step **steps = total ? store_alloc(store, total, sizeof *steps) : NULL;
+    size_t total = device->step_trace.count;
+    const struct traced_step **steps = total ? store_alloc(store, total, sizeof *steps) : NULL;
     for (size_t i = 0; steps && i < total; i++)
-        steps[i] = &device->steps.at[i];
+        steps[i] = &device->step_trace.at[i];
     if (!steps || sort_steps(store, steps, total)) {
         print_row(device->folder, "N/A", "N/A", "N/A");
         return;

@@ -2,7 +2,7 @@
 #ifndef TOOLS_CLI_SHARDING_H
 #define TOOLS_CLI_SHARDING_H
 
-#include "parser/analysis/ranks/shard.h"
+#include "parser/ranks/shard.h"
 #include "tools/cli/command.h"
 
 #define SHARD_FLAG                                                                                                \

@@ -6,7 +6,7 @@
 #ifndef PARSER_EXPORT_DATABASE_DATABASE_H
 #define PARSER_EXPORT_DATABASE_DATABASE_H
 
-#include "parser/export/outputs.h"
+#include "parser/table/outputs.h"
 
 struct database;
 struct database_table;

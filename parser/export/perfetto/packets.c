@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "parser/export/escape.h"
+#include "parser/table/escape.h"
 
 enum {
     SEQUENCE_ID = 1,

@@ -122,7 +122,7 @@ int rank_from_model(struct rank *rank, struct model *model, const struct device 
     array_each(op, &model->ops)
         if (array_add(rank->store, &rank->ops, *op))
             return -1;
-    array_each(step, &device->steps)
+    array_each(step, &device->step_trace)
         if (array_add(rank->store, &rank->steps, *step))
             return -1;
     return add_runs(rank) || add_flops(rank) || add_aicpu_records(rank) ? -1 : 0;

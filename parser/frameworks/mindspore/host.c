@@ -7,24 +7,24 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "parser/analysis/sheet.h"
+#include "parser/import/csv_reader.h"
 
 enum field { TID, PID, PARENT, MODULE, EVENT, STAGE, LEVEL, PHASE, CUSTOM, MEMORY_KB, TIME_US, FIELDS };
 enum phase { PHASE_START, PHASE_END, PHASE_INSTANT };
 enum { MEAN_DECIMALS = 2, MOST_BAD_ROWS = 1000 };
 
-static const struct sheet_column columns[FIELDS] = {
-    {"tid", SHEET_TEXT, true}, /* a pthread_t, which need not fit a signed number */
-    {"pid", SHEET_TEXT, true},
-    {"parent_pid", SHEET_TEXT, true},
-    {"module_name", SHEET_TEXT, true},
-    {"event", SHEET_TEXT, true},
-    {"stage", SHEET_TEXT, true},
-    {"level", SHEET_NUMBER, true},
-    {"start_end", SHEET_NUMBER, true},
-    {"custom_info", SHEET_TEXT, true},
-    {"memory_usage(kB)", SHEET_NUMBER, true},
-    {"time_stamp(us)", SHEET_NUMBER, true},
+static const struct csv_column columns[FIELDS] = {
+    {"tid", CSV_TEXT, true}, /* a pthread_t, which need not fit a signed number */
+    {"pid", CSV_TEXT, true},
+    {"parent_pid", CSV_TEXT, true},
+    {"module_name", CSV_TEXT, true},
+    {"event", CSV_TEXT, true},
+    {"stage", CSV_TEXT, true},
+    {"level", CSV_NUMBER, true},
+    {"start_end", CSV_NUMBER, true},
+    {"custom_info", CSV_TEXT, true},
+    {"memory_usage(kB)", CSV_NUMBER, true},
+    {"time_stamp(us)", CSV_NUMBER, true},
 };
 
 struct record {
@@ -54,22 +54,22 @@ struct host {
     struct dataset_row *dataset_rows;
 };
 
-static int read_record(struct host *host, struct sheet *sheet)
+static int read_record(struct host *host, struct csv_reader *reader)
 {
     struct record record = {.end = NO_INDEX};
     for (enum field field = 0; field < FIELDS; field++) {
         uint64_t id;
-        if (field <= PARENT && !parse_u64(sheet_text(sheet, field), &id))
-            return sheet_refuse(sheet, field, "expected only digits");
-        if (columns[field].kind == SHEET_TEXT)
-            record.values[field] = intern(&host->strings, sheet_text(sheet, field));
-        else if (sheet_integer(sheet, field, &record.values[field]))
+        if (field <= PARENT && !parse_u64(csv_text(reader, field), &id))
+            return csv_refuse(reader, field, "expected only digits");
+        if (columns[field].kind == CSV_TEXT)
+            record.values[field] = intern(&host->strings, csv_text(reader, field));
+        else if (csv_integer(reader, field, &record.values[field]))
             return -1;
         else if (field != LEVEL && record.values[field] < 0)
-            return sheet_refuse(sheet, field, "expected a number from 0");
+            return csv_refuse(reader, field, "expected a number from 0");
     }
     if (record.values[PHASE] > PHASE_INSTANT)
-        return sheet_refuse(sheet, PHASE, "expected 0, 1 or 2");
+        return csv_refuse(reader, PHASE, "expected 0, 1 or 2");
     host->has_times |= record.values[TIME_US] > 0;
     host->has_memory |= record.values[MEMORY_KB] > 0;
     return array_add(host->store, &host->records, record);
@@ -79,17 +79,17 @@ static int read_record(struct host *host, struct sheet *sheet)
 static int read_host_file(struct host *host, struct results *results, const char *path)
 {
     struct error error = {""}, first = {""};
-    struct sheet *sheet = sheet_open(path, columns, FIELDS, &error);
+    struct csv_reader *reader = csv_open(path, columns, FIELDS, &error);
     size_t bad_rows = 0;
-    for (int more; sheet && bad_rows < MOST_BAD_ROWS && (more = sheet_next(sheet));)
-        if ((more < 0 || read_record(host, sheet)) && !bad_rows++)
+    for (int more; reader && bad_rows < MOST_BAD_ROWS && (more = csv_next(reader));)
+        if ((more < 0 || read_record(host, reader)) && !bad_rows++)
             first = error;
     if (bad_rows > 1)
         error_prepend(&first, "%zu rows%s, the first", bad_rows, bad_rows < MOST_BAD_ROWS ? "" : " and all after them");
-    bool is_usable = sheet && (!bad_rows || host->records.count);
-    if (!sheet || bad_rows)
-        results_reject(results, sheet ? &first : &error);
-    sheet_close(sheet);
+    bool is_usable = reader && (!bad_rows || host->records.count);
+    if (!reader || bad_rows)
+        results_reject(results, reader ? &first : &error);
+    csv_close(reader);
     return store_failure(host->store, &error) ?: is_usable;
 }
 
@@ -171,7 +171,7 @@ static void memory_row(const struct table *table, size_t index, struct row *row)
     const struct host *host = table->context;
     const struct record *record = &host->records.at[index];
     for (enum field field = 0; record->values[MEMORY_KB] && field < FIELDS; field++) {
-        if (columns[field].kind == SHEET_TEXT)
+        if (columns[field].kind == CSV_TEXT)
             cell_string(row, record_text(host, record, field));
         else
             cell_int(row, record->values[field]);
@@ -255,9 +255,9 @@ uint32_t host_pid(const char *path)
 {
     struct error ignored;
     uint64_t pid = 0;
-    struct sheet *sheet = sheet_open(path, columns, FIELDS, &ignored);
-    if (sheet && sheet_next(sheet) > 0 && !parse_u64(sheet_text(sheet, PID), &pid))
+    struct csv_reader *reader = csv_open(path, columns, FIELDS, &ignored);
+    if (reader && csv_next(reader) > 0 && !parse_u64(csv_text(reader, PID), &pid))
         pid = 0;
-    sheet_close(sheet);
+    csv_close(reader);
     return pid <= UINT32_MAX ? (uint32_t)pid : 0;
 }

@@ -68,7 +68,7 @@ static int group_by_name(struct rank *rank)
 /* The last operator to start at or before the forward mark, and the last to end before the backward mark. */
 static void find_points(struct rank *rank)
 {
-    const struct step *step = rank->steps.at, *end = step + rank->steps.count;
+    const struct traced_step *step = rank->steps.at, *end = step + rank->steps.count;
     while (step < end && (step->forward_ns == NO_TIME || step->backward_ns == NO_TIME))
         step++;
     if (step == end)

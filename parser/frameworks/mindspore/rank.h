@@ -62,7 +62,7 @@ struct rank {
     ARRAY(struct run) open_runs; /* never ended */
     ARRAY(struct flops) flops;   /* by run; empty unless they were collected */
     ARRAY(struct aicpu_row) aicpu_rows;
-    ARRAY(struct step) steps; /* by end */
+    ARRAY(struct traced_step) steps; /* by end */
     const struct step_span *step_spans;
     interval_array overlap[OVERLAP_KINDS];
 

@@ -94,7 +94,7 @@ static uint64_t reduce_key(const struct step_span *first, const struct step_span
     return position << STREAM_BITS | span->stream;
 }
 
-static int find_reduce_columns(struct step_table *table, const struct step *step)
+static int find_reduce_columns(struct step_table *table, const struct traced_step *step)
 {
     for (size_t i = 0; i < step->span_count; i++) {
         const struct step_span *first = &table->rank->step_spans[step->first_span], *span = first + i;
@@ -117,7 +117,7 @@ static int64_t between(int64_t from, int64_t to)
     return from == NO_TIME || to == NO_TIME ? NO_TIME : to - from;
 }
 
-static void fill_row(const struct step_table *table, const struct step *step, int64_t *values)
+static void fill_row(const struct step_table *table, const struct traced_step *step, int64_t *values)
 {
     int64_t previous_end = units(step->previous_end_ns), start = units(step->start_ns);
     for (size_t i = 0; i < table->width; i++)

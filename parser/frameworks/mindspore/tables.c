@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "common/sort.h"
-#include "parser/analysis/numeral.h"
-#include "parser/analysis/sheet.h"
 #include "parser/capture/names.h"
+#include "parser/import/csv_reader.h"
+#include "parser/import/numeral.h"
 
 enum { STAMP_DIGITS = 14 };
 /* Some 70 years, so that no sum or difference of a few times overflows. */
@@ -15,49 +15,49 @@ enum { STAMP_DIGITS = 14 };
 
 /* Every table's first column. Without it, the device is in the file's name or is 0. */
 enum { DEVICE };
-#define DEVICE_COLUMN [DEVICE] = {"Device_id", SHEET_NUMBER, false}
+#define DEVICE_COLUMN [DEVICE] = {"Device_id", CSV_NUMBER, false}
 
 enum { MODEL = 1, TASK, STREAM, NAME, TYPE, CORE, START, DURATION, WAIT, TENSORS, BLOCKS = TENSORS + 6, CUBE, VECTOR };
-static const struct sheet_column summary_columns[] = {
+static const struct csv_column summary_columns[] = {
     DEVICE_COLUMN,
-    [MODEL] = {"Model ID", SHEET_NUMBER, true},
-    [TASK] = {"Task ID", SHEET_NUMBER, true},
-    [STREAM] = {"Stream ID", SHEET_NUMBER, true},
-    [NAME] = {"Op Name", SHEET_TEXT, true},
-    [TYPE] = {"OP Type", SHEET_TEXT, true},
-    [CORE] = {"Task Type", SHEET_TEXT, true},
-    [START] = {"Task Start Time(us)", SHEET_TIME, true},
-    [DURATION] = {"Task Duration(us)", SHEET_TIME, true},
-    [WAIT] = {"Task Wait Time(us)", SHEET_TIME, true},
-    [TENSORS] = {"Input Shapes", SHEET_TEXT, true},
-    {"Input Data Types", SHEET_TEXT, true},
-    {"Input Formats", SHEET_TEXT, true},
-    {"Output Shapes", SHEET_TEXT, true},
-    {"Output Data Types", SHEET_TEXT, true},
-    {"Output Formats", SHEET_TEXT, true},
-    [BLOCKS] = {"Block Num|Block Dim", SHEET_NUMBER, false},
-    [CUBE] = {"cube_fops|aic_cube_fops", SHEET_NUMBER, false},
-    [VECTOR] = {"vector_fops|aiv_vector_fops", SHEET_NUMBER, false},
+    [MODEL] = {"Model ID", CSV_NUMBER, true},
+    [TASK] = {"Task ID", CSV_NUMBER, true},
+    [STREAM] = {"Stream ID", CSV_NUMBER, true},
+    [NAME] = {"Op Name", CSV_TEXT, true},
+    [TYPE] = {"OP Type", CSV_TEXT, true},
+    [CORE] = {"Task Type", CSV_TEXT, true},
+    [START] = {"Task Start Time(us)", CSV_TIME, true},
+    [DURATION] = {"Task Duration(us)", CSV_TIME, true},
+    [WAIT] = {"Task Wait Time(us)", CSV_TIME, true},
+    [TENSORS] = {"Input Shapes", CSV_TEXT, true},
+    {"Input Data Types", CSV_TEXT, true},
+    {"Input Formats", CSV_TEXT, true},
+    {"Output Shapes", CSV_TEXT, true},
+    {"Output Data Types", CSV_TEXT, true},
+    {"Output Formats", CSV_TEXT, true},
+    [BLOCKS] = {"Block Num|Block Dim", CSV_NUMBER, false},
+    [CUBE] = {"cube_fops|aic_cube_fops", CSV_NUMBER, false},
+    [VECTOR] = {"vector_fops|aiv_vector_fops", CSV_NUMBER, false},
 };
 
 enum { ITERATION = MODEL + 1, FORWARD, BACKWARD, END, LENGTH, GAP };
-static const struct sheet_column step_columns[] = {
+static const struct csv_column step_columns[] = {
     DEVICE_COLUMN,
-    [MODEL] = {"Model ID", SHEET_NUMBER, true},
-    [ITERATION] = {"Iteration ID", SHEET_NUMBER, true},
-    [FORWARD] = {"FP Start(us)", SHEET_TIME, true},
-    [BACKWARD] = {"BP End(us)", SHEET_TIME, true},
-    [END] = {"Iteration End(us)", SHEET_TIME, true},
-    [LENGTH] = {"Iteration Time(us)", SHEET_TIME, true},
-    [GAP] = {"Data Aug Bound(us)", SHEET_TIME, true},
+    [MODEL] = {"Model ID", CSV_NUMBER, true},
+    [ITERATION] = {"Iteration ID", CSV_NUMBER, true},
+    [FORWARD] = {"FP Start(us)", CSV_TIME, true},
+    [BACKWARD] = {"BP End(us)", CSV_TIME, true},
+    [END] = {"Iteration End(us)", CSV_TIME, true},
+    [LENGTH] = {"Iteration Time(us)", CSV_TIME, true},
+    [GAP] = {"Data Aug Bound(us)", CSV_TIME, true},
 };
 
 enum { COUNT = DEVICE + 1 };
-static const struct sheet_column statistic_columns[] = {
+static const struct csv_column statistic_columns[] = {
     DEVICE_COLUMN,
-    [COUNT] = {"Count", SHEET_NUMBER, true},
-    {"OP Type", SHEET_TEXT, true},
-    {"Total Time(us)", SHEET_TIME, true},
+    [COUNT] = {"Count", CSV_NUMBER, true},
+    {"OP Type", CSV_TEXT, true},
+    {"Total Time(us)", CSV_TIME, true},
 };
 
 static const char *const table_names[TABLE_KINDS] = {"op_summary", "step_trace", "op_statistic"};
@@ -68,7 +68,7 @@ struct counted_run {
 };
 
 DEFINE_SORT(sort_runs, struct counted_run, a->run.start_ns < b->run.start_ns)
-DEFINE_SORT(sort_steps, struct step, a->end_ns < b->end_ns)
+DEFINE_SORT(sort_steps, struct traced_step, a->end_ns < b->end_ns)
 
 struct reading {
     struct rank *rank;
@@ -111,22 +111,22 @@ static uint32_t named_device(const char *path)
     return !is_slice && scan_u64(&cursor, &device) && *cursor == '_' && device < DEVICE_ID_LIMIT ? (uint32_t)device : 0;
 }
 
-static int read_device(const struct reading *reading, struct sheet *sheet, uint32_t *device)
+static int read_device(const struct reading *reading, struct csv_reader *reader, uint32_t *device)
 {
     int64_t id;
-    if (sheet_integer(sheet, DEVICE, &id))
+    if (csv_integer(reader, DEVICE, &id))
         return -1;
-    if (sheet_has(sheet, DEVICE) && (id < 0 || id >= DEVICE_ID_LIMIT))
-        return sheet_refuse(sheet, DEVICE, "expected 0 to %d", DEVICE_ID_LIMIT - 1);
-    *device = sheet_has(sheet, DEVICE) ? (uint32_t)id : named_device(reading->path);
+    if (csv_has(reader, DEVICE) && (id < 0 || id >= DEVICE_ID_LIMIT))
+        return csv_refuse(reader, DEVICE, "expected 0 to %d", DEVICE_ID_LIMIT - 1);
+    *device = csv_has(reader, DEVICE) ? (uint32_t)id : named_device(reading->path);
     return 0;
 }
 
-static int note_device(void *context, struct sheet *sheet)
+static int note_device(void *context, struct csv_reader *reader)
 {
     struct reading *reading = context;
     uint32_t device = 0;
-    if (read_device(reading, sheet, &device))
+    if (read_device(reading, reader, &device))
         return -1;
     reading->devices |= UINT64_C(1) << device;
     return 0;
@@ -161,8 +161,8 @@ int tables_find(struct tables *tables, struct results *results, const char *fold
             return -1;
     array_each(path, &tables->paths[OP_SUMMARY]) {
         struct reading reading = {.path = *path};
-        if (sheet_each(*path, summary_columns, COUNT_OF(summary_columns), note_device, &reading,
-                       &results->analysis->error))
+        if (csv_each(*path, summary_columns, COUNT_OF(summary_columns), note_device, &reading,
+                     &results->analysis->error))
             return -1;
         tables->devices |= reading.devices ?: UINT64_C(1) << named_device(*path);
     }
@@ -170,87 +170,87 @@ int tables_find(struct tables *tables, struct results *results, const char *fold
 }
 
 /* -1 and N/A both give NO_INDEX, which is also NO_MODEL. */
-static int read_id(struct sheet *sheet, size_t column, uint32_t *id)
+static int read_id(struct csv_reader *reader, size_t column, uint32_t *id)
 {
     int64_t value;
-    if (sheet_integer(sheet, column, &value))
+    if (csv_integer(reader, column, &value))
         return -1;
-    if (value != SHEET_UNKNOWN && (value < -1 || value > UINT32_MAX))
-        return sheet_refuse(sheet, column, "expected 0 to %u", UINT32_MAX);
+    if (value != CSV_UNKNOWN && (value < -1 || value > UINT32_MAX))
+        return csv_refuse(reader, column, "expected 0 to %u", UINT32_MAX);
     *id = value < 0 ? NO_INDEX : (uint32_t)value;
     return 0;
 }
 
-static int read_time(struct sheet *sheet, size_t column, bool required, int64_t *ns)
+static int read_time(struct csv_reader *reader, size_t column, bool required, int64_t *ns)
 {
-    if (sheet_integer(sheet, column, ns))
+    if (csv_integer(reader, column, ns))
         return -1;
-    if (*ns == SHEET_UNKNOWN ? required : *ns < 0 || *ns > LATEST_NS)
-        return sheet_refuse(sheet, column, "expected a time from 0 to 70 years");
+    if (*ns == CSV_UNKNOWN ? required : *ns < 0 || *ns > LATEST_NS)
+        return csv_refuse(reader, column, "expected a time from 0 to 70 years");
     return 0;
 }
 
-static string_id read_text(struct rank *rank, struct sheet *sheet, size_t column)
+static string_id read_text(struct rank *rank, struct csv_reader *reader, size_t column)
 {
-    return intern(rank->strings, sheet_text(sheet, column));
+    return intern(rank->strings, csv_text(reader, column));
 }
 
-static int read_op(struct rank *rank, struct sheet *sheet, struct op *op)
+static int read_op(struct rank *rank, struct csv_reader *reader, struct op *op)
 {
-    op->name = read_text(rank, sheet, NAME);
-    op->type = read_text(rank, sheet, TYPE);
-    op->core_type = read_text(rank, sheet, CORE);
+    op->name = read_text(rank, reader, NAME);
+    op->type = read_text(rank, reader, TYPE);
+    op->core_type = read_text(rank, reader, CORE);
     for (size_t side = INPUTS, column = TENSORS; side <= OUTPUTS; side++, column += 3)
-        op->tensors[side] = (struct tensor_texts){read_text(rank, sheet, column), read_text(rank, sheet, column + 1),
-                                                  read_text(rank, sheet, column + 2)};
-    return read_id(sheet, MODEL, &op->described_model_id) || read_id(sheet, BLOCKS, &op->blocks) ? -1 : 0;
+        op->tensors[side] = (struct tensor_texts){read_text(rank, reader, column), read_text(rank, reader, column + 1),
+                                                  read_text(rank, reader, column + 2)};
+    return read_id(reader, MODEL, &op->described_model_id) || read_id(reader, BLOCKS, &op->blocks) ? -1 : 0;
 }
 
-static int read_run(struct reading *reading, struct sheet *sheet)
+static int read_run(struct reading *reading, struct csv_reader *reader)
 {
     struct rank *rank = reading->rank;
     struct op op = {0};
-    struct counted_run row = {.run.kind = run_kind_of(sheet_text(sheet, CORE))};
+    struct counted_run row = {.run.kind = run_kind_of(csv_text(reader, CORE))};
     int64_t duration_ns;
-    if (read_op(rank, sheet, &op))
+    if (read_op(rank, reader, &op))
         return -1;
     if (op.name == UNKNOWN_TEXT) {
         reading->unnamed_rows++;
         return 0;
     }
-    if (read_id(sheet, TASK, &row.run.task) || read_id(sheet, STREAM, &row.run.stream) ||
-        read_time(sheet, START, true, &row.run.start_ns) || read_time(sheet, DURATION, true, &duration_ns) ||
-        read_time(sheet, WAIT, true, &row.run.wait_ns) || sheet_real(sheet, CUBE, &row.flops.cube) ||
-        sheet_real(sheet, VECTOR, &row.flops.vector))
+    if (read_id(reader, TASK, &row.run.task) || read_id(reader, STREAM, &row.run.stream) ||
+        read_time(reader, START, true, &row.run.start_ns) || read_time(reader, DURATION, true, &duration_ns) ||
+        read_time(reader, WAIT, true, &row.run.wait_ns) || csv_real(reader, CUBE, &row.flops.cube) ||
+        csv_real(reader, VECTOR, &row.flops.vector))
         return -1;
     row.run.end_ns = row.run.start_ns + duration_ns;
     row.run.op = set_intern(rank->store, &reading->op_index, &rank->ops, &op);
-    reading->has_flops |= sheet_has(sheet, CUBE) && sheet_has(sheet, VECTOR);
-    reading->is_rounded = sheet_is_rounded(sheet, START);
+    reading->has_flops |= csv_has(reader, CUBE) && csv_has(reader, VECTOR);
+    reading->is_rounded = csv_is_rounded(reader, START);
     return row.run.op == NO_INDEX ? -1 : array_add(rank->store, &reading->runs, row);
 }
 
-static bool microseconds_at(const struct sheet *sheet, size_t position, int64_t *ns)
+static bool microseconds_at(const struct csv_reader *reader, size_t position, int64_t *ns)
 {
     char text[NUMBER_BYTES];
-    const char *cell = sheet_cell(sheet, position);
+    const char *cell = csv_cell(reader, position);
     struct numeral numeral;
     snprintf(text, sizeof text, "%.*s", (int)strcspn(cell, "\t"), cell);
     return numeral_parse(text, strchr(text, '.') ? '.' : ',', &numeral) == NUMERAL_GOOD &&
-           numeral_integer(&numeral, strcasestr(sheet_title(sheet, position), "(ns)") ? 1 : 1000, ns) && *ns >= 0 &&
+           numeral_integer(&numeral, strcasestr(csv_title(reader, position), "(ns)") ? 1 : 1000, ns) && *ns >= 0 &&
            *ns <= LATEST_NS;
 }
 
 /* The pairs of all-reduce columns share their two titles, so they go by position. */
-static int read_reduces(struct reading *reading, struct sheet *sheet, struct step *step)
+static int read_reduces(struct reading *reading, struct csv_reader *reader, struct traced_step *step)
 {
     step->first_span = (uint32_t)reading->spans.count;
-    for (size_t position = 0; position + 1 < sheet_width(sheet); position++) {
+    for (size_t position = 0; position + 1 < csv_width(reader); position++) {
         int64_t start_ns, duration_ns;
-        if (!strcasestr(sheet_title(sheet, position), "Reduce Start") || !microseconds_at(sheet, position, &start_ns))
+        if (!strcasestr(csv_title(reader, position), "Reduce Start") || !microseconds_at(reader, position, &start_ns))
             continue;
         /* The vendor's native exporter prints the first duration negated, as an unsigned number. */
-        bool is_timed = microseconds_at(sheet, position + 1, &duration_ns);
+        bool is_timed = microseconds_at(reader, position + 1, &duration_ns);
         struct step_span span = {start_ns, is_timed ? start_ns + duration_ns : NO_TIME, SPAN_ALL_REDUCE, 0, 0};
         if (array_add(reading->rank->store, &reading->spans, span))
             return -1;
@@ -259,15 +259,15 @@ static int read_reduces(struct reading *reading, struct sheet *sheet, struct ste
     return 0;
 }
 
-static int read_step(struct reading *reading, struct sheet *sheet)
+static int read_step(struct reading *reading, struct csv_reader *reader)
 {
-    struct step step = {0};
+    struct traced_step step = {0};
     int64_t length_ns, gap_ns;
     uint32_t model = 0, iteration = 0;
-    if (read_id(sheet, MODEL, &model) || read_id(sheet, ITERATION, &iteration) ||
-        read_time(sheet, FORWARD, false, &step.forward_ns) || read_time(sheet, BACKWARD, false, &step.backward_ns) ||
-        read_time(sheet, END, true, &step.end_ns) || read_time(sheet, LENGTH, true, &length_ns) ||
-        read_time(sheet, GAP, false, &gap_ns) || read_reduces(reading, sheet, &step))
+    if (read_id(reader, MODEL, &model) || read_id(reader, ITERATION, &iteration) ||
+        read_time(reader, FORWARD, false, &step.forward_ns) || read_time(reader, BACKWARD, false, &step.backward_ns) ||
+        read_time(reader, END, true, &step.end_ns) || read_time(reader, LENGTH, true, &length_ns) ||
+        read_time(reader, GAP, false, &gap_ns) || read_reduces(reading, reader, &step))
         return -1;
     step.model_id = model;
     step.iteration = iteration;
@@ -284,37 +284,37 @@ static int read_step(struct reading *reading, struct sheet *sheet)
     return array_add(reading->rank->store, &reading->rank->steps, step);
 }
 
-static int read_statistic(struct reading *reading, struct sheet *sheet)
+static int read_statistic(struct reading *reading, struct csv_reader *reader)
 {
     uint32_t count = 0;
-    if (read_id(sheet, COUNT, &count))
+    if (read_id(reader, COUNT, &count))
         return -1;
     reading->counted_runs += count == NO_INDEX ? 0 : count;
     return 0;
 }
 
 static const struct reader_of_kind {
-    const struct sheet_column *columns;
+    const struct csv_column *columns;
     size_t count;
-    int (*read)(struct reading *reading, struct sheet *sheet);
+    int (*read)(struct reading *reading, struct csv_reader *reader);
 } readers[TABLE_KINDS] = {
     [OP_SUMMARY] = {summary_columns, COUNT_OF(summary_columns), read_run},
     [STEP_TRACE] = {step_columns, COUNT_OF(step_columns), read_step},
     [OP_STATISTIC] = {statistic_columns, COUNT_OF(statistic_columns), read_statistic},
 };
 
-static int read_file(struct reading *reading, const struct reader_of_kind *reader)
+static int read_file(struct reading *reading, const struct reader_of_kind *kind)
 {
-    struct sheet *sheet =
-        sheet_open(reading->path, reader->columns, reader->count, &reading->rank->results->analysis->error);
-    int result = sheet ? 0 : -1;
-    while (!result && (result = sheet_next(sheet)) > 0) {
+    struct csv_reader *reader =
+        csv_open(reading->path, kind->columns, kind->count, &reading->rank->results->analysis->error);
+    int result = reader ? 0 : -1;
+    while (!result && (result = csv_next(reader)) > 0) {
         uint32_t device = 0;
-        result = read_device(reading, sheet, &device);
+        result = read_device(reading, reader, &device);
         if (!result && device == reading->rank->device_id)
-            result = reader->read(reading, sheet);
+            result = kind->read(reading, reader);
     }
-    sheet_close(sheet);
+    csv_close(reader);
     return result;
 }
 

@@ -135,7 +135,7 @@ static char *put_lane(char *c, const struct rank *rank, const struct span *span)
         c = put_uint(put_literal(put_uint(put_literal(c, "\",\"tid\":"), SCOPES_TID), ",\"scope_level\":"),
                      span->level);
     } else {
-        const struct step *step = span->shows == SHOWS_STEP ? &rank->steps.at[span->subject] : NULL;
+        const struct traced_step *step = span->shows == SHOWS_STEP ? &rank->steps.at[span->subject] : NULL;
         if (step)
             c = put_literal(put_uint(put_literal(c, "Model ID: "), step->model_id), " Iteration ID: ");
         c = put_uint(put_literal(put_uint(c, step ? step->iteration : 1), "\",\"tid\":"), STEPS_TID);

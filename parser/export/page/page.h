@@ -1,0 +1,22 @@
+/* Answers as one HTML file that needs no server and no network. */
+#ifndef PARSER_EXPORT_PAGE_PAGE_H
+#define PARSER_EXPORT_PAGE_PAGE_H
+
+#include "parser/ranks/job.h"
+
+/* The timeline is drawn from the profile if there is one, or else from the job; both may be NULL. */
+struct page {
+    const struct answers *answers;
+    const struct profile *profile;
+    const struct job *job;
+};
+
+/* Keeps the file under 20 MB, however large the input, and the page says what it left out for that. */
+int page_write(const struct page *page, const char *path, struct error *error);
+
+/* picture.c: appends the timeline as a JSON object with about so many blocks, or null. -1 without memory. */
+int picture_write(struct text *out, const struct page *page, size_t most_blocks);
+
+enum { PAGE_TEXT_BYTES = 400 };
+
+#endif

@@ -1,0 +1,257 @@
+/* The page's timeline. Where there are too many slices to draw, those within a grain of time merge into one block. */
+#include <inttypes.h>
+
+#include "parser/export/page/page.h"
+
+enum { MOST_DEPTH = 3, MOST_HOST_LANES = 48, MOST_RANKS = 64 };
+
+enum lane_kind { LANE_STEPS, LANE_STREAM, LANE_COMMUNICATION, LANE_RANGES, LANE_FRAMEWORK, LANE_API };
+
+/* The key of a label. A step's name is its number. */
+struct label {
+    string_id name, family, detail;
+    uint32_t is_step;
+};
+
+struct block {
+    int64_t start_ns, end_ns, busy_ns, longest_ns;
+    struct label label; /* of the longest slice */
+    uint32_t count;
+};
+
+struct tier {
+    ARRAY(struct block) blocks;
+    int64_t free_ns;
+};
+
+struct lane_key {
+    uint64_t owner; /* a device, a rank or a thread */
+    uint32_t kind, stream;
+};
+
+struct band {
+    struct tier rows[MOST_DEPTH];
+};
+
+struct picture {
+    struct store *store;
+    const struct strings *strings;
+    ARRAY(struct lane_key) keys;
+    ARRAY(struct band) lanes;
+    struct set index;
+    int64_t grain_ns, from_ns, to_ns;
+    size_t blocks, most_blocks, slices, host_lanes;
+    bool hides_calls, hides_ranks;
+};
+
+/* Nested slices go to the rows below. Returns 1 once there are too many blocks, and -1 without memory. */
+static int draw(struct picture *picture, struct lane_key key, struct label label, int64_t start_ns, int64_t end_ns)
+{
+    uint32_t place = set_intern(picture->store, &picture->index, &picture->keys, &key);
+    if (place == NO_INDEX ||
+        (place == picture->lanes.count && array_add(picture->store, &picture->lanes, (struct band){0})))
+        return -1;
+    struct tier *row = picture->lanes.at[place].rows, *deepest = row + MOST_DEPTH - 1;
+    while (row < deepest && row->blocks.count && row->free_ns > start_ns)
+        row++;
+    if (key.kind >= LANE_RANGES && row->blocks.count && row->free_ns > start_ns) {
+        picture->hides_calls = true;
+        return 0;
+    }
+    row->free_ns = end_ns;
+    picture->slices++;
+    picture->from_ns = MIN(picture->from_ns, start_ns);
+    picture->to_ns = MAX(picture->to_ns, end_ns);
+    struct block *last = row->blocks.count ? array_last(&row->blocks) : NULL;
+    if (!last || !picture->grain_ns || end_ns - last->start_ns > picture->grain_ns) {
+        struct block block = {start_ns, end_ns, end_ns - start_ns, end_ns - start_ns, label, 1};
+        return array_add(picture->store, &row->blocks, block) ? -1 : ++picture->blocks > picture->most_blocks;
+    }
+    last->end_ns = MAX(last->end_ns, end_ns);
+    last->busy_ns += end_ns - start_ns;
+    last->count++;
+    last->label = end_ns - start_ns > last->longest_ns ? label : last->label;
+    last->longest_ns = MAX(last->longest_ns, end_ns - start_ns);
+    return 0;
+}
+
+static int draw_step(struct picture *picture, int64_t owner, int64_t id, int64_t start_ns, int64_t end_ns)
+{
+    return draw(picture, (struct lane_key){(uint64_t)owner, LANE_STEPS, 0},
+                (struct label){(uint32_t)id, .is_step = true}, start_ns, end_ns);
+}
+
+static int draw_device(struct picture *picture, const struct profile *profile, const struct profile_device *device)
+{
+    int result = 0;
+    for (size_t i = 0; !result && i < device->step_count; i++)
+        result =
+            draw_step(picture, device->id, device->steps[i].id, device->steps[i].start_ns, device->steps[i].end_ns);
+    for (size_t i = 0; !result && i < device->run_count; i++) {
+        const struct run *run = &device->runs[i];
+        const struct kernel *kernel = run_kernel(profile, run);
+        if (!run->hidden && (run->stream != UNKNOWN_STREAM || !kernel->communicates))
+            result =
+                draw(picture, (struct lane_key){device->id, LANE_STREAM, run->stream},
+                     (struct label){kernel->name, kernel->type, kernel->shapes, false}, run->start_ns, run->end_ns);
+    }
+    array_each(meeting, &profile->meetings)
+        if (!result && meeting->device == device->id)
+            result = draw(picture, (struct lane_key){device->id, LANE_COMMUNICATION, 0},
+                          (struct label){meeting->type, .detail = meeting->group}, meeting->start_ns, meeting->end_ns);
+    return result;
+}
+
+static int draw_profile(struct picture *picture, const struct profile *profile)
+{
+    int result = 0;
+    array_each(device, &profile->devices)
+        result = result ? result : draw_device(picture, profile, device);
+    array_each(range, &profile->ranges)
+        if (!result && range->end_ns > range->start_ns)
+            result = draw(picture, (struct lane_key){range->thread, LANE_RANGES, 0},
+                          (struct label){.name = range->name}, range->start_ns, range->end_ns);
+    for (enum layer layer = LAYERS; layer-- > 0;) {
+        const struct host_calls *host = &profile->host[layer];
+        for (size_t i = 0; !result && i < host->calls.count; i++) {
+            const struct call *call = &host->calls.at[i];
+            const struct site *site = call_site(profile, layer, call);
+            if (call->end_ns >= profile->from_ns && call->start_ns <= profile->to_ns)
+                result = draw(picture, (struct lane_key){site->thread, LANE_API - layer, 0},
+                              (struct label){site->name, .detail = site->level}, call->start_ns, call->end_ns);
+        }
+    }
+    return result;
+}
+
+static int draw_job(struct picture *picture, const struct job *job)
+{
+    int result = 0;
+    size_t slow = 0;
+    array_each(rank, &job->ranks) {
+        const struct rank_clock *clock = &rank->clock;
+        if (rank - job->ranks.at >= MOST_RANKS && !(rank->is_slow && slow++ < MOST_RANKS)) {
+            picture->hides_ranks = true;
+            continue;
+        }
+        array_each(step, &rank->steps)
+            result = result ? result
+                            : draw_step(picture, rank->id, step->id, job_time_ns(clock, step->start_ns),
+                                        job_time_ns(clock, step->start_ns + step->split.whole_ns));
+        for (uint32_t i = 0; i < rank->members.count; i++)
+            array_each(meeting, &job->members.at[rank->members.at[i]].meetings)
+                result = result ? result
+                                : draw(picture, (struct lane_key){(uint64_t)rank->id, LANE_COMMUNICATION, i},
+                                       (struct label){meeting->type, .detail = meeting->group},
+                                       job_time_ns(clock, meeting->start_ns), job_time_ns(clock, meeting->end_ns));
+    }
+    return result;
+}
+
+static void erase(struct picture *picture)
+{
+    array_each(lane, &picture->lanes)
+        for (size_t depth = 0; depth < MOST_DEPTH; depth++)
+            array_free(picture->store, &lane->rows[depth].blocks);
+    picture->blocks = picture->slices = 0;
+}
+
+/* Coarsens the grain until the blocks fit, or each row is one block. */
+static int draw_all(struct picture *picture, const struct page *page)
+{
+    for (;;) {
+        int result = page->profile ? draw_profile(picture, page->profile) : draw_job(picture, page->job);
+        int64_t span_ns = picture->to_ns - MIN(picture->from_ns, picture->to_ns);
+        if (result <= 0 || picture->grain_ns > span_ns)
+            return MIN(result, 0);
+        picture->grain_ns = MAX(2 * picture->grain_ns, 2 * span_ns / (int64_t)(picture->most_blocks + 1) + 1);
+        erase(picture);
+    }
+}
+
+struct labels {
+    ARRAY(struct label) all;
+    struct set index;
+};
+
+static int write_row(struct text *out, struct store *store, const struct tier *row, int64_t ns, struct labels *labels)
+{
+    array_each(block, &row->blocks) {
+        uint32_t label = set_intern(store, &labels->index, &labels->all, &block->label);
+        if (label == NO_INDEX)
+            return -1;
+        text_printf(out, "%s%" PRId64 ",%" PRId64 ",%" PRIu32 ",%" PRIu32 ",%" PRId64,
+                    block > row->blocks.at ? "," : "", block->start_ns - ns, block->end_ns - block->start_ns, label,
+                    block->count, block->count > 1 ? block->busy_ns : 0);
+        ns = block->start_ns;
+    }
+    return 0;
+}
+
+static int write_lanes(struct text *out, struct picture *picture, const struct page *page, struct labels *labels)
+{
+    static const char *const kinds[] = {"steps", "stream", "communication", "ranges", "framework", "api"};
+    for (size_t i = 0, count = 0; i < picture->lanes.count; i++) {
+        const struct lane_key *key = &picture->keys.at[i];
+        if (key->kind >= LANE_RANGES && ++picture->host_lanes > MOST_HOST_LANES) {
+            picture->hides_calls = true;
+            continue;
+        }
+        text_printf(out, "%s{\"owner\":\"%s %" PRIu64 "\",\"kind\":\"%s\",\"stream\":%d,\"rows\":[",
+                    count++ ? ",\n" : "\n",
+                    key->kind >= LANE_RANGES ? "Thread"
+                    : page->profile          ? "Device"
+                                             : "Rank",
+                    key->owner, kinds[key->kind], (int)key->stream);
+        const struct tier *rows = picture->lanes.at[i].rows;
+        for (size_t depth = 0; depth < MOST_DEPTH && rows[depth].blocks.count; depth++) {
+            text_add(out, depth ? ",[" : "[");
+            if (write_row(out, picture->store, &rows[depth],
+                          page->profile ? page->profile->origin_ns : page->job->origin_ns, labels))
+                return -1;
+            text_add(out, "]");
+        }
+        text_add(out, "]}");
+    }
+    return 0;
+}
+
+static void write_label(struct text *out, const struct strings *strings, const struct label *label)
+{
+    const string_id texts[] = {label->name, label->family, label->detail};
+    if (label->is_step) {
+        text_printf(out, "[\"Step %" PRIu32 "\",\"\",\"\"]", label->name);
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        text_add(out, i ? "," : "[");
+        json_write_string(out, i && texts[i] == UNKNOWN_TEXT ? "" : string_of(strings, texts[i]), PAGE_TEXT_BYTES);
+    }
+    text_add(out, "]");
+}
+
+int picture_write(struct text *out, const struct page *page, size_t most_blocks)
+{
+    if (page->profile ? page->profile->is_unplaced : !page->job || page->job->origin_ns == UNKNOWN) {
+        text_add(out, "null");
+        return 0;
+    }
+    struct picture picture = {.store = page->answers->store,
+                              .strings = page->profile ? page->profile->strings : &page->job->strings,
+                              .from_ns = INT64_MAX,
+                              .to_ns = INT64_MIN,
+                              .most_blocks = most_blocks};
+    struct labels labels = {0};
+    text_add(out, "{\"lanes\":[");
+    if (draw_all(&picture, page) || write_lanes(out, &picture, page, &labels))
+        return -1;
+    text_add(out, "],\n\"labels\":[");
+    array_each(label, &labels.all) {
+        text_add(out, label > labels.all.at ? "," : "");
+        write_label(out, picture.strings, label);
+    }
+    text_printf(out, "],\"grain\":%" PRId64 ",\"slices\":%zu,\"blocks\":%zu,\"hidesCalls\":%d,\"hidesRanks\":%d}",
+                picture.grain_ns, picture.slices, picture.blocks, picture.hides_calls, picture.hides_ranks);
+    erase(&picture);
+    return 0;
+}

@@ -1,0 +1,133 @@
+/* Gets each input's summary: the one that a worker stored, if it still holds, or else a fresh one. */
+#include "common/machine.h"
+#include "parser/export/export.h"
+#include "parser/ranks/job.h"
+#include "parser/ranks/shard.h"
+
+/* Each thread holds a whole model, so there are few of them. */
+enum { BATCH_INPUTS = 64, MOST_THREADS = 8 };
+
+int job_init(struct job *job, struct store *store, const char *path)
+{
+    *job = (struct job){.store = store, .path = path};
+    return strings_init(&job->strings, store);
+}
+
+static json_t *summarize(const struct profile *profile, enum grouping grouping, struct error *error)
+{
+    struct text text = {0};
+    json_t *summary = summary_write(&text, profile, grouping, "") ? NULL : json_loads(text.bytes, 0, NULL);
+    text_free(&text);
+    if (!summary)
+        error_no_memory(error);
+    return summary;
+}
+
+static json_t *stored_summary(const struct input *input, struct error *error)
+{
+    const char *folder = input->kind == INPUT_CAPTURE     ? "/" EXPORT_FOLDER
+                         : input->kind == INPUT_FRAMEWORK ? "/" FRAMEWORK_OUTPUT
+                                                          : "";
+    struct path path;
+    if (input->kind == INPUT_SUMMARY && !is_folder(input->path))
+        return summary_load(input->path, error);
+    if (path_format(&path, error, "%s%s/" SUMMARY_FILE, input->path, folder))
+        return NULL;
+    json_t *summary = summary_load(path.text, error);
+    struct listing captures = {0};
+    bool has_raw = input->kind == INPUT_CAPTURE ||
+                   (summary && input->kind == INPUT_FRAMEWORK && !captures_find(input->path, &captures, error));
+    listing_free(&captures);
+    if (!summary || !has_raw || summary_is_current(summary, input->path))
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+struct batch {
+    const struct job_options *options;
+    const struct input *inputs;
+    struct load_options load;
+    struct gathered {
+        json_t *summary;
+        struct error error;
+    } results[BATCH_INPUTS];
+};
+
+static int gather_one(void *context, size_t index)
+{
+    struct batch *batch = context;
+    const struct job_options *options = batch->options;
+    const struct input *input = &batch->inputs[index];
+    struct gathered *result = &batch->results[index];
+    bool takes_stored = !filter_is_set(&options->filter) && options->grouping == BY_TYPE;
+    result->summary = takes_stored ? stored_summary(input, &result->error) : NULL;
+    if (result->summary || (takes_stored && input->kind == INPUT_SUMMARY))
+        return 0;
+    struct profile *profile = input_load(input, &batch->load, &options->filter, &result->error);
+    result->summary = profile ? summarize(profile, options->grouping, &result->error) : NULL;
+    profile_free(profile);
+    return 0;
+}
+
+/* A capture and the folder that it was exported to may both lie below the path. */
+static bool was_seen(struct job *job, const json_t *summary)
+{
+    const char *folder = json_string_value(json_object_get(summary, "folder"));
+    const json_t *rank = json_object_get(json_array_get(json_object_get(summary, "ranks"), 0), "rank");
+    uint64_t key = hash_mix((uint64_t)json_integer_value(json_object_get(summary, "origin_ns"))) ^
+                   (folder ? hash_bytes(folder, strlen(folder)) : 0) ^ (uint64_t)json_integer_value(rank);
+    uint32_t *place = map_slot(job->store, &job->seen, key);
+    bool is_stored = json_object_get(summary, "work"), seen = place && *place != NO_INDEX && (is_stored || *place);
+    if (place && !seen)
+        *place = is_stored;
+    return seen;
+}
+
+static int add_result(struct job *job, size_t input, const struct gathered *result, const struct filter *filter,
+                      struct error *error)
+{
+    if (!result->summary) {
+        const char *failure = store_printf(job->store, "%s", result->error.text);
+        return !failure || array_add(job->store, &job->failures, failure) ? error_no_memory(error) : 0;
+    }
+    bool lacks_device = filter->has_device && !json_array_size(json_object_get(result->summary, "ranks"));
+    if (lacks_device || was_seen(job, result->summary) || !job_add_summary(job, input, result->summary, error))
+        return 0;
+    return error_wrap(error, "%s", job->inputs.at[input].path);
+}
+
+int job_gather(struct job *job, const struct job_options *options, struct error *error)
+{
+    struct batch *batch = store_alloc(job->store, 1, sizeof *batch);
+    if (!batch)
+        return error_no_memory(error);
+    unsigned jobs = options->load.jobs ? options->load.jobs : machine_cores();
+    unsigned threads = (unsigned)MIN(MIN(jobs, MOST_THREADS), job->inputs.count);
+    *batch = (struct batch){options, .load = options->load};
+    batch->load.jobs = jobs / threads;
+    batch->load.memory_limit =
+        (options->load.memory_limit ? options->load.memory_limit : machine_memory_bytes() / 2) / threads;
+    json_object_seed(0);
+    int result = 0;
+    for (size_t first = 0; first < job->inputs.count && !result; first += BATCH_INPUTS) {
+        size_t count = MIN(BATCH_INPUTS, job->inputs.count - first);
+        batch->inputs = job->inputs.at + first;
+        parallel_for(threads, count, gather_one, batch);
+        for (size_t i = 0; i < count; i++) {
+            result = result ? result : add_result(job, first + i, &batch->results[i], &options->filter, error);
+            json_decref(batch->results[i].summary);
+        }
+    }
+    if (!result && !job->ranks.count)
+        return error_set(error, "%s", job->failures.count ? job->failures.at[0] : "no rank has that device");
+    return result;
+}
+
+int job_add_profile(struct job *job, const struct profile *profile, struct error *error)
+{
+    json_t *summary = summarize(profile, BY_TYPE, error);
+    int result = summary ? job_add_summary(job, 0, summary, error) : -1;
+    json_decref(summary);
+    return result;
+}

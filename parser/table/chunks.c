@@ -1,0 +1,133 @@
+/*
+ * Writes a document on several threads. Each takes the next chunk of items, formats it into a buffer that stays in
+ * its cache, learns its offset as soon as the chunk before knows its size, and writes while the others format.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "common/machine.h"
+#include "parser/table/outputs.h"
+
+enum { CHUNK_ITEMS = 2048 };
+
+struct writing {
+    const struct document *document;
+    struct progress *progress;
+    int fd;
+    pthread_mutex_t lock;
+    pthread_cond_t turn;
+    size_t part, item;      /* where the next chunk begins */
+    uint64_t taken, placed; /* counts of chunks */
+    uint64_t offset;
+    size_t drop_bytes;
+    int failure; /* an errno value */
+};
+
+static int write_at(int fd, const char *bytes, size_t length, uint64_t offset)
+{
+    while (length) {
+        ssize_t written = pwrite(fd, bytes, length, (off_t)offset);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return errno;
+        bytes += written;
+        length -= (size_t)written;
+        offset += (uint64_t)written;
+    }
+    return 0;
+}
+
+struct chunk {
+    uint64_t number;
+    size_t part, item, count; /* it may run on into the next parts */
+};
+
+static bool take_chunk(struct writing *writing, struct chunk *chunk, int failure)
+{
+    const struct document *document = writing->document;
+    pthread_mutex_lock(&writing->lock);
+    if (!writing->failure)
+        writing->failure = progress_cancelled(writing->progress) ? ECANCELED : failure;
+    *chunk = (struct chunk){writing->taken, writing->part, writing->item, 0};
+    while (!writing->failure && chunk->count < CHUNK_ITEMS && writing->part < document->part_count) {
+        size_t left = document->parts[writing->part].count - writing->item,
+               count = MIN(left, CHUNK_ITEMS - chunk->count);
+        chunk->count += count;
+        writing->item = count == left ? 0 : writing->item + count;
+        writing->part += count == left;
+    }
+    writing->taken += chunk->count > 0;
+    pthread_mutex_unlock(&writing->lock);
+    return chunk->count;
+}
+
+static bool format_chunk(const struct document *document, struct chunk chunk, struct buffer *buffer)
+{
+    buffer->cursor = buffer->start;
+    for (const struct part *part = &document->parts[chunk.part]; chunk.count; part++, chunk.item = 0) {
+        size_t count = MIN(part->count - chunk.item, chunk.count);
+        if (count && !part->format(part, chunk.item, chunk.item + count, buffer))
+            return false;
+        chunk.count -= count;
+    }
+    return true;
+}
+
+static int write_chunks(void *context, size_t worker)
+{
+    (void)worker;
+    struct writing *writing = context;
+    struct buffer buffer = {0};
+    struct chunk chunk;
+    for (int failure = 0; take_chunk(writing, &chunk, failure);) {
+        bool formatted = format_chunk(writing->document, chunk, &buffer);
+        size_t length = formatted ? (size_t)(buffer.cursor - buffer.start) : 0;
+        pthread_mutex_lock(&writing->lock);
+        while (writing->placed != chunk.number)
+            pthread_cond_wait(&writing->turn, &writing->lock);
+        size_t dropped = MIN(writing->drop_bytes, length);
+        uint64_t offset = writing->offset;
+        writing->drop_bytes -= dropped;
+        writing->offset += length - dropped;
+        writing->placed++;
+        pthread_cond_broadcast(&writing->turn);
+        pthread_mutex_unlock(&writing->lock);
+        failure = !formatted ? ENOMEM
+                  : length   ? write_at(writing->fd, buffer.start + dropped, length - dropped, offset)
+                             : 0;
+        progress_add(writing->progress, chunk.count);
+    }
+    buffer_free(&buffer);
+    return 0;
+}
+
+int outputs_write(struct outputs *outputs, const char *name, const struct document *document)
+{
+    struct path path;
+    const char *head = document->head ? document->head : "", *tail = document->tail ? document->tail : "";
+    struct writing writing = {document,
+                              outputs->progress,
+                              outputs_stage(outputs, name, &path) ? -1 : file_create(path.text, outputs->error),
+                              PTHREAD_MUTEX_INITIALIZER,
+                              PTHREAD_COND_INITIALIZER,
+                              .offset = strlen(head),
+                              .drop_bytes = document->drop_bytes};
+    if (writing.fd < 0)
+        return -1;
+    size_t items = 0;
+    for (size_t i = 0; i < document->part_count; i++)
+        items += document->parts[i].count;
+    progress_begin(outputs->progress, *array_last(&outputs->names), items);
+    writing.failure = write_at(writing.fd, head, strlen(head), 0);
+    parallel_for(outputs->jobs, MIN(outputs->jobs, items / CHUNK_ITEMS + 1), write_chunks, &writing);
+    if (!writing.failure)
+        writing.failure = write_at(writing.fd, tail, strlen(tail), writing.offset);
+    if (close(writing.fd) && !writing.failure)
+        writing.failure = errno;
+    errno = writing.failure;
+    if (writing.failure == ECANCELED)
+        return error_set(outputs->error, "interrupted");
+    return writing.failure ? error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, name) : 0;
+}

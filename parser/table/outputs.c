@@ -1,0 +1,131 @@
+#include "parser/table/outputs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define STAGING_NAME ".npuprof-partial"
+
+/* Waits for another export to the same folder. Some network file systems have no locks: there, the last one wins. */
+static int lock_folder(struct outputs *outputs, bool *locked)
+{
+    outputs->lock = open(outputs->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (outputs->lock < 0)
+        return error_errno(outputs->error, "%s", outputs->folder.text);
+    while (!(*locked = flock(outputs->lock, LOCK_EX) == 0) && errno == EINTR)
+        if (progress_cancelled(outputs->progress))
+            return error_set(outputs->error, "interrupted");
+    return 0;
+}
+
+int outputs_open(struct outputs *outputs, const char *folder)
+{
+    struct error *error = outputs->error;
+    struct path staging;
+    bool locked = false;
+    outputs->lock = -1;
+    if (path_format(&outputs->folder, error, "%s", folder) || folder_make(folder, error) ||
+        lock_folder(outputs, &locked))
+        return -1;
+    /* Under the lock, whatever has this name was left by an export that was killed. */
+    if (path_format(&staging, error, "%s/" STAGING_NAME "%.0d", folder, locked ? 0 : getpid()) ||
+        folder_remove(staging.text, error))
+        return -1;
+    if (mkdir(staging.text, S_IRWXU))
+        return error_errno(error, "cannot write to %s", folder);
+    outputs->staging = staging;
+    return 0;
+}
+
+int outputs_open_inside(struct outputs *outputs, const char *folder, const char *input)
+{
+    struct stat status;
+    if (lstat(folder, &status) == 0 && S_ISLNK(status.st_mode))
+        return error_set(outputs->error, "%s: is a symbolic link, and is not followed; name the output folder with -o",
+                         folder);
+    if (!outputs_open(outputs, folder))
+        return 0;
+    if (errno == EACCES || errno == EROFS || errno == EPERM)
+        return error_set(outputs->error, "%s: the capture is read-only; name an output folder with -o", input);
+    return -1;
+}
+
+static int staged_path(const struct outputs *outputs, const char *name, struct path *path)
+{
+    return path_format(path, outputs->error, "%s/%s", outputs->staging.text, path_name(name));
+}
+
+int outputs_stage(struct outputs *outputs, const char *name, struct path *path)
+{
+    const char *copy = store_printf(outputs->store, "%s", name);
+    if (!copy || array_add(outputs->store, &outputs->names, copy))
+        return error_no_memory(outputs->error);
+    return staged_path(outputs, name, path);
+}
+
+static int remove_outdated(struct outputs *outputs, bool (*outdated)(void *context, const char *name), void *context)
+{
+    struct listing listing;
+    if (folder_list(outputs->folder.text, &listing, outputs->error))
+        return -1;
+    int result = 0;
+    for (size_t i = 0; i < listing.count && !result; i++)
+        if (outdated(context, listing.names[i]) && unlinkat(outputs->lock, listing.names[i], 0) && errno != ENOENT &&
+            errno != EISDIR)
+            result =
+                error_errno(outputs->error, "cannot remove the earlier %s/%s", outputs->folder.text, listing.names[i]);
+    listing_free(&listing);
+    return result;
+}
+
+int outputs_commit(struct outputs *outputs, bool (*outdated)(void *context, const char *name), void *context)
+{
+    if (store_failure(outputs->store, outputs->error))
+        return -1;
+    if (progress_cancelled(outputs->progress))
+        return error_set(outputs->error, "interrupted");
+    if (outdated && remove_outdated(outputs, outdated, context))
+        return -1;
+    array_each(name, &outputs->names) {
+        struct path staged;
+        /* Renaming over a file makes ext4 write the new one to disk first, which takes longer than the export. */
+        unlinkat(outputs->lock, *name, 0);
+        if (staged_path(outputs, *name, &staged) || renameat(AT_FDCWD, staged.text, outputs->lock, *name))
+            return error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, *name);
+    }
+    return 0;
+}
+
+void outputs_close(struct outputs *outputs)
+{
+    struct error ignored;
+    progress_end(outputs->progress);
+    if (*outputs->staging.text)
+        folder_remove(outputs->staging.text, &ignored);
+    if (*outputs->folder.text && outputs->lock >= 0)
+        close(outputs->lock);
+    *outputs->staging.text = '\0';
+    outputs->lock = -1;
+}
+
+int outputs_write_bytes(struct outputs *outputs, const char *name, const void *bytes, size_t length)
+{
+    struct path path;
+    int fd = outputs_stage(outputs, name, &path) ? -1 : file_create(path.text, outputs->error);
+    if (fd < 0)
+        return -1;
+    int result = write_all(fd, bytes, length);
+    return close(fd) || result ? error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, name) : 0;
+}
+
+const struct string *outputs_escaped(struct outputs *outputs, enum escape escape)
+{
+    if (!outputs->escaped[escape])
+        outputs->escaped[escape] = escape_all(outputs->strings, escape);
+    if (!outputs->escaped[escape])
+        error_no_memory(outputs->error);
+    return outputs->escaped[escape];
+}
