@@ -6,6 +6,7 @@
 #define COMMON_SORT_H
 
 #include "common/map.h"
+#include "common/search.h"
 
 typedef bool sort_before(const void *a, const void *b);
 
@@ -38,13 +39,7 @@ ALWAYS_INLINE int sort_merge(struct sort_buffer *buffer, char *at, size_t first,
                              sort_before *before)
 {
     char *right = at + middle * size;
-    for (size_t high = middle; first < high;) {
-        size_t probe = first + (high - first) / 2;
-        if (before(right, at + probe * size))
-            high = probe;
-        else
-            first = probe + 1;
-    }
+    first = FIRST_FAILING(i, first, middle, !before(right, at + i * size));
     if (first == middle)
         return 0;
     if (middle - first > buffer->capacity &&

@@ -84,19 +84,40 @@ bool ends_with(const char *string, const char *suffix)
 
 size_t utf8_length(const char *bytes, size_t available)
 {
+    /* The well-formed sequences. The second byte's range rules out overlong forms, surrogates and all past U+10FFFF. */
+    static const struct form {
+        unsigned char last_lead, length, least_second, most_second;
+    } forms[] = {
+        {0xc1, 0, 0, 0},       {0xdf, 2, 0x80, 0xbf}, {0xe0, 3, 0xa0, 0xbf}, {0xec, 3, 0x80, 0xbf},
+        {0xed, 3, 0x80, 0x9f}, {0xef, 3, 0x80, 0xbf}, {0xf0, 4, 0x90, 0xbf}, {0xf3, 4, 0x80, 0xbf},
+        {0xf4, 4, 0x80, 0x8f}, {0xff, 0, 0, 0},
+    };
     const unsigned char *b = (const unsigned char *)bytes;
     if (b[0] < 0x80)
         return 1;
-    size_t length = b[0] < 0xc2 ? 0 : b[0] < 0xe0 ? 2 : b[0] < 0xf0 ? 3 : b[0] < 0xf5 ? 4 : 0;
-    if (!length || length > available)
+    const struct form *form = forms;
+    while (b[0] > form->last_lead)
+        form++;
+    if (!form->length || form->length > available || b[1] < form->least_second || b[1] > form->most_second)
         return 0;
-    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
-    unsigned low = b[0] == 0xe0 ? 0xa0 : b[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned high = b[0] == 0xed ? 0x9f : b[0] == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf)
-        if (b[i] < low || b[i] > high)
+    for (size_t i = 2; i < form->length; i++)
+        if (b[i] < 0x80 || b[i] > 0xbf)
             return 0;
-    return length;
+    return form->length;
+}
+
+char *utf8_repair(char *out, const char *bytes, size_t length, const char *replacement)
+{
+    for (const char *end = bytes + length; bytes < end;) {
+        size_t size = utf8_length(bytes, (size_t)(end - bytes));
+        if (!size) {
+            out = mempcpy(out, replacement, strlen(replacement));
+            bytes++;
+        }
+        while (size--)
+            *out++ = *bytes++;
+    }
+    return out;
 }
 
 size_t byte_order_mark(const char *text)
@@ -106,12 +127,12 @@ size_t byte_order_mark(const char *text)
 
 void make_printable(char *text)
 {
-    for (size_t i = 0, end = strlen(text), length; i < end; i += MAX(length, 1)) {
-        length = utf8_length(text + i, end - i);
-        unsigned char first = (unsigned char)text[i];
-        bool is_wide_control = length && first == 0xc2 && (unsigned char)text[i + 1] < 0xa0;
-        if (!length || first < ' ' || first == 0x7f || is_wide_control)
-            memset(text + i, '?', MAX(length, 1));
+    utf8_repair(text, text, strlen(text), "?");
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        if (c[0] == 0xc2 && c[1] < 0xa0) /* U+0080 to U+009F, the controls of two bytes */
+            memset(c, '?', 2);
+        else if (*c < ' ' || *c == 0x7f)
+            *c = '?';
     }
 }
 

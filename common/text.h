@@ -35,6 +35,12 @@ bool ends_with(const char *string, const char *suffix);
 
 /* The length of the UTF-8 character that `bytes` begins with, or 0 if it is not well formed. */
 size_t utf8_length(const char *bytes, size_t available);
+/*
+ * Copies `length` bytes to `out`, with `replacement` for each byte that is not part of a UTF-8 character, and returns
+ * where the copy ends; it adds no NUL. With a replacement of one byte, `out` may be `bytes`.
+ */
+char *utf8_repair(char *out, const char *bytes, size_t length, const char *replacement);
+#define UTF8_REPLACEMENT "\xef\xbf\xbd" /* U+FFFD */
 /* 3 if the text begins with a byte-order mark, else 0. */
 size_t byte_order_mark(const char *text);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/layout.h"
+#include "common/search.h"
 
 enum { LARGEST_PAIRS_FILE = 256 << 20 };
 /* Less than this is not worth a bend, however exact the readings. */
@@ -157,9 +158,9 @@ int64_t clock_correction_ns(const struct clock *clock, int64_t ns)
     if (ns <= from->ns)
         return 0;
     /* Past the last pair, as after a kill, the clock goes on drifting as it did over the whole run. */
-    while (to - from > 1 && ns < to->ns) {
-        const struct clock_knot *middle = from + (to - from) / 2;
-        *(middle->ns <= ns ? &from : &to) = middle;
+    if (ns < to->ns) {
+        to = clock->knots + FIRST_FAILING(i, 1, clock->knot_count - 1, clock->knots[i].ns <= ns);
+        from = to - 1;
     }
     return from->correction_ns +
            (int64_t)((__int128)(to->correction_ns - from->correction_ns) * (ns - from->ns) / (to->ns - from->ns));

@@ -37,7 +37,7 @@ int reader_close(struct reader *reader)
     return slices_close(&reader->slices);
 }
 
-void reader_note(struct reader *reader, struct finding finding, const char *format, ...)
+void reader_report(struct reader *reader, struct finding finding, const char *format, ...)
 {
     struct ledger *ledger = &reader->source->folder->ledger;
     char message[512] = "";
@@ -64,15 +64,15 @@ void reader_reject(struct reader *reader, enum finding_kind kind, const char *fi
     snprintf(found_text, sizeof found_text, kind == FINDING_BAD_MAGIC ? "0x%04" PRIx64 : "%" PRIu64, found);
     reader->account->rejected++;
     reader->losses++;
-    reader_note(reader, (struct finding){kind, .field = field, found_text, expected_text},
-                "record rejected: %s is %s, expected %s", field, found_text, expected_text);
+    reader_report(reader, (struct finding){kind, .field = field, found_text, expected_text},
+                  "record rejected: %s is %s, expected %s", field, found_text, expected_text);
 }
 
 int reader_reject_line(struct reader *reader, const char *expected)
 {
     reader->account->rejected++;
-    reader_note(reader, (struct finding){FINDING_BAD_LINE, .field = "line", .expected = expected},
-                "line rejected: expected %s", expected);
+    reader_report(reader, (struct finding){FINDING_BAD_LINE, .field = "line", .expected = expected},
+                  "line rejected: expected %s", expected);
     return 0;
 }
 
@@ -84,8 +84,8 @@ void reader_counter_gap(struct reader *reader, unsigned count)
     snprintf(expected, sizeof expected, "%u", next);
     reader->account->lost += missing;
     reader->losses += missing;
-    reader_note(reader, (struct finding){FINDING_COUNTER_GAP, missing, .field = "rolling counter", found, expected},
-                COUNTED("record") " missing before this one, or that and a multiple of 16", WITH_PLURAL(missing));
+    reader_report(reader, (struct finding){FINDING_COUNTER_GAP, missing, .field = "rolling counter", found, expected},
+                  COUNTED("record") " missing before this one, or that and a multiple of 16", WITH_PLURAL(missing));
 }
 
 static void lose_track(struct reader *reader)
@@ -106,9 +106,9 @@ static void reject_bytes(struct reader *reader, struct finding finding, size_t b
     reader->account->read++;
     reader->account->rejected++;
     if (finding.kind == FINDING_STRAY_BYTES)
-        reader_note(reader, finding, "%zu stray bytes that are no record", bytes);
+        reader_report(reader, finding, "%zu stray bytes that are no record", bytes);
     else
-        reader_note(reader, finding, "a record is cut off after %zu bytes", bytes);
+        reader_report(reader, finding, "a record is cut off after %zu bytes", bytes);
 }
 
 static void drop_cut(struct reader *reader, size_t bytes, size_t whole_bytes)

@@ -84,7 +84,7 @@ void reader_reject(struct reader *reader, enum finding_kind kind, const char *fi
 /* Rejects the present line, and returns 0 so that a decoder can go on with it. */
 int reader_reject_line(struct reader *reader, const char *expected);
 /* Enters a finding at the present record, without settling it. */
-void reader_note(struct reader *reader, struct finding finding, const char *format, ...) PRINTF_LIKE(3);
+void reader_report(struct reader *reader, struct finding finding, const char *format, ...) PRINTF_LIKE(3);
 
 /* Whether a time field is sound. If not, the record is rejected. */
 static inline bool reader_check_tick(struct reader *reader, const struct clock *clock, const char *field, uint64_t tick)

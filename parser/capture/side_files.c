@@ -30,9 +30,7 @@ static json_t *read_json(const char *path, size_t limit, struct error *error)
     json_t *root = NULL;
     if (!file_read(path, limit, &text, error) && !check_value_count(&text, path, error)) {
         /* Process and host names are copied into these files in whatever encoding they have. */
-        for (size_t i = 0, length; i < text.length; i += MAX(length, 1))
-            if ((length = utf8_length(text.bytes + i, text.length - i)) == 0)
-                text.bytes[i] = '?';
+        utf8_repair(text.bytes, text.bytes, text.length, "?");
         size_t mark = byte_order_mark(text.bytes);
         json_error_t problem;
         root = json_loadb(text.bytes + mark, text.length - mark, 0, &problem);

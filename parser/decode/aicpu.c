@@ -119,7 +119,7 @@ static int decode_record(void *context, struct reader *reader, const uint8_t *re
     case AICPU_WAIT:
         return decode_wait(context, reader, fields);
     default:
-        return decode_driven(context, reader, record);
+        return decode_aicpu_collective_record(context, reader, record);
     }
 }
 

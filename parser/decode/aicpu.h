@@ -4,7 +4,36 @@
 
 #include "parser/decode/host.h"
 #include "parser/decode/sampling.h"
-#include "parser/model/aicpu.h"
+#include "parser/decode/user_marks.h"
+
+/* One run of a kernel. A duration that the record does not give is NO_TIME. */
+struct aicpu_run {
+    int64_t start_ns, end_ns;
+    int64_t compute_ns, copy_ns;
+    int64_t dispatch_ns, total_ns; /* from its submission to its start, and to its end */
+    string_id name;                /* UNKNOWN_TEXT if no record names it */
+    uint32_t stream, task;         /* NO_INDEX in the text form, which has a name instead */
+};
+
+/* A batch leaving the queue of the data preprocessor. */
+struct queue_event {
+    int64_t ns;
+    uint64_t queue_size;
+    string_id action, source;
+};
+
+/* GetNext waiting for a batch. The times are as recorded: microseconds on the AI CPU's own clock. */
+struct queue_wait {
+    uint64_t start_us, end_us, queue_size;
+    string_id node;
+};
+
+struct aicpu {
+    ARRAY(struct aicpu_run) runs;           /* by start */
+    ARRAY(struct queue_event) queue_events; /* in file order, as is the next */
+    ARRAY(struct queue_wait) queue_waits;
+    device_range_array phases; /* of communication that it drives, by start; their message is their name */
+};
 
 /* Longer than any capture, and short enough for nanoseconds in 64 bits. */
 #define LONGEST_AICPU_US (1ull << 52)
@@ -21,53 +50,53 @@ struct aicpu_step_mark {
  * A kernel on the AI CPU can drive a collective by itself, making up the tasks that the host would otherwise launch.
  * It then describes the collective, each task, and which tasks are the first and the last of the main stream.
  */
-struct driven_collective {
+struct aicpu_collective {
     int64_t ns;
     struct task_key kernel;
     struct collective_record details;
     uint32_t rank_count;
 };
 
-struct driven_transfer {
+struct aicpu_transfer {
     int64_t ns;
     struct task_key task;
     struct transfer_record details;
 };
 
-struct driven_bound {
+struct aicpu_bound {
     int64_t ns;
     struct task_key kernel, task;
     bool is_last;
 };
 
-struct driven_records {
-    ARRAY(struct driven_collective) collectives;
-    ARRAY(struct driven_transfer) transfers;
-    ARRAY(struct driven_bound) bounds;
+struct aicpu_collectives {
+    ARRAY(struct aicpu_collective) launches;
+    ARRAY(struct aicpu_transfer) transfers;
+    ARRAY(struct aicpu_bound) bounds;
 };
 
 /* The host's record of the streams that such a kernel and its tasks use. */
-enum { DRIVEN_STREAMS = 8 };
-struct driven_group {
+enum { AICPU_GROUP_STREAMS = 8 };
+struct aicpu_group {
     uint64_t hash;
-    uint32_t rank_count, kernel_stream, stream_count, streams[DRIVEN_STREAMS];
+    uint32_t rank_count, kernel_stream, stream_count, streams[AICPU_GROUP_STREAMS];
 };
 /* Settles the record, and returns whether it is sound. */
-bool decode_driven_group(struct reader *reader, const uint8_t *record, struct driven_group *group);
+bool decode_aicpu_group(struct reader *reader, const uint8_t *record, struct aicpu_group *group);
 
 struct aicpu_records {
     struct store *store;
     struct strings *strings;
     struct aicpu *aicpu; /* filled in file order, and runs are named only where a record has the name */
     ARRAY(struct aicpu_step_mark) step_marks;
-    struct driven_records driven;
+    struct aicpu_collectives collectives;
 };
 
 /* Returns -1 without memory. */
 int decode_aicpu(struct folder *folder, struct aicpu_records *records);
 
 /* A record of aicpu.data that is none of the basic types, for decode_aicpu. */
-int decode_driven(struct aicpu_records *records, struct reader *reader, const uint8_t *record);
+int decode_aicpu_collective_record(struct aicpu_records *records, struct reader *reader, const uint8_t *record);
 
 /* The text forms, for decode_aicpu. Each reads the messages of an open stream. */
 typedef int aicpu_text_decoder(struct aicpu_records *records, struct reader *reader);

@@ -9,10 +9,10 @@ enum { TYPE_DYNAMIC_ENABLE = 27, TYPE_DYNAMIC_DISABLE = 28 };
 void check_formula(struct reader *reader, const char *name)
 {
     if (looks_like_formula(name))
-        reader_note(reader, (struct finding){FINDING_SPREADSHEET_FORMULA, .field = "name", .found = name},
-                    "a spreadsheet would run the name %.200s as a formula; the vendor's tables keep it as it is, "
-                    "--dialect plain does not",
-                    name);
+        reader_report(reader, (struct finding){FINDING_SPREADSHEET_FORMULA, .field = "name", .found = name},
+                      "a spreadsheet would run the name %.200s as a formula; the vendor's tables keep it as it is, "
+                      "--dialect plain does not",
+                      name);
 }
 
 static int add_entry(struct dictionary *dictionary, struct reader *reader, struct map *map, uint64_t key,

@@ -43,8 +43,8 @@ bool decode_api(struct reader *reader, const uint8_t *record, struct api_record 
     api->is_event = api->end_tick == UINT64_MAX;
     if (!api->begin_tick) {
         reader_skip(reader);
-        reader_note(reader, (struct finding){FINDING_API_WITHOUT_BEGIN, .field = "begin", .found = "0"},
-                    "a call that began before the collection has no duration, and is left out");
+        reader_report(reader, (struct finding){FINDING_API_WITHOUT_BEGIN, .field = "begin", .found = "0"},
+                      "a call that began before the collection has no duration, and is left out");
         return false;
     }
     if (!reader_check_tick(reader, clock, "begin", api->begin_tick) ||

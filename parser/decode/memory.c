@@ -87,7 +87,8 @@ int decode_device_memory(struct folder *folder, struct device_memory *memory)
 struct host_reading {
     struct store *store;
     struct dictionary *dictionary;
-    struct host_memory *memory;
+    memory_event_array *events;
+    planned_block_array *plan;
 };
 
 static uint64_t magnitude(int64_t value)
@@ -118,7 +119,7 @@ static int decode_event(void *context, struct reader *reader, const uint8_t *rec
     event.op_name = dictionary_find(reading->dictionary, load_u64(record, NAME_AT));
     if (event.op_name == NO_INDEX)
         event.op_name = intern(reading->dictionary->strings, "");
-    return array_add(reading->store, &reading->memory->events, event);
+    return array_add(reading->store, reading->events, event);
 }
 
 static int decode_planned(void *context, struct reader *reader, const uint8_t *record)
@@ -134,12 +135,14 @@ static int decode_planned(void *context, struct reader *reader, const uint8_t *r
                                   .graph_id = load_u32(record, GRAPH_AT)};
     block.op_name = name ? dictionary_name(reading->dictionary, name) : intern(reading->dictionary->strings, "TOTAL");
     block.model_name = dictionary_name(reading->dictionary, load_u64(record, MODEL_NAME_AT));
-    return array_add(reading->store, &reading->memory->plan, block);
+    return array_add(reading->store, reading->plan, block);
 }
 
-int decode_host_memory_records(struct folder *host, struct dictionary *dictionary, struct host_memory *memory)
+int decode_host_memory_records(struct folder *host, struct dictionary *dictionary, memory_event_array *events,
+                               planned_block_array *plan)
 {
-    struct host_reading reading = {host->capture->store, dictionary, memory};
+    struct host_reading reading = {
+        .store = host->capture->store, .dictionary = dictionary, .events = events, .plan = plan};
     return -(read_host_records(host, "additional.task_memory_info", &additional_format, decode_event, &reading) ||
              read_host_records(host, "additional.static_op_mem", &additional_format, decode_planned, &reading));
 }

@@ -3,7 +3,7 @@
 #define PARSER_DECODE_SAMPLING_H
 
 #include "parser/decode/device.h"
-#include "parser/model/samples.h"
+#include "parser/decode/samples.h"
 
 /* Starts as {0}. */
 struct last_sample {

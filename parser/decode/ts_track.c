@@ -20,19 +20,19 @@ static bool looks_like_trace(const uint8_t *record)
 const struct record_format ts_track_format = {.size = TRACK_BYTES, .looks_whole = looks_like_track};
 const struct record_format training_trace_format = {.size = TRACE_BYTES, .looks_whole = looks_like_trace};
 
-static void read_mark(const struct capture *capture, const uint8_t *record, struct scheduler_note *note)
+static void read_mark(const struct capture *capture, const uint8_t *record, struct ts_record *entry)
 {
     enum { INDEX_AT = 16, MODEL_AT = 24, STREAM_AT = 32, TASK_AT = 34, TAG_ID_AT = 36 };
     enum { WIDE_TAG_ID_AT = 32, WIDE_STREAM_AT = 34, WIDE_TASK_AT = 36 };
     bool wide = capture->chip->has_wide_task_ids;
-    note->index = load_u64(record, INDEX_AT);
-    note->model_id = load_u64(record, MODEL_AT);
-    note->value = load_u16(record, wide ? WIDE_TAG_ID_AT : TAG_ID_AT);
-    note->key.stream = load_u16(record, wide ? WIDE_STREAM_AT : STREAM_AT);
-    note->key.id = wide ? load_u32(record, WIDE_TASK_AT) : load_u16(record, TASK_AT);
+    entry->index = load_u64(record, INDEX_AT);
+    entry->model_id = load_u64(record, MODEL_AT);
+    entry->value = load_u16(record, wide ? WIDE_TAG_ID_AT : TAG_ID_AT);
+    entry->key.stream = load_u16(record, wide ? WIDE_STREAM_AT : STREAM_AT);
+    entry->key.id = wide ? load_u32(record, WIDE_TASK_AT) : load_u16(record, TASK_AT);
 }
 
-bool decode_scheduler_note(struct reader *reader, const uint8_t *record, struct scheduler_note *note)
+bool decode_ts_record(struct reader *reader, const uint8_t *record, struct ts_record *entry)
 {
     enum {
         STREAM_AT = 16,
@@ -45,54 +45,53 @@ bool decode_scheduler_note(struct reader *reader, const uint8_t *record, struct 
     };
     const struct folder *folder = reader->source->folder;
     const struct capture *capture = folder->capture;
-    *note = (struct scheduler_note){record[TAG_AT], load_u64(record, TICK_AT),
-                                    .key = {load_u16(record, TASK_AT), load_u16(record, STREAM_AT), NO_CONTEXT}};
-    if (record[MODE_AT] > 1 || !note->tag) {
-        reader_reject(reader, FINDING_BAD_FIELD, note->tag ? "mode" : "tag", note->tag ? record[MODE_AT] : 0,
-                      note->tag ? "0 or 1" : "1 or more");
+    *entry = (struct ts_record){record[TAG_AT], load_u64(record, TICK_AT),
+                                .key = {load_u16(record, TASK_AT), load_u16(record, STREAM_AT), NO_CONTEXT}};
+    if (record[MODE_AT] > 1 || !entry->tag) {
+        reader_reject(reader, FINDING_BAD_FIELD, entry->tag ? "mode" : "tag", entry->tag ? record[MODE_AT] : 0,
+                      entry->tag ? "0 or 1" : "1 or more");
         return false;
     }
-    switch (note->tag) {
+    switch (entry->tag) {
     case TRACK_MARK:
-        read_mark(capture, record, note);
+        read_mark(capture, record, entry);
         break;
     case TRACK_COPY:
-        note->state = record[COPY_STATE_AT];
+        entry->state = record[COPY_STATE_AT];
         break;
     case TRACK_TASK_STATE:
-        note->value = load_u16(record, VALUE_AT);
-        note->state = record[TASK_STATE_AT];
+        entry->value = load_u16(record, VALUE_AT);
+        entry->state = record[TASK_STATE_AT];
         break;
     case TRACK_FLIP:
-        note->value = load_u16(record, FLIP_NUMBER_AT);
-        note->key.id = load_u16(record, FLIP_TASK_AT);
+        entry->value = load_u16(record, FLIP_NUMBER_AT);
+        entry->key.id = load_u16(record, FLIP_TASK_AT);
         break;
     case TRACK_BLOCKS:
-        note->key = unpack_ids(capture, note->key.stream, (uint16_t)note->key.id, false);
-        note->value = load_u32(record, VALUE_AT);
+        entry->key = unpack_ids(capture, entry->key.stream, (uint16_t)entry->key.id, false);
+        entry->value = load_u32(record, VALUE_AT);
         break;
     case TRACK_OLD_FLIP:
         reader_skip(reader);
         return false;
     default:
-        reader_unknown_kind(reader, note->tag);
+        reader_unknown_kind(reader, entry->tag);
         return false;
     }
     if (!capture->chip->has_wide_task_ids)
-        note->key.stream &= capture->has_wide_streams ? 0x7fff : NARROW_STREAM_MASK;
-    if (!reader_check_tick(reader, &folder->device_clock, "tick", note->tick))
+        entry->key.stream &= capture->has_wide_streams ? 0x7fff : NARROW_STREAM_MASK;
+    if (!reader_check_tick(reader, &folder->device_clock, "tick", entry->tick))
         return false;
     reader_use(reader);
     return true;
 }
 
-bool decode_training_trace(struct reader *reader, const uint8_t *record, struct scheduler_note *note)
+bool decode_training_trace(struct reader *reader, const uint8_t *record, struct ts_record *entry)
 {
-    *note =
-        (struct scheduler_note){TRACK_MARK, load_u64(record, TRACE_TICK_AT),
+    *entry = (struct ts_record){TRACK_MARK, load_u64(record, TRACE_TICK_AT),
                                 .key = {load_u16(record, TRACE_TASK_AT), load_u16(record, TRACE_STREAM_AT), NO_CONTEXT},
                                 .index = load_u64(record, TRACE_TAG_AT)};
-    if (!reader_check_tick(reader, &reader->source->folder->device_clock, "tick", note->tick))
+    if (!reader_check_tick(reader, &reader->source->folder->device_clock, "tick", entry->tick))
         return false;
     reader_use(reader);
     return true;

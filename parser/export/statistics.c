@@ -92,7 +92,7 @@ static int count_operators(const struct model *model, const struct device *devic
 static int count_collectives(const struct model *model, const struct device *device, struct statistics *statistics)
 {
     array_each(collective, &device->collectives) {
-        if (model->collective_launches.at[collective->launch].is_driven)
+        if (model->collective_launches.at[collective->launch].is_from_aicpu)
             continue;
         uint32_t row = row_for(model, statistics, device->id, model->collective_launches.at[collective->launch].type,
                                UNKNOWN_TEXT);

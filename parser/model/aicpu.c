@@ -18,7 +18,7 @@ int read_aicpu(struct load *load, struct device *device)
                       (struct device_mark){mark->ns, mark->index, mark->model_id, .tag = mark->tag}))
             return -1;
     array_free(load->store, &records.step_marks);
-    state->driven = records.driven;
+    state->aicpu_collectives = records.collectives;
     return sort_phases(load->store, device->aicpu.phases.at, device->aicpu.phases.count);
 }
 

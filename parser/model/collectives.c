@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/sort.h"
+#include "parser/model/collective_rules.h"
 #include "parser/model/load.h"
 
 /* A communication task, with what it is sorted by. */
@@ -132,13 +133,12 @@ static int place(struct gathering *gathering, struct placed *placed)
 
 static bool is_payload(const struct gathering *gathering, const struct member *member)
 {
-    const struct transfer *transfer = transfer_of(gathering, member);
-    return transfer->is_described && transfer->rdma_type == RDMA_SEND_PAYLOAD;
+    return is_rdma_payload(transfer_of(gathering, member));
 }
 
 /*
- * An RDMA task only posts its payload. A row of such tasks has arrived when the handshake after it is over, which
- * takes four more tasks of its plane, or two in a send or a receive. Returns where the row ends.
+ * The bandwidth of one task, or of the RDMA exchange that it begins. If the plane ends within the handshake, the
+ * payloads alone are timed. Returns where the tasks that have this bandwidth end.
  */
 static const struct member *measure(const struct gathering *gathering, const struct member *first,
                                     const struct member *end, size_t handshake, double *gigabytes_per_second)
@@ -161,7 +161,7 @@ static int keep(struct gathering *gathering, const struct placed *placed)
 {
     struct device *device = gathering->device;
     const char *name = model_text(gathering->model, placed->collective.name);
-    size_t handshake = strcasestr(name, "send") || strcasestr(name, "receive") ? 2 : 4;
+    size_t handshake = rdma_handshake_tasks(name);
     const struct member *end = gathering->members.at + placed->end;
     for (const struct member *member = gathering->members.at + placed->first; member < end;) {
         double rate;

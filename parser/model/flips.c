@@ -52,15 +52,7 @@ uint32_t flips_before(const struct flips *flips, uint16_t stream_id, uint64_t ti
     if (!flips->streams)
         return 0;
     const struct flip *first = flips->all.at + flips->streams[stream_id].first;
-    uint32_t low = 0;
-    for (uint32_t high = flips->streams[stream_id].count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (first[middle].tick < tick)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)FIRST_FAILING(i, 0, flips->streams[stream_id].count, first[i].tick < tick);
 }
 
 static bool covered_by(const struct flips *flips, const struct flips *other)

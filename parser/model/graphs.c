@@ -30,8 +30,8 @@ static int add_operator(void *context, struct reader *reader, const uint8_t *rec
         return 0;
     const struct operator_record *node = &graph.node;
     struct graph_operator described = {
-        .note = {dictionary_name(&load->dictionary, node->type_hash), node->core_type, node->blocks, node->mix_blocks,
-                 node->hf32, is_unaging(reader)},
+        .description = {dictionary_name(&load->dictionary, node->type_hash), node->core_type, node->blocks,
+                        node->mix_blocks, node->hf32, is_unaging(reader)},
         .model_id = graph.model_id,
     };
     described.name = dictionary_name(&load->dictionary, node->name_hash);
@@ -71,15 +71,10 @@ static const struct graph_stream_record *latest(const struct graphs *graphs, uin
                                                 uint64_t tick)
 {
     struct graph_stream_record wanted = {.header.tick = tick, .device = (uint16_t)device, .stream = stream};
-    size_t low = 0;
-    for (size_t high = graphs->streams.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (sort_streams_before(&wanted, &graphs->streams.at[middle]))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low && stream_of(&graphs->streams.at[low - 1]) == stream_of(&wanted) ? &graphs->streams.at[low - 1] : NULL;
+    size_t count = COUNT_LEADING(record, &graphs->streams, !sort_streams_before(&wanted, record));
+    if (!count || stream_of(&graphs->streams.at[count - 1]) != stream_of(&wanted))
+        return NULL;
+    return &graphs->streams.at[count - 1];
 }
 
 uint32_t graphs_model(const struct graphs *graphs, uint32_t device, uint16_t stream, uint64_t tick)

@@ -2,10 +2,10 @@
 #ifndef PARSER_MODEL_GRAPHS_H
 #define PARSER_MODEL_GRAPHS_H
 
-#include "parser/model/notes.h"
+#include "parser/model/descriptions.h"
 
 struct graph_operator {
-    struct operator_note note;
+    struct operator_description description;
     string_id name, attributes;
     uint32_t model_id;
     struct tensor_texts tensors[2];

@@ -198,8 +198,9 @@ static int count_unattributed(struct join *join)
 
 static bool batches_hold(const struct join *join)
 {
-    const struct source *notes = folder_source(join->device->folder, "ts_track.data");
-    return flips_are_logged(&join->model->capture) && !join->host_lost_launches && !(notes && notes->account.damaged) &&
+    const struct source *ts_track = folder_source(join->device->folder, "ts_track.data");
+    return flips_are_logged(&join->model->capture) && !join->host_lost_launches &&
+           !(ts_track && ts_track->account.damaged) &&
            flips_agree(&join->state->host_flips, &join->state->device_flips);
 }
 

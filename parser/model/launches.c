@@ -8,7 +8,7 @@ enum site_trait { SITE_KNOWN = 1, SITE_NO_OPERATOR = 2, SITE_EVENT = 4 };
 
 struct launching {
     struct load *load;
-    struct notes notes;
+    struct descriptions descriptions;
     struct graphs graphs;
     struct ops ops;
     struct transfers transfers;
@@ -96,28 +96,30 @@ static const struct call_site *site_of(const struct model *model, uint32_t call)
     return &model->sites.at[model->calls.at[call].site];
 }
 
-/* The last note of a kind in a launch call, or the last with a given name. */
-static const struct named *find_note(const struct notes *notes, enum note_kind kind, uint32_t node, string_id name)
+/* The last description of a kind in a launch call, or the last with a given name. */
+static const struct named *find_description(const struct descriptions *descriptions, enum description_kind kind,
+                                            uint32_t node, string_id name)
 {
-    const struct note *note = last_note(notes, kind, node);
-    while (note && name != NO_INDEX && notes->named.at[note->value].name != name)
-        note = previous_note(notes, kind, note);
-    return note ? &notes->named.at[note->value] : NULL;
+    const struct description *description = last_description(descriptions, kind, node);
+    while (description && name != NO_INDEX && descriptions->named.at[description->value].name != name)
+        description = previous_description(descriptions, kind, description);
+    return description ? &descriptions->named.at[description->value] : NULL;
 }
 
 static struct op_key operator_key(const struct launching *launching, const struct track *track, string_id name)
 {
     const struct model *model = launching->load->model;
     struct op_key key = track->key;
-    uint32_t *values[] = {
-        [NOTE_OPERATOR] = &key.note, [NOTE_ATTRIBUTES] = &key.attributes, [NOTE_TENSORS] = &key.tensors};
+    uint32_t *values[] = {[DESCRIBES_OPERATOR] = &key.description,
+                          [DESCRIBES_ATTRIBUTES] = &key.attributes,
+                          [DESCRIBES_TENSORS] = &key.tensors};
     key.roles |= ROLE_OPERATOR;
     key.name = site_of(model, track->around.node)->item;
-    for (int kind = NOTE_CONTEXTS; kind >= NOTE_OPERATOR; kind--) {
-        const struct named *named = find_note(&launching->notes, kind, track->around.node, name);
+    for (int kind = DESCRIBES_CONTEXTS; kind >= DESCRIBES_OPERATOR; kind--) {
+        const struct named *named = find_description(&launching->descriptions, kind, track->around.node, name);
         if (named)
             key.name = named->name;
-        if (named && kind != NOTE_CONTEXTS)
+        if (named && kind != DESCRIBES_CONTEXTS)
             *values[kind] = named->value;
     }
     if (track->around.transfer != NO_INDEX)
@@ -127,21 +129,21 @@ static struct op_key operator_key(const struct launching *launching, const struc
 
 static int emit_operator(struct launching *launching, struct track *track, uint32_t detail)
 {
-    const struct notes *notes = &launching->notes;
-    const struct note *listed = last_note(notes, NOTE_CONTEXTS, track->around.node);
+    const struct descriptions *descriptions = &launching->descriptions;
+    const struct description *listed = last_description(descriptions, DESCRIBES_CONTEXTS, track->around.node);
     struct op_key key = operator_key(launching, track, NO_INDEX);
     if (!listed || !(track->traits & TYPE_SUBTASKS)) {
-        bool only_contexts = listed && (key.note & key.tensors & key.attributes) == NO_INDEX;
+        bool only_contexts = listed && (key.description & key.tensors & key.attributes) == NO_INDEX;
         return emit(launching, track, only_contexts ? &track->key : &key, NO_CONTEXT, detail);
     }
     /* A launch of several operators lists the contexts of each under its name. */
-    bool several = previous_note(notes, NOTE_CONTEXTS, listed);
-    for (; listed; listed = previous_note(notes, NOTE_CONTEXTS, listed)) {
-        struct named named = notes->named.at[listed->value];
+    bool several = previous_description(descriptions, DESCRIBES_CONTEXTS, listed);
+    for (; listed; listed = previous_description(descriptions, DESCRIBES_CONTEXTS, listed)) {
+        struct named named = descriptions->named.at[listed->value];
         if (several)
             key = operator_key(launching, track, named.name);
-        for (uint32_t link = named.value; link != NO_INDEX; link = notes->context_lists.at[link].next)
-            if (emit(launching, track, &key, (uint16_t)notes->context_lists.at[link].context, detail))
+        for (uint32_t link = named.value; link != NO_INDEX; link = descriptions->context_lists.at[link].next)
+            if (emit(launching, track, &key, (uint16_t)descriptions->context_lists.at[link].context, detail))
                 return -1;
     }
     struct op_key wrapper = track->key;
@@ -152,7 +154,8 @@ static int emit_operator(struct launching *launching, struct track *track, uint3
 static int emit_transfers(struct launching *launching, struct track *track, bool is_operator)
 {
     struct transfers *transfers = &launching->transfers;
-    const struct note *range = last_note(&launching->notes, NOTE_TRANSFER_CONTEXTS, track->around.transfer);
+    const struct description *range =
+        last_description(&launching->descriptions, DESCRIBES_TRANSFER_CONTEXTS, track->around.transfer);
     struct op_key wrapper = track->key;
     track->key.roles |= ROLE_TRANSFER;
     if (!range) {
@@ -163,7 +166,7 @@ static int emit_transfers(struct launching *launching, struct track *track, bool
         return is_operator ? emit_operator(launching, track, transfer)
                            : emit(launching, track, &track->key, NO_CONTEXT, transfer);
     }
-    for (; range; range = previous_note(&launching->notes, NOTE_TRANSFER_CONTEXTS, range))
+    for (; range; range = previous_description(&launching->descriptions, DESCRIBES_TRANSFER_CONTEXTS, range))
         for (uint32_t context = range->value & 0xffff; context <= range->value >> 16; context++) {
             uint32_t transfer =
                 transfers_add(transfers, &track->around, track->launch.tick, (uint16_t)context, track->key.model_id);
@@ -227,7 +230,7 @@ static int expand_device(struct launching *launching)
         struct launch *launch = &device->launches.at[i];
         launch->batch = flips_batch(&device->host_flips, launch->key.stream, launch->key.id, launch->tick);
     }
-    struct call_sweep sweep = {&launching->notes.chains};
+    struct call_sweep sweep = {&launching->descriptions.chains};
     for (size_t i = 0; i < count; i++)
         if (expand(launching, &sweep, i))
             return -1;
@@ -238,11 +241,11 @@ static int expand_device(struct launching *launching)
 
 int read_launches(struct load *load)
 {
-    struct launching launching = {load, .notes.load = load, .graphs.load = load};
-    launching.ops = (struct ops){load, &launching.notes, &launching.graphs};
-    launching.transfers = (struct transfers){load, &launching.notes};
+    struct launching launching = {load, .descriptions.load = load, .graphs.load = load};
+    launching.ops = (struct ops){load, &launching.descriptions, &launching.graphs};
+    launching.transfers = (struct transfers){load, &launching.descriptions};
     launching.site_traits = store_alloc(load->store, load->model->sites.count, 1);
-    if (!launching.site_traits || notes_read(&launching.notes) || graphs_read(&launching.graphs) ||
+    if (!launching.site_traits || descriptions_read(&launching.descriptions) || graphs_read(&launching.graphs) ||
         transfers_read_copies(&launching.transfers) ||
         read_host_records(&load->model->capture.host, "compact.task_track", &compact_format, add_track, &launching))
         return -1;
@@ -251,7 +254,7 @@ int read_launches(struct load *load)
             return -1;
     transfers_free(&launching.transfers);
     ops_free(&launching.ops);
-    notes_free(&launching.notes);
+    descriptions_free(&launching.descriptions);
     return 0;
 }
 

@@ -18,13 +18,13 @@ static model_stage read_dictionaries, find_end;
 
 /* The host's stages run on one thread, and may intern strings. */
 static model_stage *const host_stages[] = {
-    read_dictionaries,  read_calls,      read_launches, finish_calls,       read_model_maps,
-    read_memory_events, read_user_marks, read_fusions,  read_driven_groups, read_host_samples,
+    read_dictionaries,  read_calls,      read_launches, finish_calls,      read_model_maps,
+    read_memory_events, read_user_marks, read_fusions,  read_aicpu_groups, read_host_samples,
 };
 
 /* Meanwhile each device's run on a thread of their own. They must not intern, nor read what the host's write. */
 static device_stage *const device_stages[] = {
-    read_scheduler_notes, pair_tasks, attach_counters, finish_tasks, read_frequencies, read_samples,
+    read_ts_track, pair_tasks, attach_counters, finish_tasks, read_frequencies, read_samples,
 };
 
 /* Then these run in turn. A stage runs alone, and may intern strings, unless it is one for all devices at once. */
@@ -40,7 +40,7 @@ static const struct later_stage {
     {.of_device = apply_block_counts},
     {.of_all_devices_at_once = name_aicpu_runs},
     {.of_model = make_device_ranges},
-    {.of_device = join_driven_tasks},
+    {.of_device = join_aicpu_collectives},
     {.of_device = make_collectives},
     {.of_all_devices_at_once = read_cache_rates},
     {.of_model = plan_counters},

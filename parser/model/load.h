@@ -21,11 +21,11 @@ struct device_load {
     uint64_t kernels_without_folder;
     struct flips host_flips, device_flips;
     ARRAY(struct device_mark) step_marks, trace_marks; /* of ts_track, and of the training trace */
-    task_array noted_tasks;                            /* timed by ts_track */
+    task_array tracked_tasks;                          /* timed by ts_track */
     struct map block_counts;   /* where the device decided the tiling: run_key to blocks, with their ratio above */
     struct account *log;       /* of the task log; NULL without one */
     ARRAY(int64_t) loss_ticks; /* about when the task log lost records */
-    struct driven_records driven;
+    struct aicpu_collectives aicpu_collectives;
 };
 
 struct load {
@@ -34,7 +34,7 @@ struct load {
     const struct load_options *options;
     struct error *error;
     struct dictionary dictionary;
-    ARRAY(struct driven_group) driven_groups;
+    ARRAY(struct aicpu_group) aicpu_groups;
     struct device_load devices[DEVICE_ID_LIMIT]; /* by id */
 };
 
@@ -74,7 +74,7 @@ typedef int model_stage(struct load *load);
 typedef int device_stage(struct load *load, struct device *device);
 
 model_stage read_calls, read_launches, finish_calls, read_model_maps;
-device_stage read_scheduler_notes, pair_tasks, attach_counters, read_frequencies, finish_tasks, make_steps;
+device_stage read_ts_track, pair_tasks, attach_counters, read_frequencies, finish_tasks, make_steps;
 device_stage launch_framework_tasks, join_tasks, apply_block_counts, report_tasks, make_collectives, read_cache_rates;
 model_stage plan_counters, select_window, mark_flows;
 device_stage check_counters, list_operators, analyse_overlap;

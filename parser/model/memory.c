@@ -76,7 +76,7 @@ int read_memory_events(struct load *load)
     struct host_memory *memory = &model->memory;
     struct ledger *ledger = &model->capture.host.ledger;
     struct pairing pairing = {0};
-    if (decode_host_memory_records(&model->capture.host, &load->dictionary, memory) ||
+    if (decode_host_memory_records(&model->capture.host, &load->dictionary, &memory->events, &memory->plan) ||
         sort_events(model->store, memory->events.at, memory->events.count))
         return -1;
     array_each(event, &memory->events) {

@@ -2,53 +2,9 @@
 #ifndef PARSER_MODEL_MEMORY_H
 #define PARSER_MODEL_MEMORY_H
 
-#include "common/strings.h"
+#include "parser/decode/memory.h"
 
 struct model;
-
-/* The vendor's `APP` and `Device`. */
-enum memory_scope { MEMORY_OF_PROCESS, MEMORY_OF_DEVICE };
-
-static inline const char *memory_scope_name(enum memory_scope scope)
-{
-    return scope == MEMORY_OF_PROCESS ? "APP" : "Device";
-}
-
-/* Every size is below 2 to this power. */
-enum { MEMORY_SIZE_BITS = 48 };
-
-/* Memory in use, from npu_mem. */
-struct memory_sample {
-    int64_t ns;
-    uint64_t ddr_bytes, hbm_bytes;
-    enum memory_scope scope;
-};
-
-struct module_sample {
-    int64_t ns;
-    int64_t reserved_bytes; /* -1 if the driver could not tell */
-    uint32_t module;        /* see memory_module_name */
-};
-
-struct device_memory {
-    ARRAY(struct memory_sample) samples; /* by time */
-    ARRAY(struct module_sample) modules; /* by module, then time */
-};
-
-/* The allocator's totals just after an event. */
-struct memory_totals {
-    uint64_t allocated_bytes, reserved_bytes;
-};
-
-struct memory_event {
-    int64_t ns;
-    uint64_t address;
-    int64_t bytes; /* negative for a release */
-    struct memory_totals totals;
-    string_id op_name; /* empty if unknown */
-    uint32_t device_id, thread;
-    uint32_t sequence; /* its place among all events of the capture, which orders those of one instant */
-};
 
 /* One block, from its allocation to its release. */
 struct allocation {
@@ -63,14 +19,6 @@ struct allocation {
         ALLOCATION_NEVER_FREED,
         ALLOCATION_REPLACED, /* its address was handed out again, at last_event, with no release on record */
     } fate;
-};
-
-/* A block in the static plan of a graph. */
-struct planned_block {
-    int64_t bytes;
-    uint64_t first_node, last_node;
-    string_id op_name, model_name;
-    uint32_t graph_id;
 };
 
 enum peak_kind {
@@ -92,9 +40,9 @@ struct memory_peak {
 };
 
 struct host_memory {
-    ARRAY(struct memory_event) events;    /* by time */
+    memory_event_array events;            /* by time */
     ARRAY(struct allocation) allocations; /* by start */
-    ARRAY(struct planned_block) plan;     /* in file order */
+    planned_block_array plan;             /* in file order */
     ARRAY(struct memory_peak) peaks;      /* by device, then kind; only of what was measured */
 };
 

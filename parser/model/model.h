@@ -7,13 +7,13 @@
 
 #include "common/strings.h"
 #include "parser/capture/capture.h"
+#include "parser/decode/aicpu.h"
 #include "parser/decode/device.h"
 #include "parser/decode/framework.h"
-#include "parser/model/aicpu.h"
+#include "parser/decode/samples.h"
 #include "parser/model/fusion.h"
 #include "parser/model/marks.h"
 #include "parser/model/memory.h"
-#include "parser/model/samples.h"
 
 /* A model id that is absent, as the vendor's tables print it. */
 #define NO_MODEL UINT32_MAX
@@ -106,7 +106,7 @@ struct collective_launch {
     uint32_t data_type; /* HCCL's number; HCCL_ABSENT without a record */
     uint32_t rank_count;
     bool relay, retry;
-    bool is_driven; /* by a kernel on the AI CPU, which is the row of op_summary that stands for it */
+    bool is_from_aicpu; /* by a kernel on the AI CPU, which is the row of op_summary that stands for it */
 };
 
 enum { HCCL_ABSENT = 65534 };

@@ -42,20 +42,20 @@ uint32_t ops_kind(struct ops *ops, const struct track_kind *kind)
     return index;
 }
 
-static void take_note(struct strings *strings, struct op *op, const struct operator_note *note)
+static void take_description(struct strings *strings, struct op *op, const struct operator_description *description)
 {
-    const char *core_type = core_type_name(note->core_type);
-    op->type = note->type;
-    op->core_type = core_type ? intern(strings, core_type) : intern_printf(strings, "%u", note->core_type);
-    op->state = intern(strings, note->is_static ? "static" : "dynamic");
-    op->hf32 = intern(strings, note->hf32 ? "YES" : "NO");
-    op->blocks = note->blocks;
-    op->mix_blocks = note->mix_blocks;
+    const char *core_type = core_type_name(description->core_type);
+    op->type = description->type;
+    op->core_type = core_type ? intern(strings, core_type) : intern_printf(strings, "%u", description->core_type);
+    op->state = intern(strings, description->is_static ? "static" : "dynamic");
+    op->hf32 = intern(strings, description->hf32 ? "YES" : "NO");
+    op->blocks = description->blocks;
+    op->mix_blocks = description->mix_blocks;
 }
 
 static int write_tensors(struct ops *ops, uint32_t list, struct tensor_texts texts[2])
 {
-    const struct tensor_link *links = ops->notes->tensor_lists.at;
+    const struct tensor_link *links = ops->descriptions->tensor_lists.at;
     ARRAY(uint32_t) order = {0};
     bool continued = links[list].previous != NO_INDEX;
     for (uint32_t link = list; continued && link != NO_INDEX; link = links[link].previous)
@@ -74,7 +74,8 @@ static int write_tensors(struct ops *ops, uint32_t list, struct tensor_texts tex
 static int take_tensors(struct ops *ops, struct op *op, uint32_t list)
 {
     if (!ops->tensor_texts)
-        ops->tensor_texts = store_alloc(ops->load->store, ops->notes->tensor_lists.count, sizeof *ops->tensor_texts);
+        ops->tensor_texts =
+            store_alloc(ops->load->store, ops->descriptions->tensor_lists.count, sizeof *ops->tensor_texts);
     if (!ops->tensor_texts)
         return -1;
     struct tensor_texts *texts = ops->tensor_texts[list];
@@ -91,10 +92,10 @@ static int describe_by_launch(struct ops *ops, const struct op_key *key, const s
     op->described_model_id = key->model_id;
     if (!model->capture.is_level0) {
         /* Components that describe no operator at all ran at level 0, whatever was asked of them. */
-        if (ops->notes->operators.count)
+        if (ops->descriptions->operators.count)
             op->core_type = facts->core_type;
-        if (key->note != NO_INDEX)
-            take_note(&model->strings, op, &ops->notes->operators.at[key->note]);
+        if (key->description != NO_INDEX)
+            take_description(&model->strings, op, &ops->descriptions->operators.at[key->description]);
         if (key->attributes != NO_INDEX)
             op->attributes = key->attributes;
         if (key->tensors != NO_INDEX && take_tensors(ops, op, key->tensors))
@@ -127,7 +128,7 @@ static void describe_direct(struct ops *ops, const struct op_key *key, const str
     op->name = graph ? graph->name : facts->kernel;
     op->described_model_id = graph ? graph->model_id : NO_MODEL;
     if (graph && !model->capture.is_level0) {
-        take_note(&model->strings, op, &graph->note);
+        take_description(&model->strings, op, &graph->description);
         op->attributes = graph->attributes;
         memcpy(op->tensors, graph->tensors, sizeof op->tensors);
     } else if (!model->capture.is_level0) {

@@ -40,14 +40,14 @@ enum op_role {
 struct op_key {
     uint32_t kind, roles, model_id;
     string_id name, transfer_name, attributes;
-    uint32_t note, tensors, graph_operator;
+    uint32_t description, tensors, graph_operator;
     uint32_t unused;
 };
 
 /* Starts with the first three set. */
 struct ops {
     struct load *load;
-    const struct notes *notes;
+    const struct descriptions *descriptions;
     const struct graphs *graphs;
     ARRAY(struct track_kind) kinds;
     ARRAY(struct track_facts) facts; /* by kind */

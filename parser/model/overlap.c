@@ -19,10 +19,10 @@ int list_operators(struct load *load, struct device *device)
         rows[count++] = collective | COLLECTIVE_ROW;
     device->operators.count = count;
     if (device->collectives.count)
-        KEEP_IF(
-            &device->operators, row,
-            !(*row & COLLECTIVE_ROW) ||
-                !load->model->collective_launches.at[device->collectives.at[*row & ~COLLECTIVE_ROW].launch].is_driven);
+        KEEP_IF(&device->operators, row,
+                !(*row & COLLECTIVE_ROW) ||
+                    !load->model->collective_launches.at[device->collectives.at[*row & ~COLLECTIVE_ROW].launch]
+                         .is_from_aicpu);
     return 0;
 }
 

@@ -52,9 +52,9 @@ static void break_task(struct reader *reader, struct task *task, unsigned record
 {
     task->flags |= TASK_BROKEN;
     account_reject_used(reader->account, records);
-    reader_note(reader,
-                (struct finding){.kind = FINDING_TASK_RECORD_LOST, .file = reader->next ? NULL : reader->account->name},
-                "task %u of stream %u is left out: %s", task->id, task->stream, lost);
+    reader_report(
+        reader, (struct finding){.kind = FINDING_TASK_RECORD_LOST, .file = reader->next ? NULL : reader->account->name},
+        "task %u of stream %u is left out: %s", task->id, task->stream, lost);
 }
 
 static int add_start(struct pairing *pairing, struct reader *reader, const struct task_event *event, uint32_t *last_run)
@@ -193,30 +193,30 @@ static uint64_t run_key_of(const struct device_load *state, const struct task *t
 }
 
 /* Adds the tasks that ts_track times. If the task log has one too, that counts, except for a task of the AI CPU. */
-static int add_noted_tasks(struct load *load, struct device *device)
+static int add_tracked_tasks(struct load *load, struct device *device)
 {
-    enum { LOG_COUNTS, NOTE_COUNTS, NOTE_COUNTS_IF_UNLOGGED };
+    enum { LOG_COUNTS, TRACK_COUNTS, TRACK_COUNTS_IF_UNLOGGED };
     struct device_load *state = &load->devices[device->id];
     struct map verdicts = {0};
-    array_each(task, &state->noted_tasks)
+    array_each(task, &state->tracked_tasks)
         if (map_put(load->store, &verdicts, run_key_of(state, task),
-                    task->device_type == DEVICE_TYPE_AI_CPU ? NOTE_COUNTS : NOTE_COUNTS_IF_UNLOGGED))
+                    task->device_type == DEVICE_TYPE_AI_CPU ? TRACK_COUNTS : TRACK_COUNTS_IF_UNLOGGED))
             return -1;
     for (size_t i = 0; verdicts.count && i < device->tasks.count; i++) {
         struct task *task = &device->tasks.at[i];
         struct map_entry *verdict = map_probe(&verdicts, run_key_of(state, task));
-        if (verdict->used && (verdict->value == NOTE_COUNTS || task->end_ns == NO_TIME))
+        if (verdict->used && (verdict->value == TRACK_COUNTS || task->end_ns == NO_TIME))
             task->flags |= TASK_BROKEN;
         else if (verdict->used)
             verdict->value = LOG_COUNTS;
     }
-    array_each(task, &state->noted_tasks) {
+    array_each(task, &state->tracked_tasks) {
         task->pmu = 0;
         if (map_get(&verdicts, run_key_of(state, task)) != LOG_COUNTS && array_add(load->store, &device->tasks, *task))
             return -1;
     }
     map_free(load->store, &verdicts);
-    array_free(load->store, &state->noted_tasks);
+    array_free(load->store, &state->tracked_tasks);
     return 0;
 }
 
@@ -233,7 +233,7 @@ int pair_tasks(struct load *load, struct device *device)
     for (const struct log_family *const *family = log_families(load->model->capture.chip); *family; family++)
         if (pair_log(load, device, *family))
             return -1;
-    return add_noted_tasks(load, device) || sort_tasks(load->store, device->tasks.at, device->tasks.count) ? -1 : 0;
+    return add_tracked_tasks(load, device) || sort_tasks(load->store, device->tasks.at, device->tasks.count) ? -1 : 0;
 }
 
 int finish_tasks(struct load *load, struct device *device)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "common/search.h"
 #include "parser/model/counters.h"
 
 /* One side of one task, ready for its columns. */
@@ -53,15 +54,10 @@ double pmu_metric(const struct pmu_column *column, const struct pmu_counts *coun
 
 static double mhz_at(const struct device *device, int64_t ns)
 {
-    size_t low = 1;
-    for (size_t high = device->frequencies.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (device->frequencies.at[middle].ns <= ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return device->frequencies.count ? device->frequencies.at[low - 1].mhz : (double)device->folder->core_mhz;
+    if (!device->frequencies.count)
+        return (double)device->folder->core_mhz;
+    size_t begun = COUNT_LEADING(change, &device->frequencies, change->ns <= ns);
+    return device->frequencies.at[MAX(begun, 1) - 1].mhz;
 }
 
 /* The cycles are summed over all blocks, which run in waves of as many as there are cores. */

@@ -10,29 +10,6 @@
 DEFINE_SORT(sort_samples, struct sample, a->ns < b->ns)
 DEFINE_SORT(sort_os_calls, struct os_call, a->start_ns < b->start_ns)
 
-const struct sampler_traits *sampler_traits(const struct chip *chip)
-{
-    static const struct sampler_traits traits[PMU_FAMILY_COUNT] = {
-        [PMU_910] = {.ddr_access_bytes = 32, .llc_caches = 4, .core_counters = 8},
-        [PMU_310P] = {.ddr_access_bytes = 32, .llc_caches = 4, .core_counters = 8},
-        [PMU_910B] = {.ddr_access_bytes = 16,
-                      .llc_caches = 2,
-                      .core_counters = 8,
-                      .last_cube_core = 24,
-                      .pcie_accumulates = true},
-        [PMU_310B] = {.ddr_access_bytes = 16, .llc_caches = 1, .core_counters = 8, .last_cube_core = 0},
-        [PMU_950] =
-            {.ddr_access_bytes = 16, .llc_caches = 4, .core_counters = 10, .last_cube_core = 35, .has_dies = true},
-    };
-    return &traits[chip->pmu];
-}
-
-const char *sio_link_name(const struct chip *chip, uint32_t link)
-{
-    static const char *const names[2][4] = {{"die 0", "die 1"}, {"D-DIE0", NULL, "U-DIE0", "U-DIE1"}};
-    return link < COUNT_OF(names[0]) ? names[sampler_traits(chip)->has_dies][link] : NULL;
-}
-
 static int run_decoders(struct sampling *sampling, sample_decoder *const *decoders, size_t count)
 {
     for (size_t i = 0; i < count; i++)

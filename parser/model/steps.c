@@ -211,15 +211,10 @@ static void link_previous_ends(struct device *device)
 {
     struct traced_step *steps = device->step_trace.at;
     for (size_t i = 0; i < device->step_trace.count; i++) {
-        size_t low = 0;
-        for (size_t high = steps[i].forward_ns == NO_TIME ? 0 : i; low < high;) {
-            size_t middle = low + (high - low) / 2;
-            if (steps[middle].end_ns <= steps[i].forward_ns)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        steps[i].previous_end_ns = low ? steps[low - 1].end_ns : NO_TIME;
+        size_t ended = 0;
+        if (steps[i].forward_ns != NO_TIME)
+            ended = FIRST_FAILING(earlier, 0, i, steps[earlier].end_ns <= steps[i].forward_ns);
+        steps[i].previous_end_ns = ended ? steps[ended - 1].end_ns : NO_TIME;
     }
 }
 

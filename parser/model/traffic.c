@@ -1,16 +1,13 @@
 #include "parser/model/traffic.h"
 
 #include "common/sort.h"
-#include "parser/decode/names.h"
+#include "parser/model/collective_rules.h"
 
 enum { LINK_ON_CHIP, LINK_HCCS, LINK_PCIE, LINK_ROCE, LINK_SIO, LINK_HCCS_SWITCH };
 enum { BY_SDMA = 0 };
 
 /* A packet is large above these sizes, from which on the vendor expects a link's full bandwidth. */
 enum { LARGE_RDMA_BYTES = 500000, LARGE_COPY_BYTES = 32000000 };
-
-/* After its payloads an RDMA exchange notifies and waits; all but sends and receives do so twice. */
-enum { POINT_TO_POINT_CLOSING_TASKS = 2, COLLECTIVE_CLOSING_TASKS = 4 };
 
 struct member {
     uint32_t collective, plane, index; /* the index is into collective_tasks */
@@ -112,8 +109,7 @@ static bool is_named(const struct tracer *tracer, const struct transfer *transfe
 
 static bool is_payload(const struct tracer *tracer, const struct member *member)
 {
-    const struct transfer *transfer = transfer_of(tracer, member);
-    return transfer->is_described && transfer->rdma_type == RDMA_SEND_PAYLOAD;
+    return is_rdma_payload(transfer_of(tracer, member));
 }
 
 static enum transport copy_transport(uint32_t link_type)
@@ -158,7 +154,10 @@ static int add_packet(struct tracer *tracer, const struct transfer *transfer, en
     return add_size(store, traffic, (struct packet_size){transport, bytes, 1, ns});
 }
 
-/* A payload task only rings a doorbell, so the exchange lasts until its closing tasks end. Moves *member past them. */
+/*
+ * Adds an RDMA exchange, and moves *member past it. A handshake that the next payload or the plane's end cuts short
+ * ends there, so that every payload's bytes are counted.
+ */
 static int trace_exchange(struct tracer *tracer, const struct member **member, const struct member *past)
 {
     const struct member *first = *member, *next = first;
@@ -206,9 +205,7 @@ static int trace_collective(struct tracer *tracer, const struct member *first, c
         if (transfer_of(tracer, member)->is_master && (!master || member->index < master->index))
             master = member;
     const struct transfer *transfer = transfer_of(tracer, master ? master : first);
-    const char *name = model_text(tracer->model, collective->name);
-    tracer->closing_tasks = strcasestr(name, "send") || strcasestr(name, "receive") ? POINT_TO_POINT_CLOSING_TASKS
-                                                                                    : COLLECTIVE_CLOSING_TASKS;
+    tracer->closing_tasks = rdma_handshake_tasks(model_text(tracer->model, collective->name));
     tracer->in_transit = false;
     tracer->traffic.collective = collective;
     tracer->traffic.start_ns = collective->start_ns;

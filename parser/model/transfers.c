@@ -44,12 +44,13 @@ int transfers_add_copy(struct transfers *transfers, uint32_t thread, uint64_t ti
     return array_add(model->store, &model->copies, copy);
 }
 
-static const struct note *first_note(const struct notes *notes, enum note_kind kind, uint32_t call)
+static const struct description *first_description(const struct descriptions *descriptions, enum description_kind kind,
+                                                   uint32_t call)
 {
-    const struct note *note = last_note(notes, kind, call);
-    while (note && previous_note(notes, kind, note))
-        note = previous_note(notes, kind, note);
-    return note;
+    const struct description *description = last_description(descriptions, kind, call);
+    while (description && previous_description(descriptions, kind, description))
+        description = previous_description(descriptions, kind, description);
+    return description;
 }
 
 void describe_collective_launch(struct dictionary *dictionary, struct collective_launch *launch,
@@ -67,40 +68,42 @@ void describe_collective_launch(struct dictionary *dictionary, struct collective
 static struct collective_launch describe_collective(struct transfers *transfers, uint32_t node, uint32_t model_id)
 {
     const struct model *model = transfers->load->model;
-    const struct notes *notes = transfers->notes;
-    const struct note *named = first_note(notes, NOTE_OPERATOR, node),
-                      *details = first_note(notes, NOTE_COLLECTIVE, node);
+    const struct descriptions *descriptions = transfers->descriptions;
+    const struct description *named = first_description(descriptions, DESCRIBES_OPERATOR, node),
+                             *details = first_description(descriptions, DESCRIBES_COLLECTIVE, node);
     struct collective_launch launch = {model->sites.at[model->calls.at[node].site].item, .call = node, model_id,
                                        HCCL_ABSENT};
     if (named)
-        launch.type = notes->operators.at[notes->named.at[named->value].value].type;
+        launch.type = descriptions->operators.at[descriptions->named.at[named->value].value].type;
     if (details)
-        describe_collective_launch(&transfers->load->dictionary, &launch, &notes->collectives.at[details->value]);
+        describe_collective_launch(&transfers->load->dictionary, &launch,
+                                   &descriptions->collectives.at[details->value]);
     return launch;
 }
 
 static int index_contexts(struct transfers *transfers, uint32_t call)
 {
-    const struct notes *notes = transfers->notes;
+    const struct descriptions *descriptions = transfers->descriptions;
     if (transfers->indexed_call == call + 1)
         return 0;
     transfers->indexed_call = call + 1;
     map_free(transfers->load->store, &transfers->by_context);
-    for (const struct note *note = last_note(notes, NOTE_TRANSFER, call); note;
-         note = previous_note(notes, NOTE_TRANSFER, note))
-        if (map_put(transfers->load->store, &transfers->by_context, notes->transfers.at[note->value].context,
-                    note->value))
+    for (const struct description *description = last_description(descriptions, DESCRIBES_TRANSFER, call); description;
+         description = previous_description(descriptions, DESCRIBES_TRANSFER, description))
+        if (map_put(transfers->load->store, &transfers->by_context,
+                    descriptions->transfers.at[description->value].context, description->value))
             return -1;
     return 0;
 }
 
 /* Without contexts a call has one record as a rule. Of several, a task takes the last that was made by its time. */
-static uint32_t record_at(const struct notes *notes, uint32_t call, uint64_t tick)
+static uint32_t record_at(const struct descriptions *descriptions, uint32_t call, uint64_t tick)
 {
-    const struct note *note = last_note(notes, NOTE_TRANSFER, call);
-    while (note && note->tick > tick && previous_note(notes, NOTE_TRANSFER, note))
-        note = previous_note(notes, NOTE_TRANSFER, note);
-    return note ? note->value : NO_INDEX;
+    const struct description *description = last_description(descriptions, DESCRIBES_TRANSFER, call);
+    while (description && description->tick > tick &&
+           previous_description(descriptions, DESCRIBES_TRANSFER, description))
+        description = previous_description(descriptions, DESCRIBES_TRANSFER, description);
+    return description ? description->value : NO_INDEX;
 }
 
 void describe_transfer(struct dictionary *dictionary, struct transfer *transfer, const struct transfer_record *record)
@@ -137,10 +140,10 @@ uint32_t transfers_add(struct transfers *transfers, const struct enclosure *arou
     }
     const struct call_site *site = &model->sites.at[model->calls.at[around->transfer].site];
     struct transfer transfer = {*launch, .is_master = strcmp(model_text(model, site->mode), "master") == 0};
-    uint32_t record = context == NO_CONTEXT ? record_at(transfers->notes, around->transfer, tick)
+    uint32_t record = context == NO_CONTEXT ? record_at(transfers->descriptions, around->transfer, tick)
                                             : map_get(&transfers->by_context, context);
     if (record != NO_INDEX) {
-        describe_transfer(&transfers->load->dictionary, &transfer, &transfers->notes->transfers.at[record]);
+        describe_transfer(&transfers->load->dictionary, &transfer, &transfers->descriptions->transfers.at[record]);
         struct collective_launch *collective = &model->collective_launches.at[*launch];
         collective->rank_count = MAX(collective->rank_count, transfer.rank_count);
     }

@@ -3,15 +3,15 @@
 #define PARSER_MODEL_TRANSFERS_H
 
 #include "parser/model/call_tree.h"
-#include "parser/model/notes.h"
+#include "parser/model/descriptions.h"
 
 /* Starts with the first two set. */
 struct transfers {
     struct load *load;
-    const struct notes *notes;
+    const struct descriptions *descriptions;
     struct map launch_of_node;
     uint32_t indexed_call; /* the call whose records `by_context` holds, plus 1 */
-    struct map by_context; /* to an index of the notes' transfers */
+    struct map by_context; /* to an index of the descriptions' transfers */
     ARRAY(struct copy_record) copies;
     struct map copy_by_instant;
 };

@@ -4,8 +4,8 @@
 
 #include "parser/model/load.h"
 
-model_stage read_memory_events, read_user_marks, read_fusions, read_host_samples, read_driven_groups;
-device_stage read_samples, read_aicpu, name_aicpu_runs, join_driven_tasks;
+model_stage read_memory_events, read_user_marks, read_fusions, read_host_samples, read_aicpu_groups;
+device_stage read_samples, read_aicpu, name_aicpu_runs, join_aicpu_collectives;
 model_stage make_device_ranges, cut_usage, find_memory_peaks;
 device_stage make_core_metrics;
 

@@ -8,14 +8,14 @@
 #include "parser/model/transfers.h"
 #include "parser/model/usage.h"
 
-DEFINE_SORT(sort_collectives, struct driven_collective, a->ns < b->ns)
-DEFINE_SORT(sort_transfers, struct driven_transfer, a->ns < b->ns)
-DEFINE_SORT(sort_bounds, struct driven_bound, a->ns < b->ns)
+DEFINE_SORT(sort_collectives, struct aicpu_collective, a->ns < b->ns)
+DEFINE_SORT(sort_transfers, struct aicpu_transfer, a->ns < b->ns)
+DEFINE_SORT(sort_bounds, struct aicpu_bound, a->ns < b->ns)
 
 /* A task that the host did not launch, and that a kernel may have. */
 struct candidate {
     int64_t end_ns;
-    uint32_t task, record; /* the record indexes the driven transfers, or is NO_INDEX */
+    uint32_t task, record; /* the record indexes the AI CPU's transfers, or is NO_INDEX */
 };
 DEFINE_SORT(sort_candidates, struct candidate, a->end_ns < b->end_ns)
 
@@ -23,7 +23,7 @@ struct driving {
     struct load *load;
     struct model *model;
     struct device *device;
-    struct driven_records *records;
+    struct aicpu_collectives *records;
     ARRAY(struct candidate) candidates; /* by end */
     struct map variants;                /* an op to the same with other flags */
     struct map planes, last_planes;     /* by group and stream, and by group */
@@ -44,28 +44,28 @@ struct drive {
 static int add_group(void *context, struct reader *reader, const uint8_t *record)
 {
     struct load *load = context;
-    struct driven_group group;
-    return decode_driven_group(reader, record, &group) ? array_add(load->store, &load->driven_groups, group) : 0;
+    struct aicpu_group group;
+    return decode_aicpu_group(reader, record, &group) ? array_add(load->store, &load->aicpu_groups, group) : 0;
 }
 
-int read_driven_groups(struct load *load)
+int read_aicpu_groups(struct load *load)
 {
     return read_host_records(&load->model->capture.host, "additional.mc2_comm_info", &additional_format, add_group,
                              load);
 }
 
-static const struct driven_group *group_of_kernel(const struct load *load, uint16_t stream)
+static const struct aicpu_group *group_of_kernel(const struct load *load, uint16_t stream)
 {
-    array_each(group, &load->driven_groups)
+    array_each(group, &load->aicpu_groups)
         if (group->kernel_stream == stream)
             return group;
     return NULL;
 }
 
 /* In the group of this hash, or in any if that is 0. */
-static bool is_driven_stream(const struct load *load, uint64_t group_hash, uint16_t stream)
+static bool is_group_stream(const struct load *load, uint64_t group_hash, uint16_t stream)
 {
-    array_each(group, &load->driven_groups)
+    array_each(group, &load->aicpu_groups)
         for (size_t i = 0; i < group->stream_count && (!group_hash || group->hash == group_hash); i++)
             if (group->streams[i] == stream)
                 return true;
@@ -107,34 +107,20 @@ static int find_candidates(struct driving *driving)
         candidate->record = map_get(&latest, ids_of(driving, task->stream, task->id));
         if (candidate->record != NO_INDEX && map_put(store, &latest, ids_of(driving, task->stream, task->id), NO_INDEX))
             return -1;
-        bool is_ours = candidate->record != NO_INDEX || is_driven_stream(driving->load, 0, task->stream);
+        bool is_ours = candidate->record != NO_INDEX || is_group_stream(driving->load, 0, task->stream);
         device->foreign_tasks -= is_ours && device->foreign_tasks && task->end_ns >= device->folder->start_ns;
     }
     map_free(store, &latest);
     return 0;
 }
 
-/* The index of the first element whose leading time is not before `ns`. */
-static size_t first_from(const void *at, size_t count, size_t size, int64_t ns)
-{
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (load_i64(at, middle * size) < ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
 /* Runs over the elements whose leading time, `field`, lies within an interval, both ends included. */
-#define each_within(item, array, field, from_ns, to_ns)                                                           \
-    for (__typeof__(((void)0, (array)->at))(item) =                                                               \
-             (array)->count ? (array)->at + first_from((array)->at, (array)->count, sizeof *(array)->at, from_ns) \
-                            : NULL;                                                                               \
+#define each_within(item, array, field, from_ns, to_ns)                                                   \
+    for (__typeof__(((void)0, (array)->at))(item) =                                                       \
+             (array)->count ? (array)->at + COUNT_LEADING(early, array, early->field < (from_ns)) : NULL; \
          (item) && (item) < (array)->at + (array)->count && (item)->field <= (to_ns); (item)++)
 
-static const struct task *task_named_at(const struct driving *driving, const struct driven_bound *bound)
+static const struct task *task_named_at(const struct driving *driving, const struct aicpu_bound *bound)
 {
     each_within(candidate, &driving->candidates, end_ns, bound->ns, INT64_MAX)
     {
@@ -201,11 +187,11 @@ static int make_launch(struct driving *driving, struct drive *drive)
     struct dictionary *dictionary = &driving->load->dictionary;
     const struct task *kernel = drive->kernel;
     const struct op *op = task_op(model, kernel);
-    const struct driven_group *group = group_of_kernel(driving->load, kernel->stream);
+    const struct aicpu_group *group = group_of_kernel(driving->load, kernel->stream);
     struct collective_launch launch = {
         op->name,     op->type,    .group_hash = group ? group->hash : 0, .call = kernel->call,
-        op->model_id, HCCL_ABSENT, group ? group->rank_count : 0,         .is_driven = true};
-    each_within(record, &driving->records->collectives, ns, kernel->start_ns, kernel->end_ns)
+        op->model_id, HCCL_ABSENT, group ? group->rank_count : 0,         .is_from_aicpu = true};
+    each_within(record, &driving->records->launches, ns, kernel->start_ns, kernel->end_ns)
     {
         if (record->kernel.stream == NO_STREAM ? record->kernel.id != kernel->id
                                                : record->kernel.stream != kernel->stream)
@@ -247,7 +233,7 @@ static int claim_tasks(struct driving *driving, const struct drive *drive)
             candidate->record == NO_INDEX ? NULL : &driving->records->transfers.at[candidate->record].details;
         bool is_main = drive->first && task->stream == drive->first->stream;
         bool in_group = record ? record->group_hash == drive->group_hash
-                               : drive->group_hash && is_driven_stream(driving->load, drive->group_hash, task->stream);
+                               : drive->group_hash && is_group_stream(driving->load, drive->group_hash, task->stream);
         if (task->flags & TASK_ATTRIBUTED || !(is_main || in_group))
             continue;
         struct transfer transfer = {drive->launch, .is_master = is_main};
@@ -287,13 +273,13 @@ static int follow_kernel(struct driving *driving, struct task *task)
     return !is_transfer && make_launch(driving, &drive) ? -1 : claim_tasks(driving, &drive);
 }
 
-int join_driven_tasks(struct load *load, struct device *device)
+int join_aicpu_collectives(struct load *load, struct device *device)
 {
-    struct driven_records *records = &load->devices[device->id].driven;
+    struct aicpu_collectives *records = &load->devices[device->id].aicpu_collectives;
     struct driving driving = {load, load->model, device, .records = records};
-    if (!load->driven_groups.count && !records->transfers.count && !records->collectives.count)
+    if (!load->aicpu_groups.count && !records->transfers.count && !records->launches.count)
         return 0;
-    if (sort_collectives(load->store, records->collectives.at, records->collectives.count) ||
+    if (sort_collectives(load->store, records->launches.at, records->launches.count) ||
         sort_transfers(load->store, records->transfers.at, records->transfers.count) ||
         sort_bounds(load->store, records->bounds.at, records->bounds.count) || find_candidates(&driving))
         return -1;

@@ -1,7 +1,7 @@
 /* The records of collectives that the AI CPU drives, as in the MC2 operators that fuse computing with communication. */
 #include "parser/decode/aicpu.h"
 
-enum { COMMUNICATION_TURN = 4, COMPUTE_TURN, DRIVEN_COLLECTIVE = 10, DRIVEN_FLIP, DRIVEN_BOUND, DRIVEN_TRANSFERS };
+enum { COMMUNICATION_TURN = 4, COMPUTE_TURN, AICPU_COLLECTIVE = 10, AICPU_FLIP, AICPU_BOUND, AICPU_TRANSFERS };
 
 static struct task_key key_of(const struct reader *reader, uint16_t stream_word, uint32_t task_word)
 {
@@ -42,14 +42,14 @@ static int decode_turn(struct aicpu_records *records, struct reader *reader, con
     return 0;
 }
 
-static int decode_driven_collective(struct aicpu_records *records, struct reader *reader, const uint8_t *record,
-                                    int64_t ns)
+static int decode_aicpu_collective(struct aicpu_records *records, struct reader *reader, const uint8_t *record,
+                                   int64_t ns)
 {
     enum { RANKS_AT = 50, STREAM_AT = 54, TASK_AT = 56 };
-    struct driven_collective collective = {ns, key_of(reader, load_u16(record, STREAM_AT), load_u32(record, TASK_AT)),
-                                           collective_fields(record), load_u32(record, RANKS_AT)};
+    struct aicpu_collective collective = {ns, key_of(reader, load_u16(record, STREAM_AT), load_u32(record, TASK_AT)),
+                                          collective_fields(record), load_u32(record, RANKS_AT)};
     reader_use(reader);
-    return array_add(records->store, &records->driven.collectives, collective);
+    return array_add(records->store, &records->collectives.launches, collective);
 }
 
 static int decode_bound(struct aicpu_records *records, struct reader *reader, const uint8_t *record, int64_t ns)
@@ -60,9 +60,9 @@ static int decode_bound(struct aicpu_records *records, struct reader *reader, co
         return 0;
     }
     reader_use(reader);
-    return array_add(records->store, &records->driven.bounds,
-                     (struct driven_bound){ns, key_at(reader, record, KERNEL_AT), key_at(reader, record, TASK_AT),
-                                           load_u16(record, IS_LAST_AT)});
+    return array_add(records->store, &records->collectives.bounds,
+                     (struct aicpu_bound){ns, key_at(reader, record, KERNEL_AT), key_at(reader, record, TASK_AT),
+                                          load_u16(record, IS_LAST_AT)});
 }
 
 static int decode_transfers(struct aicpu_records *records, struct reader *reader, const uint8_t *record)
@@ -101,16 +101,16 @@ static int decode_transfers(struct aicpu_records *records, struct reader *reader
             .rdma_type = entry[RDMA_AT],
         };
         if (details.group_hash &&
-            array_add(records->store, &records->driven.transfers,
-                      (struct driven_transfer){clock_ns(clock, load_u64(entry, TICK_AT)),
-                                               key_of(reader, load_u16(entry, STREAM_AT), load_u32(entry, TASK_AT)),
-                                               details}))
+            array_add(records->store, &records->collectives.transfers,
+                      (struct aicpu_transfer){clock_ns(clock, load_u64(entry, TICK_AT)),
+                                              key_of(reader, load_u16(entry, STREAM_AT), load_u32(entry, TASK_AT)),
+                                              details}))
             return -1;
     }
     return 0;
 }
 
-int decode_driven(struct aicpu_records *records, struct reader *reader, const uint8_t *record)
+int decode_aicpu_collective_record(struct aicpu_records *records, struct reader *reader, const uint8_t *record)
 {
     static const char *const communication[] = {"StartServer", "TaskWaitRequest", "TaskOrchestration",
                                                 "TaskLaunch",  "TaskExecute",     "Finalize"};
@@ -123,15 +123,15 @@ int decode_driven(struct aicpu_records *records, struct reader *reader, const ui
         return decode_turn(records, reader, record, communication, COUNT_OF(communication));
     case COMPUTE_TURN:
         return decode_turn(records, reader, record, compute, COUNT_OF(compute));
-    case DRIVEN_TRANSFERS:
+    case AICPU_TRANSFERS:
         return decode_transfers(records, reader, record);
-    case DRIVEN_COLLECTIVE:
-    case DRIVEN_BOUND:
+    case AICPU_COLLECTIVE:
+    case AICPU_BOUND:
         if (!reader_check_tick(reader, clock, "time", tick))
             return 0;
-        return (type == DRIVEN_BOUND ? decode_bound : decode_driven_collective)(records, reader, record,
-                                                                                clock_ns(clock, tick));
-    case DRIVEN_FLIP:
+        return (type == AICPU_BOUND ? decode_bound : decode_aicpu_collective)(records, reader, record,
+                                                                              clock_ns(clock, tick));
+    case AICPU_FLIP:
         reader_skip(reader); /* times tell repeated ids apart */
         return 0;
     default:
@@ -140,13 +140,13 @@ int decode_driven(struct aicpu_records *records, struct reader *reader, const ui
     }
 }
 
-bool decode_driven_group(struct reader *reader, const uint8_t *record, struct driven_group *group)
+bool decode_aicpu_group(struct reader *reader, const uint8_t *record, struct aicpu_group *group)
 {
     enum { HASH_AT = 24, RANKS_AT = 32, KERNEL_STREAM_AT = 44, COUNT_AT = 48, STREAMS_AT = 52 };
-    *group = (struct driven_group){load_u64(record, HASH_AT), load_u32(record, RANKS_AT),
-                                   load_u32(record, KERNEL_STREAM_AT), .stream_count = load_u32(record, COUNT_AT)};
+    *group = (struct aicpu_group){load_u64(record, HASH_AT), load_u32(record, RANKS_AT),
+                                  load_u32(record, KERNEL_STREAM_AT), .stream_count = load_u32(record, COUNT_AT)};
     memcpy(group->streams, record + STREAMS_AT, sizeof group->streams);
-    if (!reader_check_count(reader, "stream count", group->stream_count, DRIVEN_STREAMS))
+    if (!reader_check_count(reader, "stream count", group->stream_count, AICPU_GROUP_STREAMS))
         return false;
     reader_use(reader);
     return true;

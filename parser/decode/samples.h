@@ -2,8 +2,8 @@
  * Periodic samples of a device or of the host, all in one shape: a time, the unit that was sampled, and a few values.
  * A rate is that of the interval which ends at the sample's time. NAN is unknown. A megabyte is 2^20 bytes.
  */
-#ifndef PARSER_MODEL_SAMPLES_H
-#define PARSER_MODEL_SAMPLES_H
+#ifndef PARSER_DECODE_SAMPLES_H
+#define PARSER_DECODE_SAMPLES_H
 
 #include "common/strings.h"
 
