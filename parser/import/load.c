@@ -1,5 +1,5 @@
 /* Hands each kind of input to its loader. */
-#include "parser/frameworks/pytorch/profile.h"
+#include "parser/import/framework.h"
 #include "parser/import/input.h"
 
 static struct profile *load_capture(const char *path, const char *capture, const struct load_options *options,

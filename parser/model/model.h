@@ -11,6 +11,7 @@
 #include "parser/decode/device.h"
 #include "parser/decode/framework.h"
 #include "parser/decode/samples.h"
+#include "parser/model/framework.h"
 #include "parser/model/fusion.h"
 #include "parser/model/marks.h"
 #include "parser/model/memory.h"
@@ -223,6 +224,7 @@ struct model {
     user_mark_array user_marks; /* by start */
     fusion_array fusions;
     struct host_memory memory;
+    struct framework_layer framework;
     struct samples host_samples;
     struct map logical_streams; /* physical stream to the lane that shows it */
     struct map model_names;     /* model id to string_id */

@@ -27,7 +27,7 @@ struct link_use {
 };
 
 struct grouping {
-    const struct torch_profile *profile;
+    const struct model *model;
     struct store *store;
     const struct device *device;
     const char *suffix; /* of the files' stems */
@@ -89,15 +89,15 @@ static void find_kind(const char *name, struct link_use *use)
 static int add_collective(void *context, const struct traffic *traffic)
 {
     struct grouping *grouping = context;
-    const struct torch_profile *profile = grouping->profile;
+    const struct model *model = grouping->model;
     const struct collective *collective = traffic->collective;
     struct operator_run run = {collective->start_ns, collective->end_ns, NULL, collective};
-    uint32_t step = grouping->step_count == 1 ? 0 : torch_step_of(profile, run);
+    uint32_t step = grouping->step_count == 1 ? 0 : framework_step_of(model, &run);
     if (step == NO_INDEX) {
         grouping->outside_steps++;
         return 0;
     }
-    const char *name = torch_text(profile, collective->name);
+    const char *name = model_text(model, collective->name);
     struct link_use use = {
         .bucket = step * CLASSES + class_of(name),
         .group_hash = traffic->group_hash,
@@ -111,7 +111,7 @@ static int add_collective(void *context, const struct traffic *traffic)
     }
     if (grouping->times) {
         struct cell extra[] = {SQL_TEXT(grouping->step_names[step]), SQL_TEXT(class_names[use.bucket % CLASSES])};
-        communication_rows(grouping->times, grouping->bandwidths, profile->model, traffic, extra, COUNT_OF(extra));
+        communication_rows(grouping->times, grouping->bandwidths, model, traffic, extra, COUNT_OF(extra));
     }
     if (!grouping->as_json)
         return 0;
@@ -190,7 +190,7 @@ static void add_number(struct text *json, const char *key, double value, unsigne
 static void add_link(struct grouping *grouping, const struct link_use *use, enum pick pick)
 {
     const struct volume *volume = &use->link.volume;
-    const char *name = pick == TOTAL ? "" : torch_text(grouping->profile, use->name);
+    const char *name = pick == TOTAL ? "" : model_text(grouping->model, use->name);
     const char *transport = transport_name(use->link.transport) ? transport_name(use->link.transport) : "N/A";
     double megabytes = (double)volume->bytes / 1e6, ms = (double)volume->ns / 1e6;
     double rate = round(volume_gigabytes_per_second(volume) * 1e4) / 1e4;
@@ -242,7 +242,7 @@ static void add_pick(struct grouping *grouping, const struct link_use *first, co
 
 static int group_collectives(struct grouping *grouping)
 {
-    if (traffic_visit(grouping->profile->model, grouping->device, add_collective, grouping) ||
+    if (traffic_visit(grouping->model, grouping->device, add_collective, grouping) ||
         sort_uses(grouping->store, grouping->uses.at, grouping->uses.count))
         return -1;
     for (size_t i = 0, count; i < grouping->uses.count; i += count) {
@@ -290,14 +290,15 @@ static int write_json(struct outputs *outputs, const struct grouping *grouping, 
 
 static int prepare(struct grouping *grouping, struct database *database)
 {
-    const struct torch_profile *profile = grouping->profile;
-    grouping->step_count = profile->steps_have_ranges ? profile->steps.count : 1;
+    const struct model *model = grouping->model;
+    grouping->step_count = model->framework.steps_have_ranges ? model->framework.steps.count : 1;
     grouping->step_names = store_alloc(grouping->store, grouping->step_count, sizeof *grouping->step_names);
     grouping->buckets = store_alloc(grouping->store, grouping->step_count * CLASSES, sizeof *grouping->buckets);
     if (!grouping->step_names || !grouping->buckets)
         return -1;
     for (size_t step = 0; step < grouping->step_count; step++) {
-        const char *id = profile->steps_have_ranges ? torch_text(profile, profile->steps.at[step].id) : "";
+        const char *id =
+            model->framework.steps_have_ranges ? model_text(model, model->framework.steps.at[step].id) : "";
         if (!(grouping->step_names[step] = store_printf(grouping->store, "step%s", id)))
             return -1;
     }
@@ -324,13 +325,13 @@ static int write_device(struct outputs *outputs, struct grouping *grouping, stru
     return result;
 }
 
-int torch_write_communication(struct outputs *outputs, const struct torch_profile *profile, bool as_json,
+int torch_write_communication(struct outputs *outputs, const struct model *model, bool as_json,
                               struct database *database, struct text *notes)
 {
     uint64_t outside_steps = 0;
     bool is_first = true;
-    array_each(device, &profile->model->devices) {
-        if (!traffic_known(profile->model, device))
+    array_each(device, &model->devices) {
+        if (!traffic_known(model, device))
             continue;
         /* These formats have no place for a device, since a rank has one. */
         char suffix[32] = "";
@@ -339,7 +340,7 @@ int torch_write_communication(struct outputs *outputs, const struct torch_profil
         if (!is_first && database)
             text_printf(notes, "analysis.db leaves out the collectives of device %u: it holds one device's\n",
                         device->id);
-        struct grouping grouping = {profile, outputs->store, device, suffix, .as_json = as_json};
+        struct grouping grouping = {model, outputs->store, device, suffix, .as_json = as_json};
         if (write_device(outputs, &grouping, is_first ? database : NULL))
             return -1;
         outside_steps += grouping.outside_steps;

@@ -1,8 +1,5 @@
 /* torch_npu's tables in ascend_pytorch_profiler.db, which extends the capture's database, and in analysis.db. */
-#include <stdlib.h>
-
 #include "parser/export/database/schema.h"
-#include "parser/frameworks/pytorch/memory.h"
 #include "parser/frameworks/pytorch/views.h"
 
 enum api_type { API_OP = 50001, API_QUEUE, API_PYTHON, API_MSTX };
@@ -12,7 +9,7 @@ enum api_type { API_OP = 50001, API_QUEUE, API_PYTHON, API_MSTX };
 
 /* A row of PYTORCH_API names a list of connection ids. Rows that are connected have an id in common. */
 struct api_writer {
-    const struct torch_profile *profile;
+    const struct model *model;
     struct database *database;
     struct database_table *apis, *connections, *chains;
     uint32_t list_count, chain_count;
@@ -27,7 +24,7 @@ static const struct cell no_op_cells[OP_CELLS];
 static void add_api(struct api_writer *writer, struct interval time, uint32_t thread_index, struct cell list,
                     string_id name, const struct cell op[OP_CELLS], enum api_type type)
 {
-    const struct torch_thread *thread = &writer->profile->threads.at[thread_index];
+    const struct framework_thread *thread = &writer->model->framework.threads.all.at[thread_index];
     char start[NUMBER_BYTES], end[NUMBER_BYTES];
     *put_int(start, time.start_ns) = *put_int(end, time.end_ns) = '\0';
     database_row(writer->apis, SQL_TEXT(start), SQL_TEXT(end), global_tid(thread->pid, thread->tid), list,
@@ -54,30 +51,30 @@ static void connect_op(struct api_writer *writer, uint32_t op, uint64_t connecti
 
 static void connect_ops(struct api_writer *writer)
 {
-    const struct torch_profile *profile = writer->profile;
-    array_each(op, &profile->ops)
+    const struct model *model = writer->model;
+    array_each(op, &model->framework.ops)
         if (op->partner != NO_INDEX && !op->forward_thread) {
-            connect_op(writer, (uint32_t)(op - profile->ops.at), writer->unused_connection);
+            connect_op(writer, (uint32_t)(op - model->framework.ops.at), writer->unused_connection);
             connect_op(writer, op->partner, writer->unused_connection++);
         }
-    array_each(launch, &profile->launches)
+    array_each(launch, &model->framework.launches)
         if (launch->is_of_operator)
             connect_op(writer, launch->op, (uint64_t)connection_id(launch->call));
-    array_each(mark, &profile->marks)
-        connect_op(writer, mark->op, mark_connection_id(profile->model->user_marks.at[mark->mark].id));
+    array_each(mark, &model->framework.marks)
+        connect_op(writer, mark->op, mark_connection_id(mark->mark_id));
 }
 
-static bool has_text(const struct torch_profile *profile, string_id id)
+static bool has_text(const struct model *model, string_id id)
 {
-    return id != UNKNOWN_TEXT && *torch_text(profile, id);
+    return id != UNKNOWN_TEXT && *model_text(model, id);
 }
 
 static struct cell add_chain(struct api_writer *writer, string_id stack)
 {
-    if (!has_text(writer->profile, stack))
+    if (!has_text(writer->model, stack))
         return SQL_NULL;
     struct cell chain = SQL_INTEGER(writer->chain_count++);
-    const char *frame = torch_text(writer->profile, stack);
+    const char *frame = model_text(writer->model, stack);
     for (uint32_t depth = 0; frame; depth++) {
         const char *end = strstr(frame, ITEM_SEPARATOR);
         writer->frame.length = 0;
@@ -91,14 +88,14 @@ static struct cell add_chain(struct api_writer *writer, string_id stack)
 
 static struct cell text_or_null(const struct api_writer *writer, string_id id)
 {
-    return has_text(writer->profile, id) ? database_interned(writer->database, id) : SQL_NULL;
+    return has_text(writer->model, id) ? database_interned(writer->database, id) : SQL_NULL;
 }
 
 static void add_ops(struct api_writer *writer)
 {
-    const struct torch_profile *profile = writer->profile;
-    for (size_t i = 0; i < profile->ops.count && !database_failed(writer->database); i++) {
-        const struct torch_op *op = &profile->ops.at[i];
+    const struct model *model = writer->model;
+    for (size_t i = 0; i < model->framework.ops.count && !database_failed(writer->database); i++) {
+        const struct framework_op *op = &model->framework.ops.at[i];
         struct cell cells[OP_CELLS] = {SQL_INTEGER(op->sequence), SQL_INTEGER(op->forward_thread)};
         /* One by one, since each may number a new text. */
         cells[2] = text_or_null(writer, op->types);
@@ -109,27 +106,27 @@ static void add_ops(struct api_writer *writer)
     }
 }
 
-static int add_apis(struct database *database, const struct torch_profile *profile)
+static int add_apis(struct database *database, const struct model *model)
 {
-    struct api_writer writer = {profile, database, .unused_connection = FIRST_CONNECTION};
+    struct api_writer writer = {model, database, .unused_connection = FIRST_CONNECTION};
     writer.apis = database_table(database, "PYTORCH_API",
                                  "startNs TEXT, endNs TEXT, globalTid INTEGER, connectionId INTEGER, name INTEGER, "
                                  "sequenceNumber INTEGER, fwdThreadId INTEGER, inputDtypes INTEGER, "
                                  "inputShapes INTEGER, callchainId INTEGER, type INTEGER");
     writer.connections = database_table(database, "CONNECTION_IDS", "id INTEGER, connectionId INTEGER");
     writer.chains = database_table(database, "PYTORCH_CALLCHAINS", "id INTEGER, stack INTEGER, stackDepth INTEGER");
-    if (!(writer.op_lists = store_indexes(profile->model->store, profile->ops.count + 1)))
+    if (!(writer.op_lists = store_indexes(model->store, model->framework.ops.count + 1)))
         return -1;
-    array_each(frame, &profile->frames)
+    array_each(frame, &model->framework.frames)
         add_api(&writer, (struct interval){frame->start_ns, frame->end_ns}, frame->thread, SQL_NULL, frame->name,
                 no_op_cells, API_PYTHON);
-    add_queue(&writer, &profile->enqueues);
-    add_queue(&writer, &profile->dequeues);
+    add_queue(&writer, &model->framework.enqueues);
+    add_queue(&writer, &model->framework.dequeues);
     connect_ops(&writer);
     add_ops(&writer);
     int result = writer.frame.failed ? -1 : 0;
     text_free(&writer.frame);
-    store_free(profile->model->store, writer.op_lists);
+    store_free(model->store, writer.op_lists);
     return result;
 }
 
@@ -141,7 +138,7 @@ static struct cell known(int64_t value)
 
 #define USAGE_CELLS(usage) known((usage).allocated_bytes), known((usage).reserved_bytes), known((usage).active_bytes)
 
-static void add_memory(struct database *database, const struct torch_profile *profile)
+static void add_memory(struct database *database, const struct model *model)
 {
     struct database_table *records =
         database_table(database, "MEMORY_RECORD",
@@ -150,9 +147,9 @@ static void add_memory(struct database *database, const struct torch_profile *pr
     struct cell components[MEMORY_COMPONENTS];
     for (size_t component = 0; component < MEMORY_COMPONENTS; component++)
         components[component] = database_string(database, memory_component_names[component]);
-    for (size_t i = 0; i < torch_memory_line_count(profile); i++) {
-        struct memory_line line;
-        if (torch_memory_line(profile, i, &line))
+    for (size_t i = 0; i < allocator_line_count(model); i++) {
+        struct allocator_line line;
+        if (allocator_line_at(model, i, &line))
             database_row(records, components[line.component], SQL_INTEGER(line.ns), USAGE_CELLS(line.usage),
                          known(line.stream), SQL_INTEGER(line.device));
     }
@@ -163,8 +160,8 @@ static void add_memory(struct database *database, const struct torch_profile *pr
         "duration INTEGER, activeDuration INTEGER, allocationTotalAllocated INTEGER, allocationTotalReserved INTEGER, "
         "allocationTotalActive INTEGER, releaseTotalAllocated INTEGER, releaseTotalReserved INTEGER, "
         "releaseTotalActive INTEGER, streamPtr INTEGER, deviceId INTEGER");
-    for (size_t i = 0; i < torch_allocation_line_count(profile); i++) {
-        struct allocation_line line = torch_allocation_line(profile, i);
+    for (size_t i = 0; i < allocation_line_count(model); i++) {
+        struct allocation_line line = allocation_line_at(model, i);
         database_row(allocations, database_interned(database, line.name), SQL_INTEGER(line.bytes),
                      known(line.ns[MEMORY_ALLOCATE]), known(line.ns[MEMORY_FREE]), known(line.ns[MEMORY_BLOCK_FREE]),
                      known(allocation_lifetime_ns(&line, MEMORY_FREE)),
@@ -173,33 +170,23 @@ static void add_memory(struct database *database, const struct torch_profile *pr
     }
 }
 
-static void add_steps_and_collections(struct database *database, const struct torch_profile *profile)
+static void add_steps_and_collections(struct database *database, const struct model *model)
 {
     struct database_table *steps = database_table(database, "STEP_TIME", "id INTEGER, startNs INTEGER, endNs INTEGER");
-    array_each(step, &profile->steps) {
-        const char *id = torch_text(profile, step->id);
+    array_each(step, &model->framework.steps) {
+        const char *id = model_text(model, step->id);
         uint64_t number;
-        database_row(steps, parse_u64(id, &number) ? SQL_INTEGER(number) : SQL_TEXT(id),
-                     SQL_INTEGER(profile->ops.at[step->op].start_ns), SQL_INTEGER(profile->ops.at[step->op].end_ns));
+        database_row(steps, parse_u64(id, &number) ? SQL_INTEGER(number) : SQL_TEXT(id), SQL_INTEGER(step->start_ns),
+                     SQL_INTEGER(step->end_ns));
     }
     struct database_table *collections =
         database_table(database, "GC_RECORD", "startNs INTEGER, endNs INTEGER, globalTid INTEGER");
-    array_each(collection, &profile->collections)
+    array_each(collection, &model->framework.garbage_collections)
         database_row(collections, SQL_INTEGER(collection->start_ns), SQL_INTEGER(collection->end_ns),
                      global_tid(collection->pid, collection->pid));
 }
 
-static int add_metadatum(struct database_table *table, const char *key, const json_t *value)
-{
-    char *text = json_dumps(value, JSON_ENCODE_ANY);
-    if (!text)
-        return -1;
-    database_row(table, SQL_TEXT(key), SQL_TEXT(text));
-    free(text);
-    return 0;
-}
-
-static int add_metadata(struct database *database, const struct torch_profile *profile)
+static void add_metadata(struct database *database, const struct model *model)
 {
     static const char *const api_types[] = {"op", "queue", "trace", "mstx"};
     struct database_table *types = database_table(database, "ENUM_API_TYPE", ENUM_COLUMNS);
@@ -208,44 +195,46 @@ static int add_metadata(struct database *database, const struct torch_profile *p
 
     /* torch_npu leads with the environment of the process that analyses. The job's stands in for it. */
     struct database_table *table = database_table(database, "META_DATA", META_DATA_COLUMNS);
-    const char *key = "ENV_VARIABLES";
-    json_t *value = json_object_get(profile->settings.metadata, key);
-    if (value && add_metadatum(table, key, value))
-        return -1;
-    json_object_foreach(profile->settings.metadata, key, value)
-        if (add_metadatum(table, key, value))
-            return -1;
-    return 0;
+    array_each(metadatum, &model->framework.settings.metadata)
+        if (strcmp(metadatum->key, "ENV_VARIABLES") == 0)
+            database_row(table, SQL_TEXT(metadatum->key), SQL_TEXT(metadatum->json));
+    array_each(metadatum, &model->framework.settings.metadata)
+        database_row(table, SQL_TEXT(metadatum->key), SQL_TEXT(metadatum->json));
 }
 
-int torch_fill_database(struct database *database, const struct torch_profile *profile)
+int torch_fill_database(struct database *database, const struct model *model)
 {
-    if (profile->has_capture) {
-        database_add_model(database, profile->model, profile->settings.rank);
+    if (!model->framework.lacks_capture) {
+        database_add_model(database, model, model->framework.settings.rank);
     } else {
         database_row(database_table(database, "RANK_DEVICE_MAP", RANK_DEVICE_MAP_COLUMNS),
-                     SQL_INTEGER(profile->settings.rank), SQL_INTEGER(-1));
+                     SQL_INTEGER(model->framework.settings.rank), SQL_INTEGER(-1));
         database_row(database_table(database, "HOST_INFO", HOST_INFO_COLUMNS), SQL_TEXT("0"), SQL_TEXT("N/A"));
     }
-    add_memory(database, profile);
-    add_steps_and_collections(database, profile);
-    return add_metadata(database, profile) || add_apis(database, profile) ? -1 : 0;
+    add_memory(database, model);
+    add_steps_and_collections(database, model);
+    add_metadata(database, model);
+    return add_apis(database, model);
 }
 
-void torch_add_step_times(struct database *database, const struct torch_profile *profile)
+int torch_add_step_times(struct database *database, const struct model *model)
 {
     struct database_table *table = database_table(
         database, "StepTraceTime",
         "deviceId INTEGER, step TEXT, computing NUMERIC, communication_not_overlapped NUMERIC, overlapped NUMERIC, "
         "communication NUMERIC, free NUMERIC, stage NUMERIC, bubble NUMERIC, "
         "communication_not_overlapped_and_exclude_receive NUMERIC, preparing NUMERIC");
-    array_each(time, &profile->step_times) {
-        struct step_figures figures = torch_step_figures(profile, time, true);
+    step_time_array times = {0};
+    if (torch_time_steps(model, &times))
+        return -1;
+    array_each(time, &times) {
+        struct step_figures figures = torch_step_figures(model, time, true);
         struct cell cells[2 + STEP_FIGURES] = {SQL_INTEGER(time->device_id), SQL_NULL};
         if (time->step != NO_INDEX)
-            cells[1] = SQL_TEXT(torch_text(profile, profile->steps.at[time->step].id));
+            cells[1] = SQL_TEXT(model_text(model, model->framework.steps.at[time->step].id));
         for (size_t figure = 0; figure < STEP_FIGURES; figure++)
             cells[2 + figure] = SQL_REAL((double)figures.ns[figure] / 1000);
         database_append(table, cells, COUNT_OF(cells));
     }
+    return 0;
 }

@@ -1,6 +1,12 @@
 /* operator_memory.csv, memory_record.csv and npu_module_mem.csv. */
-#include "parser/frameworks/pytorch/memory.h"
 #include "parser/frameworks/pytorch/views.h"
+
+const char *const memory_component_names[MEMORY_COMPONENTS] = {
+    [COMPONENT_FRAMEWORK] = "PTA",
+    [COMPONENT_ENGINE] = "GE",
+    [COMPONENT_BOTH] = "PTA+GE",
+    [COMPONENT_WORKSPACE] = "WORKSPACE",
+};
 
 enum { KILOBYTE_BITS = 10, MEGABYTE_BITS = 20 };
 
@@ -53,30 +59,28 @@ static void cell_device(struct row *row, int device)
 }
 
 struct memory_view {
-    const struct torch_profile *profile;
-    string_id components[MEMORY_COMPONENTS], process;
-    string_id *engine_names; /* by allocation of the graph engine */
+    const struct model *model;
+    const char **engine_names; /* by allocation of the graph engine */
     const struct device_rows *samples;
 };
 
-static struct memory_view *make_view(const struct torch_profile *profile, size_t (*samples)(const struct device *))
+static struct memory_view *make_view(const struct model *model, size_t (*samples)(const struct device *))
 {
-    struct model *model = profile->model;
     struct memory_view *view = store_alloc(model->store, 1, sizeof *view);
     if (!view || (samples && !(view->samples = device_rows_make(model, samples))))
         return NULL;
-    view->profile = profile;
-    view->process = intern(&model->strings, "APP");
-    for (size_t component = 0; component < MEMORY_COMPONENTS; component++)
-        view->components[component] = intern(&model->strings, memory_component_names[component]);
+    view->model = model;
     return view;
 }
 
 static void write_allocation(const struct table *table, size_t index, struct row *row)
 {
     const struct memory_view *view = table->context;
-    struct allocation_line line = torch_allocation_line(view->profile, index);
-    cell_text_or_empty(row, line.of_engine ? view->engine_names[index - view->profile->allocations.count] : line.name);
+    struct allocation_line line = allocation_line_at(view->model, index);
+    if (line.of_engine)
+        cell_string(row, view->engine_names[index - view->model->framework.allocator.blocks.count]);
+    else
+        cell_text_or_empty(row, line.name);
     cell_size(row, line.bytes, KILOBYTE_BITS);
     for (size_t action = 0; action < MEMORY_ACTIONS; action++)
         cell_time(row, line.ns[action]);
@@ -88,7 +92,7 @@ static void write_allocation(const struct table *table, size_t index, struct row
     cell_device(row, line.device);
 }
 
-int torch_allocation_table(const struct torch_profile *profile, struct table *table)
+int torch_allocation_table(const struct model *model, struct table *table)
 {
     static const char *const titles[] = {
         "Name",
@@ -107,14 +111,18 @@ int torch_allocation_table(const struct torch_profile *profile, struct table *ta
         "Stream Ptr",
         "Device Type",
     };
-    struct model *model = profile->model;
-    struct memory_view *view = make_view(profile, NULL);
-    if (!view || !(view->engine_names = store_indexes(model->store, model->memory.allocations.count + 1)))
+    struct memory_view *view = make_view(model, NULL);
+    if (!view)
         return -1;
-    for (size_t i = 0; i < model->memory.allocations.count; i++)
-        view->engine_names[i] =
-            intern_printf(&model->strings, "cann::%s", model_text(model, model->memory.allocations.at[i].op_name));
-    *table = (struct table){"operator_memory", titles,         COUNT_OF(titles), torch_allocation_line_count(profile),
+    view->engine_names = store_alloc(model->store, model->memory.allocations.count + 1, sizeof *view->engine_names);
+    if (!view->engine_names)
+        return -1;
+    for (size_t i = 0; i < model->memory.allocations.count; i++) {
+        const char *name = model_text(model, model->memory.allocations.at[i].op_name);
+        if (!(view->engine_names[i] = store_printf(model->store, ENGINE_OP_PREFIX "%s", name)))
+            return -1;
+    }
+    *table = (struct table){"operator_memory", titles,         COUNT_OF(titles), allocation_line_count(model),
                             write_allocation,  .context = view};
     return 0;
 }
@@ -127,19 +135,19 @@ static size_t count_samples(const struct device *device)
 static void write_memory(const struct table *table, size_t index, struct row *row)
 {
     const struct memory_view *view = table->context;
-    struct memory_line line;
+    struct allocator_line line;
     if (index < view->samples->total) {
         const struct device *device = device_rows_find(view->samples, &index);
         const struct memory_sample *sample = &device->memory.samples.at[index];
         if (sample->scope != MEMORY_OF_PROCESS)
             return;
-        line = (struct memory_line){.device = (int)device->id, .ns = sample->ns, .stream = NO_VALUE};
+        line = (struct allocator_line){.device = (int)device->id, .ns = sample->ns, .stream = NO_VALUE};
         line.usage = (struct memory_usage){NO_VALUE, (int64_t)(sample->ddr_bytes + sample->hbm_bytes), NO_VALUE};
-        cell_text(row, view->process);
+        cell_string(row, memory_scope_name(sample->scope));
     } else {
-        if (!torch_memory_line(view->profile, index - view->samples->total, &line))
+        if (!allocator_line_at(view->model, index - view->samples->total, &line))
             return;
-        cell_text(row, view->components[line.component]);
+        cell_string(row, memory_component_names[line.component]);
     }
     cell_instant(row, line.ns);
     cells_usage(row, line.usage);
@@ -147,16 +155,16 @@ static void write_memory(const struct table *table, size_t index, struct row *ro
     cell_device(row, line.device);
 }
 
-int torch_memory_table(const struct torch_profile *profile, struct table *table)
+int torch_memory_table(const struct model *model, struct table *table)
 {
     static const char *const titles[] = {"Component",          "Timestamp(us)",    "Total Allocated(MB)",
                                          "Total Reserved(MB)", "Total Active(MB)", "Stream Ptr",
                                          "Device Type"};
-    const struct memory_view *view = make_view(profile, count_samples);
+    const struct memory_view *view = make_view(model, count_samples);
     if (!view)
         return -1;
     *table = (struct table){"memory_record",  titles,
-                            COUNT_OF(titles), view->samples->total + torch_memory_line_count(profile),
+                            COUNT_OF(titles), view->samples->total + allocator_line_count(model),
                             write_memory,     .context = view};
     return 0;
 }
@@ -181,10 +189,10 @@ static void write_module(const struct table *table, size_t index, struct row *ro
     cell_device(row, (int)device->id);
 }
 
-int torch_module_memory_table(const struct torch_profile *profile, struct table *table)
+int torch_module_memory_table(const struct model *model, struct table *table)
 {
     static const char *const titles[] = {"Device_id", "Component", "Timestamp(us)", "Total Reserved(MB)", "Device"};
-    const struct device_rows *rows = device_rows_make(profile->model, count_module_samples);
+    const struct device_rows *rows = device_rows_make(model, count_module_samples);
     if (!rows)
         return -1;
     *table = (struct table){"npu_module_mem", titles, COUNT_OF(titles), rows->total, write_module, .context = rows};

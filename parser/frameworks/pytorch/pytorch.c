@@ -9,6 +9,7 @@
 #include "parser/export/usage.h"
 #include "parser/frameworks/analyse.h"
 #include "parser/frameworks/pytorch/views.h"
+#include "parser/import/framework.h"
 
 #define OUTPUT_FOLDER "ASCEND_PROFILER_OUTPUT"
 #define DONE_FILE "analyse.done"
@@ -21,29 +22,28 @@ enum setting { ANY_SETTING, L2_CACHE, INTERCONNECTION };
 
 static const struct csv_file {
     const char *name;
-    torch_table_maker *make;
-    table_maker *copy; /* or else it is a table of the capture's export */
-    enum torch_level least_level;
+    table_maker *make;
+    enum framework_level least_level;
     enum setting setting;
 } csv_files[] = {
-    {"kernel_details.csv", kernel_details_table, .least_level = TORCH_LEVEL_0},
-    {"operator_details.csv", .make = operator_details_table},
-    {"step_trace_time.csv", step_time_table, .least_level = TORCH_LEVEL_0},
-    {"operator_memory.csv", .make = torch_allocation_table},
-    {"memory_record.csv", .make = torch_memory_table},
-    {"npu_module_mem.csv", torch_module_memory_table, .least_level = TORCH_LEVEL_0},
-    {"task_time.csv", .copy = task_time_table, TORCH_LEVEL_0},
-    {"op_statistic.csv", .copy = op_statistic_table, TORCH_LEVEL_1},
-    {"api_statistic.csv", .copy = api_statistic_table, TORCH_LEVEL_1},
-    {"data_preprocess.csv", .copy = aicpu_table, TORCH_LEVEL_2},
-    {"l2_cache.csv", .copy = l2_cache_table, .setting = L2_CACHE},
-    {"soc_pmu.csv", .copy = soc_pmu_table, .setting = L2_CACHE},
-    {"pcie.csv", .copy = pcie_table, .setting = INTERCONNECTION},
-    {"hccs.csv", .copy = hccs_table, .setting = INTERCONNECTION},
+    {.name = "kernel_details.csv", .make = kernel_details_table, .least_level = FRAMEWORK_LEVEL_0},
+    {.name = "operator_details.csv", .make = operator_details_table},
+    {.name = "step_trace_time.csv", .make = step_time_table, .least_level = FRAMEWORK_LEVEL_0},
+    {.name = "operator_memory.csv", .make = torch_allocation_table},
+    {.name = "memory_record.csv", .make = torch_memory_table},
+    {.name = "npu_module_mem.csv", .make = torch_module_memory_table, .least_level = FRAMEWORK_LEVEL_0},
+    {.name = "task_time.csv", .make = task_time_table, .least_level = FRAMEWORK_LEVEL_0},
+    {.name = "op_statistic.csv", .make = op_statistic_table, .least_level = FRAMEWORK_LEVEL_1},
+    {.name = "api_statistic.csv", .make = api_statistic_table, .least_level = FRAMEWORK_LEVEL_1},
+    {.name = "data_preprocess.csv", .make = aicpu_table, .least_level = FRAMEWORK_LEVEL_2},
+    {.name = "l2_cache.csv", .make = l2_cache_table, .setting = L2_CACHE},
+    {.name = "soc_pmu.csv", .make = soc_pmu_table, .setting = L2_CACHE},
+    {.name = "pcie.csv", .make = pcie_table, .setting = INTERCONNECTION},
+    {.name = "hccs.csv", .make = hccs_table, .setting = INTERCONNECTION},
 };
 
 struct writing {
-    const struct torch_profile *profile;
+    const struct model *model;
     struct analysis *analysis;
     unsigned formats;
     struct outputs outputs;
@@ -53,31 +53,30 @@ struct writing {
     struct error database_error;
 };
 
-static bool is_wanted(const struct torch_profile *profile, const struct csv_file *file)
+static bool is_wanted(const struct model *model, const struct csv_file *file)
 {
-    const bool is_set[] = {true, profile->settings.l2_cache, profile->settings.interconnection};
-    return profile->level >= file->least_level && is_set[file->setting] &&
-           (profile->has_capture || (file->make && file->least_level == TORCH_LEVEL_NONE));
+    const bool is_set[] = {true, model->framework.settings.l2_cache, model->framework.settings.interconnection};
+    return model->framework.settings.level >= file->least_level && is_set[file->setting] &&
+           (!model->framework.lacks_capture ||
+            (file->setting == ANY_SETTING && file->least_level == FRAMEWORK_LEVEL_NONE));
 }
 
-/* Declaring a view may add strings, so all are declared before any is written. */
 static int declare_views(struct writing *writing)
 {
-    const struct torch_profile *profile = writing->profile;
+    const struct model *model = writing->model;
     for (size_t i = 0; i < COUNT_OF(csv_files) && writing->formats & FORMAT_CSV; i++) {
         const struct csv_file *file = &csv_files[i];
-        if (is_wanted(profile, file) &&
-            (file->make ? file->make(profile, &writing->tables[i]) : file->copy(profile->model, &writing->tables[i])))
+        if (is_wanted(model, file) && file->make(model, &writing->tables[i]))
             return -1;
     }
-    if (writing->formats & FORMAT_JSON && torch_timeline(profile, FORMAT_JSON, &writing->json))
+    if (writing->formats & FORMAT_JSON && torch_timeline(model, FORMAT_JSON, &writing->json))
         return -1;
-    return writing->formats & FORMAT_PERFETTO ? torch_timeline(profile, FORMAT_PERFETTO, &writing->perfetto) : 0;
+    return writing->formats & FORMAT_PERFETTO ? torch_timeline(model, FORMAT_PERFETTO, &writing->perfetto) : 0;
 }
 
-static bool analyses_devices(const struct torch_profile *profile)
+static bool analyses_devices(const struct model *model)
 {
-    return profile->has_capture && profile->level != TORCH_LEVEL_NONE;
+    return !model->framework.lacks_capture && model->framework.settings.level != FRAMEWORK_LEVEL_NONE;
 }
 
 static int open_databases(struct writing *writing)
@@ -85,18 +84,18 @@ static int open_databases(struct writing *writing)
     if (!(writing->formats & FORMAT_DB))
         return 0;
     char name[64] = DATABASE_STEM ".db";
-    if (writing->profile->settings.rank >= 0)
-        snprintf(name, sizeof name, DATABASE_STEM "_%" PRId64 ".db", writing->profile->settings.rank);
+    if (writing->model->framework.settings.rank >= 0)
+        snprintf(name, sizeof name, DATABASE_STEM "_%" PRId64 ".db", writing->model->framework.settings.rank);
     if (!(writing->database = database_open(&writing->outputs, name)))
         return -1;
-    if (!analyses_devices(writing->profile))
+    if (!analyses_devices(writing->model))
         return 0;
     return (writing->analysis_database = database_open(&writing->outputs, ANALYSIS_DATABASE)) ? 0 : -1;
 }
 
 static int write_other_files(struct writing *writing)
 {
-    const struct torch_profile *profile = writing->profile;
+    const struct model *model = writing->model;
     struct outputs *outputs = &writing->outputs;
     if (writing->formats & FORMAT_JSON && timeline_write_json(outputs, TRACE_FILE, &writing->json))
         return -1;
@@ -105,13 +104,13 @@ static int write_other_files(struct writing *writing)
     for (size_t i = 0; i < COUNT_OF(csv_files); i++)
         if (writing->tables[i].row_count && table_write(outputs, csv_files[i].name, &writing->tables[i], VENDOR_CSV))
             return -1;
-    if (writing->formats & FORMAT_CSV && torch_write_stacks(outputs, profile))
+    if (writing->formats & FORMAT_CSV && torch_write_stacks(outputs, model))
         return -1;
-    if (writing->analysis_database)
-        torch_add_step_times(writing->analysis_database, profile);
-    if (!analyses_devices(profile) || !(writing->formats & (FORMAT_JSON | FORMAT_DB)))
+    if (writing->analysis_database && torch_add_step_times(writing->analysis_database, model))
+        return error_no_memory(outputs->error);
+    if (!analyses_devices(model) || !(writing->formats & (FORMAT_JSON | FORMAT_DB)))
         return 0;
-    return torch_write_communication(outputs, profile, writing->formats & FORMAT_JSON, writing->analysis_database,
+    return torch_write_communication(outputs, model, writing->formats & FORMAT_JSON, writing->analysis_database,
                                      &writing->analysis->notes);
 }
 
@@ -121,7 +120,7 @@ static int write_share(void *context, size_t index)
     struct writing *writing = context;
     if (index == 0)
         return write_other_files(writing);
-    return torch_fill_database(writing->database, writing->profile) ? error_no_memory(&writing->database_error) : 0;
+    return torch_fill_database(writing->database, writing->model) ? error_no_memory(&writing->database_error) : 0;
 }
 
 static int close_database(struct database *database, int result, struct error *error)
@@ -132,7 +131,7 @@ static int close_database(struct database *database, int result, struct error *e
 
 static int write_diagnostics(struct writing *writing)
 {
-    json_t *root = diagnostics_json(writing->profile->model);
+    json_t *root = diagnostics_json(writing->model);
     char *text = root ? json_dumps(root, JSON_INDENT(2)) : NULL;
     int result = text ? outputs_write_bytes(&writing->outputs, DIAGNOSTICS_FILE, text, strlen(text))
                       : error_no_memory(writing->outputs.error);
@@ -197,48 +196,50 @@ static int write_outputs(struct writing *writing, const char *output)
 }
 
 /* Says why a table is missing, or holds less than its reader would expect. */
-static void note_gaps(const struct torch_profile *profile, struct analysis *analysis)
+static void note_gaps(const struct model *model, struct analysis *analysis)
 {
     size_t kernels = 0, untied = 0;
-    array_each(device, &profile->model->devices)
-        for (size_t i = 0; i < device->operators.count; i++, kernels++)
-            untied += !torch_launch_of_run(profile, operator_at(device, i));
-    if (analyses_devices(profile) && !kernels && !analysis->damaged)
-        diagnostics_findings(profile->model, true, "", &analysis->notes);
-    if (untied && profile->ops.count)
+    array_each(device, &model->devices)
+        for (size_t i = 0; i < device->operators.count; i++, kernels++) {
+            struct operator_run run = operator_at(device, i);
+            untied += framework_op_of(model, &run) == NO_INDEX;
+        }
+    if (analyses_devices(model) && !kernels && !analysis->damaged)
+        diagnostics_findings(model, true, "", &analysis->notes);
+    if (untied && model->framework.ops.count)
         text_printf(&analysis->notes,
                     "%zu of %zu kernels count for no operator: none that was recorded launched them\n", untied,
                     kernels);
-    if (profile->settings.system_io)
+    if (model->framework.settings.system_io)
         text_add(&analysis->notes, "nic.csv and roce.csv are not written: those samples are not decoded\n");
 }
 
-static int write_profile(const struct torch_profile *profile, const char *output, const struct analyse_options *options,
+static int write_profile(const struct model *model, const char *output, const struct analyse_options *options,
                          struct analysis *analysis)
 {
-    const struct model *model = profile->model;
     analysis_note_damage(analysis, &model->ledger);
     if (analysis->damaged && options->strict)
         return error_set(&analysis->error, "%s: nothing is written, because data was lost and --strict is given",
                          analysis->folder);
-    unsigned usual = profile->settings.wants_text ? FORMAT_CSV | FORMAT_JSON | FORMAT_DB : FORMAT_DB;
+    unsigned usual = model->framework.settings.wants_text ? FORMAT_CSV | FORMAT_JSON | FORMAT_DB : FORMAT_DB;
     struct writing writing = {
-        profile,
+        model,
         analysis,
         options->formats ? options->formats : usual,
         .outputs = {model->store, &model->strings, model->jobs, options->load.progress, &analysis->error},
     };
-    note_gaps(profile, analysis);
+    note_gaps(model, analysis);
     return write_outputs(&writing, output);
 }
 
 static int analyse(const char *output, const struct analyse_options *options, struct analysis *analysis)
 {
-    struct torch_profile profile;
-    int result = torch_profile_load(&profile, analysis->folder, &options->load, &analysis->notes, &analysis->error) ||
-                 write_profile(&profile, output, options, analysis);
-    torch_profile_free(&profile);
-    return result ? -1 : 0;
+    struct model *model = torch_load(analysis->folder, &options->load, &analysis->notes, &analysis->error);
+    if (!model)
+        return -1;
+    int result = write_profile(model, output, options, analysis);
+    model_free(model);
+    return result;
 }
 
 static enum claim claim(const char *folder)

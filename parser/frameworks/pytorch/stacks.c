@@ -23,14 +23,14 @@ static void add_folded(struct text *text, struct string stack)
         make_printable(text->bytes + first);
 }
 
-static int write_stacks(struct outputs *outputs, const struct torch_profile *profile, bool on_device)
+static int write_stacks(struct outputs *outputs, const struct model *model, bool on_device)
 {
-    const struct strings *strings = &profile->model->strings;
+    const struct strings *strings = &model->strings;
     int64_t *totals_ns = store_alloc(outputs->store, strings->all.count, sizeof *totals_ns); /* by stack */
     if (!totals_ns)
         return store_failure(outputs->store, outputs->error);
-    array_each(op, &profile->ops) {
-        const struct op_cost *cost = &profile->costs[op - profile->ops.at];
+    array_each(op, &model->framework.ops) {
+        const struct op_cost *cost = &model->framework.costs[op - model->framework.ops.at];
         totals_ns[op->stack] += on_device ? cost->self_ns[ALL_CORES] : op->end_ns - op->start_ns - cost->children_ns;
     }
     struct text text = {0};
@@ -49,7 +49,7 @@ static int write_stacks(struct outputs *outputs, const struct torch_profile *pro
     return result;
 }
 
-int torch_write_stacks(struct outputs *outputs, const struct torch_profile *profile)
+int torch_write_stacks(struct outputs *outputs, const struct model *model)
 {
-    return write_stacks(outputs, profile, false) || write_stacks(outputs, profile, true) ? -1 : 0;
+    return write_stacks(outputs, model, false) || write_stacks(outputs, model, true) ? -1 : 0;
 }

@@ -3,7 +3,7 @@
 #include "parser/frameworks/pytorch/views.h"
 
 struct kernel_view {
-    const struct torch_profile *profile;
+    const struct model *model;
     const struct device_rows *rows;
     struct table summary; /* its rows are the devices' operators too */
 };
@@ -13,9 +13,9 @@ static size_t count_operators(const struct device *device)
     return device->operators.count;
 }
 
-static void cell_step(struct row *row, const struct torch_profile *profile, uint32_t step)
+static void cell_step(struct row *row, const struct model *model, uint32_t step)
 {
-    cell_text_or_empty(row, step == NO_INDEX ? UNKNOWN_TEXT : profile->steps.at[step].id);
+    cell_text_or_empty(row, step == NO_INDEX ? UNKNOWN_TEXT : model->framework.steps.at[step].id);
 }
 
 /* The columns of op_summary that Level0 keeps. */
@@ -51,27 +51,26 @@ static void write_brief_kernel(const struct model *model, const struct device *d
 static void write_kernel(const struct table *table, size_t index, struct row *row)
 {
     const struct kernel_view *view = table->context;
-    const struct torch_profile *profile = view->profile;
+    const struct model *model = view->model;
     size_t within = index;
     const struct device *device = device_rows_find(view->rows, &within);
-    if (profile->steps_have_ranges) {
-        uint32_t step = torch_step_of(profile, operator_at(device, within));
-        cell_step(row, profile, step);
+    if (model->framework.steps_have_ranges) {
+        struct operator_run run = operator_at(device, within);
+        cell_step(row, model, framework_step_of(model, &run));
     }
-    if (profile->level == TORCH_LEVEL_0)
-        write_brief_kernel(profile->model, device, within, row);
+    if (model->framework.settings.level == FRAMEWORK_LEVEL_0)
+        write_brief_kernel(model, device, within, row);
     else
         view->summary.write_row(&view->summary, index, row);
 }
 
-int kernel_details_table(const struct torch_profile *profile, struct table *table)
+int kernel_details_table(const struct model *model, struct table *table)
 {
-    const struct model *model = profile->model;
     struct kernel_view *view = store_alloc(model->store, 1, sizeof *view);
     if (!view || !(view->rows = device_rows_make(model, count_operators)) || op_summary_table(model, &view->summary))
         return -1;
-    view->profile = profile;
-    if (profile->level == TORCH_LEVEL_0) {
+    view->model = model;
+    if (model->framework.settings.level == FRAMEWORK_LEVEL_0) {
         view->summary.titles = brief_titles;
         view->summary.column_count = COUNT_OF(brief_titles);
     }
@@ -79,7 +78,7 @@ int kernel_details_table(const struct torch_profile *profile, struct table *tabl
     if (!titles)
         return -1;
     size_t count = 0;
-    if (profile->steps_have_ranges)
+    if (model->framework.steps_have_ranges)
         titles[count++] = "Step Id";
     for (size_t i = 0; i < view->summary.column_count; i++)
         titles[count++] = kernel_details_title(view->summary.titles[i]);
@@ -98,9 +97,9 @@ static void cell_sum(struct row *row, int64_t ns)
 
 static void write_operator(const struct table *table, size_t index, struct row *row)
 {
-    const struct torch_profile *profile = table->context;
-    const struct torch_op *op = &profile->ops.at[index];
-    const struct op_cost *cost = &profile->costs[index];
+    const struct model *model = table->context;
+    const struct framework_op *op = &model->framework.ops.at[index];
+    const struct op_cost *cost = &model->framework.costs[index];
     if (op->is_step)
         return;
     cell_text(row, op->name);
@@ -114,7 +113,7 @@ static void write_operator(const struct table *table, size_t index, struct row *
     }
 }
 
-int operator_details_table(const struct torch_profile *profile, struct table *table)
+int operator_details_table(const struct model *model, struct table *table)
 {
     static const char *const titles[] = {
         "Name",
@@ -127,8 +126,8 @@ int operator_details_table(const struct torch_profile *profile, struct table *ta
         "Device Self Duration With AICore(us)",
         "Device Total Duration With AICore(us)",
     };
-    *table = (struct table){"operator_details", titles,         COUNT_OF(titles),
-                            profile->ops.count, write_operator, .context = profile};
+    *table = (struct table){"operator_details",         titles,         COUNT_OF(titles),
+                            model->framework.ops.count, write_operator, .context = model};
     return 0;
 }
 
@@ -138,22 +137,28 @@ static int64_t to_quarter_microsecond(int64_t ns)
     return (ns + 125) / 250 * 250;
 }
 
+struct step_view {
+    const struct model *model;
+    step_time_array times;
+};
+
 static void write_step_time(const struct table *table, size_t index, struct row *row)
 {
-    const struct torch_profile *profile = table->context;
-    const struct step_time *time = &profile->step_times.at[index];
-    struct step_figures figures = torch_step_figures(profile, time, false);
+    const struct step_view *view = table->context;
+    const struct model *model = view->model;
+    const struct step_time *time = &view->times.at[index];
+    struct step_figures figures = torch_step_figures(model, time, false);
     /* Preparing is short enough for that rounding to show, so it is kept. analysis.db has the exact value. */
     if (figures.ns[STEP_PREPARING])
         figures.ns[STEP_PREPARING] =
-            to_quarter_microsecond(time->busy.start_ns) - to_quarter_microsecond(torch_step_origin_ns(profile, time));
+            to_quarter_microsecond(time->busy.start_ns) - to_quarter_microsecond(torch_step_origin_ns(model, time));
     cell_uint(row, time->device_id);
-    cell_step(row, profile, time->step);
+    cell_step(row, model, time->step);
     for (size_t figure = 0; figure < STEP_FIGURES; figure++)
         cell_sum(row, figures.ns[figure]);
 }
 
-int step_time_table(const struct torch_profile *profile, struct table *table)
+int step_time_table(const struct model *model, struct table *table)
 {
     static const char *const titles[2 + STEP_FIGURES] = {
         "Device_id",  "Step",
@@ -163,7 +168,11 @@ int step_time_table(const struct torch_profile *profile, struct table *table)
         "Bubble",     "Communication(Not Overlapped and Exclude Receive)",
         "Preparing",
     };
-    *table = (struct table){"step_trace_time",         titles,          COUNT_OF(titles),
-                            profile->step_times.count, write_step_time, .context = profile};
+    struct step_view *view = store_alloc(model->store, 1, sizeof *view);
+    if (!view || torch_time_steps(model, &view->times))
+        return -1;
+    view->model = model;
+    *table = (struct table){"step_trace_time", titles,          COUNT_OF(titles),
+                            view->times.count, write_step_time, .context = view};
     return 0;
 }

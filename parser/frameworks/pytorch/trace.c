@@ -8,22 +8,22 @@ static const struct flow_kind through_queue = {"async_task_queue", "enqueue_to_d
 static const struct flow_kind forward_to_backward = {"fwdbwd", "fwdbwd", false};
 static const struct flow_kind op_to_kernel = {"async_npu", "torch_to_npu", false};
 
-static uint64_t tid_of(const struct torch_profile *profile, uint32_t thread)
+static uint64_t tid_of(const struct model *model, uint32_t thread)
 {
-    return profile->threads.at[thread].tid;
+    return model->framework.threads.all.at[thread].tid;
 }
 
 /*
  * Viewers of Chrome JSON end an arrow's id at its first target, so there each launch has an id and a start of its
  * own. Elsewhere all arrows of an op leave from the op's one id.
  */
-static uint64_t kernel_flow_id(const struct events *events, const struct torch_launch *launch)
+static uint64_t kernel_flow_id(const struct events *events, const struct framework_launch *launch)
 {
     return events->cursor ? launch_flow_id(launch->call) + 1 : launch->op;
 }
 
 /* For JSON: one end of an arrow, at the lane and the start of the present event. */
-static void put_bare_flow(struct events *events, const struct torch_launch *launch, bool ends)
+static void put_bare_flow(struct events *events, const struct framework_launch *launch, bool ends)
 {
     events->event.flow_count = 0;
     event_flow(events, &op_to_kernel, kernel_flow_id(events, launch), ends);
@@ -33,24 +33,24 @@ static void put_bare_flow(struct events *events, const struct torch_launch *laun
 
 static void write_launch(const struct series *series, size_t index, struct events *events)
 {
-    const struct torch_profile *profile = series->context;
-    const struct torch_launch *launch = &profile->launches.at[index];
-    const struct torch_op *op = &profile->ops.at[launch->op];
-    events->event.tid = tid_of(profile, op->thread);
+    const struct model *model = series->context;
+    const struct framework_launch *launch = &model->framework.launches.at[index];
+    const struct framework_op *op = &model->framework.ops.at[launch->op];
+    events->event.tid = tid_of(model, op->thread);
     events->event.start_ns = op->start_ns;
     put_bare_flow(events, launch, false);
 }
 
 /* The launch that an event of a device came from, or NULL. */
-static const struct torch_launch *launch_of(const struct torch_profile *profile, const struct event *event)
+static const struct framework_launch *launch_of(const struct model *model, const struct event *event)
 {
     if (!event->flow_count || event->flows[0].kind != &host_to_device || !event->flows[0].ends)
         return NULL;
-    return torch_launch_of(profile, launch_flow_call(event->flows[0].id));
+    return framework_launch_of(&model->framework, launch_flow_call(event->flows[0].id));
 }
 
 struct relay {
-    const struct torch_profile *profile;
+    const struct model *model;
     struct events *events;
     int (*receive)(void *context, const struct event *event);
     void *context;
@@ -59,7 +59,7 @@ struct relay {
 static int relay_event(void *context, const struct event *event)
 {
     const struct relay *relay = context;
-    const struct torch_launch *launch = launch_of(relay->profile, event);
+    const struct framework_launch *launch = launch_of(relay->model, event);
     if (launch)
         event_flow(relay->events, &op_to_kernel, kernel_flow_id(relay->events, launch), true);
     return relay->receive(relay->context, event);
@@ -72,7 +72,7 @@ static void write_kernel(const struct series *series, size_t index, struct event
     events->event.flow_count = 0;
     if (events->cursor) {
         kernels->write(kernels, index, events);
-        const struct torch_launch *launch = launch_of(series->context, &events->event);
+        const struct framework_launch *launch = launch_of(series->context, &events->event);
         if (launch)
             put_bare_flow(events, launch, true);
         return;
@@ -93,10 +93,9 @@ static void write_kernel(const struct series *series, size_t index, struct event
 
 static void write_op(const struct series *series, size_t index, struct events *events)
 {
-    const struct torch_profile *profile = series->context;
-    const struct torch_op *op = &profile->ops.at[index];
-    event_begin(events, EVENT_SLICE, tid_of(profile, op->thread), INTERNED(op->name), "cpu_op", op->start_ns,
-                op->end_ns);
+    const struct model *model = series->context;
+    const struct framework_op *op = &model->framework.ops.at[index];
+    event_begin(events, EVENT_SLICE, tid_of(model, op->thread), INTERNED(op->name), "cpu_op", op->start_ns, op->end_ns);
     event_int(events, "Sequence number", op->sequence);
     event_uint(events, "Fwd thread id", op->forward_thread);
     event_text_if_known(events, "Input Dims", op->shapes);
@@ -104,7 +103,7 @@ static void write_op(const struct series *series, size_t index, struct events *e
     event_text_if_known(events, "Call stack", op->stack);
     event_text_if_known(events, "Module Hierarchy", op->modules);
     event_text_if_known(events, "flops", op->extra);
-    if (op->partner != NO_INDEX && profile->ops.at[op->partner].thread != op->thread)
+    if (op->partner != NO_INDEX && model->framework.ops.at[op->partner].thread != op->thread)
         event_flow(events, &forward_to_backward, (uint64_t)op->sequence, op->forward_thread != 0);
     if (op->launches && !events->cursor)
         event_flow(events, &op_to_kernel, index, false);
@@ -113,11 +112,11 @@ static void write_op(const struct series *series, size_t index, struct events *e
 
 static void write_queue_span(const struct series *series, size_t index, struct events *events)
 {
-    const struct torch_profile *profile = series->context;
+    const struct model *model = series->context;
     const queue_span_array *spans = series->item;
     const struct queue_span *span = &spans->at[index];
-    bool is_dequeue = spans == &profile->dequeues;
-    event_begin(events, EVENT_SLICE, tid_of(profile, span->thread), INTERNED(span->title),
+    bool is_dequeue = spans == &model->framework.dequeues;
+    event_begin(events, EVENT_SLICE, tid_of(model, span->thread), INTERNED(span->title),
                 is_dequeue ? "dequeue" : "enqueue", span->start_ns, span->end_ns);
     event_uint(events, "correlation_id", span->correlation);
     event_flow(events, &through_queue, span->correlation, is_dequeue);
@@ -126,22 +125,43 @@ static void write_queue_span(const struct series *series, size_t index, struct e
 
 static void write_frame(const struct series *series, size_t index, struct events *events)
 {
-    const struct torch_profile *profile = series->context;
-    const struct python_frame *frame = &profile->frames.at[index];
-    event_begin(events, EVENT_SLICE, tid_of(profile, frame->thread), INTERNED(frame->name), "python_function",
+    const struct model *model = series->context;
+    const struct python_frame *frame = &model->framework.frames.at[index];
+    event_begin(events, EVENT_SLICE, tid_of(model, frame->thread), INTERNED(frame->name), "python_function",
                 frame->start_ns, frame->end_ns);
     event_uint(events, "Python id", frame->id);
-    event_uint(events, "Python parent id", frame->parent == NO_INDEX ? 0 : profile->frames.at[frame->parent].id);
+    event_uint(events, "Python parent id", frame->parent_id);
     if (frame->module_id != NO_INDEX)
         event_uint(events, "Python module id", frame->module_id);
     event_end(events);
 }
 
-static int add_python(const struct torch_profile *profile, enum format format, struct timeline *timeline)
+/* By thread, whether it needs a lane. One that only allocated memory does not. */
+static bool *find_busy_threads(const struct model *model)
+{
+    const struct framework_layer *layer = &model->framework;
+    bool *busy = store_alloc(model->store, layer->threads.all.count + 1, sizeof *busy);
+    if (!busy)
+        return NULL;
+    array_each(op, &layer->ops)
+        busy[op->thread] = true;
+    array_each(frame, &layer->frames)
+        busy[frame->thread] = true;
+    array_each(span, &layer->enqueues)
+        busy[span->thread] = true;
+    array_each(span, &layer->dequeues)
+        busy[span->thread] = true;
+    return busy;
+}
+
+static int add_python(const struct model *model, enum format format, struct timeline *timeline)
 {
     uint32_t process = NO_INDEX;
-    array_each(thread, &profile->threads) {
-        if (!thread->has_events)
+    const bool *busy = find_busy_threads(model);
+    if (!busy)
+        return -1;
+    array_each(thread, &model->framework.threads.all) {
+        if (!busy[thread - model->framework.threads.all.at])
             continue;
         if (process == NO_INDEX)
             process = timeline_process(timeline, (struct process){thread->pid, PYTHON_SORT_INDEX, "Python", "CPU"});
@@ -149,11 +169,11 @@ static int add_python(const struct torch_profile *profile, enum format format, s
             return -1;
     }
     const struct series all[] = {
-        {process, profile->frames.count, write_frame, profile, NULL},
-        {process, profile->ops.count, write_op, profile, NULL},
-        {process, profile->enqueues.count, write_queue_span, profile, &profile->enqueues},
-        {process, profile->dequeues.count, write_queue_span, profile, &profile->dequeues},
-        {process, format == FORMAT_JSON ? profile->launches.count : 0, write_launch, profile, NULL},
+        {process, model->framework.frames.count, write_frame, model, NULL},
+        {process, model->framework.ops.count, write_op, model, NULL},
+        {process, model->framework.enqueues.count, write_queue_span, model, &model->framework.enqueues},
+        {process, model->framework.dequeues.count, write_queue_span, model, &model->framework.dequeues},
+        {process, format == FORMAT_JSON ? model->framework.launches.count : 0, write_launch, model, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         if (all[i].count && timeline_add(timeline, all[i]))
@@ -163,67 +183,66 @@ static int add_python(const struct torch_profile *profile, enum format format, s
 
 static void write_collection(const struct series *series, size_t index, struct events *events)
 {
-    const struct collection *all = series->context;
+    const struct garbage_collection *all = series->context;
     event_begin(events, EVENT_SLICE, all->pid, PHRASE("GC"), "GC", all[index].start_ns, all[index].end_ns);
     event_end(events);
 }
 
-static int add_collections(const struct torch_profile *profile, struct timeline *timeline)
+static int add_collections(const struct model *model, struct timeline *timeline)
 {
-    if (!profile->collections.count)
+    if (!model->framework.garbage_collections.count)
         return 0;
-    const struct model *model = profile->model;
-    uint32_t pid = profile->collections.at[0].pid;
+    uint32_t pid = model->framework.garbage_collections.at[0].pid;
     uint64_t number =
         (uint64_t)pid << 10 | COLLECTION_SORT_INDEX << 5 | (model->devices.count ? model->devices.at[0].id : 0);
     uint32_t process = timeline_process(timeline, (struct process){number, COLLECTION_SORT_INDEX, "Python GC", "CPU"});
     if (process == NO_INDEX || timeline_lane(timeline, process, pid, "Python GC"))
         return -1;
-    return timeline_add(timeline, (struct series){process, profile->collections.count, write_collection,
-                                                  profile->collections.at, NULL});
+    return timeline_add(timeline, (struct series){process, model->framework.garbage_collections.count, write_collection,
+                                                  model->framework.garbage_collections.at, NULL});
 }
 
 static void write_launching_call(const struct series *series, size_t index, struct events *events)
 {
-    const struct torch_profile *profile = series->context;
+    const struct model *model = series->context;
     const struct series *calls = series->item;
-    if (profile->model->calls.at[index].starts_flow)
+    if (model->calls.at[index].starts_flow)
         calls->write(calls, index, events);
 }
 
 /* Puts `write` in front of a series, which becomes its item. */
-static int wrap(const struct torch_profile *profile, struct series *series,
+static int wrap(const struct model *model, struct series *series,
                 void (*write)(const struct series *series, size_t index, struct events *events))
 {
-    struct series *inner = store_alloc(profile->model->store, 1, sizeof *inner);
+    struct series *inner = store_alloc(model->store, 1, sizeof *inner);
     if (!inner)
         return -1;
     *inner = *series;
-    *series = (struct series){inner->process, inner->count, write, profile, inner};
+    *series = (struct series){inner->process, inner->count, write, model, inner};
     return 0;
 }
 
-static int adapt_capture(const struct torch_profile *profile, enum format format, struct timeline *timeline)
+static int adapt_capture(const struct model *model, enum format format, struct timeline *timeline)
 {
     array_each(series, &timeline->series) {
         struct process *process = &timeline->processes.at[series->process];
         bool has_kernels = process->sort_index == PROCESS_HARDWARE || process->sort_index == PROCESS_COMMUNICATION;
-        if (has_kernels && profile->launches.count && wrap(profile, series, write_kernel))
+        if (has_kernels && model->framework.launches.count && wrap(model, series, write_kernel))
             return -1;
         /* At Level0 torch_npu drops CANN's calls and their process's name. Here those that start an arrow stay. */
-        if (format == FORMAT_JSON && profile->level == TORCH_LEVEL_0 && process->sort_index == PROCESS_CANN &&
-            series->count == profile->model->calls.count) {
+        if (format == FORMAT_JSON && model->framework.settings.level == FRAMEWORK_LEVEL_0 &&
+            process->sort_index == PROCESS_CANN && series->count == model->calls.count) {
             process->name = NULL;
-            if (wrap(profile, series, write_launching_call))
+            if (wrap(model, series, write_launching_call))
                 return -1;
         }
     }
     return 0;
 }
 
-int torch_timeline(const struct torch_profile *profile, enum format format, struct timeline *timeline)
+int torch_timeline(const struct model *model, enum format format, struct timeline *timeline)
 {
-    bool failed = model_timeline(profile->model, timeline) || adapt_capture(profile, format, timeline) ||
-                  add_python(profile, format, timeline) || add_collections(profile, timeline);
+    bool failed = model_timeline(model, timeline) || adapt_capture(model, format, timeline) ||
+                  add_python(model, format, timeline) || add_collections(model, timeline);
     return failed ? -1 : 0;
 }

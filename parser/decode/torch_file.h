@@ -1,14 +1,14 @@
 /* A file of FRAMEWORK/ as a stream of records. It finds them again after damage, and enters that in the ledger. */
-#ifndef PARSER_FRAMEWORKS_PYTORCH_RECORDS_H
-#define PARSER_FRAMEWORKS_PYTORCH_RECORDS_H
+#ifndef PARSER_DECODE_TORCH_FILE_H
+#define PARSER_DECODE_TORCH_FILE_H
 
-#include "parser/frameworks/pytorch/profile.h"
+#include "parser/decode/torch.h"
 
 /* Records, and the text fields that end them, start with a 16-bit tag and a 32-bit length. */
 enum { TAG_LENGTH = 2, TAG_HEADER_BYTES = 6 };
 
 struct torch_record {
-    struct torch_profile *profile;
+    const struct torch_decoder *decoder;
     void *context;
     struct account *account;
     uint64_t offset; /* in the file */
@@ -18,15 +18,15 @@ struct torch_record {
 };
 
 struct torch_format {
-    const char *name;                           /* what the file's name begins with */
+    const char *name;                           /* of the file */
     size_t least_bytes;                         /* of a record */
     bool is_bare;                               /* records have no header, and all have that size */
     int (*decode)(struct torch_record *record); /* returns -1 only without memory */
 };
 
 /* Reads FRAMEWORK/`file`. */
-int torch_read_file(struct torch_profile *profile, const char *file, const struct torch_format *format, void *context,
-                    struct error *error);
+int torch_read_file(const struct torch_decoder *decoder, const char *file, const struct torch_format *format,
+                    void *context, struct error *error);
 
 /* Each returns false if it rejects the record. */
 bool record_reject(struct torch_record *record, enum finding_kind kind, const char *field, uint64_t found,
@@ -43,6 +43,11 @@ struct field {
 };
 /* The text fields from `offset` on, by tag. Higher tags are left out. */
 bool record_fields(struct torch_record *record, size_t offset, struct field fields[FIELD_TAGS]);
+/* The field of a tag, or of the tag that earlier releases gave it. */
+static inline struct field field_or_older(const struct field fields[FIELD_TAGS], size_t tag, size_t old_tag)
+{
+    return fields[tag].bytes ? fields[tag] : fields[old_tag];
+}
 /* UNKNOWN_TEXT if it is absent. */
 string_id intern_field(struct strings *strings, struct field field);
 
@@ -53,14 +58,14 @@ struct python_event {
     bool is_return, is_sound;
 };
 
-/* python.c: Python's calls and returns, which become the profile's frames. */
+/* torch_python.c: Python's calls and returns, which become frames. */
 struct python_trace {
     struct map texts; /* key to string_id */
     ARRAY(struct python_event) events;
 };
 /* Their context is a struct python_trace. Read them in this order. */
 extern const struct torch_format python_texts, python_events, old_python_events, old_python_modules;
-int python_replay(struct torch_profile *profile, struct python_trace *trace);
+int python_replay(const struct torch_decoder *decoder, struct python_trace *trace);
 
 struct queue_mark {
     int64_t ns;
@@ -70,15 +75,15 @@ struct queue_mark {
     bool is_dequeue, is_end;
 };
 
-/* queue.c: the marks at both ends of the task queue, which become the profile's enqueues and dequeues. */
+/* torch_queue.c: the marks at both ends of the task queue, which become enqueues and dequeues. */
 struct queue_marks {
     struct account *account;
     ARRAY(struct queue_mark) all;
 };
 extern const struct torch_format queue_format;
-int queue_pair(struct torch_profile *profile, struct queue_marks *marks);
+int queue_pair(const struct torch_decoder *decoder, struct queue_marks *marks);
 
-/* memory.c */
+/* torch_memory.c */
 extern const struct torch_format memory_format;
 
 #endif

@@ -1,4 +1,4 @@
-#include "parser/frameworks/pytorch/records.h"
+#include "parser/decode/torch_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -62,7 +62,9 @@ static const uint8_t *window_fill(struct window *window, size_t bytes)
 
 static inline const uint8_t *window_peek(struct window *window, size_t bytes)
 {
-    return window->buffer.count - window->next >= bytes ? window->buffer.at + window->next : window_fill(window, bytes);
+    if (window->buffer.count - window->next < bytes)
+        return window_fill(window, bytes);
+    return window->buffer.at + window->next;
 }
 
 static void window_pass(struct window *window, size_t bytes)
@@ -76,7 +78,7 @@ static void add_finding(struct torch_record *record, struct finding finding, con
     finding.file = record->account->name;
     finding.has_offset = true;
     finding.offset = record->offset;
-    ledger_add(&record->profile->model->ledger, finding, "%s", message);
+    ledger_add(record->decoder->ledger, finding, "%s", message);
     record->account->rejected++;
     record->account->damaged = true;
 }
@@ -85,12 +87,15 @@ static void add_finding(struct torch_record *record, struct finding finding, con
 static void reject_bytes(struct torch_record *record, uint64_t end, bool at_end_of_file)
 {
     char message[96];
-    snprintf(message, sizeof message,
-             at_end_of_file ? "the file ends with %" PRIu64 " bytes that are no whole record"
-                            : "%" PRIu64 " bytes between two records are no record",
-             end - record->offset);
+    uint64_t bytes = end - record->offset;
     record->account->read++;
-    add_finding(record, (struct finding){.kind = at_end_of_file ? FINDING_CUT_RECORD : FINDING_STRAY_BYTES}, message);
+    if (at_end_of_file) {
+        snprintf(message, sizeof message, "the file ends with %" PRIu64 " bytes that are no whole record", bytes);
+        add_finding(record, (struct finding){.kind = FINDING_CUT_RECORD}, message);
+    } else {
+        snprintf(message, sizeof message, "%" PRIu64 " bytes between two records are no record", bytes);
+        add_finding(record, (struct finding){.kind = FINDING_STRAY_BYTES}, message);
+    }
 }
 
 static bool header_fits(const struct window *window, const struct torch_format *format, const uint8_t *header)
@@ -100,7 +105,10 @@ static bool header_fits(const struct window *window, const struct torch_format *
            length <= window->file_bytes - window->offset - TAG_HEADER_BYTES;
 }
 
-/* Moves to the next header, and sets the record's length. Returns 1 if there is none. */
+/*
+ * Moves to the next header, and sets the record's length. Returns 1 if there is none. Records have no magic number,
+ * so after damage a header counts only if its type is a known one too.
+ */
 static int find_header(struct window *window, const struct torch_format *format, struct torch_record *record)
 {
     for (; window->file_bytes - window->offset >= TAG_HEADER_BYTES; window_pass(window, 1)) {
@@ -126,8 +134,9 @@ static int read_all(struct window *window, const struct torch_format *format, st
     while (window->offset < window->file_bytes) {
         record->offset = window->offset;
         record->length = format->least_bytes;
-        int missing = format->is_bare ? window->file_bytes - window->offset < record->length
-                                      : find_header(window, format, record);
+        int missing = window->file_bytes - window->offset < record->length;
+        if (!format->is_bare)
+            missing = find_header(window, format, record);
         if (missing > 0) {
             reject_bytes(record, window->file_bytes, true);
             break;
@@ -145,29 +154,34 @@ static int read_all(struct window *window, const struct torch_format *format, st
     return store_failure(window->store, window->error);
 }
 
-int torch_read_file(struct torch_profile *profile, const char *file, const struct torch_format *format, void *context,
-                    struct error *error)
+int torch_read_file(const struct torch_decoder *decoder, const char *file, const struct torch_format *format,
+                    void *context, struct error *error)
 {
-    struct store *store = profile->model->store;
+    struct store *store = decoder->store;
     struct path path;
-    if (path_format(&path, error, "%s/" FRAMEWORK_FOLDER "/%s", profile->folder, file))
+    if (path_format(&path, error, "%s/" FRAMEWORK_FOLDER "/%s", decoder->folder, file))
         return -1;
     struct account *account = store_alloc(store, 1, sizeof *account);
     if (!account || !(account->name = store_printf(store, FRAMEWORK_FOLDER "/%s", file)) ||
-        array_add(store, &profile->model->ledger.accounts, account))
+        array_add(store, &decoder->ledger->accounts, account))
         return store_failure(store, error);
 
-    struct window window = {store, profile->model->capture.progress, .path = path.text, .error = error,
+    struct window window = {.store = store,
+                            .progress = decoder->progress,
+                            .path = path.text,
+                            .error = error,
                             .fd = file_open(path.text, error)};
     if (window.fd < 0)
         return -1;
     struct stat status;
-    int result = fstat(window.fd, &status) ? error_errno(error, "cannot read %s", path.text) : 0;
-    if (!result) {
+    int result;
+    if (fstat(window.fd, &status)) {
+        result = error_errno(error, "cannot read %s", path.text);
+    } else {
         account->bytes = window.file_bytes = (uint64_t)status.st_size;
         progress_begin(window.progress, format->name, window.file_bytes);
         result = read_all(&window, format,
-                          &(struct torch_record){.profile = profile, .context = context, .account = account});
+                          &(struct torch_record){.decoder = decoder, .context = context, .account = account});
     }
     array_free(store, &window.buffer);
     close(window.fd);
@@ -187,11 +201,14 @@ bool record_reject(struct torch_record *record, enum finding_kind kind, const ch
 
 bool record_time(struct torch_record *record, size_t offset, const char *field, int64_t *ns)
 {
-    const struct torch_profile *profile = record->profile;
+    const struct torch_clock *clock = &record->decoder->clock;
     uint64_t reading = load_u64(record->bytes, offset);
-    if (profile->counts_ticks ? !clock_plausible(&profile->clock, reading) : reading >= LATEST_MONOTONIC_NS)
+    if (clock->counts_ticks && clock_plausible(&clock->counter, reading))
+        *ns = clock_ns(&clock->counter, reading);
+    else if (!clock->counts_ticks && reading < LATEST_MONOTONIC_NS)
+        *ns = (int64_t)reading + clock->monotonic_ns;
+    else
         return record_reject(record, FINDING_BAD_TIME, field, reading, "a time near the capture's");
-    *ns = profile->counts_ticks ? clock_ns(&profile->clock, reading) : (int64_t)reading + profile->monotonic_ns;
     return true;
 }
 
@@ -200,24 +217,21 @@ bool record_interval(struct torch_record *record, size_t offset, int64_t *start_
     size_t end_offset = offset + sizeof(uint64_t);
     if (!record_time(record, offset, "start", start_ns) || !record_time(record, end_offset, "end", end_ns))
         return false;
-    return *end_ns >= *start_ns || record_reject(record, FINDING_BAD_TIME, "end", load_u64(record->bytes, end_offset),
-                                                 "no earlier than the start");
+    if (*end_ns < *start_ns)
+        return record_reject(record, FINDING_BAD_TIME, "end", load_u64(record->bytes, end_offset),
+                             "no earlier than the start");
+    return true;
 }
 
 bool record_thread(struct torch_record *record, size_t pid_offset, size_t tid_offset, uint32_t *thread)
 {
-    struct torch_profile *profile = record->profile;
     uint64_t pid = load_u64(record->bytes, pid_offset), tid = load_u64(record->bytes, tid_offset);
-    if (pid > UINT32_MAX || tid > UINT32_MAX)
-        return record_reject(record, FINDING_BAD_FIELD, pid > UINT32_MAX ? "pid" : "thread id",
-                             pid > UINT32_MAX ? pid : tid, "a 32-bit number");
-    *thread = map_get(&profile->thread_ids, tid);
-    if (*thread != NO_INDEX)
-        return true;
-    struct store *store = profile->model->store;
-    *thread = (uint32_t)profile->threads.count;
-    return !array_add(store, &profile->threads, (struct torch_thread){.pid = (uint32_t)pid, .tid = (uint32_t)tid}) &&
-           !map_put(store, &profile->thread_ids, tid, *thread);
+    if (pid > UINT32_MAX)
+        return record_reject(record, FINDING_BAD_FIELD, "pid", pid, "a 32-bit number");
+    if (tid > UINT32_MAX)
+        return record_reject(record, FINDING_BAD_FIELD, "thread id", tid, "a 32-bit number");
+    *thread = framework_thread_add(record->decoder->store, record->decoder->threads, (uint32_t)pid, (uint32_t)tid);
+    return *thread != NO_INDEX;
 }
 
 bool record_fields(struct torch_record *record, size_t offset, struct field fields[FIELD_TAGS])
@@ -225,13 +239,15 @@ bool record_fields(struct torch_record *record, size_t offset, struct field fiel
     memset(fields, 0, FIELD_TAGS * sizeof *fields);
     while (offset < record->length) {
         size_t left = record->length - offset;
-        uint32_t length = left < TAG_HEADER_BYTES ? 0 : load_u32(record->bytes, offset + TAG_LENGTH);
+        uint32_t length = 0;
+        if (left >= TAG_HEADER_BYTES)
+            length = load_u32(record->bytes, offset + TAG_LENGTH);
         if (left < (size_t)TAG_HEADER_BYTES + length)
             return record_reject(record, FINDING_BAD_COUNT, "text length", length, "a text that ends in its record");
         uint16_t tag = load_u16(record->bytes, offset);
         offset += TAG_HEADER_BYTES;
         if (tag < FIELD_TAGS)
-            fields[tag] = (struct field){(const char *)record->bytes + offset, length};
+            fields[tag] = (struct field){.bytes = (const char *)record->bytes + offset, .length = length};
         offset += length;
     }
     return true;

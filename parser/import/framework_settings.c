@@ -4,7 +4,8 @@
 
 #include "parser/capture/find.h"
 #include "parser/capture/side_files.h"
-#include "parser/frameworks/pytorch/profile.h"
+#include "parser/decode/torch.h"
+#include "parser/import/framework.h"
 
 #define METADATA_FILE "profiler_metadata.json"
 
@@ -35,7 +36,10 @@ static int read_info(const char *folder, struct path *path, json_t **info, struc
     *info = NULL;
     if (find_entry(folder, "profiler_info", ".json", path, error))
         return -1;
-    return path->text[0] && !(*info = json_object_read(path->text, error)) ? -1 : 0;
+    if (!path->text[0])
+        return 0;
+    *info = json_object_read(path->text, error);
+    return *info ? 0 : -1;
 }
 
 bool torch_wrote(const char *folder)
@@ -68,7 +72,7 @@ int torch_captures(const char *folder, struct listing *names, struct error *erro
         struct path path;
         char *name = names->names[i];
         if (!path_format(&path, error, "%s/%s", folder, name) &&
-            (starts_with(name, "PROF_") ? is_folder(path.text) : is_capture_folder(path.text)))
+            ((starts_with(name, "PROF_") && is_folder(path.text)) || is_capture_folder(path.text)))
             names->names[count++] = name;
         else
             free(name);
@@ -92,12 +96,15 @@ static bool names_type(const json_t *types, const char *type)
     return is_text(types, type);
 }
 
-static void read_choices(const json_t *config, struct torch_settings *settings)
+static void read_choices(const json_t *config, struct torch_info *info)
 {
+    struct framework_settings *settings = &info->settings;
     static const char *const levels[] = {"Level_none", "Level0", "Level1", "Level2"};
     for (size_t level = 0; level < COUNT_OF(levels); level++)
-        if (is_text(json_object_get(config, "_profiler_level"), levels[level]))
-            settings->level = (enum torch_level)level;
+        if (is_text(json_object_get(config, "_profiler_level"), levels[level])) {
+            settings->level = (enum framework_level)level;
+            info->states_level = true;
+        }
     settings->l2_cache = json_is_true(json_object_get(config, "_l2_cache"));
     settings->system_io = json_is_true(json_object_get(config, "_sys_io"));
     settings->interconnection = json_is_true(json_object_get(config, "_sys_interconnection"));
@@ -109,44 +116,82 @@ static void read_choices(const json_t *config, struct torch_settings *settings)
 static int64_t reading(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
-    int64_t number = json_is_integer(value) ? json_integer_value(value) : -1;
-    return number >= 0 && number < LATEST_NS ? number : -1;
+    if (!json_is_integer(value) || json_integer_value(value) < 0 || json_integer_value(value) >= LATEST_NS)
+        return -1;
+    return json_integer_value(value);
 }
 
-static void read_clock(const json_t *info, struct torch_settings *settings)
+static void read_clock(const json_t *root, struct torch_info *info)
 {
-    const json_t *start = json_object_get(info, "start_info"), *end = json_object_get(info, "end_info");
-    settings->counts_ticks = json_is_true(json_object_get(start, "syscnt_enable"));
+    const json_t *start = json_object_get(root, "start_info"), *end = json_object_get(root, "end_info");
+    info->counts_ticks = json_is_true(json_object_get(start, "syscnt_enable"));
     double hz = json_number_value(json_object_get(start, "freq")) * HZ_PER_MHZ;
     int64_t tick = reading(start, "start_cnt"), start_ns = reading(start, "start_monotonic");
     if (hz >= SLOWEST_CLOCK_HZ && hz <= FASTEST_CLOCK_HZ && tick >= 0 && start_ns >= 0 && start_ns < LATEST_NS / 4)
-        settings->counter = (struct clock){(uint64_t)llround(hz), (uint64_t)tick, start_ns};
+        info->counter = (struct clock){.hz = (uint64_t)llround(hz), .tick = (uint64_t)tick, .ns = start_ns};
     int64_t wall_ns = reading(end, "collectionTimeEnd"), end_ns = reading(end, "MonotonicTimeEnd");
     if (end_ns >= 0 && wall_ns >= end_ns)
-        settings->monotonic_ns = wall_ns - end_ns;
+        info->monotonic_ns = wall_ns - end_ns;
 }
 
-int torch_read_settings(const char *folder, struct torch_settings *settings, struct text *notes, struct error *error)
+/* The rank is a text where torch_npu took it from the environment, and a number where torch.distributed gave it. */
+static void read_rank(const json_t *root, struct framework_settings *settings)
 {
-    *settings = (struct torch_settings){.level = TORCH_LEVEL_UNSTATED, .rank = -1, .monotonic_ns = NO_TIME};
-    struct path path;
-    json_t *info;
-    if (read_info(folder, &path, &info, error))
-        return -1;
-    settings->found = info;
-    read_choices(json_object_get(json_object_get(info, "config"), "experimental_config"), settings);
-    read_clock(info, settings);
-    const char *rank_text = json_string_value(json_object_get(info, "rank_id"));
+    const char *text = json_string_value(json_object_get(root, "rank_id"));
     uint64_t rank;
-    settings->rank =
-        rank_text && parse_u64(rank_text, &rank) && rank < LATEST_NS ? (int64_t)rank : reading(info, "rank_id");
-    json_decref(info);
+    if (text && parse_u64(text, &rank) && rank < LATEST_NS)
+        settings->rank = (int64_t)rank;
+    else
+        settings->rank = reading(root, "rank_id");
+    settings->has_rank = settings->rank >= 0;
+}
 
+int torch_read_info(const char *folder, struct torch_info *info, struct error *error)
+{
+    struct path path;
+    json_t *root;
+    if (read_info(folder, &path, &root, error))
+        return -1;
+    *info = (struct torch_info){.found = root, .monotonic_ns = NO_TIME};
+    read_choices(json_object_get(json_object_get(root, "config"), "experimental_config"), info);
+    read_clock(root, info);
+    read_rank(root, &info->settings);
+    json_decref(root);
+    return 0;
+}
+
+static int add_metadatum(struct model *model, const char *key, const json_t *value)
+{
+    char *json = json_dumps(value, JSON_ENCODE_ANY);
+    if (!json)
+        return -1;
+    struct framework_metadatum metadatum = {
+        .key = store_printf(model->store, "%s", key),
+        .json = store_printf(model->store, "%s", json),
+    };
+    free(json);
+    if (!metadatum.key || !metadatum.json)
+        return -1;
+    return array_add(model->store, &model->framework.settings.metadata, metadatum);
+}
+
+int torch_read_metadata(struct model *model, const char *folder, struct text *notes, struct error *error)
+{
+    struct path path;
     if (path_format(&path, error, "%s/" METADATA_FILE, folder))
         return -1;
+    if (!is_file(path.text))
+        return 0;
     /* Users put their own values there, and Python writes some that are not JSON, such as NaN. */
     struct error cause;
-    if (is_file(path.text) && !(settings->metadata = json_object_read(path.text, &cause)))
+    json_t *root = json_object_read(path.text, &cause), *value;
+    if (!root)
         text_printf(notes, "%s; META_DATA goes without it\n", cause.text);
-    return 0;
+    const char *key;
+    int result = 0;
+    json_object_foreach(root, key, value)
+        if (add_metadatum(model, key, value))
+            result = error_no_memory(error);
+    json_decref(root);
+    return result;
 }
