@@ -1,4 +1,5 @@
 /* Ties the model's kernels to the framework's operators and steps that caused them. */
+#include "common/search.h"
 #include "common/sort.h"
 #include "parser/model/framework_stages.h"
 
@@ -17,17 +18,10 @@ uint32_t framework_op_of(const struct model *model, const struct operator_run *r
 
 uint32_t framework_step_at(const struct framework_layer *layer, int64_t ns)
 {
-    size_t low = 0, high = layer->steps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (layer->steps.at[middle].to_ns <= ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == layer->steps.count || ns < layer->steps.at[low].from_ns)
+    size_t over = COUNT_LEADING(step, &layer->steps, step->to_ns <= ns);
+    if (over == layer->steps.count || ns < layer->steps.at[over].from_ns)
         return NO_INDEX;
-    return (uint32_t)low;
+    return (uint32_t)over;
 }
 
 uint32_t framework_step_of(const struct model *model, const struct operator_run *run)
@@ -41,17 +35,10 @@ uint32_t framework_step_of(const struct model *model, const struct operator_run 
 /* By time and not by the tree, since backward operators run on threads of their own. */
 static uint32_t step_on_host(const struct framework_layer *layer, int64_t ns)
 {
-    size_t low = 0, high = layer->steps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (layer->steps.at[middle].start_ns <= ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || ns > layer->steps.at[low - 1].end_ns)
+    size_t begun = COUNT_LEADING(step, &layer->steps, step->start_ns <= ns);
+    if (!begun || ns > layer->steps.at[begun - 1].end_ns)
         return NO_INDEX;
-    return (uint32_t)low - 1;
+    return (uint32_t)begun - 1;
 }
 
 /* The profiler wraps each step in an op of its own. One inside another is no second step. */

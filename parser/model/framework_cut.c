@@ -2,6 +2,7 @@
  * Cuts the framework's layer after the model's tasks and calls were cut. The ties of the whole run are renumbered
  * and not found again: within a cut, one replay of a graph would look like a launch.
  */
+#include "common/search.h"
 #include "parser/model/framework_stages.h"
 #include "parser/model/load.h"
 
@@ -24,15 +25,8 @@ static void move_link(uint32_t *index, const uint32_t *moved)
 
 bool framework_cut_meets(const struct framework_cut *cut, int64_t start_ns, int64_t end_ns)
 {
-    size_t low = 0, high = cut->time_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (cut->times[middle].end_ns <= start_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < cut->time_count && cut->times[low].start_ns <= end_ns;
+    size_t over = FIRST_FAILING(i, 0, cut->time_count, cut->times[i].end_ns <= start_ns);
+    return over < cut->time_count && cut->times[over].start_ns <= end_ns;
 }
 
 static bool holds(const struct framework_cut *cut, int64_t ns)

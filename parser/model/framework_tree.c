@@ -1,4 +1,5 @@
 /* How operators nest on each thread, which one caused what, and which backward operator answers a forward one. */
+#include "common/search.h"
 #include "common/sort.h"
 #include "parser/model/framework_stages.h"
 
@@ -13,15 +14,8 @@ static uint32_t last_started(struct starts *starts, int64_t ns)
         low = starts->hint;
     if (low + NEARBY_STARTS < high && at[low + NEARBY_STARTS].ns > ns)
         high = low + NEARBY_STARTS;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (at[middle].ns <= ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    starts->hint = low;
-    return low ? at[low - 1].index : NO_INDEX;
+    starts->hint = FIRST_FAILING(i, low, high, at[i].ns <= ns);
+    return starts->hint ? at[starts->hint - 1].index : NO_INDEX;
 }
 
 static uint32_t first_lasting_until(const struct framework_layer *layer, uint32_t op, int64_t ns)
