@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "parser/export/events.h"
 
@@ -175,5 +176,134 @@ int timeline_write_json(struct outputs *outputs, const char *file_name, const st
     int result = outputs_write(outputs, file_name, &(struct document){"[", "]", 1, parts, 1 + count});
     store_free(outputs->store, parts);
     store_free(outputs->store, contexts);
+    return result;
+}
+
+struct dialect_part {
+    const struct series *series;
+    const struct json_dialect *dialect;
+    const struct string *texts;
+};
+
+/* Receives a series' events, and formats them through `json`. */
+struct dialect_writer {
+    const struct json_dialect *dialect;
+    struct events json;
+};
+
+/* Here and below, each member ends in a comma. */
+static void put_text_member(struct events *json, const char *key, struct phrase text)
+{
+    event_argument(json, (struct event_argument){.key = key, .kind = ARGUMENT_TEXT, .text = text});
+}
+
+static void put_arguments(struct events *json, const struct event *event, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        event_argument(json, event->arguments[i]);
+}
+
+static char *put_times(char *c, const struct event *event, const struct json_dialect *dialect)
+{
+    static const char phases[] = {
+        [EVENT_SLICE] = 'X', [EVENT_OPEN_SLICE] = 'B', [EVENT_INSTANT] = 'i', [EVENT_COUNTER] = 'C'};
+    c = put_thousandths(put_literal(c, "\"ts\":"), event->start_ns - dialect->origin_ns, dialect->decimals);
+    if (event->kind == EVENT_SLICE)
+        c = put_thousandths(put_literal(c, ",\"dur\":"), event->end_ns - event->start_ns, dialect->decimals);
+    c = put_literal(c, ",\"ph\":\"");
+    *c++ = phases[event->kind];
+    return put_literal(c, "\",");
+}
+
+static int put_in_dialect(void *context, const struct event *event)
+{
+    struct dialect_writer *writer = context;
+    const struct json_dialect *dialect = writer->dialect;
+    struct events *json = &writer->json;
+    size_t lane_arguments = MIN(dialect->lane_arguments, event->argument_count);
+    if (!events_room(json, 0))
+        return -1;
+    json->cursor = put_literal(json->cursor, ",{");
+    put_text_member(json, "name", event->name);
+    if (event->category)
+        put_text_member(json, "cat", PHRASE(event->category));
+    if (dialect->lane_before_times)
+        put_arguments(json, event, 0, lane_arguments);
+    json->cursor = put_times(json->cursor, event, dialect);
+    if (!dialect->lane_before_times)
+        put_arguments(json, event, 0, lane_arguments);
+    if (event->argument_count > lane_arguments) {
+        json->cursor = put_literal(json->cursor, "\"args\":{");
+        put_arguments(json, event, lane_arguments, event->argument_count);
+        json->cursor = put_literal(json->cursor - 1, "},");
+    }
+    json->cursor[-1] = '}';
+    return json->failed;
+}
+
+static bool format_in_dialect(const struct part *part, size_t first, size_t end, struct buffer *buffer)
+{
+    const struct dialect_part *source = part->context;
+    if (!buffer_room(buffer, 2 * EVENT_BYTES))
+        return false;
+    struct dialect_writer writer = {
+        .dialect = source->dialect,
+        .json = {.cursor = buffer->cursor, .buffer = buffer, .texts = source->texts},
+    };
+    struct events events = {.receive = put_in_dialect, .context = &writer};
+    for (size_t i = first; i < end; i++)
+        source->series->write(source->series, i, &events);
+    buffer->cursor = writer.json.cursor;
+    return !events.failed;
+}
+
+/* Shortens the part to the items that fit in so many bytes. False without memory. */
+static bool cut_to_fit(struct part *part, uint64_t room)
+{
+    struct buffer buffer = {0};
+    bool has_memory = true;
+    for (size_t i = 0; i < part->count && has_memory; i++) {
+        buffer.cursor = buffer.start;
+        has_memory = part->format(part, i, i + 1, &buffer);
+        size_t bytes = (size_t)(buffer.cursor - buffer.start);
+        if (bytes > room)
+            part->count = i;
+        room -= MIN(bytes, room);
+    }
+    buffer_free(&buffer);
+    return has_memory;
+}
+
+/* The array's opening and the metadata, to free. NULL without memory. */
+static char *dialect_head(const struct json_dialect *dialect)
+{
+    if (!dialect->metadata)
+        return strdup("[");
+    char *head = json_dumps(dialect->metadata, JSON_COMPACT);
+    if (head)
+        head[strlen(head) - strlen("]")] = '\0';
+    return head;
+}
+
+int series_write_json(struct outputs *outputs, const char *file_name, struct series *series,
+                      const struct json_dialect *dialect)
+{
+    struct dialect_part source = {.series = series, .dialect = dialect};
+    if (dialect->strings == outputs->strings)
+        source.texts = outputs_escaped(outputs, ESCAPE_JSON);
+    else
+        source.texts = escape_all(dialect->strings, ESCAPE_JSON);
+    char *head = dialect_head(dialect);
+    struct part part = {.count = series->count, .format = format_in_dialect, .context = &source};
+    struct document document = {
+        .head = head, .tail = "]", .drop_bytes = !dialect->metadata, .parts = &part, .part_count = 1};
+    bool has_memory = head && source.texts;
+    if (has_memory && dialect->limit_bytes) {
+        uint64_t room = dialect->limit_bytes - strlen(document.head) - strlen(document.tail);
+        has_memory = dialect->most_bytes <= room || cut_to_fit(&part, room);
+    }
+    series->count = part.count;
+    int result = has_memory ? outputs_write(outputs, file_name, &document) : error_no_memory(outputs->error);
+    free(head);
     return result;
 }

@@ -5,6 +5,8 @@
 #ifndef PARSER_EXPORT_TIMELINE_H
 #define PARSER_EXPORT_TIMELINE_H
 
+#include <jansson.h>
+
 #include "parser/table/outputs.h"
 
 struct process {
@@ -51,6 +53,25 @@ int timeline_keep(struct timeline *timeline,
 
 /* Chrome's trace event format, as the vendor writes it. */
 int timeline_write_json(struct outputs *outputs, const char *file_name, const struct timeline *timeline);
+
+/*
+ * The same format as other tools write it. Times are numbers, and each event names its own lane: its first arguments
+ * are "pid", "tid" and whatever else stands beside its name, and only the rest go under "args".
+ */
+struct json_dialect {
+    const struct strings *strings;
+    int64_t origin_ns; /* is time 0 */
+    enum decimals decimals;
+    size_t lane_arguments;
+    bool lane_before_times;
+    const json_t *metadata; /* an array of events that lead the file; may be NULL */
+    uint64_t limit_bytes;   /* 0 is none */
+    uint64_t most_bytes;    /* that the series can take; below the limit, it need not be measured */
+};
+
+/* Writes a file of one series, whose count it lowers to the items that fit the dialect's limit. */
+int series_write_json(struct outputs *outputs, const char *file_name, struct series *series,
+                      const struct json_dialect *dialect);
 
 /* An interned string, or any other text if `text` is set. */
 struct phrase {

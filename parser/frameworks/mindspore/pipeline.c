@@ -1,5 +1,6 @@
 #include "parser/frameworks/mindspore/pipeline.h"
 
+#include "common/search.h"
 #include "common/sort.h"
 #include "parser/capture/side_files.h"
 
@@ -47,7 +48,9 @@ static int read_op(json_t *item, struct pipeline_op *op, struct error *error)
     if (op->children && !json_is_null(op->children) && !holds_counts(op->children))
         return error_set(error, "children is not a list of ids");
     json_t *queue = json_object_get(json_object_get(item, "metrics"), "output_queue");
-    return json_object_size(queue) ? read_queue(queue, op, error) : 0;
+    if (!json_object_size(queue))
+        return 0;
+    return read_queue(queue, op, error);
 }
 
 static int read_ops(struct pipeline *pipeline, struct store *store, struct error *error)
@@ -79,16 +82,15 @@ int pipeline_read(struct pipeline *pipeline, struct store *store, const char *pa
     *pipeline = (struct pipeline){.root = json_object_read(path, error)};
     if (!pipeline->root)
         return -1;
-    return read_ops(pipeline, store, error) ? error_wrap(error, "%s", path) : 0;
-}
-
-static int by_id(const void *id, const void *op)
-{
-    json_int_t a = *(const json_int_t *)id, b = ((const struct pipeline_op *)op)->id;
-    return (a > b) - (a < b);
+    if (read_ops(pipeline, store, error))
+        return error_wrap(error, "%s", path);
+    return 0;
 }
 
 const struct pipeline_op *pipeline_find(const struct pipeline *pipeline, json_int_t id)
 {
-    return bsearch(&id, pipeline->ops.at, pipeline->ops.count, sizeof *pipeline->ops.at, by_id);
+    size_t index = COUNT_LEADING(op, &pipeline->ops, op->id < id);
+    if (index == pipeline->ops.count || pipeline->ops.at[index].id != id)
+        return NULL;
+    return &pipeline->ops.at[index];
 }

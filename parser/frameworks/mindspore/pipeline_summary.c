@@ -25,6 +25,12 @@ static json_t *number_json(double value, unsigned places)
     return isnan(value) ? json_integer(ABSENT) : rounded_json(value, places);
 }
 
+/* NAN unless there is something to divide by. */
+static double ratio(double sum, double count)
+{
+    return count > 0 ? sum / count : NAN;
+}
+
 static double mean_of(const json_t *samples)
 {
     size_t i;
@@ -33,7 +39,7 @@ static double mean_of(const json_t *samples)
     json_array_foreach(samples, i, sample) {
         sum += json_number_value(sample);
     }
-    return json_array_size(samples) ? sum / (double)json_array_size(samples) : NAN;
+    return ratio(sum, (double)json_array_size(samples));
 }
 
 static double cpu_percent(const json_t *usage, json_int_t id)
@@ -72,7 +78,10 @@ static int add(json_t *summary, const char *key, json_t *value)
 
 static int add_op(json_t *summary, const struct pipeline *pipeline, const struct pipeline_op *op, const json_t *usage)
 {
-    int length = (int)(strlen(op->type) - (ends_with(op->type, "Op") ? strlen("Op") : 0));
+    /* MindSpore shows a BatchOp as Batch. */
+    int length = (int)strlen(op->type);
+    if (ends_with(op->type, "Op"))
+        length -= (int)strlen("Op");
     double cpu = cpu_percent(usage, op->id);
     int failed =
         add(summary, "pipeline_ops", json_sprintf("%.*s(id=%" JSON_INTEGER_FORMAT ")", length, op->type, op->id));
@@ -86,8 +95,8 @@ static int add_op(json_t *summary, const struct pipeline *pipeline, const struct
     failed |= add(summary, "children_ids", json_is_array(op->children) ? json_incref(op->children) : json_array());
     failed |= add(summary, "parent_id", json_integer(parent_of(pipeline, op->id)));
     failed |= add(summary, "avg_cpu_pct", number_json(cpu, SHARE_DECIMALS));
-    return failed | add(summary, "avg_cpu_pct_per_worker",
-                        number_json(op->workers > 0 ? cpu / (double)op->workers : NAN, SHARE_DECIMALS));
+    return failed |
+           add(summary, "avg_cpu_pct_per_worker", number_json(ratio(cpu, (double)op->workers), SHARE_DECIMALS));
 }
 
 static void add_time(struct batches *batches, size_t which, uint64_t ms)
@@ -101,11 +110,15 @@ static bool read_batch_line(const char **cursor, struct batches *batches)
 {
     uint64_t fields[LINE_FIELDS] = {0};
     size_t count = 0;
-    while (*cursor += strspn(*cursor, " \t"), count < LINE_FIELDS && scan_u64(cursor, &fields[count]))
-        count++;
+    *cursor += strspn(*cursor, " \t");
+    for (; count < LINE_FIELDS && scan_u64(cursor, &fields[count]); count++)
+        *cursor += strspn(*cursor, " \t");
     if (!strchr("\r\n", **cursor))
         return false;
-    *cursor += starts_with(*cursor, "\r\n") ? 2 : **cursor != 0;
+    if (starts_with(*cursor, "\r\n"))
+        *cursor += 2;
+    else if (**cursor)
+        *cursor += 1;
     if (!count)
         return true;
     if (count < LINE_MS || fields[LINE_TYPE] > TYPE_QUEUE ||
@@ -145,11 +158,24 @@ static json_t *summarise(const struct pipeline *pipeline, const json_t *usage, c
     array_each(op, &pipeline->ops)
         failed |= add_op(summary, pipeline, op, usage);
     for (size_t i = 0; i < TIMES; i++)
-        failed |= add(summary, time_keys[i],
-                      number_json(batches->count[i] ? batches->sum_ms[i] / batches->count[i] : NAN, TIME_DECIMALS));
-    if (failed)
-        json_decref(summary);
-    return failed ? NULL : summary;
+        failed |= add(summary, time_keys[i], number_json(ratio(batches->sum_ms[i], batches->count[i]), TIME_DECIMALS));
+    if (!failed)
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+/* The text may be NULL for lack of memory. */
+static void add_cell(struct text *csv, const char *text)
+{
+    text_add(csv, ",");
+    if (!text) {
+        csv->failed = true;
+        return;
+    }
+    char *room = text_reserve(csv, ESCAPED_BYTES(strlen(text)));
+    if (room)
+        csv->length += (size_t)(put_escaped(room, text, strlen(text), ESCAPE_CSV) - room);
 }
 
 /* A row a key; rows differ in length, so this is no `struct table`. */
@@ -161,13 +187,12 @@ static void summary_csv(json_t *summary, struct text *csv)
     json_object_foreach(summary, key, values) {
         text_add(csv, key);
         json_array_foreach(values, i, value) {
-            char *dumped = json_is_string(value) ? NULL : json_text(json_incref(value));
-            const char *cell = dumped ?: json_string_value(value);
-            text_add(csv, ",");
-            char *room = cell ? text_reserve(csv, ESCAPED_BYTES(strlen(cell))) : NULL;
-            csv->failed |= !room;
-            if (room)
-                csv->length += (size_t)(put_escaped(room, cell, strlen(cell), ESCAPE_CSV) - room);
+            if (json_is_string(value)) {
+                add_cell(csv, json_string_value(value));
+                continue;
+            }
+            char *dumped = json_text(json_incref(value));
+            add_cell(csv, dumped);
             free(dumped);
         }
         text_add(csv, "\n");
@@ -189,9 +214,10 @@ int write_pipeline_summary(struct rank *rank, const struct pipeline *pipeline)
     json_t *summary = summarise(pipeline, usage, &batches);
     struct text csv = {0};
     summary_csv(summary, &csv);
-    int result = results_json(results, rank_file("minddata_pipeline_summary_#.json", rank->id), summary) ||
-                 results_text(results, rank_file("minddata_pipeline_summary_#.csv", rank->id), &csv);
+    int result = results_json(results, rank_file("minddata_pipeline_summary_#.json", rank->id), summary);
+    if (!result)
+        result = results_text(results, rank_file("minddata_pipeline_summary_#.csv", rank->id), &csv);
     text_free(&csv);
     json_decref(usage);
-    return result ? -1 : 0;
+    return result;
 }

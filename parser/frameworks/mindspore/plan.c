@@ -34,6 +34,7 @@ static json_t *name_json(const char *name)
     return string_json(name, strlen(name));
 }
 
+/* A tensor lives from its first node to its last, unless the plan pins it to an end of the graph, or to both. */
 static int find_life(const PlannedGraph *plan, const PlannedTensor *tensor, struct life *life, struct error *error)
 {
     bool whole = strcmp(tensor->lifetime, "LifeLongGraphAll") == 0;
@@ -41,8 +42,12 @@ static int find_life(const PlannedGraph *plan, const PlannedTensor *tensor, stru
     bool to_end = whole || strcmp(tensor->lifetime, "LifeLongGraphEnd") == 0;
     if (!from_start && !to_end && strcmp(tensor->lifetime, "LifeLongNone") != 0)
         return error_set(error, "tensor %" PRIu64 " has the unknown life_long \"%s\"", tensor->id, tensor->lifetime);
-    life->shown_first = from_start ? 0 : tensor->first_node;
-    life->shown_last = to_end ? plan->n_nodes : tensor->last_node;
+    life->shown_first = tensor->first_node;
+    life->shown_last = tensor->last_node;
+    if (from_start)
+        life->shown_first = 0;
+    if (to_end)
+        life->shown_last = plan->n_nodes;
     if (life->shown_first > plan->n_nodes || (!to_end && life->shown_last >= plan->n_nodes))
         return error_set(error, "tensor %" PRIu64 " lives on nodes %" PRIu64 " to %" PRIu64 ", and there are %zu",
                          tensor->id, life->shown_first, life->shown_last, plan->n_nodes);
@@ -81,7 +86,9 @@ static int find_usage(struct graph *graph, struct error *error)
 /* A node allocates its outputs and then its workspaces. */
 static uint64_t allocated_tensor(const PlannedNode *node, size_t i)
 {
-    return i < node->n_outputs ? node->outputs[i] : node->workspaces[i - node->n_outputs];
+    if (i < node->n_outputs)
+        return node->outputs[i];
+    return node->workspaces[i - node->n_outputs];
 }
 
 static int find_sources(struct graph *graph, struct error *error)
@@ -116,7 +123,9 @@ static json_t *node_json(struct graph *graph, size_t position)
     const PlannedNode *node = graph->plan->nodes[position];
     const struct op *op = node_op(graph, node);
     json_int_t allocations = 0;
-    double bytes = 0, before = position ? graph->usage[position - 1] : (double)graph->plan->static_bytes;
+    double bytes = 0, before = (double)graph->plan->static_bytes;
+    if (position)
+        before = graph->usage[position - 1];
     for (size_t i = 0; i < node->n_outputs + node->n_workspaces; i++) {
         uint32_t index = map_get(&graph->index_of_tensor, allocated_tensor(node, i));
         if (graph->lives[index].counted_for != node) {
@@ -142,14 +151,15 @@ static json_t *tensor_json(const struct graph *graph, size_t index)
     const PlannedTensor *tensor = graph->plan->tensors[index];
     const struct life *life = &graph->lives[index];
     const char *name = store_printf(graph->rank->store, "%s:%zu", life->source->name, life->output);
+    if (!name)
+        return NULL;
     json_t *outputs = tensors_json(graph->rank, &node_op(graph, life->source)->tensors[OUTPUTS]);
     const json_t *output = json_array_get(outputs, life->output);
-    json_t *result =
-        json_pack("{so sI so ss ss ss ss ss sI sI}", "tensor_name", name ? name_json(name) : NULL, "tensor_id",
-                  (json_int_t)tensor->id, "size", gib((double)tensor->bytes), "type", "output", "shape",
-                  field_or_empty(output, "shape"), "format", field_or_empty(output, "format"), "data_type",
-                  field_or_empty(output, "data_type"), "life_long", tensor->lifetime, "life_start",
-                  (json_int_t)life->shown_first, "life_end", (json_int_t)life->shown_last);
+    json_t *result = json_pack("{so sI so ss ss ss ss ss sI sI}", "tensor_name", name_json(name), "tensor_id",
+                               (json_int_t)tensor->id, "size", gib((double)tensor->bytes), "type", "output", "shape",
+                               field_or_empty(output, "shape"), "format", field_or_empty(output, "format"), "data_type",
+                               field_or_empty(output, "data_type"), "life_long", tensor->lifetime, "life_start",
+                               (json_int_t)life->shown_first, "life_end", (json_int_t)life->shown_last);
     json_decref(outputs);
     return result;
 }
@@ -168,6 +178,7 @@ static json_t *graph_json(struct graph *graph)
     const PlannedGraph *plan = graph->plan;
     json_t *nodes = json_array(), *lines = json_array(), *live = json_array();
     int failed = 0;
+    /* MindSpore thins a large graph to about this many nodes, which is what its viewer can draw. */
     for (size_t i = 0; i < plan->n_nodes; i += MAX(1, plan->n_nodes / SAMPLED_NODES))
         failed |=
             json_array_append_new(nodes, node_json(graph, i)) | json_array_append_new(lines, gib(graph->usage[i]));
@@ -209,7 +220,9 @@ static int add_graph(struct graph *graph, json_t *details, struct error *error)
         return error_set(error, "it is listed twice");
     if (find_usage(graph, error) || find_sources(graph, error))
         return -1;
-    return json_object_set_new(details, key, graph_json(graph)) ? error_no_memory(error) : 0;
+    if (json_object_set_new(details, key, graph_json(graph)))
+        return error_no_memory(error);
+    return 0;
 }
 
 static int describe(const struct rank *rank, const MemoryPlan *plan, json_t **summary, json_t *details,
@@ -235,26 +248,32 @@ static int describe(const struct rank *rank, const MemoryPlan *plan, json_t **su
     keep_training_graphs(details);
     *summary = json_pack("{so sI sI so so}", "capacity", gib((double)plan->capacity_bytes), "allocations", tensors,
                          "deallocations", tensors, "peak_mem", gib(peak), "static_mem", gib(static_bytes));
-    return *summary ? 0 : error_no_memory(error);
+    if (!*summary)
+        return error_no_memory(error);
+    return 0;
 }
 
 int plan_read(const struct rank *rank, const char *path, json_t **summary, json_t **details, struct error *error)
 {
     struct text bytes = {0};
     *summary = *details = NULL;
-    int result = file_read(path, LARGEST_PLAN_BYTES, &bytes, error);
-    MemoryPlan *plan = result ? NULL : memory_plan__unpack(NULL, bytes.length, (const uint8_t *)text_string(&bytes));
+    if (file_read(path, LARGEST_PLAN_BYTES, &bytes, error)) {
+        text_free(&bytes);
+        return -1;
+    }
+    MemoryPlan *plan = memory_plan__unpack(NULL, bytes.length, (const uint8_t *)text_string(&bytes));
     text_free(&bytes);
     if (!plan)
-        return result ?: error_set(error, "%s: cut short, or not a MemoryProto message", path);
+        return error_set(error, "%s: cut short, or not a MemoryProto message", path);
+    int result = 0;
     if (plan->n_graphs) {
         *details = json_object();
-        result = describe(rank, plan, summary, *details, error) ? error_wrap(error, "%s", path) : 0;
+        result = describe(rank, plan, summary, *details, error);
     }
     memory_plan__free_unpacked(plan, NULL);
-    if (result) {
-        json_decref(*details);
-        *details = NULL;
-    }
-    return result;
+    if (!result)
+        return 0;
+    json_decref(*details);
+    *details = NULL;
+    return error_wrap(error, "%s", path);
 }

@@ -1,4 +1,7 @@
-/* The capture's collectives by step: communication.json, communication_matrix.json and their tables in analysis.db. */
+/*
+ * The capture's collectives by step: communication.json, communication_matrix.json and their tables in analysis.db.
+ * The JSON is formatted by hand: it has an entry for every collective, and decimals that jansson would print otherwise.
+ */
 #include "parser/export/communication.h"
 
 #include <inttypes.h>
@@ -7,6 +10,7 @@
 
 #include "common/sort.h"
 #include "parser/frameworks/pytorch/views.h"
+#include "parser/model/collective_rules.h"
 
 enum { POINT_TO_POINT, COLLECTIVE, CLASSES };
 static const char *const class_names[CLASSES] = {"p2p", "collective"};
@@ -52,7 +56,9 @@ static void add_escaped(struct text *json, const char *bytes, size_t length)
 /* Begins a member of an object, up to the end of the first part of its key. */
 static void begin_member(struct text *json, const char *key, size_t length)
 {
-    text_add(json, json->length && json->bytes[json->length - 1] != '{' ? ", \"" : "\"");
+    if (json->length && json->bytes[json->length - 1] != '{')
+        text_add(json, ", ");
+    text_add(json, "\"");
     add_escaped(json, key, length);
 }
 
@@ -63,10 +69,7 @@ static bool starts_in_any_case(const char *text, const char *prefix)
 
 static unsigned class_of(const char *name)
 {
-    return starts_in_any_case(name, "hcom_send") || starts_in_any_case(name, "hcom_receive") ||
-                   starts_in_any_case(name, "hcom_batchsendrecv")
-               ? POINT_TO_POINT
-               : COLLECTIVE;
+    return is_point_to_point(name) ? POINT_TO_POINT : COLLECTIVE;
 }
 
 /* The first of torch_npu's words in the name, so that a reduce-scatter is a reduce there as well as here. */
@@ -82,8 +85,10 @@ static void find_kind(const char *name, struct link_use *use)
                 return;
             }
     const char *end = strstr(name, "__");
+    if (!end)
+        end = name + strlen(name);
     use->kind = name;
-    use->kind_length = (uint32_t)(end ? (size_t)(end - name) : strlen(name));
+    use->kind_length = (uint32_t)(end - name);
 }
 
 static int add_collective(void *context, const struct traffic *traffic)
@@ -91,8 +96,12 @@ static int add_collective(void *context, const struct traffic *traffic)
     struct grouping *grouping = context;
     const struct model *model = grouping->model;
     const struct collective *collective = traffic->collective;
-    struct operator_run run = {collective->start_ns, collective->end_ns, NULL, collective};
-    uint32_t step = grouping->step_count == 1 ? 0 : framework_step_of(model, &run);
+    struct operator_run run = {
+        .start_ns = collective->start_ns, .end_ns = collective->end_ns, .collective = collective};
+    /* With one step, torch_npu counts every collective for it. */
+    uint32_t step = 0;
+    if (grouping->step_count > 1)
+        step = framework_step_of(model, &run);
     if (step == NO_INDEX) {
         grouping->outside_steps++;
         return 0;
@@ -127,24 +136,32 @@ static int add_collective(void *context, const struct traffic *traffic)
 /* Uses that are equal in this have one set of keys in the matrix. */
 static int compare_kinds(const struct link_use *a, const struct link_use *b)
 {
-    int order = COMPARE(a->bucket, b->bucket);
-    order = order ? order : COMPARE(a->kind_length, b->kind_length);
-    order = order ? order : memcmp(a->kind, b->kind, a->kind_length);
-    return order ? order : COMPARE(a->group_hash, b->group_hash);
+    if (a->bucket != b->bucket)
+        return COMPARE(a->bucket, b->bucket);
+    if (a->kind_length != b->kind_length)
+        return COMPARE(a->kind_length, b->kind_length);
+    int order = memcmp(a->kind, b->kind, a->kind_length);
+    if (order)
+        return order;
+    return COMPARE(a->group_hash, b->group_hash);
 }
 
 static int compare_links(const struct link_use *a, const struct link_use *b)
 {
     int order = compare_kinds(a, b);
-    order = order ? order : COMPARE(a->link.source, b->link.source);
-    return order ? order : COMPARE(a->link.destination, b->link.destination);
+    if (order)
+        return order;
+    if (a->link.source != b->link.source)
+        return COMPARE(a->link.source, b->link.source);
+    return COMPARE(a->link.destination, b->link.destination);
 }
 
 static bool goes_before(const struct link_use *a, const struct link_use *b)
 {
     int order = compare_links(a, b);
-    return order ? order < 0
-                 : volume_gigabytes_per_second(&a->link.volume) > volume_gigabytes_per_second(&b->link.volume);
+    if (order)
+        return order < 0;
+    return volume_gigabytes_per_second(&a->link.volume) > volume_gigabytes_per_second(&b->link.volume);
 }
 
 DEFINE_SORT(sort_uses, struct link_use, goes_before(a, b))
@@ -158,13 +175,16 @@ static size_t count_equal(const struct link_use *first, const struct link_use *e
     return count;
 }
 
+/* The matrix does not list every collective: for each link it has the fastest, the median, the slowest three and a sum.
+ */
 enum pick { TOP_1, MIDDLE, BOTTOM_1, TOTAL, BOTTOM_2, BOTTOM_3, PICKS };
 static const char *const pick_names[PICKS] = {"top1", "middle", "bottom1", "total", "bottom2", "bottom3"};
 
 /* Of one link's uses, fastest first. False if there are too few. A total has no name. */
 static bool pick_use(const struct link_use *uses, size_t count, enum pick pick, struct link_use *picked)
 {
-    size_t index[PICKS] = {0, count / 2, count - 1, 0, count - 2, count - 3};
+    size_t index[PICKS] = {
+        [MIDDLE] = count / 2, [BOTTOM_1] = count - 1, [BOTTOM_2] = count - 2, [BOTTOM_3] = count - 3};
     if (index[pick] >= count)
         return false;
     *picked = uses[index[pick]];
@@ -191,7 +211,9 @@ static void add_link(struct grouping *grouping, const struct link_use *use, enum
 {
     const struct volume *volume = &use->link.volume;
     const char *name = pick == TOTAL ? "" : model_text(grouping->model, use->name);
-    const char *transport = transport_name(use->link.transport) ? transport_name(use->link.transport) : "N/A";
+    const char *transport = transport_name(use->link.transport);
+    if (!transport)
+        transport = "N/A";
     double megabytes = (double)volume->bytes / 1e6, ms = (double)volume->ns / 1e6;
     double rate = round(volume_gigabytes_per_second(volume) * 1e4) / 1e4;
     struct text *json = &grouping->buckets[use->bucket].matrix;
@@ -237,7 +259,8 @@ static void add_pick(struct grouping *grouping, const struct link_use *first, co
         begun = true;
         add_link(grouping, &picked, pick);
     }
-    text_add(json, begun ? "}" : "");
+    if (begun)
+        text_add(json, "}");
 }
 
 static int group_collectives(struct grouping *grouping)
@@ -261,7 +284,7 @@ static int group_collectives(struct grouping *grouping)
 }
 
 /* communication.json lists every step, and the matrix only those that have collectives. */
-static int write_json(struct outputs *outputs, const struct grouping *grouping, bool is_matrix)
+static int write_json(struct outputs *outputs, const struct grouping *grouping, const char *stem, bool is_matrix)
 {
     struct text json = {0};
     bool failed = false;
@@ -271,19 +294,23 @@ static int write_json(struct outputs *outputs, const struct grouping *grouping, 
         if (is_matrix && !buckets[POINT_TO_POINT].entries.length && !buckets[COLLECTIVE].entries.length)
             continue;
         begin_member(&json, grouping->step_names[step], strlen(grouping->step_names[step]));
+        text_add(&json, "\": {");
         for (size_t i = 0; i < CLASSES; i++) {
             const struct text *members = is_matrix ? &buckets[i].matrix : &buckets[i].entries;
-            text_printf(&json, "%s\"%s\": {", i ? "}, " : "\": {", class_names[i]);
-            text_add(&json, text_string(members));
+            begin_member(&json, class_names[i], strlen(class_names[i]));
+            text_printf(&json, "\": {%s}", text_string(members));
             failed |= members->failed;
         }
-        text_add(&json, "}}");
+        text_add(&json, "}");
     }
     text_add(&json, "}");
     char name[NAME_MAX];
-    snprintf(name, sizeof name, "communication%s%s.json", is_matrix ? "_matrix" : "", grouping->suffix);
-    int result = failed || json.failed ? error_no_memory(outputs->error)
-                                       : outputs_write_bytes(outputs, name, json.bytes, json.length);
+    snprintf(name, sizeof name, "%s%s.json", stem, grouping->suffix);
+    int result;
+    if (failed || json.failed)
+        result = error_no_memory(outputs->error);
+    else
+        result = outputs_write_bytes(outputs, name, json.bytes, json.length);
     text_free(&json);
     return result;
 }
@@ -291,14 +318,15 @@ static int write_json(struct outputs *outputs, const struct grouping *grouping, 
 static int prepare(struct grouping *grouping, struct database *database)
 {
     const struct model *model = grouping->model;
-    grouping->step_count = model->framework.steps_have_ranges ? model->framework.steps.count : 1;
+    grouping->step_count = torch_step_count(model);
     grouping->step_names = store_alloc(grouping->store, grouping->step_count, sizeof *grouping->step_names);
     grouping->buckets = store_alloc(grouping->store, grouping->step_count * CLASSES, sizeof *grouping->buckets);
     if (!grouping->step_names || !grouping->buckets)
         return -1;
     for (size_t step = 0; step < grouping->step_count; step++) {
-        const char *id =
-            model->framework.steps_have_ranges ? model_text(model, model->framework.steps.at[step].id) : "";
+        const char *id = "";
+        if (model->framework.steps_have_ranges)
+            id = model_text(model, model->framework.steps.at[step].id);
         if (!(grouping->step_names[step] = store_printf(grouping->store, "step%s", id)))
             return -1;
     }
@@ -315,9 +343,12 @@ static int prepare(struct grouping *grouping, struct database *database)
 
 static int write_device(struct outputs *outputs, struct grouping *grouping, struct database *database)
 {
-    int result = prepare(grouping, database) || group_collectives(grouping) ? error_no_memory(outputs->error) : 0;
-    if (!result && grouping->as_json)
-        result = write_json(outputs, grouping, false) || write_json(outputs, grouping, true) ? -1 : 0;
+    int result = 0;
+    if (prepare(grouping, database) || group_collectives(grouping))
+        result = error_no_memory(outputs->error);
+    else if (grouping->as_json && (write_json(outputs, grouping, "communication", false) ||
+                                   write_json(outputs, grouping, "communication_matrix", true)))
+        result = -1;
     for (size_t i = 0; grouping->buckets && i < grouping->step_count * CLASSES; i++) {
         text_free(&grouping->buckets[i].entries);
         text_free(&grouping->buckets[i].matrix);
@@ -329,7 +360,7 @@ int torch_write_communication(struct outputs *outputs, const struct model *model
                               struct database *database, struct text *notes)
 {
     uint64_t outside_steps = 0;
-    bool is_first = true;
+    bool is_first = true, has_database = database;
     array_each(device, &model->devices) {
         if (!traffic_known(model, device))
             continue;
@@ -337,14 +368,16 @@ int torch_write_communication(struct outputs *outputs, const struct model *model
         char suffix[32] = "";
         if (!is_first)
             snprintf(suffix, sizeof suffix, "_device_%u", device->id);
-        if (!is_first && database)
+        if (!is_first && has_database)
             text_printf(notes, "analysis.db leaves out the collectives of device %u: it holds one device's\n",
                         device->id);
-        struct grouping grouping = {model, outputs->store, device, suffix, .as_json = as_json};
-        if (write_device(outputs, &grouping, is_first ? database : NULL))
+        struct grouping grouping = {
+            .model = model, .store = outputs->store, .device = device, .suffix = suffix, .as_json = as_json};
+        if (write_device(outputs, &grouping, database))
             return -1;
         outside_steps += grouping.outside_steps;
         is_first = false;
+        database = NULL;
     }
     if (outside_steps)
         text_printf(notes,

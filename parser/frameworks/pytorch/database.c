@@ -18,27 +18,54 @@ struct api_writer {
     struct text frame;
 };
 
-enum { OP_CELLS = 5 };
-static const struct cell no_op_cells[OP_CELLS];
+/* A cell that is left zero is NULL. */
+struct api_row {
+    int64_t start_ns, end_ns;
+    uint32_t thread;
+    string_id name;
+    enum api_type type;
+    struct cell list, sequence, forward_thread, types, shapes, chain;
+};
 
-static void add_api(struct api_writer *writer, struct interval time, uint32_t thread_index, struct cell list,
-                    string_id name, const struct cell op[OP_CELLS], enum api_type type)
+static void add_api(struct api_writer *writer, const struct api_row *row)
 {
-    const struct framework_thread *thread = &writer->model->framework.threads.all.at[thread_index];
+    const struct framework_thread *thread = &writer->model->framework.threads.all.at[row->thread];
     char start[NUMBER_BYTES], end[NUMBER_BYTES];
-    *put_int(start, time.start_ns) = *put_int(end, time.end_ns) = '\0';
-    database_row(writer->apis, SQL_TEXT(start), SQL_TEXT(end), global_tid(thread->pid, thread->tid), list,
-                 database_interned(writer->database, name), op[0], op[1], op[2], op[3], op[4], SQL_INTEGER(type));
+    *put_int(start, row->start_ns) = '\0';
+    *put_int(end, row->end_ns) = '\0';
+    database_row(writer->apis, SQL_TEXT(start), SQL_TEXT(end), global_tid(thread->pid, thread->tid), row->list,
+                 database_interned(writer->database, row->name), row->sequence, row->forward_thread, row->types,
+                 row->shapes, row->chain, SQL_INTEGER(row->type));
+}
+
+static void add_frames(struct api_writer *writer)
+{
+    array_each(frame, &writer->model->framework.frames) {
+        struct api_row row = {
+            .start_ns = frame->start_ns,
+            .end_ns = frame->end_ns,
+            .thread = frame->thread,
+            .name = frame->name,
+            .type = API_PYTHON,
+        };
+        add_api(writer, &row);
+    }
 }
 
 static void add_queue(struct api_writer *writer, const queue_span_array *spans)
 {
     array_each(span, spans) {
-        struct cell list = SQL_INTEGER(writer->list_count++);
+        struct api_row row = {
+            .start_ns = span->start_ns,
+            .end_ns = span->end_ns,
+            .thread = span->thread,
+            .name = span->title,
+            .type = API_QUEUE,
+            .list = SQL_INTEGER(writer->list_count++),
+        };
         writer->unused_connection = MAX(writer->unused_connection, FIRST_CONNECTION + span->correlation + 1);
-        database_row(writer->connections, list, SQL_INTEGER(FIRST_CONNECTION + span->correlation));
-        add_api(writer, (struct interval){span->start_ns, span->end_ns}, span->thread, list, span->title, no_op_cells,
-                API_QUEUE);
+        database_row(writer->connections, row.list, SQL_INTEGER(FIRST_CONNECTION + span->correlation));
+        add_api(writer, &row);
     }
 }
 
@@ -75,20 +102,26 @@ static struct cell add_chain(struct api_writer *writer, string_id stack)
         return SQL_NULL;
     struct cell chain = SQL_INTEGER(writer->chain_count++);
     const char *frame = model_text(writer->model, stack);
-    for (uint32_t depth = 0; frame; depth++) {
+    const char *stack_end = frame + strlen(frame);
+    for (uint32_t depth = 0;; depth++) {
         const char *end = strstr(frame, ITEM_SEPARATOR);
+        if (!end)
+            end = stack_end;
         writer->frame.length = 0;
-        text_append(&writer->frame, frame, end ? (size_t)(end - frame) : strlen(frame));
+        text_append(&writer->frame, frame, (size_t)(end - frame));
         database_row(writer->chains, chain, database_string(writer->database, text_string(&writer->frame)),
                      SQL_INTEGER(depth));
-        frame = end ? end + strlen(ITEM_SEPARATOR) : NULL;
+        if (end == stack_end)
+            return chain;
+        frame = end + strlen(ITEM_SEPARATOR);
     }
-    return chain;
 }
 
 static struct cell text_or_null(const struct api_writer *writer, string_id id)
 {
-    return has_text(writer->model, id) ? database_interned(writer->database, id) : SQL_NULL;
+    if (!has_text(writer->model, id))
+        return SQL_NULL;
+    return database_interned(writer->database, id);
 }
 
 static void add_ops(struct api_writer *writer)
@@ -96,19 +129,28 @@ static void add_ops(struct api_writer *writer)
     const struct model *model = writer->model;
     for (size_t i = 0; i < model->framework.ops.count && !database_failed(writer->database); i++) {
         const struct framework_op *op = &model->framework.ops.at[i];
-        struct cell cells[OP_CELLS] = {SQL_INTEGER(op->sequence), SQL_INTEGER(op->forward_thread)};
+        struct api_row row = {
+            .start_ns = op->start_ns,
+            .end_ns = op->end_ns,
+            .thread = op->thread,
+            .name = op->name,
+            .type = API_OP,
+            .sequence = SQL_INTEGER(op->sequence),
+            .forward_thread = SQL_INTEGER(op->forward_thread),
+        };
         /* One by one, since each may number a new text. */
-        cells[2] = text_or_null(writer, op->types);
-        cells[3] = text_or_null(writer, op->shapes);
-        cells[4] = add_chain(writer, op->stack);
-        add_api(writer, (struct interval){op->start_ns, op->end_ns}, op->thread,
-                writer->op_lists[i] == NO_INDEX ? SQL_NULL : SQL_INTEGER(writer->op_lists[i]), op->name, cells, API_OP);
+        row.types = text_or_null(writer, op->types);
+        row.shapes = text_or_null(writer, op->shapes);
+        row.chain = add_chain(writer, op->stack);
+        if (writer->op_lists[i] != NO_INDEX)
+            row.list = SQL_INTEGER(writer->op_lists[i]);
+        add_api(writer, &row);
     }
 }
 
 static int add_apis(struct database *database, const struct model *model)
 {
-    struct api_writer writer = {model, database, .unused_connection = FIRST_CONNECTION};
+    struct api_writer writer = {.model = model, .database = database, .unused_connection = FIRST_CONNECTION};
     writer.apis = database_table(database, "PYTORCH_API",
                                  "startNs TEXT, endNs TEXT, globalTid INTEGER, connectionId INTEGER, name INTEGER, "
                                  "sequenceNumber INTEGER, fwdThreadId INTEGER, inputDtypes INTEGER, "
@@ -117,9 +159,7 @@ static int add_apis(struct database *database, const struct model *model)
     writer.chains = database_table(database, "PYTORCH_CALLCHAINS", "id INTEGER, stack INTEGER, stackDepth INTEGER");
     if (!(writer.op_lists = store_indexes(model->store, model->framework.ops.count + 1)))
         return -1;
-    array_each(frame, &model->framework.frames)
-        add_api(&writer, (struct interval){frame->start_ns, frame->end_ns}, frame->thread, SQL_NULL, frame->name,
-                no_op_cells, API_PYTHON);
+    add_frames(&writer);
     add_queue(&writer, &model->framework.enqueues);
     add_queue(&writer, &model->framework.dequeues);
     connect_ops(&writer);
@@ -176,8 +216,10 @@ static void add_steps_and_collections(struct database *database, const struct mo
     array_each(step, &model->framework.steps) {
         const char *id = model_text(model, step->id);
         uint64_t number;
-        database_row(steps, parse_u64(id, &number) ? SQL_INTEGER(number) : SQL_TEXT(id), SQL_INTEGER(step->start_ns),
-                     SQL_INTEGER(step->end_ns));
+        struct cell cell = SQL_TEXT(id);
+        if (parse_u64(id, &number))
+            cell = SQL_INTEGER(number);
+        database_row(steps, cell, SQL_INTEGER(step->start_ns), SQL_INTEGER(step->end_ns));
     }
     struct database_table *collections =
         database_table(database, "GC_RECORD", "startNs INTEGER, endNs INTEGER, globalTid INTEGER");

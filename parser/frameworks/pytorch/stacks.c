@@ -10,10 +10,11 @@ static void add_folded(struct text *text, struct string stack)
     size_t first = text->length;
     for (const char *end = stack.bytes + stack.length, *separator;; end = separator) {
         separator = memrchr(stack.bytes, ITEM_SEPARATOR[0], (size_t)(end - stack.bytes));
-        const char *frame = separator ? separator + separator_bytes : stack.bytes;
-        text_append(text, frame, (size_t)(end - frame));
-        if (!separator)
+        if (!separator) {
+            text_append(text, stack.bytes, (size_t)(end - stack.bytes));
             break;
+        }
+        text_append(text, separator + separator_bytes, (size_t)(end - separator) - separator_bytes);
         text_add(text, ";");
     }
     for (size_t i = first; i < text->length; i++)
@@ -23,7 +24,7 @@ static void add_folded(struct text *text, struct string stack)
         make_printable(text->bytes + first);
 }
 
-static int write_stacks(struct outputs *outputs, const struct model *model, bool on_device)
+static int write_stacks(struct outputs *outputs, const struct model *model, const char *name, bool on_device)
 {
     const struct strings *strings = &model->strings;
     int64_t *totals_ns = store_alloc(outputs->store, strings->all.count, sizeof *totals_ns); /* by stack */
@@ -31,7 +32,10 @@ static int write_stacks(struct outputs *outputs, const struct model *model, bool
         return store_failure(outputs->store, outputs->error);
     array_each(op, &model->framework.ops) {
         const struct op_cost *cost = &model->framework.costs[op - model->framework.ops.at];
-        totals_ns[op->stack] += on_device ? cost->self_ns[ALL_CORES] : op->end_ns - op->start_ns - cost->children_ns;
+        if (on_device)
+            totals_ns[op->stack] += cost->self_ns[ALL_CORES];
+        else
+            totals_ns[op->stack] += op->end_ns - op->start_ns - cost->children_ns;
     }
     struct text text = {0};
     for (string_id stack = UNKNOWN_TEXT + 1; stack < strings->all.count; stack++) {
@@ -40,10 +44,11 @@ static int write_stacks(struct outputs *outputs, const struct model *model, bool
         add_folded(&text, strings->all.at[stack]);
         text_printf(&text, " %" PRId64 "\n", (totals_ns[stack] + 500) / 1000);
     }
-    const char *name = on_device ? DEVICE_STACKS_FILE : HOST_STACKS_FILE;
-    int result = text.failed   ? error_no_memory(outputs->error)
-                 : text.length ? outputs_write_bytes(outputs, name, text.bytes, text.length)
-                               : 0;
+    int result = 0;
+    if (text.failed)
+        result = error_no_memory(outputs->error);
+    else if (text.length)
+        result = outputs_write_bytes(outputs, name, text.bytes, text.length);
     text_free(&text);
     store_free(outputs->store, totals_ns);
     return result;
@@ -51,5 +56,7 @@ static int write_stacks(struct outputs *outputs, const struct model *model, bool
 
 int torch_write_stacks(struct outputs *outputs, const struct model *model)
 {
-    return write_stacks(outputs, model, false) || write_stacks(outputs, model, true) ? -1 : 0;
+    if (write_stacks(outputs, model, HOST_STACKS_FILE, false))
+        return -1;
+    return write_stacks(outputs, model, DEVICE_STACKS_FILE, true);
 }

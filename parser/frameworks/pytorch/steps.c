@@ -1,5 +1,6 @@
 /* What each device did during each step. An interval belongs whole to the step in which it starts. */
 #include "parser/frameworks/pytorch/views.h"
+#include "parser/model/collective_rules.h"
 
 static void widen(struct interval *extent, struct interval interval)
 {
@@ -30,7 +31,7 @@ static void add_device(const struct model *model, const struct device *device, s
         }
     array_each(collective, &device->collectives) {
         struct step_time *time = time_at(model, times, collective->start_ns);
-        if (time && starts_with(model_text(model, collective->name), "hcom_receive"))
+        if (time && is_receive(model_text(model, collective->name)))
             time->receive_ns += collective->end_ns - collective->start_ns;
     }
 }
@@ -38,7 +39,7 @@ static void add_device(const struct model *model, const struct device *device, s
 int torch_time_steps(const struct model *model, step_time_array *all)
 {
     struct store *store = model->store;
-    size_t count = model->framework.steps_have_ranges ? model->framework.steps.count : 1;
+    size_t count = torch_step_count(model);
     struct step_time *times = store_alloc(store, count, sizeof *times);
     if (!times)
         return -1;
@@ -47,8 +48,8 @@ int torch_time_steps(const struct model *model, step_time_array *all)
             times[step] = (struct step_time){
                 .device_id = device->id,
                 .step = model->framework.steps_have_ranges ? step : NO_INDEX,
-                .extent = {NO_TIME, NO_TIME},
-                .busy = {NO_TIME, NO_TIME},
+                .extent = {.start_ns = NO_TIME, .end_ns = NO_TIME},
+                .busy = {.start_ns = NO_TIME, .end_ns = NO_TIME},
             };
         add_device(model, device, times);
         for (size_t step = 0; step < count; step++)
@@ -63,23 +64,35 @@ int64_t torch_step_origin_ns(const struct model *model, const struct step_time *
 {
     if (time->step != NO_INDEX)
         return model->framework.steps.at[time->step].start_ns;
-    return model->framework.ops.count ? model->framework.ops.at[0].start_ns : NO_TIME;
+    if (!model->framework.ops.count)
+        return NO_TIME;
+    return model->framework.ops.at[0].start_ns;
 }
 
+/*
+ * As torch_npu has it, the time of receives is a pipeline's bubble, and the rest of the step is its stage. Preparing
+ * lasts from the step's start on the host until the device first works.
+ */
 struct step_figures torch_step_figures(const struct model *model, const struct step_time *time, bool busy_only)
 {
-    struct interval extent = busy_only ? time->busy : time->extent;
-    int64_t length_ns = extent.end_ns - extent.start_ns, origin_ns = torch_step_origin_ns(model, time);
     int64_t computing_ns = time->ns[OVERLAP_COMPUTING], exposed_ns = time->ns[OVERLAP_EXPOSED];
+    int64_t length_ns = time->extent.end_ns - time->extent.start_ns, free_ns = time->ns[OVERLAP_FREE];
+    if (busy_only) {
+        length_ns = time->busy.end_ns - time->busy.start_ns;
+        free_ns = MAX(length_ns - computing_ns - exposed_ns, 0);
+    }
+    int64_t origin_ns = torch_step_origin_ns(model, time), preparing_ns = 0;
+    if (origin_ns != NO_TIME && time->busy.start_ns != NO_TIME)
+        preparing_ns = time->busy.start_ns - origin_ns;
     return (struct step_figures){{
         [STEP_COMPUTING] = computing_ns,
         [STEP_EXPOSED] = exposed_ns,
         [STEP_OVERLAPPED] = time->ns[OVERLAP_COMMUNICATION] - exposed_ns,
         [STEP_COMMUNICATION] = time->ns[OVERLAP_COMMUNICATION],
-        [STEP_FREE] = busy_only ? MAX(length_ns - computing_ns - exposed_ns, 0) : time->ns[OVERLAP_FREE],
+        [STEP_FREE] = free_ns,
         [STEP_STAGE] = length_ns - time->receive_ns,
         [STEP_BUBBLE] = time->receive_ns,
         [STEP_EXPOSED_WITHOUT_RECEIVE] = MAX(exposed_ns - time->receive_ns, 0),
-        [STEP_PREPARING] = origin_ns == NO_TIME || time->busy.start_ns == NO_TIME ? 0 : time->busy.start_ns - origin_ns,
+        [STEP_PREPARING] = preparing_ns,
     }};
 }

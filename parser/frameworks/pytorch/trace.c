@@ -3,10 +3,11 @@
 #include "parser/frameworks/pytorch/views.h"
 
 enum { PYTHON_SORT_INDEX = 0, COLLECTION_SORT_INDEX = 1 };
+enum { PID_SHIFT = 10, SORT_INDEX_SHIFT = 5 };
 
-static const struct flow_kind through_queue = {"async_task_queue", "enqueue_to_dequeue", false};
-static const struct flow_kind forward_to_backward = {"fwdbwd", "fwdbwd", false};
-static const struct flow_kind op_to_kernel = {"async_npu", "torch_to_npu", false};
+static const struct flow_kind through_queue = {.category = "async_task_queue", .name = "enqueue_to_dequeue"};
+static const struct flow_kind forward_to_backward = {.category = "fwdbwd", .name = "fwdbwd"};
+static const struct flow_kind op_to_kernel = {.category = "async_npu", .name = "torch_to_npu"};
 
 static uint64_t tid_of(const struct model *model, uint32_t thread)
 {
@@ -19,7 +20,9 @@ static uint64_t tid_of(const struct model *model, uint32_t thread)
  */
 static uint64_t kernel_flow_id(const struct events *events, const struct framework_launch *launch)
 {
-    return events->cursor ? launch_flow_id(launch->call) + 1 : launch->op;
+    if (events->cursor)
+        return launch_flow_id(launch->call) + 1;
+    return launch->op;
 }
 
 /* For JSON: one end of an arrow, at the lane and the start of the present event. */
@@ -77,7 +80,8 @@ static void write_kernel(const struct series *series, size_t index, struct event
             put_bare_flow(events, launch, true);
         return;
     }
-    struct relay relay = {series->context, events, events->receive, events->context};
+    struct relay relay = {
+        .model = series->context, .events = events, .receive = events->receive, .context = events->context};
     events->receive = relay_event;
     events->context = &relay;
     kernels->write(kernels, index, events);
@@ -164,20 +168,25 @@ static int add_python(const struct model *model, enum format format, struct time
         if (!busy[thread - model->framework.threads.all.at])
             continue;
         if (process == NO_INDEX)
-            process = timeline_process(timeline, (struct process){thread->pid, PYTHON_SORT_INDEX, "Python", "CPU"});
+            process = timeline_process(
+                timeline, (struct process){
+                              .pid = thread->pid, .sort_index = PYTHON_SORT_INDEX, .name = "Python", .label = "CPU"});
         if (process == NO_INDEX || timeline_lane(timeline, process, thread->tid, "Thread %u", thread->tid))
             return -1;
     }
-    const struct series all[] = {
-        {process, model->framework.frames.count, write_frame, model, NULL},
-        {process, model->framework.ops.count, write_op, model, NULL},
-        {process, model->framework.enqueues.count, write_queue_span, model, &model->framework.enqueues},
-        {process, model->framework.dequeues.count, write_queue_span, model, &model->framework.dequeues},
-        {process, format == FORMAT_JSON ? model->framework.launches.count : 0, write_launch, model, NULL},
+    struct series all[] = {
+        {.count = model->framework.frames.count, .write = write_frame},
+        {.count = model->framework.ops.count, .write = write_op},
+        {.count = model->framework.enqueues.count, .write = write_queue_span, .item = &model->framework.enqueues},
+        {.count = model->framework.dequeues.count, .write = write_queue_span, .item = &model->framework.dequeues},
+        {.count = format == FORMAT_JSON ? model->framework.launches.count : 0, .write = write_launch},
     };
-    for (size_t i = 0; i < COUNT_OF(all); i++)
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        all[i].process = process;
+        all[i].context = model;
         if (all[i].count && timeline_add(timeline, all[i]))
             return -1;
+    }
     return 0;
 }
 
@@ -193,13 +202,22 @@ static int add_collections(const struct model *model, struct timeline *timeline)
     if (!model->framework.garbage_collections.count)
         return 0;
     uint32_t pid = model->framework.garbage_collections.at[0].pid;
-    uint64_t number =
-        (uint64_t)pid << 10 | COLLECTION_SORT_INDEX << 5 | (model->devices.count ? model->devices.at[0].id : 0);
-    uint32_t process = timeline_process(timeline, (struct process){number, COLLECTION_SORT_INDEX, "Python GC", "CPU"});
+    /* torch_npu packs this lane's pid as the vendor does its own: the process, a sort index and the device. */
+    uint64_t number = (uint64_t)pid << PID_SHIFT | COLLECTION_SORT_INDEX << SORT_INDEX_SHIFT;
+    if (model->devices.count)
+        number |= model->devices.at[0].id;
+    uint32_t process = timeline_process(
+        timeline,
+        (struct process){.pid = number, .sort_index = COLLECTION_SORT_INDEX, .name = "Python GC", .label = "CPU"});
     if (process == NO_INDEX || timeline_lane(timeline, process, pid, "Python GC"))
         return -1;
-    return timeline_add(timeline, (struct series){process, model->framework.garbage_collections.count, write_collection,
-                                                  model->framework.garbage_collections.at, NULL});
+    struct series series = {
+        .process = process,
+        .count = model->framework.garbage_collections.count,
+        .write = write_collection,
+        .context = model->framework.garbage_collections.at,
+    };
+    return timeline_add(timeline, series);
 }
 
 static void write_launching_call(const struct series *series, size_t index, struct events *events)
@@ -218,7 +236,9 @@ static int wrap(const struct model *model, struct series *series,
     if (!inner)
         return -1;
     *inner = *series;
-    *series = (struct series){inner->process, inner->count, write, model, inner};
+    series->write = write;
+    series->context = model;
+    series->item = inner;
     return 0;
 }
 
@@ -242,7 +262,8 @@ static int adapt_capture(const struct model *model, enum format format, struct t
 
 int torch_timeline(const struct model *model, enum format format, struct timeline *timeline)
 {
-    bool failed = model_timeline(model, timeline) || adapt_capture(model, format, timeline) ||
-                  add_python(model, format, timeline) || add_collections(model, timeline);
-    return failed ? -1 : 0;
+    if (model_timeline(model, timeline) || adapt_capture(model, format, timeline) ||
+        add_python(model, format, timeline))
+        return -1;
+    return add_collections(model, timeline);
 }

@@ -11,6 +11,12 @@
 table_maker kernel_details_table, operator_details_table, step_time_table, torch_allocation_table, torch_memory_table,
     torch_module_memory_table;
 
+/* Where no kernel is tied to a step, torch_npu takes the whole run for one step without a name. */
+static inline size_t torch_step_count(const struct model *model)
+{
+    return model->framework.steps_have_ranges ? model->framework.steps.count : 1;
+}
+
 /* One device in one step. */
 struct step_time {
     uint32_t device_id, step; /* NO_INDEX is the whole run */
