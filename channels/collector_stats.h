@@ -30,17 +30,19 @@ struct stream_stats {
 };
 
 /* The codes are stored in captures. LOSS says that data is missing because of the fault. */
-#define FAULTS(X)                                \
-    X(DISK_FULL, "disk-full", LOSS)              \
-    X(WRITE_FAILED, "write-failed", LOSS)        \
-    X(DISK_STALLED, "disk-stalled", NO_LOSS)     \
-    X(OVER_LIMIT, "over-storage-limit", NO_LOSS) \
-    X(NO_DRIVER, "no-driver", NO_LOSS)           \
-    X(DEVICE_FAILED, "device-failed", LOSS)      \
-    X(DEVICE_LOST, "device-lost", LOSS)          \
-    X(CHANNEL_FAILED, "channel-failed", LOSS)    \
-    X(CHANNEL_LENT, "channel-lent", NO_LOSS)     \
-    X(NOT_OFFERED, "not-offered", NO_LOSS)       \
+#define FAULTS(X)                                            \
+    X(DISK_FULL, "disk-full", LOSS)                          \
+    X(WRITE_FAILED, "write-failed", LOSS)                    \
+    X(DISK_STALLED, "disk-stalled", NO_LOSS)                 \
+    X(OVER_LIMIT, "over-storage-limit", NO_LOSS)             \
+    X(NO_DRIVER, "no-driver", NO_LOSS)                       \
+    X(DEVICE_FAILED, "device-failed", LOSS)                  \
+    X(DEVICE_LOST, "device-lost", LOSS)                      \
+    X(CHANNEL_FAILED, "channel-failed", LOSS)                \
+    X(CHANNEL_LENT, "channel-lent", NO_LOSS)                 \
+    X(NOT_OFFERED, "not-offered", NO_LOSS)                   \
+    X(COMPONENT_REFUSED, "component-refused", LOSS)          \
+    X(DESCRIPTIONS_DROPPED, "descriptions-dropped", NO_LOSS) \
     X(SAMPLER_FAILED, "host-sampler-failed", NO_LOSS)
 
 #define X(name, code, loss) FAULT_##name,

@@ -345,7 +345,19 @@ struct writer *writer_open(const struct writer_settings *settings, struct error 
     return writer;
 }
 
-bool writer_close(struct writer *writer)
+/* The message of the first write that failed, or "". */
+static void find_write_fault(const struct collector_stats *stats, struct error *message)
+{
+    *message->text = '\0';
+    for (const struct fault *fault = stats->faults; fault < stats->faults + stats->fault_count; fault++) {
+        if (fault->kind == FAULT_WRITE_FAILED || fault->kind == FAULT_DISK_FULL) {
+            error_write(message, 0, "%s", fault->message);
+            return;
+        }
+    }
+}
+
+bool writer_close(struct writer *writer, struct error *fault)
 {
     struct path folder = writer->slicer.folder;
     uint64_t began_ns = now_ns();
@@ -359,13 +371,17 @@ bool writer_close(struct writer *writer)
     writer->abandoned = !ended;
     pthread_mutex_unlock(&writer->lock);
     if (!ended) {
-        notice("%s: the disk is stalled; the capture is finished only if it recovers before the program ends",
-               folder.text);
+        error_write(fault, 0,
+                    "%s: the disk is stalled; the capture is finished only if it recovers before the program ends",
+                    folder.text);
+        notice("%s", fault->text);
         return false;
     }
     bool exists = writer->has_folder;
-    if (!exists)
-        notice_recall(&writer->folder_error);
+    if (exists)
+        find_write_fault(&writer->stats, fault);
+    else
+        *fault = writer->folder_error;
     writer_free(writer);
     return exists;
 }

@@ -43,8 +43,9 @@ struct writer *writer_open(const struct writer_settings *settings, struct error 
 /*
  * Writes what is queued and ends. It gives up on a disk that makes no progress, and leaves the rest to the thread.
  * The writer and its streams are gone afterwards. Returns true if the capture is there and finished.
+ * `fault` gets "", or why the capture was not written whole.
  */
-bool writer_close(struct writer *writer);
+bool writer_close(struct writer *writer, struct error *fault);
 
 /* Finds or makes a stream; NULL without memory. It gets a file with its first bytes. */
 struct stream *writer_stream(struct writer *writer, uint32_t device, const char *stem, unsigned flags);

@@ -74,7 +74,7 @@ int recording_begin(struct recording *recording, struct error *error)
         return -1;
     side_files_begin(writer, &(struct folder_description){.device = HOST_FOLDER, .options = options}, recording->start);
     if (gather_attach(recording->slot, writer, options->when_full == FULL_WAIT, error)) {
-        writer_close(writer);
+        writer_close(writer, &(struct error){""});
         return -1;
     }
     if (!has_driver && !options->host_only)
@@ -175,7 +175,10 @@ bool recording_end(struct recording *recording, struct path *folder)
         each_device(id, recording->described)
             side_files_end(recording->writer, id, end);
         side_files_end(recording->writer, HOST_FOLDER, end);
-        exists = writer_close(recording->writer);
+        struct error fault;
+        exists = writer_close(recording->writer, &fault);
+        if (!exists)
+            notice_recall(&fault);
     }
     if (folder)
         *folder = recording->folder;

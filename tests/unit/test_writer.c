@@ -40,7 +40,7 @@ static json_t *write_capture(struct capture_folder *folder, int limit_mb, int ke
     struct stream *kept = writer_stream(writer, HOST_FOLDER, "unaging", STREAM_KEPT);
     for (int i = 0; i < (kept_slices + 10) * SLICE_MEGABYTES; i++)
         stream_append(i < kept_slices * SLICE_MEGABYTES ? kept : aging, megabyte, sizeof megabyte);
-    assert_true(writer_close(writer));
+    assert_true(writer_close(writer, &error));
     struct path stats;
     assert_int_equal(path_format(&stats, &error, "%s/collector.json", folder->path.text), 0);
     return json_load_file(stats.text, 0, NULL);
