@@ -1,3 +1,4 @@
+/* The tables of the AI CPU: its operators, and the queues that feed a model its data. */
 #include "parser/export/usage.h"
 
 static size_t count_runs(const struct device *device)
@@ -21,10 +22,20 @@ static void write_run(const struct table *table, size_t index, struct row *row)
 
 int aicpu_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {
-        "Device_id",     "Timestamp(us)",     "Node",           "Compute_time(us)", "Memcpy_time(us)",
-        "Task_time(us)", "Dispatch_time(us)", "Total_time(us)", "Stream ID",        "Task ID"};
-    return device_table_define(model, table, "aicpu", titles, count_runs, write_run);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Timestamp(us)", INSTANT),
+        COLUMN("Node", TEXT),
+        COLUMN("Compute_time(us)", TIME),
+        COLUMN("Memcpy_time(us)", TIME),
+        COLUMN("Task_time(us)", TIME),
+        COLUMN("Dispatch_time(us)", TIME),
+        COLUMN("Total_time(us)", TIME),
+        COLUMN("Stream ID", ID),
+        COLUMN("Task ID", ID),
+    };
+    *table = (struct table){.form = FORM("aicpu", columns), .write_row = write_run};
+    return table_of_devices(model, table, count_runs);
 }
 
 static size_t count_queue_events(const struct device *device)
@@ -44,8 +55,12 @@ static void write_queue_event(const struct table *table, size_t index, struct ro
 
 int dp_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Timestamp(us)", "Action", "Source", "Cached Buffer Size"};
-    return device_table_define(model, table, "dp", titles, count_queue_events, write_queue_event);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID), COLUMN("Timestamp(us)", INSTANT),    COLUMN("Action", TEXT),
+        COLUMN("Source", TEXT),  COLUMN("Cached Buffer Size", COUNT),
+    };
+    *table = (struct table){.form = FORM("dp", columns), .write_row = write_queue_event};
+    return table_of_devices(model, table, count_queue_events);
 }
 
 static size_t count_queue_waits(const struct device *device)
@@ -65,6 +80,10 @@ static void write_queue_wait(const struct table *table, size_t index, struct row
 
 int aicpu_mi_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Node Name", "Start Time(us)", "End Time(us)", "Queue Size"};
-    return device_table_define(model, table, "aicpu_mi", titles, count_queue_waits, write_queue_wait);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),      COLUMN("Node Name", TEXT),   COLUMN("Start Time(us)", TIME),
+        COLUMN("End Time(us)", TIME), COLUMN("Queue Size", COUNT),
+    };
+    *table = (struct table){.form = FORM("aicpu_mi", columns), .write_row = write_queue_wait};
+    return table_of_devices(model, table, count_queue_waits);
 }

@@ -40,6 +40,16 @@ struct device_rows {
 struct device_rows *device_rows_make(const struct model *model, size_t (*count)(const struct device *device));
 /* The device of a row; *index becomes the index within that device. */
 const struct device *device_rows_find(const struct device_rows *rows, size_t *index);
+/* Gives such rows to a table, as its context. -1 without memory. */
+int table_of_devices(const struct model *model, struct table *table, size_t (*count)(const struct device *device));
+
+/* Begins a row of such a table with its device's id. *index becomes the index within the device. */
+static inline const struct device *device_row_begin(const struct table *table, size_t *index, struct row *row)
+{
+    const struct device *device = device_rows_find(table->context, index);
+    cell_uint(row, device->id);
+    return device;
+}
 
 /* The whole timeline of a model. */
 int model_timeline(const struct model *model, struct timeline *timeline);

@@ -4,6 +4,9 @@
 
 DEFINE_SORT(sort_doubles, double, *a < *b)
 
+/* Which of a sample's values is the amount in use. The first is a percentage. */
+enum { AMOUNT_USED = 1, DISK_READ = 1, DISK_WRITTEN = 2 };
+
 /* The peak of a value, and the capacity that the vendor recommends: its 98th percentile while in use is 80% of that. */
 static int peak_and_recommended(const struct model *model, enum sampler sampler, unsigned value, double results[2])
 {
@@ -26,58 +29,79 @@ static int peak_and_recommended(const struct model *model, enum sampler sampler,
 /* A table of one row: a capacity, where 0 is unknown, then the peak and the recommendation. */
 static int capacity_table(const struct model *model, struct table *table, double capacity, enum sampler sampler)
 {
-    struct summary_row row = {NO_INDEX, .values = {capacity > 0 ? capacity : NAN}};
+    struct summary_row row = {.device_id = NO_INDEX, .values = {capacity > 0 ? capacity : NAN}};
     if (!model->host_samples.of[sampler].count)
         return 0;
-    return peak_and_recommended(model, sampler, 1, &row.values[1]) ? -1 : summary_add(model, table, &row);
+    if (peak_and_recommended(model, sampler, AMOUNT_USED, &row.values[1]))
+        return -1;
+    return summary_add(model, table, &row);
 }
 
 int host_memory_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Total Memory(KB)", "Peak Used Memory(KB)",
-                                         "Recommend Memory(KB)"};
-    if (!summary_define(model, table, "host_mem_usage", titles, UP_TO_THREE_DECIMALS))
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Total Memory(KB)", REAL),
+        COLUMN("Peak Used Memory(KB)", REAL),
+        COLUMN("Recommend Memory(KB)", REAL),
+    };
+    if (summary_begin(model, table, (struct form)FORM("host_mem_usage", columns), UP_TO_THREE_DECIMALS))
         return -1;
     return capacity_table(model, table, (double)model->host_samples.memory_kilobytes, SAMPLER_HOST_MEMORY);
 }
 
 int host_network_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Netcard Speed(KB/s)", "Peak Used Speed(KB/s)",
-                                         "Recommend Speed(KB/s)"};
-    if (!summary_define(model, table, "host_network_usage", titles, ONE_TO_THREE_DECIMALS))
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Netcard Speed(KB/s)", REAL),
+        COLUMN("Peak Used Speed(KB/s)", REAL),
+        COLUMN("Recommend Speed(KB/s)", REAL),
+    };
+    if (summary_begin(model, table, (struct form)FORM("host_network_usage", columns), ONE_TO_THREE_DECIMALS))
         return -1;
     return capacity_table(model, table, model->host_samples.network_kilobytes_per_second, SAMPLER_HOST_NETWORK);
 }
 
 int host_disk_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Peak Disk Read(KB/s)", "Recommend Disk Read(KB/s)",
-                                         "Peak Disk Write(KB/s)", "Recommend Disk Write(KB/s)"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Peak Disk Read(KB/s)", REAL),
+        COLUMN("Recommend Disk Read(KB/s)", REAL),
+        COLUMN("Peak Disk Write(KB/s)", REAL),
+        COLUMN("Recommend Disk Write(KB/s)", REAL),
+    };
     struct summary_row row = {.device_id = NO_INDEX};
-    if (!summary_define(model, table, "host_disk_usage", titles, ONE_TO_THREE_DECIMALS) ||
-        peak_and_recommended(model, SAMPLER_HOST_DISK, 1, &row.values[0]) ||
-        peak_and_recommended(model, SAMPLER_HOST_DISK, 2, &row.values[2]))
+    if (summary_begin(model, table, (struct form)FORM("host_disk_usage", columns), ONE_TO_THREE_DECIMALS) ||
+        peak_and_recommended(model, SAMPLER_HOST_DISK, DISK_READ, &row.values[0]) ||
+        peak_and_recommended(model, SAMPLER_HOST_DISK, DISK_WRITTEN, &row.values[2]))
         return -1;
     return model->host_samples.of[SAMPLER_HOST_DISK].count ? summary_add(model, table, &row) : 0;
 }
 
 int host_cpu_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Total Cpu Numbers", "Occupied Cpu Numbers",
-                                         "Recommend Cpu Numbers"};
-    enum { OCCUPIED = 1, BUSY = 2 };
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Total Cpu Numbers", COUNT),
+        COLUMN("Occupied Cpu Numbers", COUNT),
+        COLUMN("Recommend Cpu Numbers", COUNT),
+    };
     const struct samples *samples = &model->host_samples;
-    uint8_t states[MOST_CPUS] = {0};
-    array_each(sample, &samples->of[SAMPLER_HOST_CPU])
-        if (sample->unit != NO_INDEX)
-            states[sample->unit] |= OCCUPIED | (sample_values(samples, sample)[0] > 0 ? BUSY : 0);
-    struct summary_row row = {NO_INDEX, .values = {samples->cpu_count ? (double)samples->cpu_count : NAN}};
-    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++) {
-        row.values[1] += states[cpu] != 0;
-        row.values[2] += (states[cpu] & BUSY) != 0;
+    bool is_occupied[MOST_CPUS] = {0}, is_busy[MOST_CPUS] = {0};
+    array_each(sample, &samples->of[SAMPLER_HOST_CPU]) {
+        if (sample->unit == NO_INDEX)
+            continue;
+        is_occupied[sample->unit] = true;
+        is_busy[sample->unit] |= sample_values(samples, sample)[0] > 0;
     }
-    if (!summary_define(model, table, "host_cpu_usage", titles, UP_TO_THREE_DECIMALS))
+    struct summary_row row = {.device_id = NO_INDEX, .values = {samples->cpu_count ? (double)samples->cpu_count : NAN}};
+    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++) {
+        row.values[1] += is_occupied[cpu];
+        row.values[2] += is_busy[cpu];
+    }
+    if (summary_begin(model, table, (struct form)FORM("host_cpu_usage", columns), UP_TO_THREE_DECIMALS))
         return -1;
     return samples->of[SAMPLER_HOST_CPU].count ? summary_add(model, table, &row) : 0;
 }
@@ -115,8 +139,11 @@ static void write_call_total(const struct table *table, size_t index, struct row
 
 int os_call_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Process ID", "Thread ID", "Name",    "Time(%)",
-                                         "Time(us)",  "Count",      "Avg(us)",   "Max(us)", "Min(us)"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),    COLUMN("Process ID", ID), COLUMN("Thread ID", ID), COLUMN("Name", TEXT),
+        COLUMN("Time(%)", PERCENT), COLUMN("Time(us)", TIME), COLUMN("Count", COUNT),  COLUMN("Avg(us)", TIME),
+        COLUMN("Max(us)", TIME),    COLUMN("Min(us)", TIME),
+    };
     struct call_totals *totals = store_alloc(model->store, 1, sizeof *totals);
     struct map row_of = {0};
     if (!totals)
@@ -125,10 +152,14 @@ int os_call_table(const struct model *model, struct table *table)
     array_each(call, &model->host_samples.os_calls) {
         int64_t ns = call->end_ns - call->start_ns;
         uint32_t *index = map_slot(model->store, &row_of, (uint64_t)call->name << 32 | call->thread);
-        if (!index || (*index == NO_INDEX && array_add(model->store, &totals->rows,
-                                                       (struct call_total){call->name, call->thread, .least_ns = ns})))
+        if (!index)
             return -1;
-        *index = MIN(*index, (uint32_t)totals->rows.count - 1);
+        if (*index == NO_INDEX) {
+            *index = (uint32_t)totals->rows.count;
+            struct call_total first = {.name = call->name, .thread = call->thread, .least_ns = ns};
+            if (array_add(model->store, &totals->rows, first))
+                return -1;
+        }
         struct call_total *total = &totals->rows.at[*index];
         total->count++;
         total->ns += (double)ns;
@@ -137,6 +168,9 @@ int os_call_table(const struct model *model, struct table *table)
         totals->ns += (double)ns;
     }
     map_free(model->store, &row_of);
-    table_define(table, "os_runtime_statistic", titles, totals->rows.count, write_call_total, totals);
+    *table = (struct table){.form = FORM("os_runtime_statistic", columns),
+                            .row_count = totals->rows.count,
+                            .write_row = write_call_total,
+                            .context = totals};
     return sort_totals(model->store, totals->rows.at, totals->rows.count);
 }

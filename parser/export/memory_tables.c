@@ -1,32 +1,10 @@
+/* The tables of device memory: samples, the graph engine's allocations, their peaks, and its plan. */
 #include "common/sort.h"
 #include "parser/export/usage.h"
 
 static void cell_kilobytes(struct row *row, uint64_t bytes, enum decimals decimals)
 {
     cell_real(row, (double)bytes / 1024, decimals);
-}
-
-/* With all ten decimals that a number of kilobytes can have. */
-static void cell_exact_kilobytes(struct row *row, int64_t bytes, bool keeps_point)
-{
-    uint64_t size = bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes, rest = size % 1024;
-    char *cursor = cell_begin(row);
-    *cursor = '-';
-    cursor = put_uint(cursor + (bytes < 0), size / 1024);
-    if (rest || keeps_point) {
-        *cursor++ = '.';
-        do
-            *cursor++ = (char)('0' + rest * 10 / 1024);
-        while ((rest = rest * 10 % 1024));
-    }
-    cell_end(row, cursor);
-}
-
-static void cell_npu(struct row *row, uint32_t device_id)
-{
-    char name[NUMBER_BYTES];
-    *put_uint(put_literal(name, "NPU:"), device_id) = '\0';
-    cell_string(row, name);
 }
 
 static void cell_address(struct row *row, uint64_t address)
@@ -60,8 +38,12 @@ static void write_sample(const struct table *table, size_t index, struct row *ro
 
 int npu_mem_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "event", "ddr(KB)", "hbm(KB)", "memory(KB)", "timestamp(us)"};
-    return device_table_define(model, table, "npu_mem", titles, count_samples, write_sample);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID), COLUMN("event", TEXT),      COLUMN("ddr(KB)", REAL),
+        COLUMN("hbm(KB)", REAL), COLUMN("memory(KB)", REAL), COLUMN("timestamp(us)", INSTANT),
+    };
+    *table = (struct table){.form = FORM("npu_mem", columns), .write_row = write_sample};
+    return table_of_devices(model, table, count_samples);
 }
 
 static size_t count_modules(const struct device *device)
@@ -76,17 +58,24 @@ static void write_module(const struct table *table, size_t index, struct row *ro
     const char *name = memory_module_name(sample->module);
     cell_string(row, name ? name : "Unknown");
     cell_instant(row, sample->ns);
-    if (sample->reserved_bytes < 0)
-        cell_int(row, -1); /* frameworks read this column as a number */
-    else
+    if (sample->reserved_bytes >= 0)
         cell_kilobytes(row, (uint64_t)sample->reserved_bytes, UP_TO_THREE_DECIMALS);
+    else if (row_is_typed(row))
+        cell_unknown(row);
+    else
+        cell_int(row, -1); /* frameworks read this column as a number */
     cell_npu(row, device->id);
 }
 
 int npu_module_mem_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Component", "Timestamp(us)", "Total Reserved(KB)", "Device"};
-    return device_table_define(model, table, "npu_module_mem", titles, count_modules, write_module);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),          COLUMN("Component", TEXT),
+        COLUMN("Timestamp(us)", INSTANT), COLUMN("Total Reserved(KB)", REAL),
+        COLUMN("Device", TEXT),
+    };
+    *table = (struct table){.form = FORM("npu_module_mem", columns), .write_row = write_module};
+    return table_of_devices(model, table, count_modules);
 }
 
 static void write_event(const struct table *table, size_t index, struct row *row)
@@ -101,10 +90,19 @@ static void write_event(const struct table *table, size_t index, struct row *row
 
 int memory_record_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",           "Component",          "Timestamp(us)",
-                                         "Total Allocated(KB)", "Total Reserved(KB)", "Device"};
-    return table_define(table, "memory_record", titles, model->memory.events.count, write_event,
-                        model->memory.events.at);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Component", TEXT),
+        COLUMN("Timestamp(us)", INSTANT),
+        COLUMN("Total Allocated(KB)", REAL),
+        COLUMN("Total Reserved(KB)", REAL),
+        COLUMN("Device", TEXT),
+    };
+    *table = (struct table){.form = FORM("memory_record", columns),
+                            .row_count = model->memory.events.count,
+                            .write_row = write_event,
+                            .context = model->memory.events.at};
+    return 0;
 }
 
 /* Some of the allocations, in the order of a table. */
@@ -112,7 +110,6 @@ struct listed {
     const struct allocation *allocation;
     uint64_t order;
 };
-typedef ARRAY(struct listed) listed_array;
 DEFINE_SORT(sort_listed, struct listed, a->order < b->order)
 
 /* `place` gives an allocation's order, or false to leave it out. */
@@ -120,10 +117,11 @@ static int list_allocations(const struct model *model, struct table *table,
                             bool (*place)(const struct model *model, const struct allocation *allocation,
                                           uint64_t *order))
 {
-    listed_array list = {0};
+    ARRAY(struct listed) list = {0};
     uint64_t order;
     array_each(allocation, &model->memory.allocations)
-        if (place(model, allocation, &order) && array_add(model->store, &list, (struct listed){allocation, order}))
+        if (place(model, allocation, &order) &&
+            array_add(model->store, &list, (struct listed){.allocation = allocation, .order = order}))
             return -1;
     table->context = list.at;
     table->row_count = list.count;
@@ -143,6 +141,7 @@ static const struct allocation *allocation_row_begin(const struct table *table, 
 static void write_allocation(const struct table *table, size_t index, struct row *row)
 {
     const struct allocation *allocation = allocation_row_begin(table, index, row);
+    /* The vendor gives a block that was never released a duration of 0. */
     cell_duration(row, allocation->end_ns == NO_TIME ? 0 : allocation->end_ns - allocation->start_ns,
                   ONE_TO_THREE_DECIMALS);
     cells_totals(row, allocation->at_start);
@@ -150,6 +149,7 @@ static void write_allocation(const struct table *table, size_t index, struct row
     cell_npu(row, allocation->device_id);
 }
 
+/* The vendor writes a row when a block is released, and those that are left at the end. */
 static bool by_release(const struct model *model, const struct allocation *allocation, uint64_t *order)
 {
     (void)model;
@@ -159,20 +159,23 @@ static bool by_release(const struct model *model, const struct allocation *alloc
 
 int operator_memory_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",
-                                         "Name",
-                                         "Size(KB)",
-                                         "Allocation Time(us)",
-                                         "Duration(us)",
-                                         "Allocation Total Allocated(KB)",
-                                         "Allocation Total Reserved(KB)",
-                                         "Release Total Allocated(KB)",
-                                         "Release Total Reserved(KB)",
-                                         "Device"};
-    table_define(table, "operator_memory", titles, 0, write_allocation, model);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Name", TEXT),
+        COLUMN("Size(KB)", REAL),
+        COLUMN("Allocation Time(us)", INSTANT),
+        COLUMN("Duration(us)", TIME),
+        COLUMN("Allocation Total Allocated(KB)", REAL),
+        COLUMN("Allocation Total Reserved(KB)", REAL),
+        COLUMN("Release Total Allocated(KB)", REAL),
+        COLUMN("Release Total Reserved(KB)", REAL),
+        COLUMN("Device", TEXT),
+    };
+    *table = (struct table){.form = FORM("operator_memory", columns), .write_row = write_allocation};
     return list_allocations(model, table, by_release);
 }
 
+/* Within a device, the largest first. */
 static uint64_t by_device_and_size(const struct allocation *allocation)
 {
     return ((uint64_t)(allocation->device_id + 1) << MEMORY_SIZE_BITS) - allocation->bytes;
@@ -194,9 +197,15 @@ static void write_at_peak(const struct table *table, size_t index, struct row *r
 
 int memory_at_peak_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",        "Name",   "Size(KB)", "Allocation Time(us)",
-                                         "Release Time(us)", "Address"};
-    table_define(table, "memory_at_peak", titles, 0, write_at_peak, model);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Name", TEXT),
+        COLUMN("Size(KB)", REAL),
+        COLUMN("Allocation Time(us)", INSTANT),
+        COLUMN("Release Time(us)", INSTANT),
+        COLUMN("Address", TEXT),
+    };
+    *table = (struct table){.form = FORM("memory_at_peak", columns), .write_row = write_at_peak};
     return list_allocations(model, table, if_live_at_peak);
 }
 
@@ -214,8 +223,11 @@ static void write_never_freed(const struct table *table, size_t index, struct ro
 
 int memory_never_freed_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Name", "Size(KB)", "Allocation Time(us)", "Address"};
-    table_define(table, "memory_never_freed", titles, 0, write_never_freed, model);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID), COLUMN("Name", TEXT), COLUMN("Size(KB)", REAL), COLUMN("Allocation Time(us)", INSTANT),
+        COLUMN("Address", TEXT),
+    };
+    *table = (struct table){.form = FORM("memory_never_freed", columns), .write_row = write_never_freed};
     return list_allocations(model, table, if_never_freed);
 }
 
@@ -229,14 +241,15 @@ static void write_peak(const struct table *table, size_t index, struct row *row)
     cell_instant(row, peak->ns);
     cell_text(row, peak->op_name);
     if (peak->event == NO_INDEX) {
-        cell_unknown(row);
-        cell_unknown(row);
+        cells_unknown(row, 2);
         return;
     }
     uint64_t blocks = 0, bytes = 0;
     array_each(allocation, &model->memory.allocations) {
-        blocks += allocation_live_at(allocation, peak);
-        bytes += allocation_live_at(allocation, peak) ? allocation->bytes : 0;
+        if (allocation_live_at(allocation, peak)) {
+            blocks++;
+            bytes += allocation->bytes;
+        }
     }
     cell_uint(row, blocks);
     cell_kilobytes(row, bytes, ONE_TO_THREE_DECIMALS);
@@ -244,9 +257,16 @@ static void write_peak(const struct table *table, size_t index, struct row *row)
 
 int memory_peak_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Measure",     "Peak(KB)",     "Timestamp(us)",
-                                         "Op Name",   "Live Blocks", "Live Size(KB)"};
-    return table_define(table, "memory_peak", titles, model->memory.peaks.count, write_peak, model);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),          COLUMN("Measure", TEXT), COLUMN("Peak(KB)", REAL),
+        COLUMN("Timestamp(us)", INSTANT), COLUMN("Op Name", TEXT), COLUMN("Live Blocks", COUNT),
+        COLUMN("Live Size(KB)", REAL),
+    };
+    *table = (struct table){.form = FORM("memory_peak", columns),
+                            .row_count = model->memory.peaks.count,
+                            .write_row = write_peak,
+                            .context = model};
+    return 0;
 }
 
 static void write_planned(const struct table *table, size_t index, struct row *row)
@@ -258,14 +278,21 @@ static void write_planned(const struct table *table, size_t index, struct row *r
     cell_uint(row, block->graph_id);
     cell_uint(row, block->first_node);
     cell_uint(row, block->last_node);
-    cell_exact_kilobytes(row, block->bytes, false);
+    cell_exact_size(row, block->bytes, IN_KILOBYTES, UP_TO_THREE_DECIMALS);
 }
 
 int static_op_mem_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",        "Op Name",        "Model Name", "Graph ID",
-                                         "Node Index Start", "Node Index End", "Size(KB)"};
-    return table_define(table, "static_op_mem", titles, model->memory.plan.count, write_planned, model);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),  COLUMN("Op Name", TEXT),        COLUMN("Model Name", TEXT),
+        COLUMN("Graph ID", ID),   COLUMN("Node Index Start", ID), COLUMN("Node Index End", ID),
+        COLUMN("Size(KB)", REAL),
+    };
+    *table = (struct table){.form = FORM("static_op_mem", columns),
+                            .row_count = model->memory.plan.count,
+                            .write_row = write_planned,
+                            .context = model};
+    return 0;
 }
 
 static void write_fusion(const struct table *table, size_t index, struct row *row)
@@ -279,14 +306,20 @@ static void write_fusion(const struct table *table, size_t index, struct row *ro
     cell_text(row, fusion->name);
     cell_text(row, fusion->originals);
     for (size_t i = 0; i < FUSION_SIZES; i++)
-        cell_exact_kilobytes(row, (int64_t)fusion->bytes[i], true);
+        cell_exact_size(row, (int64_t)fusion->bytes[i], IN_KILOBYTES, ONE_TO_THREE_DECIMALS);
 }
 
 int fusion_op_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",         "Model Name",        "Model ID",
-                                         "Fusion Op",         "Original Ops",      "Memory Input(KB)",
-                                         "Memory Output(KB)", "Memory Weight(KB)", "Memory Workspace(KB)",
-                                         "Memory Total(KB)"};
-    return table_define(table, "fusion_op", titles, model->fusions.count, write_fusion, model);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),           COLUMN("Model Name", TEXT),        COLUMN("Model ID", ID),
+        COLUMN("Fusion Op", TEXT),         COLUMN("Original Ops", TEXT),      COLUMN("Memory Input(KB)", REAL),
+        COLUMN("Memory Output(KB)", REAL), COLUMN("Memory Weight(KB)", REAL), COLUMN("Memory Workspace(KB)", REAL),
+        COLUMN("Memory Total(KB)", REAL),
+    };
+    *table = (struct table){.form = FORM("fusion_op", columns),
+                            .row_count = model->fusions.count,
+                            .write_row = write_fusion,
+                            .context = model};
+    return 0;
 }

@@ -1,6 +1,11 @@
 /* The tables that sum up a device's samplers, and the totals of a whole system. */
 #include "parser/export/usage.h"
 
+struct summary {
+    enum decimals decimals;
+    ARRAY(struct summary_row) rows;
+};
+
 static void write_summary(const struct table *table, size_t index, struct row *row)
 {
     const struct summary *summary = table->context;
@@ -12,18 +17,18 @@ static void write_summary(const struct table *table, size_t index, struct row *r
         cell_uint(row, cells->device_id);
     for (; labels < COUNT_OF(cells->labels) && cells->labels[labels]; labels++)
         cell_string(row, cells->labels[labels]);
-    for (size_t i = 0; 1 + labels + i < table->column_count; i++)
+    for (size_t i = 0; 1 + labels + i < table->form.column_count; i++)
         cell_real(row, cells->values[i], summary->decimals);
 }
 
-struct summary *summary_begin(const struct model *model, struct table *table, enum decimals decimals)
+int summary_begin(const struct model *model, struct table *table, struct form form, enum decimals decimals)
 {
     struct summary *summary = store_alloc(model->store, 1, sizeof *summary);
-    if (summary)
-        summary->decimals = decimals;
-    table->context = summary;
-    table->write_row = write_summary;
-    return summary;
+    if (!summary)
+        return -1;
+    summary->decimals = decimals;
+    *table = (struct table){.form = form, .write_row = write_summary, .context = summary};
+    return 0;
 }
 
 int summary_add(const struct model *model, struct table *table, const struct summary_row *row)
@@ -42,8 +47,10 @@ static void spread_add(struct spread *spread, double value)
 {
     if (isnan(value))
         return;
-    spread->least = spread->count > 0 ? fmin(spread->least, value) : value;
-    spread->most = spread->count > 0 ? fmax(spread->most, value) : value;
+    if (!spread->count || value < spread->least)
+        spread->least = value;
+    if (!spread->count || value > spread->most)
+        spread->most = value;
     spread->count++;
     spread->sum += value;
 }
@@ -65,7 +72,26 @@ static void spread_by_unit(const struct samples *samples, struct measure measure
         spread_add(&spreads[sample->unit], sample_values(samples, sample)[measure.value]);
 }
 
-/* The means of two measures: first over all units, then, if `each_unit`, for each. `mode` may be NULL. */
+static struct spread spread_of(const struct samples *samples, enum sampler sampler, unsigned value, uint32_t unit)
+{
+    struct spread spreads[MOST_UNITS] = {0};
+    spread_by_unit(samples, (struct measure){.sampler = sampler, .value = value}, spreads);
+    return spreads[unit];
+}
+
+/* A row of two means. `mode` may be NULL; `unit` is that only for lack of memory. */
+static int add_mean_row(const struct model *model, struct table *table, const struct device *device, const char *mode,
+                        const char *unit, const struct spread spreads[2])
+{
+    if (!unit)
+        return -1;
+    struct summary_row row = {
+        .device_id = device->id, .labels = {mode}, .values = {spread_mean(spreads[0]), spread_mean(spreads[1])}};
+    row.labels[mode != NULL] = unit;
+    return summary_add(model, table, &row);
+}
+
+/* The means of two measures: first over all units, then, if `each_unit`, for each. */
 static int add_means(const struct model *model, struct table *table, const struct device *device, const char *mode,
                      const struct measure measures[2], bool each_unit)
 {
@@ -75,13 +101,12 @@ static int add_means(const struct model *model, struct table *table, const struc
         for (size_t unit = 0; unit < MOST_UNITS; unit++)
             spread_add(&all[i], spread_mean(spreads[i][unit]));
     }
-    for (int unit = -1; unit < (each_unit ? MOST_UNITS : 0); unit++) {
-        struct spread first = unit < 0 ? all[0] : spreads[0][unit], second = unit < 0 ? all[1] : spreads[1][unit];
-        if (first.count + second.count == 0)
-            continue;
-        struct summary_row row = {device->id, {mode}, {spread_mean(first), spread_mean(second)}};
-        row.labels[mode != NULL] = unit < 0 ? "Average" : store_printf(model->store, "%d", unit);
-        if (!row.labels[mode != NULL] || summary_add(model, table, &row))
+    if (all[0].count + all[1].count > 0 && add_mean_row(model, table, device, mode, "Average", all))
+        return -1;
+    for (size_t unit = 0; each_unit && unit < MOST_UNITS; unit++) {
+        const struct spread own[] = {spreads[0][unit], spreads[1][unit]};
+        if (own[0].count + own[1].count > 0 &&
+            add_mean_row(model, table, device, mode, store_printf(model->store, "%zu", unit), own))
             return -1;
     }
     return 0;
@@ -90,8 +115,13 @@ static int add_means(const struct model *model, struct table *table, const struc
 static int bandwidth_table(const struct model *model, struct table *table, const char *name,
                            const struct measure measures[2], bool each_unit)
 {
-    static const char *const titles[] = {"Device_id", "Metric", "Read(MB/s)", "Write(MB/s)"};
-    if (!summary_define(model, table, name, titles, ONE_TO_THREE_DECIMALS))
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Metric", TEXT),
+        COLUMN("Read(MB/s)", REAL),
+        COLUMN("Write(MB/s)", REAL),
+    };
+    if (summary_begin(model, table, (struct form)FORM(name, columns), ONE_TO_THREE_DECIMALS))
         return -1;
     array_each(device, &model->devices)
         if (add_means(model, table, device, NULL, measures, each_unit))
@@ -112,10 +142,13 @@ int ddr_table(const struct model *model, struct table *table)
 
 int llc_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Mode", "Task", "Hit Rate(%)", "Throughput(MB/s)"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),          COLUMN("Mode", TEXT), COLUMN("Task", TEXT), COLUMN("Hit Rate(%)", PERCENT),
+        COLUMN("Throughput(MB/s)", REAL),
+    };
     static const struct measure reads[] = {{SAMPLER_LLC_READ, 0}, {SAMPLER_LLC_READ, 1}},
                                 writes[] = {{SAMPLER_LLC_WRITE, 0}, {SAMPLER_LLC_WRITE, 1}};
-    if (!summary_define(model, table, "llc_read_write", titles, ONE_TO_THREE_DECIMALS))
+    if (summary_begin(model, table, (struct form)FORM("llc_read_write", columns), ONE_TO_THREE_DECIMALS))
         return -1;
     array_each(device, &model->devices)
         if (add_means(model, table, device, "read", reads, true) ||
@@ -130,28 +163,31 @@ static void sum_up_pcie(const struct model *model, const struct samples *samples
 {
     const sample_array *all = &samples->of[SAMPLER_PCIE];
     struct spread spreads[PCIE_STATISTICS] = {0};
-    for (size_t i = sampler_traits(model->capture.chip)->pcie_accumulates ? all->count - 1 : 0; i < all->count; i++) {
+    size_t first = sampler_traits(model->capture.chip)->pcie_accumulates ? all->count - 1 : 0;
+    for (size_t i = first; i < all->count; i++) {
         const double *triple = sample_values(samples, &all->at[i]) + measure * PCIE_STATISTICS;
         for (size_t k = 0; k < PCIE_STATISTICS && triple[PCIE_MAXIMUM] > 0; k++)
             spread_add(&spreads[k], triple[k]);
     }
+    double scale = measure == PCIE_SENT_LATENCY ? PCIE_TO_US : PCIE_TO_MEGABYTES;
     for (size_t k = 0; k < PCIE_STATISTICS; k++)
-        values[k] = spreads[k].count > 0
-                        ? spread_mean(spreads[k]) * (measure == PCIE_SENT_LATENCY ? PCIE_TO_US : PCIE_TO_MEGABYTES)
-                        : 0;
+        if (spreads[k].count > 0)
+            values[k] = spread_mean(spreads[k]) * scale;
 }
 
 int pcie_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Mode", "Min", "Max", "Avg"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID), COLUMN("Mode", TEXT), COLUMN("Min", REAL), COLUMN("Max", REAL), COLUMN("Avg", REAL),
+    };
     static const char *const modes[PCIE_MEASURES] = {"Tx_p_avg(MB/s)",     "Tx_np_avg(MB/s)", "Tx_cpl_avg(MB/s)",
                                                      "Tx_latency_avg(us)", "Rx_p_avg(MB/s)",  "Rx_np_avg(MB/s)",
                                                      "Rx_cpl_avg(MB/s)"};
-    if (!summary_define(model, table, "pcie", titles, ONE_TO_THREE_DECIMALS))
+    if (summary_begin(model, table, (struct form)FORM("pcie", columns), ONE_TO_THREE_DECIMALS))
         return -1;
     array_each(device, &model->devices) {
         for (unsigned measure = 0; measure < PCIE_MEASURES && device->samples.of[SAMPLER_PCIE].count; measure++) {
-            struct summary_row row = {device->id, .labels = {modes[measure]}};
+            struct summary_row row = {.device_id = device->id, .labels = {modes[measure]}};
             sum_up_pcie(model, &device->samples, measure, row.values);
             if (summary_add(model, table, &row))
                 return -1;
@@ -162,28 +198,23 @@ int pcie_table(const struct model *model, struct table *table)
 
 int hccs_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Mode", "Max", "Min", "Average"};
-    if (!summary_define(model, table, "hccs", titles, ONE_TO_THREE_DECIMALS))
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID), COLUMN("Mode", TEXT),    COLUMN("Max", REAL),
+        COLUMN("Min", REAL),     COLUMN("Average", REAL),
+    };
+    if (summary_begin(model, table, (struct form)FORM("hccs", columns), ONE_TO_THREE_DECIMALS))
         return -1;
     array_each(device, &model->devices) {
         for (unsigned value = 0; value < 2 && device->samples.of[SAMPLER_HCCS].count; value++) {
-            struct spread spreads[MOST_UNITS] = {0};
-            spread_by_unit(&device->samples, (struct measure){SAMPLER_HCCS, value}, spreads);
-            struct summary_row row = {device->id,
-                                      {value ? "Rx (MB/s)" : "Tx (MB/s)"},
-                                      {spreads->most, spreads->least, spread_mean(*spreads)}};
+            struct spread spread = spread_of(&device->samples, SAMPLER_HCCS, value, 0);
+            struct summary_row row = {.device_id = device->id,
+                                      .labels = {value ? "Rx (MB/s)" : "Tx (MB/s)"},
+                                      .values = {spread.most, spread.least, spread_mean(spread)}};
             if (summary_add(model, table, &row))
                 return -1;
         }
     }
     return 0;
-}
-
-static struct spread spread_of(const struct samples *samples, enum sampler sampler, unsigned value, uint32_t unit)
-{
-    struct spread spreads[MOST_UNITS] = {0};
-    spread_by_unit(samples, (struct measure){sampler, value}, spreads);
-    return spreads[unit];
 }
 
 /* Calls `add` for the host, then for each device. */
@@ -203,7 +234,7 @@ static int add_system_cpus(const struct model *model, struct table *table, uint3
 {
     static const char *const roles[CPU_ROLES] = {"host", "ctrlcpu", "aicpu"};
     for (uint32_t role = 0; role < CPU_ROLES; role++) {
-        struct summary_row row = {id, {roles[role]}};
+        struct summary_row row = {.device_id = id, .labels = {roles[role]}};
         double total = spread_of(samples, SAMPLER_SYSTEM_CPU, SYSTEM_CPU_TOTAL, role).sum;
         for (unsigned i = 0; i < SYSTEM_CPU_TOTAL && total > 0; i++)
             row.values[i] = 100 * spread_of(samples, SAMPLER_SYSTEM_CPU, i, role).sum / total;
@@ -215,16 +246,18 @@ static int add_system_cpus(const struct model *model, struct table *table, uint3
 
 int system_cpu_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Cpu Type", "User(%)", "Sys(%)",
-                                         "IoWait(%)", "Irq(%)",   "Soft(%)", "Idle(%)"};
-    return summary_define(model, table, "cpu_usage", titles, ONE_TO_THREE_DECIMALS)
-               ? add_systems(model, table, add_system_cpus)
-               : -1;
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),      COLUMN("Cpu Type", TEXT),  COLUMN("User(%)", PERCENT), COLUMN("Sys(%)", PERCENT),
+        COLUMN("IoWait(%)", PERCENT), COLUMN("Irq(%)", PERCENT), COLUMN("Soft(%)", PERCENT), COLUMN("Idle(%)", PERCENT),
+    };
+    if (summary_begin(model, table, (struct form)FORM("cpu_usage", columns), ONE_TO_THREE_DECIMALS))
+        return -1;
+    return add_systems(model, table, add_system_cpus);
 }
 
 static int add_system_memory(const struct model *model, struct table *table, uint32_t id, const struct samples *samples)
 {
-    struct summary_row row = {id};
+    struct summary_row row = {.device_id = id};
     for (unsigned i = 0; i < SYSTEM_MEMORY_VALUES; i++)
         row.values[i] = floor(spread_mean(spread_of(samples, SAMPLER_SYSTEM_MEMORY, i, 0)));
     return samples->of[SAMPLER_SYSTEM_MEMORY].count ? summary_add(model, table, &row) : 0;
@@ -232,71 +265,93 @@ static int add_system_memory(const struct model *model, struct table *table, uin
 
 int system_memory_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",
-                                         "Memory Total(kB)",
-                                         "Memory Free(kB)",
-                                         "Buffers(kB)",
-                                         "Cached(kB)",
-                                         "Share Memory(kB)",
-                                         "Commit Limit(kB)",
-                                         "Committed AS(kB)",
-                                         "Huge Pages Total(pages)",
-                                         "Huge Pages Free(pages)"};
-    return summary_define(model, table, "sys_mem", titles, UP_TO_THREE_DECIMALS)
-               ? add_systems(model, table, add_system_memory)
-               : -1;
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Memory Total(kB)", REAL),
+        COLUMN("Memory Free(kB)", REAL),
+        COLUMN("Buffers(kB)", REAL),
+        COLUMN("Cached(kB)", REAL),
+        COLUMN("Share Memory(kB)", REAL),
+        COLUMN("Commit Limit(kB)", REAL),
+        COLUMN("Committed AS(kB)", REAL),
+        COLUMN("Huge Pages Total(pages)", COUNT),
+        COLUMN("Huge Pages Free(pages)", COUNT),
+    };
+    if (summary_begin(model, table, (struct form)FORM("sys_mem", columns), UP_TO_THREE_DECIMALS))
+        return -1;
+    return add_systems(model, table, add_system_memory);
 }
 
-/* A metric that is no column has index `column_count`. */
-static size_t metric_column(const struct table *table, const char **titles, const struct core_metric *metric)
+/* A table of cores has the device, the core, and a column for each metric that any core has. */
+enum { FIRST_METRIC = 2 };
+
+/* The place of a metric among a row's values. One that has no column gets the number of those that have. */
+static size_t metric_place(const struct form *form, const struct core_metric *metric)
 {
-    size_t column = 2;
-    while (column < table->column_count && strcmp(titles[column], metric->title) != 0)
+    size_t column = FIRST_METRIC;
+    while (column < form->column_count && strcmp(form->columns[column].key, metric->title) != 0)
         column++;
-    return column;
+    return column - FIRST_METRIC;
 }
 
-static int add_cores(const struct model *model, struct table *table, const char **titles, const struct device *device,
-                     enum sampler sampler)
+/* One core's metrics, which follow each other. Each also counts in its spread over the cores. */
+static int add_core(const struct model *model, struct table *table, const struct device *device,
+                    const struct core_metric *metrics, size_t count, struct spread *spreads)
 {
-    const struct core_metric *metric = device->samples.core_metrics.at;
-    struct spread spreads[SUMMARY_VALUES] = {0};
-    size_t rows_before = table->row_count;
-    for (size_t i = 0, count = device->samples.core_metrics.count; i < count;) {
-        struct summary_row row = {.device_id = device->id};
-        const struct core_metric *first = &metric[i];
-        for (size_t k = 0; k < SUMMARY_VALUES; k++)
-            row.values[k] = NAN;
-        for (; i < count && metric[i].core == first->core && metric[i].sampler == first->sampler; i++) {
-            size_t column = metric_column(table, titles, &metric[i]);
-            if (first->sampler == sampler && column < table->column_count)
-                spread_add(&spreads[column - 2], row.values[column - 2] = metric[i].value);
+    struct summary_row row = {.device_id = device->id, .labels = {store_printf(model->store, "Core%u", metrics->core)}};
+    if (!row.labels[0])
+        return -1;
+    for (size_t place = 0; place < SUMMARY_VALUES; place++)
+        row.values[place] = NAN;
+    for (size_t i = 0; i < count; i++) {
+        size_t place = metric_place(&table->form, &metrics[i]);
+        if (place < SUMMARY_VALUES) {
+            row.values[place] = metrics[i].value;
+            spread_add(&spreads[place], metrics[i].value);
         }
-        if (first->sampler == sampler &&
-            (!(row.labels[0] = store_printf(model->store, "Core%u", first->core)) || summary_add(model, table, &row)))
+    }
+    return summary_add(model, table, &row);
+}
+
+static int add_cores(const struct model *model, struct table *table, const struct device *device, enum sampler sampler)
+{
+    const struct core_metric *metrics = device->samples.core_metrics.at;
+    struct spread spreads[SUMMARY_VALUES] = {0};
+    size_t rows_before = table->row_count, count = device->samples.core_metrics.count;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && metrics[end].core == metrics[first].core &&
+               metrics[end].sampler == metrics[first].sampler)
+            end++;
+        if (metrics[first].sampler == sampler && add_core(model, table, device, &metrics[first], end - first, spreads))
             return -1;
     }
-    struct summary_row mean = {device->id, .labels = {"Average"}};
-    for (size_t k = 0; k < SUMMARY_VALUES; k++)
-        mean.values[k] = spread_mean(spreads[k]);
-    return table->row_count > rows_before ? summary_add(model, table, &mean) : 0;
+    if (table->row_count == rows_before)
+        return 0;
+    struct summary_row mean = {.device_id = device->id, .labels = {"Average"}};
+    for (size_t place = 0; place < SUMMARY_VALUES; place++)
+        mean.values[place] = spread_mean(spreads[place]);
+    return summary_add(model, table, &mean);
 }
 
 static int utilization_table(const struct model *model, struct table *table, const char *name, enum sampler sampler)
 {
-    const char **titles = store_alloc(model->store, 2 + SUMMARY_VALUES, sizeof *titles);
-    *table = (struct table){name, titles, .column_count = 2};
-    if (!titles || !summary_begin(model, table, ONE_TO_THREE_DECIMALS))
+    struct column *columns = store_alloc(model->store, FIRST_METRIC + SUMMARY_VALUES, sizeof *columns);
+    if (!columns)
         return -1;
-    titles[0] = "Device_id";
-    titles[1] = "Core ID";
+    columns[0] = (struct column)COLUMN("Device_id", ID);
+    columns[1] = (struct column)COLUMN("Core ID", TEXT);
+    struct form form = {.key = name, .columns = columns, .column_count = FIRST_METRIC};
+    array_each(device, &model->devices) {
+        array_each(metric, &device->samples.core_metrics) {
+            size_t place = metric_place(&form, metric);
+            if (metric->sampler == sampler && FIRST_METRIC + place == form.column_count && place < SUMMARY_VALUES)
+                columns[form.column_count++] = (struct column)COLUMN(metric->title, REAL);
+        }
+    }
+    if (summary_begin(model, table, form, ONE_TO_THREE_DECIMALS))
+        return -1;
     array_each(device, &model->devices)
-        array_each(metric, &device->samples.core_metrics)
-            if (metric->sampler == sampler && metric_column(table, titles, metric) == table->column_count &&
-                table->column_count < 2 + SUMMARY_VALUES)
-                titles[table->column_count++] = metric->title;
-    array_each(device, &model->devices)
-        if (add_cores(model, table, titles, device, sampler))
+        if (add_cores(model, table, device, sampler))
             return -1;
     return 0;
 }
@@ -318,20 +373,24 @@ static size_t count_tlb(const struct device *device)
 
 static void write_tlb(const struct table *table, size_t index, struct row *row)
 {
+    enum { RATE_PLACES = 6 };
     const struct device *device = device_row_begin(table, &index, row);
     const struct soc_counts *counts = &device->samples.tlb.at[index];
     cell_uint(row, counts->stream);
     cell_uint(row, counts->task);
-    cell_real_places(row, counts->tlb_hit_rate, 6);
-    cell_real_places(row, counts->tlb_miss_rate, 6);
+    cell_real_places(row, counts->tlb_hit_rate, RATE_PLACES);
+    cell_real_places(row, counts->tlb_miss_rate, RATE_PLACES);
     cell_text(row, counts->op_name);
 }
 
 int soc_pmu_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",    "Stream Id",     "Task Id",
-                                         "TLB Hit Rate", "TLB Miss Rate", "Op Name"};
-    return device_table_define(model, table, "soc_pmu", titles, count_tlb, write_tlb);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),      COLUMN("Stream Id", ID),       COLUMN("Task Id", ID),
+        COLUMN("TLB Hit Rate", REAL), COLUMN("TLB Miss Rate", REAL), COLUMN("Op Name", TEXT),
+    };
+    *table = (struct table){.form = FORM("soc_pmu", columns), .write_row = write_tlb};
+    return table_of_devices(model, table, count_tlb);
 }
 
 static size_t count_page_faults(const struct device *device)
@@ -351,6 +410,10 @@ static void write_page_faults(const struct table *table, size_t index, struct ro
 
 int page_fault_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device Id", "Stream Id", "Task Id", "Page Fault Num", "Op Name"};
-    return device_table_define(model, table, "page_fault", titles, count_page_faults, write_page_faults);
+    static const struct column columns[] = {
+        COLUMN("Device Id", ID),         COLUMN("Stream Id", ID), COLUMN("Task Id", ID),
+        COLUMN("Page Fault Num", COUNT), COLUMN("Op Name", TEXT),
+    };
+    *table = (struct table){.form = FORM("page_fault", columns), .write_row = write_page_faults};
+    return table_of_devices(model, table, count_page_faults);
 }

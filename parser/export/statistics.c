@@ -26,19 +26,22 @@ static uint32_t row_for(const struct model *model, struct statistics *statistics
                         string_id kind)
 {
     uint32_t *row = map_slot(model->store, &statistics->row_of_key, (uint64_t)name << 32 | kind);
-    struct statistic fresh = {.least_ns = INT64_MAX, .sort_name = model_text(model, name), scope, name, kind};
-    if (!row || (*row == NO_INDEX && array_add(model->store, &statistics->rows, fresh)))
+    if (!row)
         return NO_INDEX;
-    if (*row == NO_INDEX)
+    if (*row == NO_INDEX) {
+        struct statistic fresh = {
+            .least_ns = INT64_MAX, .sort_name = model_text(model, name), .scope = scope, .name = name, .kind = kind};
+        if (array_add(model->store, &statistics->rows, fresh))
+            return NO_INDEX;
         *row = (uint32_t)statistics->rows.count - 1;
+    }
     return *row;
 }
 
 static inline void count_in(struct statistic *row, int64_t ns)
 {
     row->count++;
-    if (__builtin_add_overflow(row->total_ns, ns, &row->total_ns))
-        row->total_ns = INT64_MAX;
+    row->total_ns = add_saturating(row->total_ns, ns);
     row->least_ns = MIN(row->least_ns, ns);
     row->most_ns = MAX(row->most_ns, ns);
 }
@@ -54,7 +57,7 @@ static void write_share_row(const struct table *table, size_t index, struct row 
     const struct statistic *statistic = (const struct statistic *)table->context + index;
     cell_uint(row, statistic->scope);
     cell_text(row, statistic->name);
-    if (table->column_count > COLUMNS_WITHOUT_KIND)
+    if (table->form.column_count > COLUMNS_WITHOUT_KIND)
         cell_text(row, statistic->kind);
     cell_uint(row, statistic->count);
     cell_duration(row, statistic->total_ns, UP_TO_THREE_DECIMALS);
@@ -69,20 +72,25 @@ static bool is_one_of(const char *text, const char *first, const char *second)
     return strcmp(text, first) == 0 || strcmp(text, second) == 0;
 }
 
+/* Operators that drive collectives are counted with those, and what began before the collection not at all. */
 static int count_operators(const struct model *model, const struct device *device, struct statistics *statistics)
 {
     uint32_t *row_of_op = store_indexes(model->store, model->ops.count);
     if (!row_of_op)
         return -1;
+    int64_t from_ns = device->folder ? device->folder->start_ns : INT64_MIN;
     array_each(task, &device->tasks) {
         const struct op *op = task_op(model, task);
-        if (!(op->flags & OP_DESCRIBED) || task->start_ns < device->folder->start_ns)
+        if (!(op->flags & OP_DESCRIBED) || task->start_ns < from_ns)
             continue;
         uint32_t *row = &row_of_op[task->op];
-        if (*row == NO_INDEX && is_one_of(model_text(model, op->core_type), "COMMUNICATION", "HCCL_AI_CPU"))
-            continue;
-        if (*row == NO_INDEX && (*row = row_for(model, statistics, device->id, op->type, op->core_type)) == NO_INDEX)
-            return -1;
+        if (*row == NO_INDEX) {
+            if (is_one_of(model_text(model, op->core_type), "COMMUNICATION", "HCCL_AI_CPU"))
+                continue;
+            *row = row_for(model, statistics, device->id, op->type, op->core_type);
+            if (*row == NO_INDEX)
+                return -1;
+        }
         count_in(&statistics->rows.at[*row], task->end_ns - task->start_ns);
     }
     store_free(model->store, row_of_op);
@@ -103,7 +111,13 @@ static int count_collectives(const struct model *model, const struct device *dev
     return 0;
 }
 
-/* Each row's share is of its device's total, to which the operators that are not shown count too. */
+static bool is_shown_operator(const struct model *model, const struct statistic *row)
+{
+    return row->name != UNKNOWN_TEXT && !is_one_of(model_text(model, row->kind), "WRITE_BACK", "INVALID");
+}
+
+/* Level 0 has no such tables. Each row's share is of its device's total, to which the operators that are not shown
+ * count too. */
 static int share_table(const struct model *model, struct table *table,
                        int (*count)(const struct model *, const struct device *, struct statistics *))
 {
@@ -119,8 +133,7 @@ static int share_table(const struct model *model, struct table *table,
         for (size_t index = first; index < statistics.rows.count; index++) {
             struct statistic row = statistics.rows.at[index];
             row.share = total_ns > 0 ? 100 * (double)row.total_ns / total_ns : 0;
-            if (count != count_operators ||
-                (row.name != UNKNOWN_TEXT && !is_one_of(model_text(model, row.kind), "WRITE_BACK", "INVALID")))
+            if (count != count_operators || is_shown_operator(model, &row))
                 statistics.rows.at[end++] = row;
         }
         statistics.rows.count = end;
@@ -131,19 +144,30 @@ static int share_table(const struct model *model, struct table *table,
     return sort_by_total(model->store, statistics.rows.at, statistics.rows.count);
 }
 
-#define SHARE_TITLES "Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)", "Ratio(%)"
+#define SHARE_COLUMNS                                                                     \
+    COLUMN("Count", COUNT), COLUMN("Total Time(us)", TIME), COLUMN("Min Time(us)", TIME), \
+        COLUMN("Avg Time(us)", TIME), COLUMN("Max Time(us)", TIME), COLUMN("Ratio(%)", PERCENT)
 
 int op_statistic_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "OP Type", "Core Type", SHARE_TITLES};
-    *table = (struct table){.name = "op_statistic", titles, COUNT_OF(titles)};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("OP Type", TEXT),
+        COLUMN("Core Type", TEXT),
+        SHARE_COLUMNS,
+    };
+    *table = (struct table){.form = FORM("op_statistic", columns)};
     return share_table(model, table, count_operators);
 }
 
 int communication_statistic_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "OP Type", SHARE_TITLES};
-    *table = (struct table){.name = "communication_statistic", titles, COUNT_OF(titles)};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("OP Type", TEXT),
+        SHARE_COLUMNS,
+    };
+    *table = (struct table){.form = FORM("communication_statistic", columns)};
     return share_table(model, table, count_collectives);
 }
 
@@ -159,13 +183,18 @@ static void write_api_row(const struct table *table, size_t index, struct row *r
     cell_microseconds(row, mean_us(statistic), UP_TO_THREE_DECIMALS);
     cell_duration(row, statistic->least_ns, UP_TO_THREE_DECIMALS);
     cell_duration(row, statistic->most_ns, UP_TO_THREE_DECIMALS);
-    cell_real(row, row->dialect == PLAIN_CSV ? variance_ns2 : variance_ns2 / 1e6, UP_TO_THREE_DECIMALS);
+    /* The variance is in the square of the unit that the times have. */
+    bool in_ns = row->dialect == PLAIN_CSV || row_is_typed(row);
+    cell_real(row, in_ns ? variance_ns2 : variance_ns2 / 1e6, UP_TO_THREE_DECIMALS);
 }
 
 int api_statistic_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Level",   "API Name", "Time(us)", "Count",
-                                         "Avg(us)",   "Min(us)", "Max(us)",  "Variance"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),  COLUMN("Level", TEXT),   COLUMN("API Name", TEXT),
+        COLUMN("Time(us)", TIME), COLUMN("Count", COUNT),  COLUMN("Avg(us)", TIME),
+        COLUMN("Min(us)", TIME),  COLUMN("Max(us)", TIME), COLUMN("Variance", REAL),
+    };
     struct statistics statistics = {0};
     uint32_t *row_of_site = store_indexes(model->store, model->sites.count);
     if (!row_of_site)
@@ -173,8 +202,9 @@ int api_statistic_table(const struct model *model, struct table *table)
     array_each(call, &model->calls) {
         const struct call_site *site = &model->sites.at[call->site];
         uint32_t *row = &row_of_site[call->site];
-        if (*row == NO_INDEX &&
-            (*row = row_for(model, &statistics, site->level, site->name, site->level_name)) == NO_INDEX)
+        if (*row == NO_INDEX)
+            *row = row_for(model, &statistics, site->level, site->name, site->level_name);
+        if (*row == NO_INDEX)
             return -1;
         count_in(&statistics.rows.at[*row], call->end_ns - call->start_ns);
     }
@@ -188,7 +218,9 @@ int api_statistic_table(const struct model *model, struct table *table)
     }
     store_free(model->store, row_of_site);
     map_free(model->store, &statistics.row_of_key);
-    *table = (struct table){"api_statistic",    titles, COUNT_OF(titles), statistics.rows.count, write_api_row,
-                            statistics.rows.at, false};
+    *table = (struct table){.form = FORM("api_statistic", columns),
+                            .row_count = statistics.rows.count,
+                            .write_row = write_api_row,
+                            .context = statistics.rows.at};
     return sort_by_name(model->store, statistics.rows.at, statistics.rows.count);
 }

@@ -16,9 +16,21 @@ static size_t count_steps(const struct device *device)
     return device->step_trace.count;
 }
 
+/* On some chips the vendor prints 0 for a time that a step lacks. */
 static int64_t padded(const struct model *model, const struct row *row, int64_t ns)
 {
-    return ns == NO_TIME && row->dialect != PLAIN_CSV && model->capture.chip->pads_steps_with_zeros ? 0 : ns;
+    const struct chip *chip = model->capture.chip;
+    if (ns == NO_TIME && row_is_vendors(row) && chip && chip->pads_steps_with_zeros)
+        return 0;
+    return ns;
+}
+
+static size_t count_reductions(const struct device *device, const struct traced_step *step)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < step->span_count; i++)
+        count += device->step_spans.at[step->first_span + i].kind == SPAN_ALL_REDUCE;
+    return count;
 }
 
 static void write_step_row(const struct table *table, size_t index, struct row *row)
@@ -46,37 +58,45 @@ static void write_step_row(const struct table *table, size_t index, struct row *
         cell_duration(row, span->end_ns - span->start_ns, THREE_DECIMALS);
         column += 2;
     }
-    for (; column < table->column_count; column++)
-        cell_unknown(row);
+    cells_unknown(row, table->form.column_count - column);
 }
 
 static size_t most_reductions(const struct model *model)
 {
     size_t most = 0;
     array_each(device, &model->devices)
-        array_each(step, &device->step_trace) {
-            size_t count = 0;
-            for (size_t i = 0; i < step->span_count; i++)
-                count += device->step_spans.at[step->first_span + i].kind == SPAN_ALL_REDUCE;
-            most = MAX(most, count);
-        }
+        array_each(step, &device->step_trace)
+            most = MAX(most, count_reductions(device, step));
     return most;
 }
 
 int step_trace_table(const struct model *model, struct table *table)
 {
-    static const char *const fixed[FIXED_COLUMNS] = {
-        "Device_id",          "Iteration ID",      "FP Start(us)",          "BP End(us)",         "Iteration End(us)",
-        "Iteration Time(us)", "FP to BP Time(us)", "Iteration Refresh(us)", "Data Aug Bound(us)", "Model ID"};
-    size_t columns = FIXED_COLUMNS + 2 * most_reductions(model);
-    const char **titles = store_alloc(model->store, columns, sizeof *titles);
-    const struct device_rows *rows = device_rows_make(model, count_steps);
-    if (!titles || !rows)
+    static const struct column fixed[FIXED_COLUMNS] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Iteration ID", ID),
+        COLUMN("FP Start(us)", INSTANT),
+        COLUMN("BP End(us)", INSTANT),
+        COLUMN("Iteration End(us)", INSTANT),
+        COLUMN("Iteration Time(us)", TIME),
+        COLUMN("FP to BP Time(us)", TIME),
+        COLUMN("Iteration Refresh(us)", TIME),
+        COLUMN("Data Aug Bound(us)", TIME),
+        COLUMN("Model ID", ID),
+    };
+    size_t count = FIXED_COLUMNS + 2 * most_reductions(model);
+    struct column *columns = store_alloc(model->store, count, sizeof *columns);
+    if (!columns)
         return -1;
-    for (size_t i = 0; i < columns; i++)
-        titles[i] = i < FIXED_COLUMNS ? fixed[i] : i % 2 ? "Reduce Duration(us)" : "Reduce Start(us)";
-    *table = (struct table){"step_trace", titles, columns, rows->total, write_step_row, rows, false};
-    return 0;
+    memcpy(columns, fixed, sizeof fixed);
+    /* The vendor repeats the same two names for each all-reduce. */
+    for (size_t i = FIXED_COLUMNS; i < count; i += 2) {
+        columns[i] = (struct column)COLUMN("Reduce Start(us)", INSTANT);
+        columns[i + 1] = (struct column)COLUMN("Reduce Duration(us)", TIME);
+    }
+    *table = (struct table){.form = {.key = "step_trace", .columns = columns, .column_count = count},
+                            .write_row = write_step_row};
+    return table_of_devices(model, table, count_steps);
 }
 
 /* The vendor's arguments give instants as texts in microseconds. Each needs a buffer until the event ends. */
@@ -167,8 +187,7 @@ int add_steps(const struct model *model, struct timeline *timeline)
                                                 "Step Trace(Model ID:%" PRIu64 ")", step->model_id))
                 return -1;
             first_numbers[step - device->step_trace.at] = reductions;
-            for (size_t i = 0; i < step->span_count; i++)
-                reductions += device->step_spans.at[step->first_span + i].kind == SPAN_ALL_REDUCE;
+            reductions += count_reductions(device, step);
         }
         if (timeline_add(timeline,
                          (struct series){process, device->step_trace.count, write_step, first_numbers, device}))

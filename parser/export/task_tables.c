@@ -25,10 +25,26 @@ const struct device *device_rows_find(const struct device_rows *rows, size_t *in
     return &rows->model->devices.at[device];
 }
 
+int table_of_devices(const struct model *model, struct table *table, size_t (*count)(const struct device *device))
+{
+    const struct device_rows *rows = device_rows_make(model, count);
+    if (!rows)
+        return -1;
+    table->context = rows;
+    table->row_count = rows->total;
+    return 0;
+}
+
+/* The vendor has columns for mixed kernels and their contexts only where the scheduler can run those. */
+static bool has_subtasks(const struct model *model)
+{
+    return model->capture.chip && model->capture.chip->scheduler == SCHEDULER_STARS;
+}
+
 /* Where the vendor's tables have a number that stands for "none", ours have N/A. */
 ALWAYS_INLINE void cell_unless(struct row *row, uint32_t value, uint32_t placeholder)
 {
-    if (value == placeholder && row->dialect == PLAIN_CSV)
+    if (value == placeholder && !row_is_vendors(row))
         cell_unknown(row);
     else
         cell_uint(row, value);
@@ -41,9 +57,10 @@ ALWAYS_INLINE void write_times(const struct device *device, size_t index, struct
     if (index)
         cell_duration(row, operator_wait_ns(device, index), THREE_DECIMALS);
     else
-        cell_unless(row, 0, 0);
+        cell_unless(row, 0, 0); /* nothing came before the first */
 }
 
+/* A collective is no task, so it has no ids, tensors or counters. */
 static void write_collective(const struct table *table, const struct model *model, const struct device *device,
                              size_t index, struct row *row)
 {
@@ -59,10 +76,10 @@ static void write_collective(const struct table *table, const struct model *mode
     cell_string(row, "COMMUNICATION");
     write_times(device, index, run, row);
     cell_unless(row, 0, 0);
-    for (size_t column = COLUMNS_TO_BLOCKS; column < table->column_count; column++)
-        cell_unknown(row);
+    cells_unknown(row, table->form.column_count - COLUMNS_TO_BLOCKS);
 }
 
+/* The vendor prints each kind of counter with its own number of decimals. */
 ALWAYS_INLINE void put_counters(const struct model *model, const struct device *device, const struct task *task,
                                 struct row *row)
 {
@@ -93,7 +110,7 @@ static void write_counters(const struct model *model, const struct device *devic
         put_counters(model, device, task, row);
         return;
     }
-    struct row local = {row->cursor, VENDOR_CSV};
+    struct row local = {.cursor = row->cursor, .dialect = VENDOR_CSV};
     put_counters(model, device, task, &local);
     row->cursor = local.cursor;
 }
@@ -103,7 +120,7 @@ static void write_operator(const struct table *table, size_t index, struct row *
     const struct model *model = ((const struct device_rows *)table->context)->model;
     const struct device *device = device_rows_find(table->context, &index);
     struct operator_run run = operator_at(device, index);
-    bool is_stars = model->capture.chip->scheduler == SCHEDULER_STARS;
+    bool is_stars = has_subtasks(model);
     cell_uint(row, device->id);
     if (!run.task) {
         write_collective(table, model, device, index, row);
@@ -120,7 +137,7 @@ static void write_operator(const struct table *table, size_t index, struct row *
     write_times(device, index, run, row);
     cell_unless(row, op->blocks, 0);
     if (is_stars)
-        cell_unless(row, op->mix_blocks, op->blocks ? UINT32_MAX : 0);
+        cell_unless(row, op->mix_blocks, op->blocks ? UINT32_MAX : 0); /* 0 is a true count if the blocks are known */
     cell_text(row, op->hf32);
     for (size_t role = INPUTS; role <= OUTPUTS; role++) {
         cell_shapes(row, op->tensors[role].shapes);
@@ -140,43 +157,59 @@ static size_t count_operators(const struct device *device)
     return device->operators.count;
 }
 
+static enum column_kind counter_kind(enum pmu_formula formula)
+{
+    if (formula == PMU_CYCLES)
+        return COLUMN_COUNT;
+    if (formula == PMU_TOTAL_TIME || formula == PMU_TIME)
+        return COLUMN_TIME;
+    return COLUMN_REAL;
+}
+
 int op_summary_table(const struct model *model, struct table *table)
 {
-    static const char *const fixed[] = {"Device_id",
-                                        "Model ID",
-                                        "Task ID",
-                                        "Stream ID",
-                                        "Op Name",
-                                        "OP Type",
-                                        "OP State",
-                                        "Task Type",
-                                        "Task Start Time(us)",
-                                        "Task Duration(us)",
-                                        "Task Wait Time(us)",
-                                        "Block Num",
-                                        "Mix Block Num",
-                                        "HF32 Eligible",
-                                        "Input Shapes",
-                                        "Input Data Types",
-                                        "Input Formats",
-                                        "Output Shapes",
-                                        "Output Data Types",
-                                        "Output Formats",
-                                        "Context ID"};
-    const char **titles = store_alloc(model->store, COUNT_OF(fixed) + PMU_COLUMNS, sizeof *titles);
-    const struct device_rows *rows = device_rows_make(model, count_operators);
-    if (!titles || !rows)
+    static const struct column fixed[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("Model ID", ID),
+        COLUMN("Task ID", ID),
+        COLUMN("Stream ID", ID),
+        COLUMN("Op Name", TEXT),
+        COLUMN("OP Type", TEXT),
+        COLUMN("OP State", TEXT),
+        COLUMN("Task Type", TEXT),
+        COLUMN("Task Start Time(us)", INSTANT),
+        COLUMN("Task Duration(us)", TIME),
+        COLUMN("Task Wait Time(us)", TIME),
+        COLUMN("Block Num", COUNT),
+        COLUMN("Mix Block Num", COUNT),
+        COLUMN("HF32 Eligible", TEXT),
+        COLUMN("Input Shapes", TEXT),
+        COLUMN("Input Data Types", TEXT),
+        COLUMN("Input Formats", TEXT),
+        COLUMN("Output Shapes", TEXT),
+        COLUMN("Output Data Types", TEXT),
+        COLUMN("Output Formats", TEXT),
+        COLUMN("Context ID", ID),
+    };
+    struct column *columns = store_alloc(model->store, COUNT_OF(fixed) + PMU_COLUMNS, sizeof *columns);
+    if (!columns)
         return -1;
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        if (model->capture.chip->scheduler == SCHEDULER_STARS ||
-            (strcmp(fixed[i], "Mix Block Num") != 0 && strcmp(fixed[i], "Context ID") != 0))
-            titles[count++] = fixed[i];
-    for (size_t i = 0; model->pmu && i < model->pmu->count; i++)
-        if (model->pmu->columns[i].shown)
-            titles[count++] = model->pmu->columns[i].title;
-    *table = (struct table){"op_summary", titles, count, rows->total, write_operator, rows, true};
-    return 0;
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        bool is_of_subtasks = strcmp(fixed[i].key, "Mix Block Num") == 0 || strcmp(fixed[i].key, "Context ID") == 0;
+        if (!is_of_subtasks || has_subtasks(model))
+            columns[count++] = fixed[i];
+    }
+    for (size_t i = 0; model->pmu && i < model->pmu->count; i++) {
+        const struct pmu_column *counter = &model->pmu->columns[i];
+        if (counter->shown)
+            columns[count++] = (struct column){.key = counter->title, .kind = counter_kind(counter->formula)};
+    }
+    /* Frameworks wait for this file, so it is written even if no operator ran. */
+    *table = (struct table){.form = {.key = "op_summary", .columns = columns, .column_count = count},
+                            .write_row = write_operator,
+                            .always = true};
+    return table_of_devices(model, table, count_operators);
 }
 
 /* task_time runs through all devices at once, by start. */
@@ -191,7 +224,9 @@ static void write_task_time(const struct table *table, size_t index, struct row 
 {
     const struct task_order *order = table->context;
     const struct model *model = order->model;
-    struct task_place place = order->places ? order->places[index] : (struct task_place){0, (uint32_t)index};
+    struct task_place place = {.task = (uint32_t)index};
+    if (order->places)
+        place = order->places[index];
     const struct device *device = &model->devices.at[place.device];
     const struct task *task = &device->tasks.at[place.task];
     if (task->flags & TASK_WRAPPER)
@@ -206,26 +241,40 @@ static void write_task_time(const struct table *table, size_t index, struct row 
     cell_instant(row, task->end_ns);
 }
 
+/* INT64_MAX past the last. */
+static int64_t task_start_ns(const struct device *device, size_t index)
+{
+    return index < device->tasks.count ? device->tasks.at[index].start_ns : INT64_MAX;
+}
+
 static void merge_devices(const struct model *model, struct task_place *places, size_t total)
 {
     uint32_t next[DEVICE_ID_LIMIT] = {0};
     int64_t start_ns[DEVICE_ID_LIMIT];
     for (size_t i = 0; i < model->devices.count; i++)
-        start_ns[i] = model->devices.at[i].tasks.count ? model->devices.at[i].tasks.at[0].start_ns : INT64_MAX;
+        start_ns[i] = task_start_ns(&model->devices.at[i], 0);
     for (size_t row = 0; row < total; row++) {
         uint32_t first = 0;
         for (uint32_t i = 1; i < model->devices.count; i++)
-            first = start_ns[i] < start_ns[first] ? i : first;
-        const task_array *tasks = &model->devices.at[first].tasks;
-        places[row] = (struct task_place){first, next[first]++};
-        start_ns[first] = next[first] < tasks->count ? tasks->at[next[first]].start_ns : INT64_MAX;
+            if (start_ns[i] < start_ns[first])
+                first = i;
+        places[row] = (struct task_place){.device = first, .task = next[first]++};
+        start_ns[first] = task_start_ns(&model->devices.at[first], next[first]);
     }
 }
 
 int task_time_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "kernel_name",   "kernel_type",    "stream_id",
-                                         "task_id",   "task_time(us)", "task_start(us)", "task_stop(us)"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("kernel_name", TEXT),
+        COLUMN("kernel_type", TEXT),
+        COLUMN("stream_id", ID),
+        COLUMN("task_id", ID),
+        COLUMN("task_time(us)", TIME),
+        COLUMN("task_start(us)", INSTANT),
+        COLUMN("task_stop(us)", INSTANT),
+    };
     size_t total = 0;
     array_each(device, &model->devices)
         total += device->tasks.count;
@@ -239,21 +288,21 @@ int task_time_table(const struct model *model, struct table *table)
             return -1;
         merge_devices(model, order->places, total);
     }
-    *table = (struct table){"task_time", titles, COUNT_OF(titles), total, write_task_time, order, false};
+    *table = (struct table){
+        .form = FORM("task_time", columns), .row_count = total, .write_row = write_task_time, .context = order};
     return 0;
 }
 
 static void write_cache_rates(const struct table *table, size_t index, struct row *row)
 {
     enum { PLACES = 6, COLUMNS_WITHOUT_NAME = 5 };
-    const struct device *device = device_rows_find(table->context, &index);
+    const struct device *device = device_row_begin(table, &index, row);
     const struct cache_rates *rates = &device->cache_rates.at[index];
-    cell_uint(row, device->id);
     cell_uint(row, rates->stream);
     cell_uint(row, rates->task);
     cell_real_places(row, rates->hit, PLACES);
     cell_real_places(row, rates->victim, PLACES);
-    if (table->column_count > COLUMNS_WITHOUT_NAME)
+    if (table->form.column_count > COLUMNS_WITHOUT_NAME)
         cell_text(row, rates->op_name);
 }
 
@@ -264,13 +313,15 @@ static size_t count_cache_rates(const struct device *device)
 
 int l2_cache_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Stream Id", "Task Id", "Hit Rate", "Victim Rate", "Op Name"};
-    const struct device_rows *rows = device_rows_make(model, count_cache_rates);
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),  COLUMN("Stream Id", ID),     COLUMN("Task Id", ID),
+        COLUMN("Hit Rate", REAL), COLUMN("Victim Rate", REAL), COLUMN("Op Name", TEXT),
+    };
     bool has_names = false;
     array_each(op, &model->ops)
         has_names |= op->flags & OP_DESCRIBED;
-    if (rows)
-        *table = (struct table){"l2_cache", titles, COUNT_OF(titles) - !has_names, rows->total, write_cache_rates,
-                                rows,       false};
-    return rows ? 0 : -1;
+    *table = (struct table){.form = FORM("l2_cache", columns), .write_row = write_cache_rates};
+    if (!has_names)
+        table->form.column_count--; /* the vendor has the last column only if the host described operators */
+    return table_of_devices(model, table, count_cache_rates);
 }

@@ -14,37 +14,6 @@ table_maker host_cpu_table, host_memory_table, host_disk_table, host_network_tab
 
 timeline_maker add_memory, add_user_marks, add_aicpu_phases, add_samples, add_os_calls;
 
-static inline int table_set(struct table *table, struct table definition)
-{
-    *table = definition;
-    return 0;
-}
-/* Fills in a table whose titles are an array. Yields 0. */
-#define table_define(table, table_name, title_array, count, write, rows) \
-    table_set(table, (struct table){table_name, title_array, COUNT_OF(title_array), count, write, .context = (rows)})
-
-/* A table with a row for each element of an array of every device. */
-static inline int device_table(const struct model *model, struct table *table,
-                               size_t (*count)(const struct device *device), struct table definition)
-{
-    const struct device_rows *rows = device_rows_make(model, count);
-    *table = definition;
-    table->context = rows;
-    table->row_count = rows ? rows->total : 0;
-    return rows ? 0 : -1;
-}
-#define device_table_define(model, table, table_name, title_array, count, write) \
-    device_table(model, table, count,                                            \
-                 (struct table){table_name, title_array, COUNT_OF(title_array), .write_row = (write)})
-
-/* Begins a row of such a table with its device's id. *index becomes the index within the device. */
-static inline const struct device *device_row_begin(const struct table *table, size_t *index, struct row *row)
-{
-    const struct device *device = device_rows_find(table->context, index);
-    cell_uint(row, device->id);
-    return device;
-}
-
 /* The few rows of a table that sums up samples: a device's id or `host`, up to two labels, then numbers. */
 enum { SUMMARY_VALUES = 64 };
 struct summary_row {
@@ -52,15 +21,8 @@ struct summary_row {
     const char *labels[2];
     double values[SUMMARY_VALUES];
 };
-struct summary {
-    enum decimals decimals;
-    ARRAY(struct summary_row) rows;
-};
-/* Makes `table`, whose name and titles are set, an empty summary. NULL without memory. */
-struct summary *summary_begin(const struct model *model, struct table *table, enum decimals decimals);
-#define summary_define(model, table, table_name, title_array, decimals)                         \
-    (*(table) = (struct table){table_name, title_array, .column_count = COUNT_OF(title_array)}, \
-     summary_begin(model, table, decimals))
+/* Makes `table` an empty summary. */
+int summary_begin(const struct model *model, struct table *table, struct form form, enum decimals decimals);
 int summary_add(const struct model *model, struct table *table, const struct summary_row *row);
 
 #endif

@@ -10,14 +10,16 @@ struct mark_row {
     uint32_t device_id;
     int64_t ns;
 };
-DEFINE_SORT(sort_rows, struct mark_row, a->ns != b->ns ? a->ns < b->ns : a->mark && b->mark && a->mark < b->mark)
 
-static void cells_unknown(struct row *row, unsigned count)
+static bool comes_before(const struct mark_row *a, const struct mark_row *b)
 {
-    while (count--)
-        cell_unknown(row);
+    if (a->ns != b->ns)
+        return a->ns < b->ns;
+    return a->mark && b->mark && a->mark < b->mark;
 }
+DEFINE_SORT(sort_rows, struct mark_row, comes_before(a, b))
 
+/* An extended mark has a domain instead of a category and a payload. */
 static void cells_mark(struct row *row, const struct user_mark *mark)
 {
     cell_uint(row, mark->pid);
@@ -44,6 +46,7 @@ static void cells_mark(struct row *row, const struct user_mark *mark)
 
 static void write_mark_row(const struct table *table, size_t index, struct row *row)
 {
+    enum { COLUMNS_OF_RANGE = 3 };
     const struct mark_row *cells = (const struct mark_row *)table->context + index;
     if (cells->range)
         cell_uint(row, cells->device_id);
@@ -52,50 +55,56 @@ static void write_mark_row(const struct table *table, size_t index, struct row *
     if (cells->mark)
         cells_mark(row, cells->mark);
     else
-        cells_unknown(row, table->column_count - 3);
+        cells_unknown(row, table->form.column_count - COLUMNS_OF_RANGE);
     cell_instant(row, cells->range ? cells->range->start_ns : NO_TIME);
     cell_instant(row, cells->range ? cells->range->end_ns : NO_TIME);
 }
 
 int msprof_tx_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id",
-                                         "pid",
-                                         "tid",
-                                         "category",
-                                         "event_type",
-                                         "payload_type",
-                                         "payload_value",
-                                         "Start_time(us)",
-                                         "End_time(us)",
-                                         "message_type",
-                                         "message",
-                                         "domain",
-                                         "Device Start_time(us)",
-                                         "Device End_time(us)"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),
+        COLUMN("pid", ID),
+        COLUMN("tid", ID),
+        COLUMN("category", ID),
+        COLUMN("event_type", TEXT),
+        COLUMN("payload_type", ID),
+        COLUMN("payload_value", ID),
+        COLUMN("Start_time(us)", INSTANT),
+        COLUMN("End_time(us)", INSTANT),
+        COLUMN("message_type", ID),
+        COLUMN("message", TEXT),
+        COLUMN("domain", TEXT),
+        COLUMN("Device Start_time(us)", INSTANT),
+        COLUMN("Device End_time(us)", INSTANT),
+    };
     struct store *store = model->store;
     ARRAY(struct mark_row) rows = {0};
     struct map mark_of = {0};
-    bool *on_device = store_alloc(store, model->user_marks.count + 1, sizeof *on_device);
+    bool *on_device = store_alloc(store, model->user_marks.count, sizeof *on_device);
     if (!on_device || user_marks_index(model, &mark_of))
         return -1;
     array_each(device, &model->devices) {
         array_each(range, &device->ranges) {
             uint32_t index = map_get(&mark_of, range->id);
-            const struct user_mark *mark = index == NO_INDEX ? NULL : &model->user_marks.at[index];
-            on_device[mark ? index : model->user_marks.count] = true;
-            if (array_add(store, &rows,
-                          (struct mark_row){mark, range, device->id, mark ? mark->start_ns : range->start_ns}))
+            struct mark_row row = {.range = range, .device_id = device->id, .ns = range->start_ns};
+            if (index != NO_INDEX) {
+                row.mark = &model->user_marks.at[index];
+                row.ns = row.mark->start_ns;
+                on_device[index] = true;
+            }
+            if (array_add(store, &rows, row))
                 return -1;
         }
     }
     array_each(mark, &model->user_marks)
         if (!on_device[mark - model->user_marks.at] &&
-            array_add(store, &rows, (struct mark_row){mark, .ns = mark->start_ns}))
+            array_add(store, &rows, (struct mark_row){.mark = mark, .ns = mark->start_ns}))
             return -1;
     map_free(store, &mark_of);
     store_free(store, on_device);
-    table_define(table, "msprof_tx", titles, rows.count, write_mark_row, rows.at);
+    *table = (struct table){
+        .form = FORM("msprof_tx", columns), .row_count = rows.count, .write_row = write_mark_row, .context = rows.at};
     return sort_rows(store, rows.at, rows.count);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "parser/ranks/job.h"
+#include "parser/table/json.h"
 
 /* The innermost launcher comes first. Slurm's count is the step's, which a batch script without srun does not have. */
 static const struct launcher {

@@ -3,6 +3,7 @@
 
 #include "parser/analysis/statistics.h"
 #include "parser/ranks/job.h"
+#include "parser/table/json.h"
 
 /* Writes `before` and then the value, or null. */
 static void write_text(struct text *out, const char *before, const char *text)

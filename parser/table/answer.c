@@ -2,9 +2,12 @@
 
 #include <assert.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "common/sort.h"
+#include "parser/table/json.h"
+
+/* Raised only if a key changes its meaning or goes away. */
+enum { ANSWERS_VERSION = 1 };
 
 int answers_init(struct answers *answers, struct store *store, const char *command)
 {
@@ -57,8 +60,10 @@ void answer_note(struct answer *answer, const char *format, ...)
     va_start(list, format);
     vsnprintf(sentence, sizeof sentence, format, list);
     va_end(list);
-    const char *before = answer->note;
-    answer->note = store_printf(answer->answers->store, "%s%s%s", before ? before : "", before ? " " : "", sentence);
+    if (answer->note)
+        answer->note = store_printf(answer->answers->store, "%s %s", answer->note, sentence);
+    else
+        answer->note = store_printf(answer->answers->store, "%s", sentence);
 }
 
 struct ranked_row {
@@ -82,8 +87,9 @@ void answer_sort(struct answer *answer, const char *key)
         return;
     for (size_t row = 0; row < count; row++) {
         union value value = answer_at(answer, row)[column];
-        double size = column_is_real(&columns[column]) ? value.real : (double)value.whole;
-        order[row] = (struct ranked_row){value_is_known(&columns[column], value) ? size : -INFINITY, row};
+        order[row] = (struct ranked_row){.size = -INFINITY, .row = row};
+        if (value_is_known(&columns[column], value))
+            order[row].size = column_is_real(&columns[column]) ? value.real : (double)value.whole;
     }
     if (sort_rows(store, order, count))
         return;
@@ -94,4 +100,87 @@ void answer_sort(struct answer *answer, const char *key)
     store_free(store, answer->values.at);
     answer->values.at = sorted;
     answer->values.capacity = answer->values.count;
+}
+
+static void write_stored_row(const struct table *table, size_t index, struct row *row)
+{
+    const union value *values = answer_at(table->context, index);
+    for (size_t i = 0; i < table->form.column_count; i++)
+        cell_value(row, &table->form.columns[i], values[i]);
+}
+
+struct table answer_table(const struct answer *answer, size_t most_rows)
+{
+    return (struct table){.form = answer->form,
+                          .row_count = MIN(answer_rows(answer), most_rows),
+                          .write_row = write_stored_row,
+                          .context = answer,
+                          .note = answer->note};
+}
+
+static int print_notes(FILE *stream, const struct answers *answers)
+{
+    json_t *notes = json_object();
+    int failed = !notes;
+    array_each(answer, &answers->all)
+        if ((*answer)->note)
+            failed |= json_object_set_new(notes, (*answer)->form.key, short_string_json((*answer)->note, SIZE_MAX));
+    /* As a member of an object they get their indentation, and JSON_EMBED leaves out that object's braces. */
+    json_t *member = json_pack("{so}", "notes", notes);
+    failed |= json_dumpf(member, stream, JSON_INDENT(2) | JSON_EMBED) && !ferror(stream);
+    json_decref(member);
+    return failed ? -1 : 0;
+}
+
+/* The rows are streamed, since there may be one for each of a million names. Commands and keys need no escaping. */
+int answers_print_json(FILE *stream, const struct answers *answers, size_t most_rows)
+{
+    fprintf(stream, "{\n  \"format\": \"npuprof-%s\",\n  \"version\": %d,", answers->command, ANSWERS_VERSION);
+    array_each(answer, &answers->all) {
+        struct table table = answer_table(*answer, most_rows);
+        fprintf(stream, "\n  \"%s\": ", table.form.key);
+        if (table_print(stream, &table, &answers->texts, ANSWER_JSON))
+            return -1;
+        fputs(",", stream);
+    }
+    if (print_notes(stream, answers))
+        return -1;
+    fputs("}\n", stream);
+    return 0;
+}
+
+struct saving {
+    const struct answers *answers;
+    size_t most_rows;
+};
+
+static int print_saved_json(FILE *stream, const void *context)
+{
+    const struct saving *saving = context;
+    return answers_print_json(stream, saving->answers, saving->most_rows);
+}
+
+static int write_files(struct outputs *outputs, const struct saving *saving)
+{
+    char name[NAME_MAX];
+    array_each(answer, &saving->answers->all) {
+        struct table table = answer_table(*answer, saving->most_rows);
+        snprintf(name, sizeof name, "%s_%s.csv", saving->answers->command, table.form.key);
+        if (table_write(outputs, name, &table, ANSWER_CSV))
+            return -1;
+    }
+    snprintf(name, sizeof name, "%s.json", saving->answers->command);
+    if (outputs_print(outputs, name, print_saved_json, saving))
+        return -1;
+    return outputs_commit(outputs, NULL, NULL);
+}
+
+int answers_save(const struct answers *answers, size_t most_rows, const char *folder, struct error *error)
+{
+    struct outputs outputs = {.store = answers->store, .strings = &answers->texts, .jobs = 1, .error = error};
+    int result = outputs_open(&outputs, folder);
+    if (!result)
+        result = write_files(&outputs, &(struct saving){.answers = answers, .most_rows = most_rows});
+    outputs_close(&outputs);
+    return result;
 }

@@ -50,15 +50,19 @@ static bool take_chunk(struct writing *writing, struct chunk *chunk, int failure
     pthread_mutex_lock(&writing->lock);
     if (!writing->failure)
         writing->failure = progress_cancelled(writing->progress) ? ECANCELED : failure;
-    *chunk = (struct chunk){writing->taken, writing->part, writing->item, 0};
+    *chunk = (struct chunk){.number = writing->taken, .part = writing->part, .item = writing->item};
     while (!writing->failure && chunk->count < CHUNK_ITEMS && writing->part < document->part_count) {
-        size_t left = document->parts[writing->part].count - writing->item,
-               count = MIN(left, CHUNK_ITEMS - chunk->count);
+        size_t items = document->parts[writing->part].count;
+        size_t count = MIN(items - writing->item, CHUNK_ITEMS - chunk->count);
         chunk->count += count;
-        writing->item = count == left ? 0 : writing->item + count;
-        writing->part += count == left;
+        writing->item += count;
+        if (writing->item == items) {
+            writing->part++;
+            writing->item = 0;
+        }
     }
-    writing->taken += chunk->count > 0;
+    if (chunk->count)
+        writing->taken++;
     pthread_mutex_unlock(&writing->lock);
     return chunk->count;
 }
@@ -66,13 +70,32 @@ static bool take_chunk(struct writing *writing, struct chunk *chunk, int failure
 static bool format_chunk(const struct document *document, struct chunk chunk, struct buffer *buffer)
 {
     buffer->cursor = buffer->start;
-    for (const struct part *part = &document->parts[chunk.part]; chunk.count; part++, chunk.item = 0) {
+    for (const struct part *part = &document->parts[chunk.part]; chunk.count; part++) {
         size_t count = MIN(part->count - chunk.item, chunk.count);
         if (count && !part->format(part, chunk.item, chunk.item + count, buffer))
             return false;
         chunk.count -= count;
+        chunk.item = 0;
     }
     return true;
+}
+
+/* Waits until the chunk before has its place, takes the next, and writes. Returns 0 or an errno value. */
+static int place_chunk(struct writing *writing, struct chunk chunk, const char *bytes, size_t length)
+{
+    pthread_mutex_lock(&writing->lock);
+    while (writing->placed != chunk.number)
+        pthread_cond_wait(&writing->turn, &writing->lock);
+    size_t dropped = MIN(writing->drop_bytes, length);
+    uint64_t offset = writing->offset;
+    writing->drop_bytes -= dropped;
+    writing->offset += length - dropped;
+    writing->placed++;
+    pthread_cond_broadcast(&writing->turn);
+    pthread_mutex_unlock(&writing->lock);
+    if (!length)
+        return 0;
+    return write_at(writing->fd, bytes + dropped, length - dropped, offset);
 }
 
 static int write_chunks(void *context, size_t worker)
@@ -82,36 +105,31 @@ static int write_chunks(void *context, size_t worker)
     struct buffer buffer = {0};
     struct chunk chunk;
     for (int failure = 0; take_chunk(writing, &chunk, failure);) {
-        bool formatted = format_chunk(writing->document, chunk, &buffer);
-        size_t length = formatted ? (size_t)(buffer.cursor - buffer.start) : 0;
-        pthread_mutex_lock(&writing->lock);
-        while (writing->placed != chunk.number)
-            pthread_cond_wait(&writing->turn, &writing->lock);
-        size_t dropped = MIN(writing->drop_bytes, length);
-        uint64_t offset = writing->offset;
-        writing->drop_bytes -= dropped;
-        writing->offset += length - dropped;
-        writing->placed++;
-        pthread_cond_broadcast(&writing->turn);
-        pthread_mutex_unlock(&writing->lock);
-        failure = !formatted ? ENOMEM
-                  : length   ? write_at(writing->fd, buffer.start + dropped, length - dropped, offset)
-                             : 0;
+        if (format_chunk(writing->document, chunk, &buffer)) {
+            failure = place_chunk(writing, chunk, buffer.start, (size_t)(buffer.cursor - buffer.start));
+        } else {
+            place_chunk(writing, chunk, NULL, 0); /* the next chunk waits for this one's turn */
+            failure = ENOMEM;
+        }
         progress_add(writing->progress, chunk.count);
     }
     buffer_free(&buffer);
     return 0;
 }
 
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
 int outputs_write(struct outputs *outputs, const char *name, const struct document *document)
 {
-    struct path path;
-    const char *head = document->head ? document->head : "", *tail = document->tail ? document->tail : "";
-    struct writing writing = {document,
-                              outputs->progress,
-                              outputs_stage(outputs, name, &path) ? -1 : file_create(path.text, outputs->error),
-                              PTHREAD_MUTEX_INITIALIZER,
-                              PTHREAD_COND_INITIALIZER,
+    const char *head = or_empty(document->head), *tail = or_empty(document->tail);
+    struct writing writing = {.document = document,
+                              .progress = outputs->progress,
+                              .fd = outputs_create(outputs, name),
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .turn = PTHREAD_COND_INITIALIZER,
                               .offset = strlen(head),
                               .drop_bytes = document->drop_bytes};
     if (writing.fd < 0)
@@ -129,5 +147,23 @@ int outputs_write(struct outputs *outputs, const char *name, const struct docume
     errno = writing.failure;
     if (writing.failure == ECANCELED)
         return error_set(outputs->error, "interrupted");
-    return writing.failure ? error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, name) : 0;
+    return writing.failure ? outputs_failure(outputs, name) : 0;
+}
+
+int document_print(FILE *stream, const struct document *document)
+{
+    struct writing writing = {.document = document, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct buffer buffer = {0};
+    struct chunk chunk;
+    size_t drop_bytes = document->drop_bytes;
+    fputs(or_empty(document->head), stream);
+    while (take_chunk(&writing, &chunk, 0) && format_chunk(document, chunk, &buffer)) {
+        size_t length = (size_t)(buffer.cursor - buffer.start), dropped = MIN(drop_bytes, length);
+        if (length)
+            fwrite(buffer.start + dropped, 1, length - dropped, stream);
+        drop_bytes -= dropped;
+    }
+    fputs(or_empty(document->tail), stream);
+    buffer_free(&buffer);
+    return chunk.count ? -1 : 0; /* a chunk is left over only if it could not be formatted */
 }

@@ -2,8 +2,6 @@
 
 #include <csv.h>
 
-#include "common/text.h"
-
 static char *put_json_byte(char *cursor, unsigned char byte)
 {
     if (byte < ' ')
@@ -41,6 +39,16 @@ char *put_escaped(char *cursor, const char *bytes, size_t length, enum escape es
     return cursor + csv_write(cursor, (size_t)(field - cursor), text, size);
 }
 
+void text_add_escaped(struct text *text, const char *bytes, size_t length, enum escape escape)
+{
+    char *start = text_reserve(text, ESCAPED_BYTES(length));
+    if (!start)
+        return;
+    char *end = put_escaped(start, bytes, length, escape);
+    *end = '\0';
+    text->length += (size_t)(end - start);
+}
+
 static bool is_plain(struct string string)
 {
     bool plain = !looks_like_formula(string.bytes);
@@ -60,11 +68,13 @@ const struct string *escape_all(const struct strings *strings, enum escape escap
         return NULL;
     for (size_t id = 0; id < strings->all.count; id++) {
         struct string string = strings->all.at[id];
-        char *room = is_plain(string) ? NULL : text_reserve(&scratch, ESCAPED_BYTES((size_t)string.length));
-        string_id copy =
-            room ? intern_bytes(&copies, room, (size_t)(put_escaped(room, string.bytes, string.length, escape) - room))
-                 : 0;
-        escaped[id] = room ? copies.all.at[copy] : string;
+        escaped[id] = string;
+        if (is_plain(string))
+            continue;
+        scratch.length = 0;
+        text_add_escaped(&scratch, string.bytes, string.length, escape);
+        string_id copy = intern_bytes(&copies, text_string(&scratch), scratch.length);
+        escaped[id] = copies.all.at[copy];
     }
     struct error ignored;
     bool failed = scratch.failed || store_failure(strings->store, &ignored);

@@ -3,6 +3,7 @@
 #define PARSER_TABLE_ESCAPE_H
 
 #include "common/strings.h"
+#include "common/text.h"
 
 /* All of them replace bytes that are not UTF-8 by U+FFFD. */
 enum escape {
@@ -17,7 +18,14 @@ enum escape {
 #define ESCAPED_BYTES(length) (6 * (length) + 16)
 
 char *put_escaped(char *cursor, const char *bytes, size_t length, enum escape escape);
+void text_add_escaped(struct text *text, const char *bytes, size_t length, enum escape escape);
 /* An array by string_id, in the store and padded like interned strings. NULL without memory. */
 const struct string *escape_all(const struct strings *strings, enum escape escape);
+
+/* Whether a byte is the second or a later one of its character. */
+static inline bool is_utf8_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,9 +14,13 @@ static int lock_folder(struct outputs *outputs, bool *locked)
     outputs->lock = open(outputs->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (outputs->lock < 0)
         return error_errno(outputs->error, "%s", outputs->folder.text);
-    while (!(*locked = flock(outputs->lock, LOCK_EX) == 0) && errno == EINTR)
+    while (flock(outputs->lock, LOCK_EX)) {
+        if (errno != EINTR)
+            return 0;
         if (progress_cancelled(outputs->progress))
             return error_set(outputs->error, "interrupted");
+    }
+    *locked = true;
     return 0;
 }
 
@@ -30,9 +33,11 @@ int outputs_open(struct outputs *outputs, const char *folder)
     if (path_format(&outputs->folder, error, "%s", folder) || folder_make(folder, error) ||
         lock_folder(outputs, &locked))
         return -1;
-    /* Under the lock, whatever has this name was left by an export that was killed. */
-    if (path_format(&staging, error, "%s/" STAGING_NAME "%.0d", folder, locked ? 0 : getpid()) ||
-        folder_remove(staging.text, error))
+    /* Under the lock, whatever has this name was left by an export that was killed. Without it, the name is ours. */
+    char owner[NUMBER_BYTES] = "";
+    if (!locked)
+        snprintf(owner, sizeof owner, "%d", getpid());
+    if (path_format(&staging, error, "%s/" STAGING_NAME "%s", folder, owner) || folder_remove(staging.text, error))
         return -1;
     if (mkdir(staging.text, S_IRWXU))
         return error_errno(error, "cannot write to %s", folder);
@@ -66,6 +71,19 @@ int outputs_stage(struct outputs *outputs, const char *name, struct path *path)
     return staged_path(outputs, name, path);
 }
 
+int outputs_create(struct outputs *outputs, const char *name)
+{
+    struct path path;
+    if (outputs_stage(outputs, name, &path))
+        return -1;
+    return file_create(path.text, outputs->error);
+}
+
+int outputs_failure(const struct outputs *outputs, const char *name)
+{
+    return error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, name);
+}
+
 static int remove_outdated(struct outputs *outputs, bool (*outdated)(void *context, const char *name), void *context)
 {
     struct listing listing;
@@ -94,7 +112,7 @@ int outputs_commit(struct outputs *outputs, bool (*outdated)(void *context, cons
         /* Renaming over a file makes ext4 write the new one to disk first, which takes longer than the export. */
         unlinkat(outputs->lock, *name, 0);
         if (staged_path(outputs, *name, &staged) || renameat(AT_FDCWD, staged.text, outputs->lock, *name))
-            return error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, *name);
+            return outputs_failure(outputs, *name);
     }
     return 0;
 }
@@ -113,12 +131,31 @@ void outputs_close(struct outputs *outputs)
 
 int outputs_write_bytes(struct outputs *outputs, const char *name, const void *bytes, size_t length)
 {
-    struct path path;
-    int fd = outputs_stage(outputs, name, &path) ? -1 : file_create(path.text, outputs->error);
+    int fd = outputs_create(outputs, name);
     if (fd < 0)
         return -1;
     int result = write_all(fd, bytes, length);
-    return close(fd) || result ? error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, name) : 0;
+    if (close(fd) || result)
+        return outputs_failure(outputs, name);
+    return 0;
+}
+
+int outputs_print(struct outputs *outputs, const char *name, int (*print)(FILE *stream, const void *context),
+                  const void *context)
+{
+    int fd = outputs_create(outputs, name);
+    if (fd < 0)
+        return -1;
+    FILE *stream = fdopen(fd, "w");
+    if (!stream) {
+        close(fd);
+        return error_no_memory(outputs->error);
+    }
+    int result = print(stream, context);
+    bool is_cut = ferror(stream);
+    if (fclose(stream) || is_cut)
+        return outputs_failure(outputs, name);
+    return result ? error_no_memory(outputs->error) : 0;
 }
 
 const struct string *outputs_escaped(struct outputs *outputs, enum escape escape)

@@ -5,6 +5,8 @@
 #ifndef PARSER_TABLE_OUTPUTS_H
 #define PARSER_TABLE_OUTPUTS_H
 
+#include <stdio.h>
+
 #include "common/files.h"
 #include "parser/progress.h"
 #include "parser/table/buffer.h"
@@ -37,7 +39,14 @@ void outputs_close(struct outputs *outputs);
 
 /* Adds a file to the set, and gives the path at which to create it. A name may begin with "../". */
 int outputs_stage(struct outputs *outputs, const char *name, struct path *path);
+/* The same, and creates it. Returns the descriptor. */
+int outputs_create(struct outputs *outputs, const char *name);
+/* Reports errno as the reason why a file cannot be written. Returns -1. */
+int outputs_failure(const struct outputs *outputs, const char *name);
 int outputs_write_bytes(struct outputs *outputs, const char *name, const void *bytes, size_t length);
+/* Adds a file that `print` fills. That returns -1 without memory. */
+int outputs_print(struct outputs *outputs, const char *name, int (*print)(FILE *stream, const void *context),
+                  const void *context);
 /* The strings, escaped on first use. NULL without memory. */
 const struct string *outputs_escaped(struct outputs *outputs, enum escape escape);
 
@@ -49,13 +58,15 @@ struct part {
 };
 
 struct document {
-    const char *head, *tail;
-    size_t drop_bytes; /* from the front of the first item, which needs no separator */
+    const char *head, *tail; /* may be NULL */
+    size_t drop_bytes;       /* from the front of the first item, which needs no separator */
     const struct part *parts;
     size_t part_count;
 };
 
 /* Formats the parts in parallel chunks and writes each at its offset. */
 int outputs_write(struct outputs *outputs, const char *name, const struct document *document);
+/* The same on one thread, to a stream whose errors are the caller's to check. -1 without memory. */
+int document_print(FILE *stream, const struct document *document);
 
 #endif

@@ -110,16 +110,6 @@ static size_t data_rows(const struct answering *answering)
     return answering->most_rows ? answering->most_rows : SIZE_MAX;
 }
 
-static int save(struct answering *answering, struct text *text, const char *name, const char *extension)
-{
-    struct path path;
-    int result = text->failed || path_format(&path, &answering->error, "%s/%s.%s", answering->folder, name, extension)
-                     ? -1
-                     : file_replace(path.text, text->bytes, text->length, &answering->error);
-    text_free(text);
-    return result;
-}
-
 int write_answers(struct answering *answering, const struct page *page)
 {
     const struct answers *answers = page->answers;
@@ -128,19 +118,7 @@ int write_answers(struct answering *answering, const struct page *page)
         return -1;
     if (!answering->folder)
         return 0;
-    if (folder_make(answering->folder, &answering->error))
-        return -1;
-    array_each(answer, &answers->all) {
-        struct text table = {0};
-        char name[64];
-        snprintf(name, sizeof name, "%s_%s", answers->command, (*answer)->form.key);
-        answer_write_csv(&table, *answer, data_rows(answering));
-        if (save(answering, &table, name, "csv"))
-            return -1;
-    }
-    struct text json = {0};
-    answers_write_json(&json, answers, data_rows(answering));
-    return save(answering, &json, answers->command, "json");
+    return answers_save(answers, data_rows(answering), answering->folder, &answering->error);
 }
 
 static size_t terminal_columns(void)
@@ -149,21 +127,33 @@ static size_t terminal_columns(void)
     return !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col >= FEWEST_COLUMNS ? size.ws_col : USUAL_COLUMNS;
 }
 
-int print_answers(struct answering *answering, const struct answers *answers, size_t usual_rows)
+static int print_text(const struct answers *answers, struct screen screen)
 {
     struct text out = {0};
-    if (answering->as_json)
-        answers_write_json(&out, answers, data_rows(answering));
-    if (answering->as_csv && answers->all.count)
-        answer_write_csv(&out, *array_last(&answers->all), data_rows(answering));
-    for (size_t i = 0; answering_in_text(answering) && i < answers->all.count; i++) {
-        text_add(&out, i ? "\n" : "");
-        answer_write_text(&out, answers->all.at[i], answering->most_rows ? answering->most_rows : usual_rows,
-                          terminal_columns());
+    for (size_t i = 0; i < answers->all.count; i++) {
+        struct table table = answer_table(answers->all.at[i], SIZE_MAX);
+        if (i)
+            text_add(&out, "\n");
+        table_write_text(&out, &table, &answers->texts, screen);
     }
-    int result = out.failed ? error_no_memory(&answering->error) : 0;
+    int result = out.failed ? -1 : 0;
     if (!result)
         fwrite(text_string(&out), 1, out.length, stdout);
     text_free(&out);
     return result;
+}
+
+int print_answers(struct answering *answering, const struct answers *answers, size_t usual_rows)
+{
+    int result = 0;
+    if (answering->as_json) {
+        result = answers_print_json(stdout, answers, data_rows(answering));
+    } else if (answering->as_csv && answers->all.count) {
+        struct table table = answer_table(*array_last(&answers->all), data_rows(answering));
+        result = table_print(stdout, &table, &answers->texts, ANSWER_CSV);
+    } else {
+        size_t rows = answering->most_rows ? answering->most_rows : usual_rows;
+        result = print_text(answers, (struct screen){.most_rows = rows, .width = terminal_columns()});
+    }
+    return result ? error_no_memory(&answering->error) : 0;
 }

@@ -49,12 +49,12 @@ static int write_table(struct outputs *outputs, const struct device_export *expo
     if (!table.row_count && !table.always)
         return 0;
     snprintf(view.first_cell, sizeof view.first_cell, "%u,", export->device->id);
-    table.titles++;
-    table.column_count--;
+    table.form.columns++;
+    table.form.column_count--;
     table.write_row = write_row;
     table.context = &view;
     char name[NAME_MAX];
-    snprintf(name, sizeof name, "%s_%s.csv", table.name, export->suffix);
+    snprintf(name, sizeof name, "%s_%s.csv", table.form.key, export->suffix);
     return table_write(outputs, name, &table, VENDOR_CSV);
 }
 

@@ -25,7 +25,7 @@ static void write_member(struct text *out, const char *before, const char *text)
 
 static void write_answer(struct text *out, const struct answer *answer, size_t most_rows)
 {
-    static const char *const kinds[] = {"text", "id", "count", "time", "bytes", "percent", "change", "real"};
+    static const char *const kinds[] = {"text", "id", "count", "time", "time", "bytes", "percent", "change", "real"};
     const struct form *form = &answer->form;
     write_member(out, "", form->key);
     write_member(out, ":{\"title\":", form->title);

@@ -3,6 +3,7 @@
 #define PARSER_EXPORT_PAGE_PAGE_H
 
 #include "parser/ranks/job.h"
+#include "parser/table/json.h"
 
 /* The timeline is drawn from the profile if there is one, or else from the job; both may be NULL. */
 struct page {

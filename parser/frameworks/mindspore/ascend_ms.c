@@ -40,14 +40,21 @@ static void kernel_row(const struct table *table, size_t index, struct row *row)
 static int kernel_table(const struct model *model, struct table *table)
 {
     struct table *summary = store_alloc(model->store, 1, sizeof *summary);
-    const char **titles = !summary || op_summary_table(model, summary)
-                              ? NULL
-                              : store_alloc(model->store, summary->column_count, sizeof *titles);
-    if (!titles)
+    if (!summary || op_summary_table(model, summary))
         return -1;
-    for (size_t i = 1; i < summary->column_count; i++)
-        titles[i - 1] = kernel_details_title(summary->titles[i]);
-    *table = (struct table){.titles = titles, summary->column_count - 1, summary->row_count, kernel_row, summary, true};
+    size_t count = summary->form.column_count - 1;
+    struct column *columns = store_alloc(model->store, count, sizeof *columns);
+    if (!columns)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = summary->form.columns[i + 1];
+        columns[i].key = kernel_details_title(columns[i].key);
+    }
+    *table = (struct table){.form = {.columns = columns, .column_count = count},
+                            .row_count = summary->row_count,
+                            .write_row = kernel_row,
+                            .context = summary,
+                            .always = true};
     return 0;
 }
 

@@ -80,16 +80,18 @@ static void pipeline_row(const struct table *table, size_t index, struct row *ro
 /* Breadth first from operator 0. */
 static int write_raw_pipeline(struct rank *rank, const struct pipeline *pipeline)
 {
-    static const char *const titles[] = {"op_id",
-                                         "op_type",
-                                         "num_workers",
-                                         "output_queue_size",
-                                         "output_queue_average_size",
-                                         "output_queue_length",
-                                         "output_queue_usage_rate",
-                                         "sample_interval",
-                                         "parent_id",
-                                         "children_id"};
+    static const struct column columns[] = {
+        COLUMN("op_id", ID),
+        COLUMN("op_type", TEXT),
+        COLUMN("num_workers", COUNT),
+        COLUMN("output_queue_size", TEXT),
+        COLUMN("output_queue_average_size", REAL),
+        COLUMN("output_queue_length", TEXT),
+        COLUMN("output_queue_usage_rate", REAL),
+        COLUMN("sample_interval", COUNT),
+        COLUMN("parent_id", TEXT),
+        COLUMN("children_id", TEXT),
+    };
     struct tree tree = {rank->store, pipeline, .seen = store_alloc(rank->store, pipeline->ops.count, sizeof(bool))};
     if (!tree.seen || array_add(rank->store, &tree.rows, (struct tree_row){.op = pipeline->ops.at}))
         return -1;
@@ -101,8 +103,10 @@ static int write_raw_pipeline(struct rank *rank, const struct pipeline *pipeline
         tree.rows.at[i].first_child = first;
         tree.rows.at[i].child_count = tree.rows.count - first;
     }
-    return results_table(rank->results, rank_file("minddata_pipeline_raw_#.csv", rank->id),
-                         &(struct table){TITLES(titles), tree.rows.count, pipeline_row, &tree});
+    return results_table(
+        rank->results, rank_file("minddata_pipeline_raw_#.csv", rank->id),
+        &(struct table){
+            .form = FORM(NULL, columns), .row_count = tree.rows.count, .write_row = pipeline_row, .context = &tree});
 }
 
 static int write_queue_waits(struct rank *rank)

@@ -45,9 +45,12 @@ static json_t *summary(const struct rank *rank)
 
 int write_flops(struct rank *rank)
 {
-    static const char *const titles[] = {"op_full_name", "MFLOPs(10^6 cube)", "GFLOPS(10^9 cube)",
-                                         "MFLOPs(10^6 vector)", "GFLOPS(10^9 vector)"};
-    struct table table = {TITLES(titles), rank->flops.count, flops_row, rank};
+    static const struct column columns[] = {
+        COLUMN("op_full_name", TEXT),        COLUMN("MFLOPs(10^6 cube)", REAL),   COLUMN("GFLOPS(10^9 cube)", REAL),
+        COLUMN("MFLOPs(10^6 vector)", REAL), COLUMN("GFLOPS(10^9 vector)", REAL),
+    };
+    struct table table = {
+        .form = FORM(NULL, columns), .row_count = rank->flops.count, .write_row = flops_row, .context = rank};
     struct file_name summary_name = rank_file("flops_summary_#.json", rank->id);
     if (results_table(rank->results, rank_file("flops_#.txt", rank->id), &table))
         return -1;

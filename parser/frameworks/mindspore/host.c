@@ -213,12 +213,20 @@ static void dataset_row(const struct table *table, size_t index, struct row *row
 
 static int write_files(struct host *host, struct results *results, uint32_t rank)
 {
-    static const char *const dataset_titles[] = {"Operation", "Stage", "Occurrences", "Avg. time (us)", "Custom Info"};
-    const char *titles[FIELDS];
+    static const struct column dataset_columns[] = {
+        COLUMN("Operation", TEXT),      COLUMN("Stage", TEXT),       COLUMN("Occurrences", COUNT),
+        COLUMN("Avg. time (us)", REAL), COLUMN("Custom Info", TEXT),
+    };
+    struct column memory_columns[FIELDS];
     for (enum field field = 0; field < FIELDS; field++)
-        titles[field] = columns[field].names;
-    struct table memory = {TITLES(titles), host->records.count, memory_row, host};
-    struct table dataset = {TITLES(dataset_titles), host->dataset_keys.count, dataset_row, host};
+        memory_columns[field] = (struct column){.key = columns[field].names,
+                                                .kind = columns[field].kind == CSV_TEXT ? COLUMN_TEXT : COLUMN_COUNT};
+    struct table memory = {
+        .form = FORM(NULL, memory_columns), .row_count = host->records.count, .write_row = memory_row, .context = host};
+    struct table dataset = {.form = FORM(NULL, dataset_columns),
+                            .row_count = host->dataset_keys.count,
+                            .write_row = dataset_row,
+                            .context = host};
     struct part events = {host->records.count, format_events, host};
     struct file_name timeline_name = rank_file("timeline_#.json", rank),
                      memory_name = rank_file("host_memory_#.csv", rank);

@@ -28,9 +28,16 @@ static void detail_row(const struct table *table, size_t index, struct row *row)
 
 static int write_details(struct rank *rank)
 {
-    static const char *const titles[] = {"full_op_name", "task_duration", "execution_frequency", "task_type"};
-    return write_table(rank, "aicore_intermediate_#_detail.csv",
-                       (struct table){TITLES(titles), rank->named_ops.count, detail_row, rank});
+    static const struct column columns[] = {
+        COLUMN("full_op_name", TEXT),
+        COLUMN("task_duration", REAL),
+        COLUMN("execution_frequency", COUNT),
+        COLUMN("task_type", TEXT),
+    };
+    return write_table(
+        rank, "aicore_intermediate_#_detail.csv",
+        (struct table){
+            .form = FORM(NULL, columns), .row_count = rank->named_ops.count, .write_row = detail_row, .context = rank});
 }
 
 struct type_total {
@@ -61,7 +68,12 @@ static int by_type(const void *a, const void *b)
 
 static int write_types(struct rank *rank)
 {
-    static const char *const titles[] = {"op_type", "total_time", "execution_frequency", "percent"};
+    static const struct column columns[] = {
+        COLUMN("op_type", TEXT),
+        COLUMN("total_time", REAL),
+        COLUMN("execution_frequency", COUNT),
+        COLUMN("percent", PERCENT),
+    };
     struct type_totals totals = {0};
     uint32_t *index_of = store_indexes(rank->store, rank->strings->all.count);
     if (!index_of)
@@ -82,8 +94,10 @@ static int write_types(struct rank *rank)
     }
     if (totals.types.count)
         qsort(totals.types.at, totals.types.count, sizeof *totals.types.at, by_type);
-    return write_table(rank, "aicore_intermediate_#_type.csv",
-                       (struct table){TITLES(titles), totals.types.count, type_row, &totals});
+    return write_table(
+        rank, "aicore_intermediate_#_type.csv",
+        (struct table){
+            .form = FORM(NULL, columns), .row_count = totals.types.count, .write_row = type_row, .context = &totals});
 }
 
 static void aicpu_row(const struct table *table, size_t index, struct row *row)
@@ -100,16 +114,21 @@ static void aicpu_row(const struct table *table, size_t index, struct row *row)
 
 static int write_aicpu(struct rank *rank)
 {
-    static const char *const titles[] = {"serial_number",  "op_type",   "total_time", "dispatch_time",
-                                         "execution_time", "run_start", "run_end"};
+    static const struct column columns[] = {
+        COLUMN("serial_number", ID),   COLUMN("op_type", TEXT),        COLUMN("total_time", REAL),
+        COLUMN("dispatch_time", REAL), COLUMN("execution_time", REAL), COLUMN("run_start", REAL),
+        COLUMN("run_end", REAL),
+    };
     array_each(run, &rank->runs) {
         struct aicpu_row row = {run_op(rank, run)->type, add_saturating(run->wait_ns, run->end_ns - run->start_ns),
                                 run->wait_ns, run->start_ns, run->end_ns};
         if (run->kind == RUN_AICPU && array_add(rank->store, &rank->aicpu_rows, row))
             return -1;
     }
-    return write_table(rank, "aicpu_intermediate_#.csv",
-                       (struct table){TITLES(titles), rank->aicpu_rows.count, aicpu_row, rank});
+    return write_table(
+        rank, "aicpu_intermediate_#.csv",
+        (struct table){
+            .form = FORM(NULL, columns), .row_count = rank->aicpu_rows.count, .write_row = aicpu_row, .context = rank});
 }
 
 static json_t *op_info(const struct rank *rank, const struct op *op)
@@ -214,8 +233,11 @@ static int by_name_then_order(const void *left, const void *right)
 
 static int write_framework(struct rank *rank)
 {
-    static const char *const titles[] = {"task_id", "stream_id", "block_dim", "full_op_name", "op_name",
-                                         "op_type", "subgraph",  "op_info",   "model_id",     "kernel_type"};
+    static const struct column columns[] = {
+        COLUMN("task_id", ID),   COLUMN("stream_id", ID),     COLUMN("block_dim", COUNT), COLUMN("full_op_name", TEXT),
+        COLUMN("op_name", TEXT), COLUMN("op_type", TEXT),     COLUMN("subgraph", TEXT),   COLUMN("op_info", TEXT),
+        COLUMN("model_id", ID),  COLUMN("kernel_type", TEXT),
+    };
     struct descriptions descriptions = {.rank = rank};
     if (rank->device && rank->device->graph.tasks.count ? describe_graph(&descriptions, &rank->device->graph)
                                                         : describe_runs(&descriptions))
@@ -223,7 +245,10 @@ static int write_framework(struct rank *rank)
     if (descriptions.all.count)
         qsort(descriptions.all.at, descriptions.all.count, sizeof *descriptions.all.at, by_name_then_order);
     return write_table(rank, "framework_raw_#.csv",
-                       (struct table){TITLES(titles), descriptions.all.count, framework_row, &descriptions});
+                       (struct table){.form = FORM(NULL, columns),
+                                      .row_count = descriptions.all.count,
+                                      .write_row = framework_row,
+                                      .context = &descriptions});
 }
 
 static void run_row(const struct table *table, size_t index, struct row *row)
@@ -240,9 +265,16 @@ static void run_row(const struct table *table, size_t index, struct row *row)
 
 static int write_runs(struct rank *rank)
 {
-    static const char *const titles[] = {"op_name", "stream_id", "start_time(us)", "duration(ms)"};
-    return write_table(rank, "output_timeline_data_#.txt",
-                       (struct table){TITLES(titles), rank->runs.count, run_row, rank});
+    static const struct column columns[] = {
+        COLUMN("op_name", TEXT),
+        COLUMN("stream_id", ID),
+        COLUMN("start_time(us)", REAL),
+        COLUMN("duration(ms)", REAL),
+    };
+    return write_table(
+        rank, "output_timeline_data_#.txt",
+        (struct table){
+            .form = FORM(NULL, columns), .row_count = rank->runs.count, .write_row = run_row, .context = rank});
 }
 
 int write_operators(struct rank *rank)

@@ -144,12 +144,7 @@ char *json_text(json_t *value)
 
 int results_json(struct results *results, struct file_name name, json_t *value)
 {
-    char *text = json_text(value);
-    if (!text)
-        return error_no_memory(&results->analysis->error);
-    int result = outputs_write_bytes(&results->outputs, name.text, text, strlen(text));
-    free(text);
-    return result;
+    return outputs_write_json(&results->outputs, name.text, value, JSON_FLAGS);
 }
 
 int results_text(struct results *results, struct file_name name, const struct text *text)
@@ -159,36 +154,10 @@ int results_text(struct results *results, struct file_name name, const struct te
     return outputs_write_bytes(&results->outputs, name.text, text_string(text), text->length);
 }
 
-json_t *string_json(const char *bytes, size_t length)
-{
-    json_t *value = json_stringn(bytes, length);
-    char *mended = value ? NULL : malloc(ESCAPED_BYTES(length));
-    if (mended)
-        value = json_stringn(mended, (size_t)(put_escaped(mended, bytes, length, ESCAPE_NONE) - mended));
-    free(mended);
-    return value;
-}
-
 json_t *rounded_json(double value, unsigned places)
 {
     double scale = pow(10, places);
     return isfinite(value) ? json_real(round(value * scale) / scale) : json_null();
-}
-
-void cell_fixed(struct row *row, int64_t value, unsigned places)
-{
-    uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value, scale = 1;
-    for (unsigned i = 0; i < places; i++)
-        scale *= 10;
-    char *cursor = cell_begin(row);
-    *cursor = '-';
-    char *point = put_uint(cursor + (value < 0), size / scale);
-    /* A leading 1 keeps the fraction's zeros, and the point then takes its place. */
-    cursor = put_uint(point, scale + size % scale);
-    *point = '.';
-    while (cursor > point + 2 && cursor[-1] == '0')
-        cursor--;
-    cell_end(row, cursor);
 }
 
 void cell_json(struct row *row, json_t *value)

@@ -3,6 +3,7 @@
 #define PARSER_FRAMEWORKS_MINDSPORE_RESULTS_H
 
 #include "parser/frameworks/analyse.h"
+#include "parser/table/json.h"
 
 #define HOST_FOLDER "host_info"
 
@@ -33,9 +34,6 @@ void results_note(struct results *results, const char *format, ...) PRINTF_LIKE(
 /* An input is bad, and the files that derive from it are left out. The others are still written. */
 void results_reject(struct results *results, const struct error *error);
 
-/* Starts the initializer of a table; its row count, row function and context follow. */
-#define TITLES(array) .titles = (array), COUNT_OF(array)
-
 struct file_name {
     char text[96];
 };
@@ -52,12 +50,8 @@ int results_text(struct results *results, struct file_name name, const struct te
 
 /* Takes the value, and gives its text to free. NULL without memory. */
 char *json_text(json_t *value);
-/* Any bytes as a JSON string. NULL without memory. */
-json_t *string_json(const char *bytes, size_t length);
 json_t *rounded_json(double value, unsigned places);
 
-/* value / 10^places exactly, with at least one decimal. */
-void cell_fixed(struct row *row, int64_t value, unsigned places);
 /* A JSON value as the text of one cell. It takes the value. */
 void cell_json(struct row *row, json_t *value);
 

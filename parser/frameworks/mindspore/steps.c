@@ -6,13 +6,13 @@
 enum { UNIT_NS = 10 }; /* step_trace_raw counts ticks of the 910 */
 enum { STREAM_BITS = 16 };
 
-enum column { START, END, TOTAL, FORWARD, BACKWARD, INTERVAL, FORWARD_AND_BACKWARD, TAIL, FIXED_COLUMNS };
+enum { START, END, TOTAL, FORWARD, BACKWARD, INTERVAL, FORWARD_AND_BACKWARD, TAIL, FIXED_COLUMNS };
 enum { REDUCE_DURATION, REDUCE_START, REDUCE_END, REDUCE_COLUMNS };
 
 struct step_table {
     struct rank *rank;
     uint64_t model_id;
-    ARRAY(const char *) titles;
+    ARRAY(struct column) columns;
     struct map reduce_columns; /* (stream, position on it within a step) to the first of its columns */
     size_t width, row_count;
     int64_t *values; /* `width` a row, in units; the last row has the means. NO_TIME is unknown. */
@@ -79,10 +79,11 @@ static int add_reduce_titles(struct step_table *table, const char *name)
     const char *start = name ? store_printf(rank->store, "%s_start_point", name) : NULL;
     const char *end = start ? store_printf(rank->store, "%s_end_point", name) : NULL;
     table->width += REDUCE_COLUMNS;
-    return !end || array_add(rank->store, &table->titles, name) || array_add(rank->store, &table->titles, start) ||
-                   array_add(rank->store, &table->titles, end)
-               ? -1
-               : 0;
+    const char *keys[REDUCE_COLUMNS] = {name, start, end};
+    for (size_t i = 0; i < REDUCE_COLUMNS; i++)
+        if (!keys[i] || array_add(rank->store, &table->columns, (struct column)COLUMN(keys[i], COUNT)))
+            return -1;
+    return 0;
 }
 
 /* Streams overtake each other from step to step, so an all-reduce is known by its place on its own stream. */
@@ -172,11 +173,20 @@ static void step_row(const struct table *table, size_t index, struct row *row)
 
 static int write_raw_steps(struct rank *rank)
 {
-    static const char *const titles[] = {"step_num", "start_point",        "end_point", "total", "fp_point",
-                                         "bp_point", "iteration_interval", "fp_and_bp", "tail"};
+    static const struct column columns[] = {
+        COLUMN("step_num", ID),
+        COLUMN("start_point", COUNT),
+        COLUMN("end_point", COUNT),
+        COLUMN("total", COUNT),
+        COLUMN("fp_point", COUNT),
+        COLUMN("bp_point", COUNT),
+        COLUMN("iteration_interval", COUNT),
+        COLUMN("fp_and_bp", COUNT),
+        COLUMN("tail", COUNT),
+    };
     struct step_table steps = {.rank = rank, .width = FIXED_COLUMNS};
-    for (size_t i = 0; i < COUNT_OF(titles); i++)
-        if (array_add(rank->store, &steps.titles, titles[i]))
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (array_add(rank->store, &steps.columns, columns[i]))
             return -1;
     if (choose_model(&steps))
         return -1;
@@ -193,11 +203,10 @@ static int write_raw_steps(struct rank *rank)
         }
     }
     fill_means(&steps);
-    struct table table = {.titles = steps.titles.at,
-                          steps.titles.count,
-                          steps.row_count ? steps.row_count + 1 : 0,
-                          step_row,
-                          &steps,
+    struct table table = {.form = {.columns = steps.columns.at, .column_count = steps.columns.count},
+                          .row_count = steps.row_count ? steps.row_count + 1 : 0,
+                          .write_row = step_row,
+                          .context = &steps,
                           .always = !rank->runs.count};
     return results_table(rank->results, rank_file("step_trace_raw_#_detail_time.csv", rank->id), &table);
 }
@@ -259,11 +268,19 @@ static void time_row(const struct table *table, size_t index, struct row *row)
 
 static int write_times(struct rank *rank)
 {
-    static const char *const titles[] = {
-        "Step",       "Computing",     "Communication(Not Overlapped)",
-        "Overlapped", "Communication", "Free",
-        "Stage",      "Bubble",        "Communication(Not Overlapped and Exclude Receive)"};
-    struct table table = {TITLES(titles), rank->runs.count > 0, time_row, rank};
+    static const struct column columns[] = {
+        COLUMN("Step", TEXT),
+        COLUMN("Computing", TIME),
+        COLUMN("Communication(Not Overlapped)", TIME),
+        COLUMN("Overlapped", TIME),
+        COLUMN("Communication", TIME),
+        COLUMN("Free", TIME),
+        COLUMN("Stage", TIME),
+        COLUMN("Bubble", TIME),
+        COLUMN("Communication(Not Overlapped and Exclude Receive)", TIME),
+    };
+    struct table table = {
+        .form = FORM(NULL, columns), .row_count = rank->runs.count > 0, .write_row = time_row, .context = rank};
     return results_table(rank->results, rank_file("step_trace_time_#.csv", rank->id), &table);
 }
 

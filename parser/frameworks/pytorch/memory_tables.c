@@ -8,32 +8,19 @@ const char *const memory_component_names[MEMORY_COMPONENTS] = {
     [COMPONENT_WORKSPACE] = "WORKSPACE",
 };
 
-enum { KILOBYTE_BITS = 10, MEGABYTE_BITS = 20 };
-
-/* In units of 2^bits bytes, exactly: such a fraction ends after as many decimals. */
-static void cell_size(struct row *row, int64_t bytes, unsigned bits)
+static void cell_size(struct row *row, int64_t bytes, enum size_unit unit)
 {
-    char *cursor = cell_begin(row);
-    if (bytes != NO_VALUE) {
-        uint64_t size = bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes, mask = ((uint64_t)1 << bits) - 1;
-        *cursor = '-';
-        char *decimals = cursor = put_literal(put_uint(cursor + (bytes < 0), size >> bits), ".");
-        do {
-            size = (size & mask) * COUNT_OF(four_digits);
-            put_u32(cursor, 0, four_digits[size >> bits]);
-            cursor += sizeof *four_digits;
-        } while (size & mask);
-        while (cursor > decimals + 1 && cursor[-1] == '0')
-            cursor--;
-    }
-    cell_end(row, cursor);
+    if (bytes == NO_VALUE)
+        cell_empty(row);
+    else
+        cell_exact_size(row, bytes, unit, ONE_TO_THREE_DECIMALS);
 }
 
 static void cells_usage(struct row *row, struct memory_usage usage)
 {
-    cell_size(row, usage.allocated_bytes, MEGABYTE_BITS);
-    cell_size(row, usage.reserved_bytes, MEGABYTE_BITS);
-    cell_size(row, usage.active_bytes, MEGABYTE_BITS);
+    cell_size(row, usage.allocated_bytes, IN_MEGABYTES);
+    cell_size(row, usage.reserved_bytes, IN_MEGABYTES);
+    cell_size(row, usage.active_bytes, IN_MEGABYTES);
 }
 
 /* Durations too end in a tab here. */
@@ -51,11 +38,6 @@ static void cell_stream(struct row *row, int64_t stream)
         cell_empty(row);
     else
         cell_int(row, stream);
-}
-
-static void cell_device(struct row *row, int device)
-{
-    cell_end(row, put_int(put_literal(cell_begin(row), "NPU:"), device));
 }
 
 struct memory_view {
@@ -81,7 +63,7 @@ static void write_allocation(const struct table *table, size_t index, struct row
         cell_string(row, view->engine_names[index - view->model->framework.allocator.blocks.count]);
     else
         cell_text_or_empty(row, line.name);
-    cell_size(row, line.bytes, KILOBYTE_BITS);
+    cell_size(row, line.bytes, IN_KILOBYTES);
     for (size_t action = 0; action < MEMORY_ACTIONS; action++)
         cell_time(row, line.ns[action]);
     cell_time(row, allocation_lifetime_ns(&line, MEMORY_FREE));
@@ -89,27 +71,27 @@ static void write_allocation(const struct table *table, size_t index, struct row
     cells_usage(row, line.at_start);
     cells_usage(row, line.at_end);
     cell_stream(row, line.stream);
-    cell_device(row, line.device);
+    cell_npu(row, line.device);
 }
 
 int torch_allocation_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {
-        "Name",
-        "Size(KB)",
-        "Allocation Time(us)",
-        "Release Time(us)",
-        "Active Release Time(us)",
-        "Duration(us)",
-        "Active Duration(us)",
-        "Allocation Total Allocated(MB)",
-        "Allocation Total Reserved(MB)",
-        "Allocation Total Active(MB)",
-        "Release Total Allocated(MB)",
-        "Release Total Reserved(MB)",
-        "Release Total Active(MB)",
-        "Stream Ptr",
-        "Device Type",
+    static const struct column columns[] = {
+        COLUMN("Name", TEXT),
+        COLUMN("Size(KB)", REAL),
+        COLUMN("Allocation Time(us)", INSTANT),
+        COLUMN("Release Time(us)", INSTANT),
+        COLUMN("Active Release Time(us)", INSTANT),
+        COLUMN("Duration(us)", TIME),
+        COLUMN("Active Duration(us)", TIME),
+        COLUMN("Allocation Total Allocated(MB)", REAL),
+        COLUMN("Allocation Total Reserved(MB)", REAL),
+        COLUMN("Allocation Total Active(MB)", REAL),
+        COLUMN("Release Total Allocated(MB)", REAL),
+        COLUMN("Release Total Reserved(MB)", REAL),
+        COLUMN("Release Total Active(MB)", REAL),
+        COLUMN("Stream Ptr", ID),
+        COLUMN("Device Type", TEXT),
     };
     struct memory_view *view = make_view(model, NULL);
     if (!view)
@@ -122,8 +104,10 @@ int torch_allocation_table(const struct model *model, struct table *table)
         if (!(view->engine_names[i] = store_printf(model->store, ENGINE_OP_PREFIX "%s", name)))
             return -1;
     }
-    *table = (struct table){"operator_memory", titles,         COUNT_OF(titles), allocation_line_count(model),
-                            write_allocation,  .context = view};
+    *table = (struct table){.form = FORM("operator_memory", columns),
+                            .row_count = allocation_line_count(model),
+                            .write_row = write_allocation,
+                            .context = view};
     return 0;
 }
 
@@ -152,20 +136,23 @@ static void write_memory(const struct table *table, size_t index, struct row *ro
     cell_instant(row, line.ns);
     cells_usage(row, line.usage);
     cell_stream(row, line.stream);
-    cell_device(row, line.device);
+    cell_npu(row, line.device);
 }
 
 int torch_memory_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Component",          "Timestamp(us)",    "Total Allocated(MB)",
-                                         "Total Reserved(MB)", "Total Active(MB)", "Stream Ptr",
-                                         "Device Type"};
+    static const struct column columns[] = {
+        COLUMN("Component", TEXT),          COLUMN("Timestamp(us)", INSTANT), COLUMN("Total Allocated(MB)", REAL),
+        COLUMN("Total Reserved(MB)", REAL), COLUMN("Total Active(MB)", REAL), COLUMN("Stream Ptr", ID),
+        COLUMN("Device Type", TEXT),
+    };
     const struct memory_view *view = make_view(model, count_samples);
     if (!view)
         return -1;
-    *table = (struct table){"memory_record",  titles,
-                            COUNT_OF(titles), view->samples->total + allocator_line_count(model),
-                            write_memory,     .context = view};
+    *table = (struct table){.form = FORM("memory_record", columns),
+                            .row_count = view->samples->total + allocator_line_count(model),
+                            .write_row = write_memory,
+                            .context = view};
     return 0;
 }
 
@@ -185,16 +172,21 @@ static void write_module(const struct table *table, size_t index, struct row *ro
     else
         cell_uint(row, sample->module);
     cell_instant(row, sample->ns);
-    cell_size(row, sample->reserved_bytes < 0 ? NO_VALUE : sample->reserved_bytes, MEGABYTE_BITS);
-    cell_device(row, (int)device->id);
+    cell_size(row, sample->reserved_bytes < 0 ? NO_VALUE : sample->reserved_bytes, IN_MEGABYTES);
+    cell_npu(row, device->id);
 }
 
 int torch_module_memory_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {"Device_id", "Component", "Timestamp(us)", "Total Reserved(MB)", "Device"};
+    static const struct column columns[] = {
+        COLUMN("Device_id", ID),          COLUMN("Component", TEXT),
+        COLUMN("Timestamp(us)", INSTANT), COLUMN("Total Reserved(MB)", REAL),
+        COLUMN("Device", TEXT),
+    };
     const struct device_rows *rows = device_rows_make(model, count_module_samples);
     if (!rows)
         return -1;
-    *table = (struct table){"npu_module_mem", titles, COUNT_OF(titles), rows->total, write_module, .context = rows};
+    *table = (struct table){
+        .form = FORM("npu_module_mem", columns), .row_count = rows->total, .write_row = write_module, .context = rows};
     return 0;
 }

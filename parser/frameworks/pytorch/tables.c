@@ -19,10 +19,21 @@ static void cell_step(struct row *row, const struct model *model, uint32_t step)
 }
 
 /* The columns of op_summary that Level0 keeps. */
-static const char *const brief_titles[] = {
-    "Device_id",         "Name",           "Type",         "Accelerator Core", "Start Time(us)", "Duration(us)",
-    "Wait Time(us)",     "Block Num",      "Input Shapes", "Input Data Types", "Input Formats",  "Output Shapes",
-    "Output Data Types", "Output Formats",
+static const struct column brief_columns[] = {
+    COLUMN("Device_id", ID),
+    COLUMN("Name", TEXT),
+    COLUMN("Type", TEXT),
+    COLUMN("Accelerator Core", TEXT),
+    COLUMN("Start Time(us)", INSTANT),
+    COLUMN("Duration(us)", TIME),
+    COLUMN("Wait Time(us)", TIME),
+    COLUMN("Block Num", COUNT),
+    COLUMN("Input Shapes", TEXT),
+    COLUMN("Input Data Types", TEXT),
+    COLUMN("Input Formats", TEXT),
+    COLUMN("Output Shapes", TEXT),
+    COLUMN("Output Data Types", TEXT),
+    COLUMN("Output Formats", TEXT),
 };
 
 static void write_brief_kernel(const struct model *model, const struct device *device, size_t index, struct row *row)
@@ -70,19 +81,22 @@ int kernel_details_table(const struct model *model, struct table *table)
     if (!view || !(view->rows = device_rows_make(model, count_operators)) || op_summary_table(model, &view->summary))
         return -1;
     view->model = model;
-    if (model->framework.settings.level == FRAMEWORK_LEVEL_0) {
-        view->summary.titles = brief_titles;
-        view->summary.column_count = COUNT_OF(brief_titles);
-    }
-    const char **titles = store_alloc(model->store, view->summary.column_count + 1, sizeof *titles);
-    if (!titles)
+    struct form kept = view->summary.form;
+    if (model->framework.settings.level == FRAMEWORK_LEVEL_0)
+        kept = (struct form)FORM(NULL, brief_columns);
+    struct column *columns = store_alloc(model->store, kept.column_count + 1, sizeof *columns);
+    if (!columns)
         return -1;
     size_t count = 0;
     if (model->framework.steps_have_ranges)
-        titles[count++] = "Step Id";
-    for (size_t i = 0; i < view->summary.column_count; i++)
-        titles[count++] = kernel_details_title(view->summary.titles[i]);
-    *table = (struct table){"kernel_details", titles, count, view->summary.row_count, write_kernel, .context = view};
+        columns[count++] = (struct column)COLUMN("Step Id", TEXT);
+    for (size_t i = 0; i < kept.column_count; i++)
+        columns[count++] =
+            (struct column){.key = kernel_details_title(kept.columns[i].key), .kind = kept.columns[i].kind};
+    *table = (struct table){.form = {.key = "kernel_details", .columns = columns, .column_count = count},
+                            .row_count = view->summary.row_count,
+                            .write_row = write_kernel,
+                            .context = view};
     return 0;
 }
 
@@ -115,19 +129,21 @@ static void write_operator(const struct table *table, size_t index, struct row *
 
 int operator_details_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[] = {
-        "Name",
-        "Input Shapes",
-        "Call Stack",
-        "Host Self Duration(us)",
-        "Host Total Duration(us)",
-        "Device Self Duration(us)",
-        "Device Total Duration(us)",
-        "Device Self Duration With AICore(us)",
-        "Device Total Duration With AICore(us)",
+    static const struct column columns[] = {
+        COLUMN("Name", TEXT),
+        COLUMN("Input Shapes", TEXT),
+        COLUMN("Call Stack", TEXT),
+        COLUMN("Host Self Duration(us)", TIME),
+        COLUMN("Host Total Duration(us)", TIME),
+        COLUMN("Device Self Duration(us)", TIME),
+        COLUMN("Device Total Duration(us)", TIME),
+        COLUMN("Device Self Duration With AICore(us)", TIME),
+        COLUMN("Device Total Duration With AICore(us)", TIME),
     };
-    *table = (struct table){"operator_details",         titles,         COUNT_OF(titles),
-                            model->framework.ops.count, write_operator, .context = model};
+    *table = (struct table){.form = FORM("operator_details", columns),
+                            .row_count = model->framework.ops.count,
+                            .write_row = write_operator,
+                            .context = model};
     return 0;
 }
 
@@ -160,19 +176,21 @@ static void write_step_time(const struct table *table, size_t index, struct row 
 
 int step_time_table(const struct model *model, struct table *table)
 {
-    static const char *const titles[2 + STEP_FIGURES] = {
-        "Device_id",  "Step",
-        "Computing",  "Communication(Not Overlapped)",
-        "Overlapped", "Communication",
-        "Free",       "Stage",
-        "Bubble",     "Communication(Not Overlapped and Exclude Receive)",
-        "Preparing",
+    static const struct column columns[2 + STEP_FIGURES] = {
+        COLUMN("Device_id", ID),    COLUMN("Step", TEXT),
+        COLUMN("Computing", TIME),  COLUMN("Communication(Not Overlapped)", TIME),
+        COLUMN("Overlapped", TIME), COLUMN("Communication", TIME),
+        COLUMN("Free", TIME),       COLUMN("Stage", TIME),
+        COLUMN("Bubble", TIME),     COLUMN("Communication(Not Overlapped and Exclude Receive)", TIME),
+        COLUMN("Preparing", TIME),
     };
     struct step_view *view = store_alloc(model->store, 1, sizeof *view);
     if (!view || torch_time_steps(model, &view->times))
         return -1;
     view->model = model;
-    *table = (struct table){"step_trace_time", titles,          COUNT_OF(titles),
-                            view->times.count, write_step_time, .context = view};
+    *table = (struct table){.form = FORM("step_trace_time", columns),
+                            .row_count = view->times.count,
+                            .write_row = write_step_time,
+                            .context = view};
     return 0;
 }

@@ -1,12 +1,11 @@
-/* Answers for a terminal: figures in handy units, aligned, and cut to its width. */
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "parser/table/terminal.h"
 
-#include "parser/table/answer.h"
+#include <inttypes.h>
+#include <stdlib.h>
 
 enum { INDENT = 2, GUTTER = 2, NARROWEST_TEXT = 14, WIDEST_TEXT = 64 };
 
+/* Three significant digits. The limits are where rounding would give a fourth. */
 static struct figure scaled(int64_t whole, double step, const char *const units[4])
 {
     struct figure figure;
@@ -14,7 +13,11 @@ static struct figure scaled(int64_t whole, double step, const char *const units[
     size_t unit = 0;
     for (; unit < 3 && fabs(size) >= 999.5; unit++)
         size /= step;
-    int places = !unit || fabs(size) >= 99.95 ? 0 : fabs(size) >= 9.995 ? 1 : 2;
+    int places = 2;
+    if (!unit || fabs(size) >= 99.95)
+        places = 0;
+    else if (fabs(size) >= 9.995)
+        places = 1;
     snprintf(figure.text, sizeof figure.text, "%.*f%s", places, size, whole ? units[unit] : "");
     return figure;
 }
@@ -43,29 +46,33 @@ struct figure figure_of(enum column_kind kind, union value value)
         return scaled(value.whole, 1024, (const char *[]){" B", " KiB", " MiB", " GiB"});
     if (kind == COLUMN_COUNT)
         return grouped(value.whole);
-    if (kind == COLUMN_ID)
+    if (kind == COLUMN_INSTANT)
+        *put_thousandths(figure.text, value.whole, THREE_DECIMALS) = '\0';
+    else if (kind == COLUMN_ID)
         snprintf(figure.text, sizeof figure.text, "%" PRId64, value.whole);
+    else if (kind == COLUMN_PERCENT)
+        snprintf(figure.text, sizeof figure.text, "%.1f%%", value.real);
+    else if (kind == COLUMN_CHANGE)
+        snprintf(figure.text, sizeof figure.text, "%+.1f%%", value.real);
     else
-        snprintf(figure.text, sizeof figure.text,
-                 kind == COLUMN_PERCENT  ? "%.1f%%"
-                 : kind == COLUMN_CHANGE ? "%+.1f%%"
-                                         : "%.3f",
-                 value.real);
+        snprintf(figure.text, sizeof figure.text, "%.3f", value.real);
     return figure;
 }
 
 static const char *shown_text(const struct column *column, union value value, struct figure *figure)
 {
-    if (column->kind == COLUMN_TEXT)
-        return value.text ? value.text : "N/A";
+    if (column->kind == COLUMN_TEXT && value.text)
+        return value.text;
     *figure = figure_of(column->kind, value);
     return figure->text;
 }
 
-/* Characters from U+3000 to U+DFFF, which are mostly East Asian, take two width_limit. */
+/* Characters from U+3000 to U+DFFF, which are mostly East Asian, take two places. */
 static size_t byte_width(unsigned char byte)
 {
-    return (byte & 0xc0) == 0x80 ? 0 : byte >= 0xe3 && byte <= 0xed ? 2 : 1;
+    if (is_utf8_continuation((char)byte))
+        return 0;
+    return byte >= 0xe3 && byte <= 0xed ? 2 : 1;
 }
 
 static size_t text_width(const char *text)
@@ -89,8 +96,11 @@ static void write_printable(struct text *out, const char *text, size_t length)
 static size_t fitting_bytes(const char *text, size_t width)
 {
     size_t length = 0;
-    for (size_t used = 0; text[length] && (used += byte_width((unsigned char)text[length])) <= width;)
-        length++;
+    for (size_t used = 0; text[length]; length++) {
+        used += byte_width((unsigned char)text[length]);
+        if (used > width)
+            break;
+    }
     return length;
 }
 
@@ -123,8 +133,9 @@ static void write_wrapped(struct text *out, const char *text, size_t indent, siz
 {
     for (size_t width = MAX(width_limit, indent + 2 * NARROWEST_TEXT) - indent;;) {
         size_t length = fitting_bytes(text, width);
-        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
-        length = space && space > text ? (size_t)(space - text) : length;
+        const char *space = memrchr(text, ' ', length + 1);
+        if (text[length] && space && space > text)
+            length = (size_t)(space - text);
         write_printable(out, text, length);
         text += length + strspn(text + length, " ");
         if (!*text)
@@ -133,20 +144,20 @@ static void write_wrapped(struct text *out, const char *text, size_t indent, siz
     }
 }
 
-static void write_record(struct text *out, const struct answer *answer)
+static void write_record(struct text *out, const struct form *form, const union value *values)
 {
     bool begun = false;
-    for (size_t i = 0; i < answer->form.column_count; i++) {
-        const struct column *column = &answer->form.columns[i];
+    for (size_t i = 0; i < form->column_count; i++) {
+        const struct column *column = &form->columns[i];
         if (begun && column->flags & COLUMN_NEW_LINE) {
             end_line(out);
             begun = false;
         }
-        if (column->flags & COLUMN_DETAIL || !value_is_known(column, answer_at(answer, 0)[i]))
+        if (column->flags & COLUMN_DETAIL || !value_is_known(column, values[i]))
             continue;
         struct figure figure;
-        const char *text = shown_text(column, answer_at(answer, 0)[i], &figure);
-        text_printf(out, "%s%s: ", begun ? "   " : "", column->title);
+        const char *text = shown_text(column, values[i], &figure);
+        text_printf(out, "%s%s: ", begun ? "   " : "", column_title(column));
         write_printable(out, text, strlen(text));
         begun = true;
     }
@@ -154,30 +165,31 @@ static void write_record(struct text *out, const struct answer *answer)
         end_line(out);
 }
 
-/* A position that is a detail, or has nothing known, gets width 0. */
-static void measure_columns(const struct answer *answer, size_t rows, size_t *widths)
+/* A column that is a detail, or has nothing known, keeps width 0. The first is shown even so. */
+static void widen_columns(const struct form *form, const union value *values, size_t *widths)
 {
-    for (size_t i = 0; i < answer->form.column_count; i++) {
-        const struct column *column = &answer->form.columns[i];
-        for (size_t row = 0; row < rows && !(column->flags & COLUMN_DETAIL); row++) {
-            struct figure figure;
-            union value value = answer_at(answer, row)[i];
-            if (i && !value_is_known(column, value))
-                continue;
-            size_t width = MAX(text_width(shown_text(column, value, &figure)), text_width(column->title));
-            widths[i] = MAX(widths[i], MIN(MAX(width, strlen("N/A")), WIDEST_TEXT));
-        }
+    for (size_t i = 0; i < form->column_count; i++) {
+        const struct column *column = &form->columns[i];
+        if (column->flags & COLUMN_DETAIL || (i && !value_is_known(column, values[i])))
+            continue;
+        struct figure figure;
+        size_t width = MAX(text_width(shown_text(column, values[i], &figure)), text_width(column_title(column)));
+        widths[i] = MAX(widths[i], MIN(MAX(width, strlen("N/A")), WIDEST_TEXT));
     }
 }
 
+/* Takes from the widest column of text until the table fits, or none can give more. */
 static void narrow_columns(const struct form *form, size_t *widths, size_t width_limit)
 {
     for (;;) {
-        size_t total = INDENT, *widest = NULL;
+        size_t total = INDENT, most = NARROWEST_TEXT, *widest = NULL;
         for (size_t i = 0; i < form->column_count; i++) {
-            total += widths[i] ? widths[i] + GUTTER : 0;
-            if (form->columns[i].kind == COLUMN_TEXT && widths[i] > (widest ? *widest : NARROWEST_TEXT))
+            if (widths[i])
+                total += widths[i] + GUTTER;
+            if (form->columns[i].kind == COLUMN_TEXT && widths[i] > most) {
+                most = widths[i];
                 widest = &widths[i];
+            }
         }
         if (total <= width_limit + GUTTER || !widest)
             return;
@@ -195,7 +207,7 @@ static void write_line(struct text *out, const struct form *form, const union va
         if (!widths[i])
             continue;
         struct figure figure;
-        const char *text = values ? shown_text(column, values[i], &figure) : column->title;
+        const char *text = values ? shown_text(column, values[i], &figure) : column_title(column);
         text_printf(out, "%*s", GUTTER, "");
         if (column->flags & COLUMN_PARAGRAPH)
             write_wrapped(out, text, position + GUTTER, width_limit);
@@ -206,35 +218,55 @@ static void write_line(struct text *out, const struct form *form, const union va
     end_line(out);
 }
 
-static void write_table(struct text *out, const struct answer *answer, size_t most_rows, size_t width_limit)
+static void write_rows(struct text *out, struct table_reader *reader, size_t rows, size_t width_limit)
 {
-    size_t rows = MIN(answer_rows(answer), most_rows), *widths = calloc(answer->form.column_count, sizeof *widths);
-    out->failed |= !widths;
-    text_add(out, answer->form.title);
-    if (!answer_rows(answer))
-        text_printf(out, ": %s", answer->form.when_empty);
-    else if (rows < answer_rows(answer))
-        text_printf(out, " (the first %zu of %s)", rows, COUNT_TEXT(answer_rows(answer)));
-    end_line(out);
-    if (widths && rows) {
-        measure_columns(answer, rows, widths);
-        narrow_columns(&answer->form, widths, width_limit);
-        write_line(out, &answer->form, NULL, widths, width_limit);
-        for (size_t row = 0; row < rows; row++)
-            write_line(out, &answer->form, answer_at(answer, row), widths, width_limit);
+    const struct form *form = &reader->table->form;
+    size_t *widths = calloc(form->column_count, sizeof *widths);
+    if (!widths) {
+        out->failed = true;
+        return;
+    }
+    for (size_t row = 0; row < rows; row++) {
+        const union value *values = table_read(reader, row);
+        if (values)
+            widen_columns(form, values, widths);
+    }
+    narrow_columns(form, widths, width_limit);
+    write_line(out, form, NULL, widths, width_limit);
+    for (size_t row = 0; row < rows; row++) {
+        const union value *values = table_read(reader, row);
+        if (values)
+            write_line(out, form, values, widths, width_limit);
     }
     free(widths);
 }
 
-void answer_write_text(struct text *out, const struct answer *answer, size_t most_rows, size_t width_limit)
+static void write_table(struct text *out, struct table_reader *reader, struct screen screen)
 {
-    if (answer->form.is_record)
-        write_record(out, answer);
+    const struct table *table = reader->table;
+    size_t rows = MIN(table->row_count, screen.most_rows);
+    text_add(out, table->form.title ? table->form.title : table->form.key);
+    if (!table->row_count && table->form.when_empty)
+        text_printf(out, ": %s", table->form.when_empty);
+    else if (rows < table->row_count)
+        text_printf(out, " (the first %zu of %s)", rows, COUNT_TEXT(table->row_count));
+    end_line(out);
+    if (rows)
+        write_rows(out, reader, rows, screen.width);
+}
+
+void table_write_text(struct text *out, const struct table *table, const struct strings *strings, struct screen screen)
+{
+    struct table_reader reader = {.table = table, .strings = strings};
+    if (table->form.is_record && table->row_count && table_read(&reader, 0))
+        write_record(out, &table->form, reader.values);
     else
-        write_table(out, answer, most_rows, width_limit);
-    if (answer->note) {
+        write_table(out, &reader, screen);
+    out->failed |= reader.failed;
+    table_reader_free(&reader);
+    if (table->note) {
         text_printf(out, "%*s", INDENT, "");
-        write_wrapped(out, answer->note, INDENT, width_limit);
+        write_wrapped(out, table->note, INDENT, screen.width);
         end_line(out);
     }
 }

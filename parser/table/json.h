@@ -1,0 +1,20 @@
+/* Small JSON, which jansson writes: users' bytes as strings, and tables as values. NULL is always a lack of memory. */
+#ifndef PARSER_TABLE_JSON_H
+#define PARSER_TABLE_JSON_H
+
+#include <jansson.h>
+
+#include "parser/table/table.h"
+
+/* Any bytes as a string. */
+json_t *string_json(const char *bytes, size_t length);
+/* The same, cut after about `most_bytes`, where it then ends in an ellipsis. NULL gives an empty string. */
+json_t *short_string_json(const char *text, size_t most_bytes);
+
+/* Takes the value, which may be NULL, and writes it with jansson's `flags`. With JSON_INDENT the file ends a line. */
+int outputs_write_json(struct outputs *outputs, const char *name, json_t *value, size_t flags);
+
+void json_write_string(struct text *out, const char *string, size_t most_bytes);
+void json_write_value(struct text *out, const struct column *column, union value value, size_t most_bytes);
+
+#endif
