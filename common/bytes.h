@@ -2,6 +2,7 @@
 #ifndef COMMON_BYTES_H
 #define COMMON_BYTES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -31,6 +32,12 @@ DEFINE_FIELD_ACCESS(u32, uint32_t)
 DEFINE_FIELD_ACCESS(u64, uint64_t)
 DEFINE_FIELD_ACCESS(i64, int64_t)
 DEFINE_FIELD_ACCESS(f64, double)
+
+/* Whether a value is below 2 to the power of `bits`. */
+static inline bool fits_bits(uint64_t value, unsigned bits)
+{
+    return value >> bits == 0;
+}
 
 /* For sums of durations, which a damaged input can make as large as it likes. */
 static inline int64_t add_saturating(int64_t a, int64_t b)

@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/bytes.h"
+
 int path_format(struct path *path, struct error *error, const char *format, ...)
 {
     va_list arguments;
@@ -58,7 +60,7 @@ static int read_to_end(int fd, size_t limit, struct text *contents, struct error
     struct stat status;
     bool is_too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > limit;
     for (size_t total = 0; total <= limit && !is_too_large;) {
-        size_t room = total < 16384 ? 16384 : total;
+        size_t room = MAX(total, 16384);
         char *end = text_reserve(contents, room);
         if (!end)
             return error_no_memory(error);
@@ -83,13 +85,17 @@ int file_read(const char *path, size_t limit, struct text *contents, struct erro
         return -1;
     int result = read_to_end(fd, limit, contents, error);
     close(fd);
-    return result ? error_wrap(error, "%s", path) : 0;
+    if (result)
+        return error_wrap(error, "%s", path);
+    return 0;
 }
 
 int file_create(const char *path, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
-    return fd < 0 ? error_errno(error, "cannot create %s", path) : fd;
+    if (fd < 0)
+        return error_errno(error, "cannot create %s", path);
+    return fd;
 }
 
 int write_all(int fd, const void *bytes, size_t length)
@@ -191,7 +197,9 @@ int folder_list(const char *path, struct listing *listing, struct error *error)
     DIR *folder = opendir(path);
     if (!folder)
         return error_errno(error, "%s", path);
-    int result = read_names(folder, listing) ? error_errno(error, "%s", path) : 0;
+    int result = read_names(folder, listing);
+    if (result)
+        error_errno(error, "%s", path);
     closedir(folder);
     if (result)
         listing_free(listing);

@@ -4,8 +4,9 @@ enum { FIRST_SIZE = 64 };
 
 int map_grow(struct store *store, struct map *map)
 {
-    size_t size = map->entries ? 2 * (map->mask + 1) : FIRST_SIZE;
-    struct map grown = {store_alloc(store, size, sizeof *grown.entries), size - 1, map->count};
+    size_t size = MAX(2 * (map->mask + 1), FIRST_SIZE);
+    struct map grown = {
+        .entries = store_alloc(store, size, sizeof *grown.entries), .mask = size - 1, .count = map->count};
     if (!grown.entries)
         return -1;
     for (size_t i = 0; map->entries && i <= map->mask; i++)
@@ -24,8 +25,8 @@ void map_free(struct store *store, struct map *map)
 
 int set_grow(struct store *store, struct set *set)
 {
-    size_t size = set->entries ? 2 * (set->mask + 1) : FIRST_SIZE;
-    struct set grown = {store_alloc(store, size, sizeof *grown.entries), size - 1};
+    size_t size = MAX(2 * (set->mask + 1), FIRST_SIZE);
+    struct set grown = {.entries = store_alloc(store, size, sizeof *grown.entries), .mask = size - 1};
     if (!grown.entries)
         return -1;
     for (size_t i = 0; set->entries && i <= set->mask; i++) {

@@ -74,7 +74,7 @@ static inline uint32_t *map_slot(struct store *store, struct map *map, uint64_t 
         return NULL;
     struct map_entry *entry = map_probe(map, key);
     if (!entry->used) {
-        *entry = (struct map_entry){key, NO_INDEX, true};
+        *entry = (struct map_entry){.key = key, .value = NO_INDEX, .used = true};
         map->count++;
     }
     return &entry->value;
@@ -88,6 +88,15 @@ static inline int map_put(struct store *store, struct map *map, uint64_t key, ui
     *slot = value;
     return 0;
 }
+
+/* The index in an ARRAY that a key maps to. For a new key the last argument is appended. NO_INDEX without memory. */
+#define map_intern(store, map, key, array, ...)                                         \
+    __extension__({                                                                     \
+        uint32_t *interned = map_slot(store, map, key);                                 \
+        if (interned && *interned == NO_INDEX && !array_add(store, array, __VA_ARGS__)) \
+            *interned = (uint32_t)(array)->count - 1;                                   \
+        interned ? *interned : NO_INDEX;                                                \
+    })
 
 /* The index over an array of distinct records. Starts as {0}. */
 struct set {
@@ -110,7 +119,7 @@ ALWAYS_INLINE uint32_t set_find_or_append(struct store *store, struct set *set, 
         struct set_entry *entry = &set->entries[i];
         if (!entry->number) {
             memcpy((char *)at + *count * size, record, size);
-            *entry = (struct set_entry){hash, (uint32_t)++ * count};
+            *entry = (struct set_entry){.hash = hash, .number = (uint32_t)++ * count};
             return entry->number - 1;
         }
         if (entry->hash == hash && memcmp((char *)at + (entry->number - 1) * size, record, size) == 0)

@@ -48,10 +48,11 @@ ALWAYS_INLINE int sort_merge(struct sort_buffer *buffer, char *at, size_t first,
     char *out = at + first * size, *left = buffer->at, *left_end = left + (middle - first) * size;
     memcpy(left, out, (middle - first) * size);
     for (; left < left_end && right < at + end * size; out += size) {
+        /* Without a branch, since which side comes next cannot be predicted. */
         bool from_right = before(right, left);
         memcpy(out, from_right ? right : left, size);
-        right += from_right ? size : 0;
-        left += from_right ? 0 : size;
+        right += from_right * size;
+        left += !from_right * size;
     }
     memcpy(out, left, (size_t)(left_end - left));
     return 0;
@@ -88,5 +89,8 @@ ALWAYS_INLINE int sort_records(struct store *store, void *at, size_t count, size
     {                                                                            \
         return sort_records(store, at, count, sizeof(type), name##_before);      \
     }
+
+/* For BEFORE: the lower `field` goes first, and between equals `otherwise` decides. */
+#define BY_FIELD(field, otherwise) (a->field != b->field ? a->field < b->field : (otherwise))
 
 #endif

@@ -79,7 +79,10 @@ static void *trim_files(void *context)
 static const char *temporary_folder(void)
 {
     const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : is_folder("/var/tmp") ? "/var/tmp" : "/tmp";
+    if (folder && *folder)
+        return folder;
+    /* /tmp is often in memory, which is what these files are to spare. */
+    return is_folder("/var/tmp") ? "/var/tmp" : "/tmp";
 }
 
 static void *fail(struct store *store, enum backing backing)
@@ -108,8 +111,9 @@ static struct block *map_file(struct store *store, size_t bytes)
     if (fd < 0)
         return NULL;
     unlink(path.text);
-    struct block *block =
-        extend_file(fd, bytes) ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    struct block *block = MAP_FAILED;
+    if (!extend_file(fd, bytes))
+        block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (block == MAP_FAILED) {
         int cause = errno;
         close(fd);
@@ -157,14 +161,16 @@ static void link_block(struct store *store, struct block *block)
     block->previous = &store->blocks;
     block->next = store->blocks.next;
     block->previous->next = block->next->previous = block;
-    store->memory_bytes += block->backing == IN_FILE ? 0 : block->bytes;
+    if (block->backing != IN_FILE)
+        store->memory_bytes += block->bytes;
 }
 
 static void unlink_block(struct store *store, struct block *block)
 {
     block->previous->next = block->next;
     block->next->previous = block->previous;
-    store->memory_bytes -= block->backing == IN_FILE ? 0 : block->bytes;
+    if (block->backing != IN_FILE)
+        store->memory_bytes -= block->bytes;
 }
 
 static enum backing backing_for(struct store *store, const struct block *old, size_t bytes)

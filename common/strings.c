@@ -41,13 +41,13 @@ string_id intern_bytes(struct strings *strings, const char *bytes, size_t length
             return index->entries[i].number - 1;
     }
     char *copy = make_room(strings, length);
-    if (!copy || array_add(strings->store, &strings->all, (struct string){copy, (uint32_t)length}))
+    if (!copy || array_add(strings->store, &strings->all, (struct string){.bytes = copy, .length = (uint32_t)length}))
         return UNKNOWN_TEXT;
     memmove(copy, bytes, length);
     copy[length] = '\0';
     strings->free_bytes += length + 1;
     strings->free_count -= length + 1;
-    index->entries[i] = (struct set_entry){hash, (uint32_t)strings->all.count};
+    index->entries[i] = (struct set_entry){.hash = hash, .number = (uint32_t)strings->all.count};
     return (string_id)strings->all.count - 1;
 }
 

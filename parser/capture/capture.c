@@ -10,26 +10,27 @@
 #include "parser/capture/names.h"
 #include "parser/capture/side_files.h"
 
+typedef ARRAY(struct slice) slice_array;
+
 /* The slices found so far. */
 struct gathering {
     struct capture *capture;
     struct strings names;
-    ARRAY(struct slice) slices;
-    ARRAY(struct slice) absent; /* those of which only the .done file is there */
+    slice_array slices;
+    slice_array absent; /* those of which only the .done file is there */
     struct error *error;
 };
 
-static bool slice_before(const struct slice *a, const struct slice *b)
+static bool stem_or_number_before(const struct slice *a, const struct slice *b)
 {
-    if (a->device != b->device)
-        return a->device < b->device;
-    return a->stem != b->stem ? strcmp(a->stem, b->stem) < 0 : a->number < b->number;
+    if (a->stem != b->stem)
+        return strcmp(a->stem, b->stem) < 0;
+    return a->number < b->number;
 }
-DEFINE_SORT(sort_slices, struct slice, slice_before(a, b))
+DEFINE_SORT(sort_slices, struct slice, BY_FIELD(device, stem_or_number_before(a, b)))
 DEFINE_SORT(sort_ids, uint32_t, *a < *b)
 
-static int add_slice(struct gathering *gathering, const char *file, const struct slice_name *name, uint32_t device,
-                     bool is_absent)
+static int add_slice(struct gathering *gathering, const char *file, const struct slice_name *name, slice_array *slices)
 {
     struct strings *names = &gathering->names;
     struct path path;
@@ -37,13 +38,17 @@ static int add_slice(struct gathering *gathering, const char *file, const struct
     if (path_format(&path, gathering->error, "%s/%s", gathering->capture->path, file))
         return -1;
     string_id file_id = intern(names, file), stem_id = intern(names, name->stem);
-    struct slice slice = {string_of(names, file_id), string_of(names, stem_id), name->number,
-                          stat(path.text, &status) ? 0 : (uint64_t)status.st_size, device};
+    struct slice slice = {.file = string_of(names, file_id),
+                          .stem = string_of(names, stem_id),
+                          .number = name->number,
+                          .device = name->device};
     if (ends_with(file, ZSTD_SUFFIX))
         slice.bytes = expanded_slice_bytes(path.text);
-    int result = is_absent ? array_add(names->store, &gathering->absent, slice)
-                           : array_add(names->store, &gathering->slices, slice);
-    return result ? error_no_memory(gathering->error) : 0;
+    else if (stat(path.text, &status) == 0)
+        slice.bytes = (uint64_t)status.st_size;
+    if (array_add(names->store, slices, slice))
+        return error_no_memory(gathering->error);
+    return 0;
 }
 
 static int gather_file(struct gathering *gathering, char *file, struct folder *folder)
@@ -56,15 +61,17 @@ static int gather_file(struct gathering *gathering, char *file, struct folder *f
     if (is_marker_name(file) ||
         (is_done && gathering->slices.count && strcmp(array_last(&gathering->slices)->file, file) == 0))
         return 0;
-    if (parse_slice_name(path_name(file), &name))
-        return add_slice(gathering, file, &name,
-                         folder                    ? folder->device_id
-                         : name.device == NO_INDEX ? 0
-                                                   : name.device,
-                         is_done);
+    if (parse_slice_name(path_name(file), &name)) {
+        if (folder)
+            name.device = folder->device_id;
+        else if (name.device == NO_INDEX)
+            name.device = 0;
+        return add_slice(gathering, file, &name, is_done ? &gathering->absent : &gathering->slices);
+    }
     if (!is_done && (folder || strstr(file, ".slice_")))
         ledger_add(folder ? &folder->ledger : &gathering->capture->host.ledger,
-                   (struct finding){FINDING_UNKNOWN_FILE, .file = file}, "not named like a slice, and not read");
+                   (struct finding){.kind = FINDING_UNKNOWN_FILE, .file = file},
+                   "not named like a slice, and not read");
     return 0;
 }
 
@@ -97,7 +104,7 @@ static void report_absent_tails(struct folder *folder, const struct gathering *g
             continue;
         if (source)
             source->account.damaged = source->lacks_tail = true;
-        ledger_add(&folder->ledger, (struct finding){FINDING_MISSING_SLICE, .file = slice->file},
+        ledger_add(&folder->ledger, (struct finding){.kind = FINDING_MISSING_SLICE, .file = slice->file},
                    "this slice was written, and is missing");
     }
 }
@@ -110,7 +117,9 @@ static int make_sources(struct folder *folder, const struct gathering *gathering
             continue;
         if ((!folder->sources.count || array_last(&folder->sources)->stem != slice->stem) &&
             array_add(store, &folder->sources,
-                      (struct source){folder, slice->stem, slice,
+                      (struct source){.folder = folder,
+                                      .stem = slice->stem,
+                                      .slices = slice,
                                       .account.name = store_printf(store, "%s/%s", folder->name, slice->stem)}))
             return -1;
         array_last(&folder->sources)->slice_count++;
@@ -125,7 +134,7 @@ static int make_sources(struct folder *folder, const struct gathering *gathering
 
 static struct folder new_folder(struct capture *capture, const char *name, uint32_t device_id)
 {
-    return (struct folder){capture, name, device_id, .ledger.store = capture->store};
+    return (struct folder){.capture = capture, .name = name, .device_id = device_id, .ledger.store = capture->store};
 }
 
 static void release_folder(struct folder *folder)
@@ -138,8 +147,9 @@ static void release_folder(struct folder *folder)
 static int add_device(struct capture *capture, uint32_t id, struct error *error)
 {
     const char *name = store_printf(capture->store, "device_%u", id);
-    return !name || array_add(capture->store, &capture->devices, new_folder(capture, name, id)) ? error_no_memory(error)
-                                                                                                : 0;
+    if (!name || array_add(capture->store, &capture->devices, new_folder(capture, name, id)))
+        return error_no_memory(error);
+    return 0;
 }
 
 static int read_folder(struct gathering *gathering, struct folder *folder)
@@ -160,7 +170,7 @@ static int open_devices(struct gathering *gathering, const struct listing *listi
         count += parse_device_folder(listing->names[i], &ids[count]);
     if (sort_ids(capture->store, ids, count))
         return error_no_memory(gathering->error);
-    struct error first = {""};
+    struct error first = {.text = ""};
     for (size_t i = 0; i < count; i++) {
         if (i && ids[i] == ids[i - 1])
             continue;
@@ -170,16 +180,19 @@ static int open_devices(struct gathering *gathering, const struct listing *listi
         if (!read_folder(gathering, folder))
             continue;
         const char *cause = gathering->error->text;
-        ledger_add(&capture->host.ledger, (struct finding){FINDING_BAD_DEVICE, .file = folder->name},
-                   "this device is left out: %s",
-                   starts_with(cause, capture->path) ? cause + strlen(capture->path) + 1 : cause);
+        if (starts_with(cause, capture->path))
+            cause += strlen(capture->path) + 1;
+        ledger_add(&capture->host.ledger, (struct finding){.kind = FINDING_BAD_DEVICE, .file = folder->name},
+                   "this device is left out: %s", cause);
         if (!*first.text)
             first = *gathering->error;
         release_folder(folder);
         capture->devices.count--;
     }
     *gathering->error = first;
-    return count && !capture->devices.count ? -1 : 0;
+    if (count && !capture->devices.count)
+        return -1;
+    return 0;
 }
 
 static int open_prof(struct gathering *gathering, const struct listing *listing)
@@ -224,7 +237,7 @@ static int open_job(struct gathering *gathering)
 int capture_open(struct capture *capture, const char *path, struct store *store, struct progress *progress,
                  struct error *error)
 {
-    *capture = (struct capture){store, progress, store_printf(store, "%s", path)};
+    *capture = (struct capture){.store = store, .progress = progress, .path = store_printf(store, "%s", path)};
     capture->host = new_folder(capture, "host", NO_INDEX);
     struct gathering gathering = {.capture = capture, .error = error};
     struct listing listing;
@@ -234,9 +247,11 @@ int capture_open(struct capture *capture, const char *path, struct store *store,
         return -1;
     enum layout layout = layout_of(path, &listing);
     capture->is_job_layout = layout == JOB_LAYOUT;
-    int result = layout == PROF_LAYOUT  ? open_prof(&gathering, &listing)
-                 : layout == JOB_LAYOUT ? open_job(&gathering)
-                                        : 0;
+    int result = 0;
+    if (layout == PROF_LAYOUT)
+        result = open_prof(&gathering, &listing);
+    else if (layout == JOB_LAYOUT)
+        result = open_job(&gathering);
     listing_free(&listing);
     if (result)
         return -1;

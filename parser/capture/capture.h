@@ -72,6 +72,11 @@ int capture_open(struct capture *capture, const char *path, struct store *store,
                  struct error *error);
 void capture_close(struct capture *capture);
 
+/* Enters a finding about `how_many` things of a whole folder in its ledger. A format and its arguments follow. */
+#define folder_report(folder, finding_kind, how_many, ...) \
+    ledger_add(&(folder)->ledger,                          \
+               (struct finding){.kind = (finding_kind), .count = (how_many), .file = (folder)->name}, __VA_ARGS__)
+
 /* NULL if the folder has no such stream. */
 struct source *folder_source(struct folder *folder, const char *stem);
 /* A string of sample.json, or "". */

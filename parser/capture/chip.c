@@ -8,6 +8,10 @@
     .name = "950", .scheduler = SCHEDULER_STARS, .pmu = PMU_950, .has_two_pmu_sides = true, .has_wide_task_ids = true, \
     .pads_steps_with_zeros = true
 
+/*
+ * Platforms 1 (910), 5 (910B) and 7 (310B) were checked on real captures. The other rows follow the vendor's published
+ * parser, and are unconfirmed.
+ */
 static const struct chip chips[] = {
     {"910", "Ascend910A", 1, SCHEDULER_HWTS, PMU_910, .memory_gib = 32, .has_flips = true,
      .times_aicpu_in_ts_track = true},

@@ -36,9 +36,12 @@ bool is_zstd_file(const char *path)
 struct inflow *inflow_open(int fd, uint64_t allowance_bytes)
 {
     struct stat status;
-    struct inflow *inflow = fstat(fd, &status) ? NULL : malloc(sizeof *inflow);
-    ZSTD_DStream *stream = inflow ? ZSTD_createDStream() : NULL;
-    if (!stream) {
+    if (fstat(fd, &status))
+        return NULL;
+    struct inflow *inflow = malloc(sizeof *inflow);
+    ZSTD_DStream *stream = ZSTD_createDStream();
+    if (!inflow || !stream) {
+        ZSTD_freeDStream(stream);
         free(inflow);
         return NULL;
     }
@@ -77,8 +80,10 @@ ssize_t inflow_read(struct inflow *inflow, void *bytes, size_t room, struct erro
         ssize_t got = read(inflow->fd, inflow->buffer, sizeof inflow->buffer);
         if (got < 0 && errno != EINTR)
             return error_errno(error, "cannot read");
+        if (got == 0 && inflow->inside_frame)
+            return error_set(error, "the zstd data is cut short");
         if (got == 0)
-            return inflow->inside_frame ? error_set(error, "the zstd data is cut short") : 0;
+            return 0;
         inflow->input = (ZSTD_inBuffer){inflow->buffer, MAX(got, 0), 0};
     }
 }

@@ -35,7 +35,8 @@ static bool parse_pair(const struct folder *folder, const char *line, struct rea
         values[ROUND_TRIP_NS] > UINT32_MAX)
         return false;
     int64_t plain_ns = clock_ns(&folder->device_clock, values[DEVICE_TICKS]);
-    *reading = (struct reading){{plain_ns, clock_ns(host, stamp) - plain_ns}, (int64_t)values[ROUND_TRIP_NS] / 2};
+    *reading = (struct reading){.knot = {plain_ns, clock_ns(host, stamp) - plain_ns},
+                                .uncertainty_ns = (int64_t)values[ROUND_TRIP_NS] / 2};
     return true;
 }
 
@@ -66,7 +67,7 @@ static int read_pairs(struct folder *folder, const char *file, char *text, readi
             return -1;
     }
     if (unusable)
-        ledger_add(&folder->ledger, (struct finding){FINDING_CLOCK_PAIRS, unusable, .file = file},
+        ledger_add(&folder->ledger, (struct finding){.kind = FINDING_CLOCK_PAIRS, .count = unusable, .file = file},
                    "some clock pairs are malformed, or show a jump of the device's clock: its times may be off there");
     return 0;
 }
@@ -143,7 +144,7 @@ int drift_read(struct folder *folder)
     reading_array readings = {0};
     int result = 0;
     if (file_read(path.text, LARGEST_PAIRS_FILE, &text, &error))
-        ledger_add(&folder->ledger, (struct finding){FINDING_CLOCK_PAIRS, .file = file.text},
+        ledger_add(&folder->ledger, (struct finding){.kind = FINDING_CLOCK_PAIRS, .file = file.text},
                    "cannot be read, so drift is not corrected:%s", strrchr(error.text, ':') + 1);
     else
         result = read_pairs(folder, file.text, text.bytes, &readings) || bend(folder, readings.at, readings.count);

@@ -24,7 +24,9 @@ enum severity finding_severity(enum finding_kind kind)
 /* Names and paths come from the capture, and end up in JSON and on terminals. */
 static const char *printable_copy(struct store *store, const char *text)
 {
-    char *copy = text ? store_printf(store, "%.1000s", text) : NULL;
+    if (!text)
+        return NULL;
+    char *copy = store_printf(store, "%.1000s", text);
     if (copy)
         make_printable(copy);
     return copy;

@@ -25,6 +25,7 @@ static bool cut_suffix(char *stem, const char *suffix)
     return true;
 }
 
+/* Maps the names of CANN before release 5, and of MindSpore 1.x, to today's. */
 static void respell(struct slice_name *parsed)
 {
     static const struct {
@@ -55,8 +56,10 @@ bool parse_slice_name(const char *name, struct slice_name *parsed)
 {
     static const char mark[] = ".slice_";
     const char *slice = strstr(name, mark);
-    const char *end = slice ? slice + strlen(mark) : NULL;
-    if (!slice || slice == name || !scan_u64(&end, &parsed->number) || (*end && strcmp(end, ZSTD_SUFFIX) != 0))
+    if (!slice || slice == name)
+        return false;
+    const char *end = slice + strlen(mark);
+    if (!scan_u64(&end, &parsed->number) || (*end && strcmp(end, ZSTD_SUFFIX) != 0))
         return false;
     snprintf(parsed->stem, sizeof parsed->stem, "%.*s", (int)(slice - name), name);
     const char *dot = strrchr(parsed->stem, '.');

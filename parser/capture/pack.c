@@ -42,7 +42,9 @@ static int emit(struct packing *packing, const void *bytes, size_t length, ZSTD_
             return error_errno(packing->error, "cannot write %s", packing->pack);
         packing->totals->packed_bytes += output.pos;
     }
-    return progress_cancelled(packing->progress) ? error_set(packing->error, "%s: interrupted", packing->pack) : 0;
+    if (progress_cancelled(packing->progress))
+        return error_set(packing->error, "%s: interrupted", packing->pack);
+    return 0;
 }
 
 static int emit_header(struct packing *packing, const char *member, char type, uint64_t size)
@@ -72,12 +74,11 @@ static int emit_contents(struct packing *packing, int fd, const char *path, cons
     if (emit_header(packing, member, TAR_FILE, status.st_size))
         return -1;
     for (uint64_t left = status.st_size; left;) {
-        ssize_t got = read(fd, packing->input, MIN(left, sizeof packing->input));
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            return got ? error_errno(packing->error, "cannot read %s", path)
-                       : error_set(packing->error, "%s: it shrank while it was packed", path);
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, packing->input, MIN(left, sizeof packing->input)));
+        if (got < 0)
+            return error_errno(packing->error, "cannot read %s", path);
+        if (got == 0)
+            return error_set(packing->error, "%s: it shrank while it was packed", path);
         if (emit(packing, packing->input, got, ZSTD_e_continue))
             return -1;
         left -= got;
@@ -99,8 +100,11 @@ static bool is_stray(const char *path)
 {
     struct stat status;
     const char *name = path_name(path);
-    return !is_file(path) && !is_capture_part(name) && !strstr(name, ".slice_") &&
-           (lstat(path, &status) ? errno == ENOENT : !S_ISDIR(status.st_mode));
+    if (is_file(path) || is_capture_part(name) || strstr(name, ".slice_"))
+        return false;
+    if (lstat(path, &status))
+        return errno == ENOENT;
+    return !S_ISDIR(status.st_mode);
 }
 
 static int emit_tree(struct packing *packing, const char *path, const char *member, int depth)
@@ -108,9 +112,11 @@ static int emit_tree(struct packing *packing, const char *path, const char *memb
     if (depth && is_stray(path))
         return 0;
     if (!is_folder(path)) {
-        int fd = file_open(path, packing->error), result = fd < 0 ? -1 : emit_contents(packing, fd, path, member);
-        if (fd >= 0)
-            close(fd);
+        int fd = file_open(path, packing->error);
+        if (fd < 0)
+            return -1;
+        int result = emit_contents(packing, fd, path, member);
+        close(fd);
         return result;
     }
     struct listing listing;
@@ -160,9 +166,14 @@ int pack_write(const char *capture, const char *pack, struct progress *progress,
     *totals = (struct pack_totals){0};
     struct packing *packing = malloc(sizeof *packing);
     ZSTD_CCtx *compressor = ZSTD_createCCtx();
-    if (packing)
-        *packing = (struct packing){fd, pack, compressor, progress, totals, .error = error};
-    int result = packing && compressor ? emit_capture(packing, capture) : error_no_memory(error);
+    int result;
+    if (packing && compressor) {
+        *packing = (struct packing){
+            .fd = fd, .pack = pack, .compressor = compressor, .progress = progress, .totals = totals, .error = error};
+        result = emit_capture(packing, capture);
+    } else {
+        result = error_no_memory(error);
+    }
     if ((close(fd) || (!result && rename(temporary.text, pack))) && !result)
         result = error_errno(error, "cannot write %s", pack);
     if (result)

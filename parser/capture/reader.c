@@ -13,10 +13,10 @@ int reader_open(struct reader *reader, struct source *source, const struct recor
         reader->format = *format;
     if (source->slices[0].number)
         reader->losses = UNKNOWN_LOSS;
-    int result = slices_open(&reader->slices, source,
-                             !format         ? SLICES_OF_TEXT
-                             : format->magic ? SLICES_OF_MARKED_RECORDS
-                                             : SLICES_OF_RECORDS);
+    enum slice_kind kind = SLICES_OF_TEXT;
+    if (format)
+        kind = format->magic ? SLICES_OF_MARKED_RECORDS : SLICES_OF_RECORDS;
+    int result = slices_open(&reader->slices, source, kind);
     reader->next = reader->limit = reader->record = reader->slices.at;
     return result;
 }
@@ -29,8 +29,11 @@ int reader_close(struct reader *reader)
         char found[24];
         snprintf(found, sizeof found, "%zu%s", kind, kind + 1 == COUNT_OF(reader->unknown_kinds) ? " or above" : "");
         ledger_add(&reader->source->folder->ledger,
-                   (struct finding){FINDING_KIND_NOT_DECODED, reader->unknown_kinds[kind], reader->account->name,
-                                    .field = "kind", found},
+                   (struct finding){.kind = FINDING_KIND_NOT_DECODED,
+                                    .count = reader->unknown_kinds[kind],
+                                    .file = reader->account->name,
+                                    .field = "kind",
+                                    .found = found},
                    COUNTED("record") " of kind %s, which is not decoded", WITH_PLURAL(reader->unknown_kinds[kind]),
                    found);
     }
@@ -64,27 +67,33 @@ void reader_reject(struct reader *reader, enum finding_kind kind, const char *fi
     snprintf(found_text, sizeof found_text, kind == FINDING_BAD_MAGIC ? "0x%04" PRIx64 : "%" PRIu64, found);
     reader->account->rejected++;
     reader->losses++;
-    reader_report(reader, (struct finding){kind, .field = field, found_text, expected_text},
+    reader_report(reader,
+                  (struct finding){.kind = kind, .field = field, .found = found_text, .expected = expected_text},
                   "record rejected: %s is %s, expected %s", field, found_text, expected_text);
 }
 
 int reader_reject_line(struct reader *reader, const char *expected)
 {
     reader->account->rejected++;
-    reader_report(reader, (struct finding){FINDING_BAD_LINE, .field = "line", .expected = expected},
+    reader_report(reader, (struct finding){.kind = FINDING_BAD_LINE, .field = "line", .expected = expected},
                   "line rejected: expected %s", expected);
     return 0;
 }
 
 void reader_counter_gap(struct reader *reader, unsigned count)
 {
-    unsigned next = ((unsigned)reader->last_count + 1) & 15, missing = (count - next) & 15;
+    unsigned next = ((unsigned)reader->last_count + 1) & ROLLING_MASK, missing = (count - next) & ROLLING_MASK;
     char found[8], expected[8];
     snprintf(found, sizeof found, "%u", count);
     snprintf(expected, sizeof expected, "%u", next);
     reader->account->lost += missing;
     reader->losses += missing;
-    reader_report(reader, (struct finding){FINDING_COUNTER_GAP, missing, .field = "rolling counter", found, expected},
+    reader_report(reader,
+                  (struct finding){.kind = FINDING_COUNTER_GAP,
+                                   .count = missing,
+                                   .field = "rolling counter",
+                                   .found = found,
+                                   .expected = expected},
                   COUNTED("record") " missing before this one, or that and a multiple of 16", WITH_PLURAL(missing));
 }
 
@@ -102,7 +111,8 @@ static void reject_bytes(struct reader *reader, struct finding finding, size_t b
     snprintf(expected, sizeof expected, "%zu", whole_bytes);
     finding.field = "size";
     finding.found = found;
-    finding.expected = whole_bytes ? expected : NULL;
+    if (whole_bytes)
+        finding.expected = expected;
     reader->account->read++;
     reader->account->rejected++;
     if (finding.kind == FINDING_STRAY_BYTES)
@@ -156,8 +166,22 @@ static void reject_magic(struct reader *reader)
     reader_reject(reader, FINDING_BAD_MAGIC, "magic", load_u16(reader->record, reader->format.magic_offset), "0x%04x",
                   reader->format.magic);
     if (reader->last_count >= 0)
-        reader->last_count = (reader->last_count + 1) & 15;
+        reader->last_count = (reader->last_count + 1) & ROLLING_MASK;
     reader->slices.at += reader->format.size;
+}
+
+/* Whether the magic at `at` begins a record, and is not a chance pair of bytes. */
+static bool magic_repeats(const struct reader *reader)
+{
+    size_t size = reader->format.size, held = (size_t)(reader->slices.end - reader->slices.at);
+    if (!marked_at(reader, 0))
+        return false;
+    if (reader->format.varies || held < 2 * size)
+        return true;
+    /* A sound record may be followed by a bad one, so two witnesses of three will do, and one where no more fit. */
+    int witnesses = marked_at(reader, 1) + marked_at(reader, 2) + marked_at(reader, 3);
+    return witnesses >= 2 || (held < 3 * size && marked_at(reader, 1)) ||
+           (held == 3 * size && in_step_after_this(reader));
 }
 
 /* Skips to where the magic repeats again. */
@@ -167,14 +191,7 @@ static void skip_stray_bytes(struct reader *reader)
     struct finding finding = {.kind = FINDING_STRAY_BYTES};
     size_t skipped = 0, size = reader->format.size;
     slices_locate(slices, slices->at, &finding);
-    while (slices_fill(slices, (WITNESSES + 1) * size)) {
-        /* A sound record may be followed by a bad one, so two witnesses of three will do. */
-        size_t held = (size_t)(slices->end - slices->at);
-        if (marked_at(reader, 0) &&
-            (reader->format.varies || held < 2 * size || (marked_at(reader, 1) && held < 3 * size) ||
-             marked_at(reader, 1) + marked_at(reader, 2) + marked_at(reader, 3) >= 2 ||
-             (held == 3 * size && in_step_after_this(reader))))
-            break;
+    while (slices_fill(slices, (WITNESSES + 1) * size) && !magic_repeats(reader)) {
         slices->at++;
         skipped++;
     }
@@ -190,7 +207,9 @@ static void find_phase(struct reader *reader)
     struct slices *slices = &reader->slices;
     size_t size = reader->format.size, held = slices_fill(slices, (WITNESSES + 1) * size);
     /* Where the oldest slices were aged away the stream still ends with a whole record, as a rule. */
-    size_t aged_phase = reader->source->slices[0].number && !reader->account->read ? reader->account->bytes % size : 0;
+    size_t aged_phase = 0;
+    if (reader->source->slices[0].number && !reader->account->read)
+        aged_phase = reader->account->bytes % size;
     bool is_aged = held >= size && aged_phase && records_begin_at(reader, slices->at + aged_phase);
     if (held < size || (!is_aged && is_marked(reader, slices->at)))
         return;
@@ -317,7 +336,8 @@ char *reader_line(struct reader *reader, size_t *length)
         char *line = (char *)slices->at;
         reader->record = slices->at;
         slices->at += bytes + ended;
-        bytes -= bytes && line[bytes - 1] == '\r';
+        if (bytes && line[bytes - 1] == '\r')
+            bytes--;
         line[bytes] = '\0';
         size_t mark = byte_order_mark(line);
         if (bytes == mark)

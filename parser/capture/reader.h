@@ -32,7 +32,11 @@ struct reader {
     uint64_t unknown_kinds[256];
 };
 
-enum { UNKNOWN_LOSS = 16 };
+/*
+ * A device raises a 4-bit counter with each record of a channel, across slices, from any first value (seen in real 910
+ * and 910B captures). A gap in it is thus a lower bound on loss: it cannot show 16 lost records.
+ */
+enum { ROLLING_MASK = 15, UNKNOWN_LOSS = 16 };
 
 /* `format` is NULL for lines. Returns -1 without memory. */
 int reader_open(struct reader *reader, struct source *source, const struct record_format *format);
@@ -95,6 +99,23 @@ static inline bool reader_check_tick(struct reader *reader, const struct clock *
     return false;
 }
 
+/* The last check of most records. Settles the record, and returns whether it is used. */
+static inline bool reader_use_if_timely(struct reader *reader, const char *field, uint64_t device_tick)
+{
+    if (!reader_check_tick(reader, &reader->source->folder->device_clock, field, device_tick))
+        return false;
+    reader_use(reader);
+    return true;
+}
+
+/* Whether a field is below a limit. If not, the record is rejected. */
+static inline bool reader_check_below(struct reader *reader, const char *field, uint64_t value, unsigned limit)
+{
+    if (value >= limit)
+        reader_reject(reader, FINDING_BAD_FIELD, field, value, "below %u", limit);
+    return value < limit;
+}
+
 /* Whether a count fits its record. If not, the record is rejected. */
 static inline bool reader_check_count(struct reader *reader, const char *field, uint64_t count, unsigned most)
 {
@@ -109,7 +130,7 @@ void reader_counter_gap(struct reader *reader, unsigned count);
 /* Follows the 4-bit counter that a device raises with each record. Call it for every record, before settling it. */
 static inline void reader_roll(struct reader *reader, unsigned count)
 {
-    if (reader->last_count >= 0 && count != (((unsigned)reader->last_count + 1) & 15))
+    if (reader->last_count >= 0 && count != (((unsigned)reader->last_count + 1) & ROLLING_MASK))
         reader_counter_gap(reader, count);
     reader->last_count = (int)count;
 }

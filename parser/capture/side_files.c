@@ -9,6 +9,7 @@ enum {
     MOST_JSON_VALUES = 1 << 23,
     HORIZON_SECONDS = 86400
 };
+/* A JOB folder (2020 to 2021) names no chip. Those seen come from a 910, whose real info.json has these figures. */
 enum { JOB_PLATFORM = 1, JOB_TICK_HZ = 100000000, JOB_CORE_MHZ = 1000, JOB_CORES = 32 };
 /* About the year 2096 and 63 years of uptime: sums of such times fit in 64 bits. */
 #define LATEST_WALL_US 4000000000000000
@@ -20,8 +21,9 @@ static int check_value_count(const struct text *text, const char *path, struct e
     size_t values = 0;
     for (const char *c = text->bytes; c < text->bytes + text->length; c++)
         values += *c == ',' || *c == '[' || *c == '{';
-    return values > MOST_JSON_VALUES ? error_set(error, "%s: past the limit of %d JSON values", path, MOST_JSON_VALUES)
-                                     : 0;
+    if (values > MOST_JSON_VALUES)
+        return error_set(error, "%s: past the limit of %d JSON values", path, MOST_JSON_VALUES);
+    return 0;
 }
 
 static json_t *read_json(const char *path, size_t limit, struct error *error)
@@ -108,7 +110,10 @@ static uint32_t optional_number(const json_t *object, const char *key)
     struct error ignored;
     struct side_file file = {.error = &ignored};
     uint64_t value;
-    return number_field(&file, object, key, (struct range){0, UINT32_MAX, 0, ""}, &value) ? 0 : (uint32_t)value;
+    if (number_field(&file, object, key, (struct range){.least = 0, .most = UINT32_MAX, .decimals = 0, .expected = ""},
+                     &value))
+        return 0;
+    return (uint32_t)value;
 }
 
 static const char *text_field(const json_t *object, const char *key, const char *otherwise)
@@ -131,7 +136,8 @@ static int read_chip(struct side_file *file, struct folder *folder, const struct
         return 0;
     }
     uint64_t platform;
-    if (number_field(file, folder->info, "platform_version", (struct range){0, UINT32_MAX, 0, known_platforms},
+    if (number_field(file, folder->info, "platform_version",
+                     (struct range){.least = 0, .most = UINT32_MAX, .decimals = 0, .expected = known_platforms},
                      &platform))
         return -1;
     const struct chip *known = folder->capture->chip;
@@ -147,7 +153,8 @@ static int read_chip(struct side_file *file, struct folder *folder, const struct
 
 static int read_rates(struct side_file *file, struct folder *folder)
 {
-    const struct range rate = {SLOWEST_CLOCK_HZ, FASTEST_CLOCK_HZ, 6, "MHz from 1 to 10000"};
+    const struct range rate = {
+        .least = SLOWEST_CLOCK_HZ, .most = FASTEST_CLOCK_HZ, .decimals = 6, .expected = "MHz from 1 to 10000"};
     const json_t *cpus = json_object_get(folder->info, "CPU");
     const json_t *cpu = json_array_get(cpus, json_array_size(cpus) - 1);
     if (!cpu)
@@ -171,8 +178,12 @@ static int read_rates(struct side_file *file, struct folder *folder)
 static json_t *read_log(struct side_file *file)
 {
     struct text text = {0};
-    json_t *object = file_read(file->path.text, LARGEST_SIDE_FILE, &text, file->error) ? NULL : json_object();
-    char *rest = object ? text.bytes + byte_order_mark(text.bytes) : NULL;
+    if (file_read(file->path.text, LARGEST_SIDE_FILE, &text, file->error)) {
+        text_free(&text);
+        return NULL;
+    }
+    json_t *object = json_object();
+    char *rest = text.bytes + byte_order_mark(text.bytes);
     for (char *value; (value = strsep(&rest, "\r\n"));) {
         char *key = strsep(&value, ":");
         if (!value)
@@ -186,9 +197,11 @@ static json_t *read_log(struct side_file *file)
     return object;
 }
 
-static const struct range any_tick = {0, UINT64_MAX, 0, "a counter value"};
-static const struct range monotonic = {0, LATEST_MONOTONIC_NS, 0, "nanoseconds since boot"};
-static const struct range wall = {1, LATEST_WALL_US, 0, "microseconds since 1970"};
+static const struct range any_tick = {.least = 0, .most = UINT64_MAX, .decimals = 0, .expected = "a counter value"};
+static const struct range monotonic = {
+    .least = 0, .most = LATEST_MONOTONIC_NS, .decimals = 0, .expected = "nanoseconds since boot"};
+static const struct range wall = {
+    .least = 1, .most = LATEST_WALL_US, .decimals = 0, .expected = "microseconds since 1970"};
 
 static int read_start(struct side_file *file, struct folder *folder)
 {
@@ -204,10 +217,17 @@ static int read_start(struct side_file *file, struct folder *folder)
     return 0;
 }
 
+/*
+ * The host's counter and its monotonic clock, read together with the device's counter; `cntvct_diff` is how many ticks
+ * later the device was read. A host without a counter rate stamps its records in CLOCK_MONOTONIC_RAW nanoseconds
+ * (seen in real captures).
+ */
 static int read_host_pair(struct side_file *file, struct folder *folder)
 {
     struct clock *clock = &folder->host_clock;
-    json_t *log = locate(file, folder, "host_start.log", true) ? NULL : read_log(file);
+    if (locate(file, folder, "host_start.log", true))
+        return -1;
+    json_t *log = read_log(file);
     uint64_t raw_ns = 0;
     int result = !log || number_field(file, log, "clock_monotonic_raw", monotonic, &raw_ns) ||
                  (clock->hz && number_field(file, log, "cntvct", any_tick, &clock->tick));
@@ -227,14 +247,18 @@ static int read_host_pair(struct side_file *file, struct folder *folder)
 
 static int read_device_pair(struct side_file *file, struct folder *folder)
 {
-    json_t *log = locate(file, folder, "dev_start.log", true) ? NULL : read_log(file);
-    int result = log ? number_field(file, log, "cntvct", any_tick, &folder->device_clock.tick) : -1;
+    if (locate(file, folder, "dev_start.log", true))
+        return -1;
+    json_t *log = read_log(file);
     uint64_t raw_ns = 0;
-    result = result ? result : number_field(file, log, "clock_monotonic_raw", monotonic, &raw_ns);
+    int result = !log || number_field(file, log, "cntvct", any_tick, &folder->device_clock.tick) ||
+                 number_field(file, log, "clock_monotonic_raw", monotonic, &raw_ns);
     json_decref(log);
+    if (result)
+        return -1;
     folder->device_monotonic_ns = folder->host_clock.ns - (int64_t)raw_ns;
     folder->device_clock.ns = folder->host_clock.ns;
-    return result;
+    return 0;
 }
 
 static void read_end(struct side_file *file, struct folder *folder)
@@ -243,17 +267,20 @@ static void read_end(struct side_file *file, struct folder *folder)
     uint64_t wall_us = 0;
     bool finished = end && !number_field(file, end, "collectionTimeEnd", wall, &wall_us);
     json_decref(end);
-    folder->end_ns = finished ? (int64_t)wall_us * 1000 : NO_TIME;
-    if (finished) {
-        /* Generous, since the wall clock may have been set during the run. */
-        uint64_t seconds = 2 * (uint64_t)(MAX(folder->end_ns - folder->start_ns, 0) / NS_PER_SECOND) + HORIZON_SECONDS;
-        folder->host_clock.horizon_ticks = folder->host_clock.hz * MIN(seconds, LONGEST_SECONDS);
-        folder->device_clock.horizon_ticks = folder->device_clock.hz * MIN(seconds, LONGEST_SECONDS);
-    } else
-        ledger_add(&folder->ledger,
-                   (struct finding){FINDING_UNFINISHED, .file = file->path.text + strlen(folder->capture->path) + 1},
-                   "the run did not finish: this file is %s, so the last records may be lost",
-                   is_file(file->path.text) ? "not whole" : "missing");
+    if (!finished) {
+        folder->end_ns = NO_TIME;
+        ledger_add(
+            &folder->ledger,
+            (struct finding){.kind = FINDING_UNFINISHED, .file = file->path.text + strlen(folder->capture->path) + 1},
+            "the run did not finish: this file is %s, so the last records may be lost",
+            is_file(file->path.text) ? "not whole" : "missing");
+        return;
+    }
+    folder->end_ns = (int64_t)wall_us * 1000;
+    /* Generous, since the wall clock may have been set during the run. */
+    uint64_t seconds = 2 * (uint64_t)(MAX(folder->end_ns - folder->start_ns, 0) / NS_PER_SECOND) + HORIZON_SECONDS;
+    folder->host_clock.horizon_ticks = folder->host_clock.hz * MIN(seconds, LONGEST_SECONDS);
+    folder->device_clock.horizon_ticks = folder->device_clock.hz * MIN(seconds, LONGEST_SECONDS);
 }
 
 static void stamp(struct capture *capture, int64_t ns)
@@ -306,11 +333,13 @@ void side_files_assume(struct folder *folder)
     describe_capture(capture, folder, chip_find(JOB_PLATFORM));
     struct error ignored;
     struct side_file file = {.error = &ignored};
-    json_t *log = path_format(&file.path, &ignored, "%s/host_start.log.%u", capture->path, folder->device_id)
-                      ? NULL
-                      : read_log(&file);
+    if (path_format(&file.path, &ignored, "%s/host_start.log.%u", capture->path, folder->device_id))
+        return;
+    json_t *log = read_log(&file);
     uint64_t wall_ns;
-    if (log && !number_field(&file, log, "clock_realtime", (struct range){1, LATEST_WALL_US * 1000, 0, ""}, &wall_ns))
+    if (log && !number_field(&file, log, "clock_realtime",
+                             (struct range){.least = 1, .most = LATEST_WALL_US * 1000, .decimals = 0, .expected = ""},
+                             &wall_ns))
         stamp(capture, (int64_t)wall_ns);
     json_decref(log);
 }

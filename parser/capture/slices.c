@@ -23,16 +23,19 @@ int slices_open(struct slices *slices, struct source *source, enum slice_kind ki
 {
     struct store *store = source->folder->capture->store;
     size_t capacity = MIN(BLOCK_BYTES, source->account.bytes + SMALLEST_BLOCK_BYTES);
-    *slices = (struct slices){source, kind, .capacity = capacity, .fd = -1};
+    *slices = (struct slices){.source = source, .kind = kind, .capacity = capacity, .fd = -1};
     slices->at = slices->end = slices->buffer = store_alloc(store, capacity + 1, 1);
     slices->states = store_alloc(store, source->slice_count, sizeof *slices->states);
     source->opened = true;
     uint64_t first = source->slices[0].number;
     if (first)
-        ledger_add(ledger_of(slices), (struct finding){FINDING_AGED_SLICES, first, source->slices[0].file},
+        ledger_add(ledger_of(slices),
+                   (struct finding){.kind = FINDING_AGED_SLICES, .count = first, .file = source->slices[0].file},
                    COUNTED("slice") " missing before this one, probably removed for the storage limit",
                    WITH_PLURAL(first));
-    return slices->buffer && slices->states ? 0 : -1;
+    if (slices->buffer && slices->states)
+        return 0;
+    return -1;
 }
 
 int slices_close(struct slices *slices)
@@ -52,9 +55,9 @@ static bool declared_size(const char *path, uint64_t *bytes)
     struct path done;
     struct error ignored;
     char text[128];
-    int fd = path_format(&done, &ignored, "%s.done", path)
-                 ? -1
-                 : open(done.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (path_format(&done, &ignored, "%s.done", path))
+        return false;
+    int fd = open(done.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return false;
     ssize_t length = read(fd, text, sizeof text - 1);
@@ -74,16 +77,22 @@ static void report_size(struct slices *slices, size_t index, uint64_t actual, ui
     snprintf(expected, sizeof expected, "%" PRIu64, declared);
     slices->states[index].doubtful = true;
     ledger_add(ledger_of(slices),
-               (struct finding){FINDING_SLICE_SIZE, 1, slices->source->slices[index].file, .field = "filesize", found,
-                                expected},
+               (struct finding){.kind = FINDING_SLICE_SIZE,
+                                .count = 1,
+                                .file = slices->source->slices[index].file,
+                                .field = "filesize",
+                                .found = found,
+                                .expected = expected},
                "the slice has %s bytes, and had %s when it was written", found, expected);
 }
 
 static void report_unreadable(struct slices *slices, size_t index, const char *cause)
 {
     slices->states[index].doubtful = slices->at_break = true;
-    ledger_add(ledger_of(slices), (struct finding){FINDING_UNREADABLE_SLICE, 1, slices->source->slices[index].file},
-               "cannot be read: %s", cause);
+    ledger_add(
+        ledger_of(slices),
+        (struct finding){.kind = FINDING_UNREADABLE_SLICE, .count = 1, .file = slices->source->slices[index].file},
+        "cannot be read: %s", cause);
 }
 
 static void check_number(struct slices *slices, size_t index)
@@ -94,13 +103,14 @@ static void check_number(struct slices *slices, size_t index)
         return;
     slices->at_break = true;
     if (slice->number == slice[-1].number)
-        ledger_add(ledger_of(slices), (struct finding){FINDING_MISSING_SLICE, 1, slice->file},
+        ledger_add(ledger_of(slices), (struct finding){.kind = FINDING_MISSING_SLICE, .count = 1, .file = slice->file},
                    "the same slice number as %s, so their order is not known", slice[-1].file);
     else
-        ledger_add(ledger_of(slices),
-                   (struct finding){FINDING_MISSING_SLICE, slice->number - slice[-1].number - 1, slice->file},
-                   "slices %" PRIu64 " to %" PRIu64 ", before this one, are missing", slice[-1].number + 1,
-                   slice->number - 1);
+        ledger_add(
+            ledger_of(slices),
+            (struct finding){
+                .kind = FINDING_MISSING_SLICE, .count = slice->number - slice[-1].number - 1, .file = slice->file},
+            "slices %" PRIu64 " to %" PRIu64 ", before this one, are missing", slice[-1].number + 1, slice->number - 1);
 }
 
 static void open_next(struct slices *slices)
@@ -124,6 +134,7 @@ static void open_next(struct slices *slices)
     struct stat status;
     if (declared_size(path.text, &declared) && fstat(slices->fd, &status) == 0 &&
         (uint64_t)status.st_size != declared) {
+        /* A text that went through Windows has gained carriage returns or a byte-order mark: see close_current. */
         if (slices->kind == SLICES_OF_TEXT && !slices->inflow && (uint64_t)status.st_size > declared)
             slices->excess_bytes = status.st_size - (int64_t)declared;
         else
@@ -145,21 +156,29 @@ static void close_current(struct slices *slices)
     slices->inflow = NULL;
 }
 
+/* Reads or decompresses into the buffer's free room. Returns 0 at the slice's end, and -1 after reporting a failure. */
+static ssize_t read_slice(struct slices *slices)
+{
+    size_t room = slices->capacity - (size_t)(slices->end - slices->buffer);
+    struct error error;
+    ssize_t got;
+    if (slices->inflow) {
+        got = inflow_read(slices->inflow, slices->end, room, &error);
+        if (got < 0)
+            report_unreadable(slices, slices->opened - 1, error.text);
+        return got;
+    }
+    got = TEMP_FAILURE_RETRY(read(slices->fd, slices->end, room));
+    if (got < 0)
+        report_unreadable(slices, slices->opened - 1, strerror_r(errno, error.text, sizeof error.text));
+    return got;
+}
+
 static void read_block(struct slices *slices)
 {
     struct progress *progress = slices->source->folder->capture->progress;
-    size_t room = slices->capacity - (size_t)(slices->end - slices->buffer);
-    struct error error;
-    ssize_t got =
-        slices->inflow ? inflow_read(slices->inflow, slices->end, room, &error) : read(slices->fd, slices->end, room);
+    ssize_t got = read_slice(slices);
     slices->failed = progress_cancelled(progress);
-    if (got < 0 && !slices->inflow && errno == EINTR)
-        return;
-    if (got < 0) {
-        char cause[128];
-        report_unreadable(slices, slices->opened - 1,
-                          slices->inflow ? error.text : strerror_r(errno, cause, sizeof cause));
-    }
     if (got <= 0) {
         close_current(slices);
         return;

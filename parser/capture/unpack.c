@@ -30,8 +30,10 @@ static int take(struct unpacking *unpacking, void *bytes, size_t length)
         return error_set(unpacking->error, "interrupted");
     for (size_t done = 0; done < length;) {
         ssize_t got = inflow_read(unpacking->inflow, (char *)bytes + done, length - done, unpacking->error);
-        if (got <= 0)
-            return got ? -1 : error_set(unpacking->error, "the tar archive is cut short");
+        if (got < 0)
+            return -1;
+        if (got == 0)
+            return error_set(unpacking->error, "the tar archive is cut short");
         done += got;
     }
     return 0;
@@ -85,9 +87,9 @@ static int check_name(const char *name, struct error *error)
             return error_set(error, "the member %.200s points outside the pack", name);
         part += length;
     }
-    return depth > DEEPEST_MEMBER
-               ? error_set(error, "the member %.200s is more than %d folders deep", name, DEEPEST_MEMBER)
-               : 0;
+    if (depth > DEEPEST_MEMBER)
+        return error_set(error, "the member %.200s is more than %d folders deep", name, DEEPEST_MEMBER);
+    return 0;
 }
 
 static int write_file(struct unpacking *unpacking, struct path *path, uint64_t size)
@@ -96,7 +98,9 @@ static int write_file(struct unpacking *unpacking, struct path *path, uint64_t s
     *slash = '\0';
     int result = folder_make(path->text, unpacking->error);
     *slash = '/';
-    int fd = result ? -1 : file_create(path->text, unpacking->error);
+    if (result)
+        return -1;
+    int fd = file_create(path->text, unpacking->error);
     if (fd < 0)
         return -1;
     for (uint64_t left = size, length; left && !result; left -= length) {
@@ -107,7 +111,9 @@ static int write_file(struct unpacking *unpacking, struct path *path, uint64_t s
     }
     if (close(fd) && !result)
         result = error_errno(unpacking->error, "cannot write %s", path->text);
-    return result ? -1 : take(unpacking, unpacking->piece, tar_padding(size));
+    if (result)
+        return -1;
+    return take(unpacking, unpacking->piece, tar_padding(size));
 }
 
 static int read_member(struct unpacking *unpacking, const struct tar_header *header)
@@ -164,10 +170,12 @@ static int unpack_file(int fd, const char *scratch, struct progress *progress, s
         return error_errno(error, "cannot read");
     struct unpacking *unpacking = calloc(1, sizeof *unpacking);
     struct inflow *inflow = inflow_open(fd, PACK_ALLOWANCE_BYTES);
-    int result = unpacking && inflow ? 0 : error_no_memory(error);
-    if (result == 0) {
-        *unpacking = (struct unpacking){inflow, scratch, progress, .error = error};
+    int result;
+    if (unpacking && inflow) {
+        *unpacking = (struct unpacking){.inflow = inflow, .scratch = scratch, .progress = progress, .error = error};
         result = read_members(unpacking, MEMBER_ALLOWANCE + status.st_size / BYTES_PER_MEMBER);
+    } else {
+        result = error_no_memory(error);
     }
     inflow_close(inflow);
     free(unpacking);
@@ -179,8 +187,11 @@ static int find_only_capture(struct unpacked *unpacked, struct error *error)
     struct listing found;
     if (captures_find(unpacked->scratch.text, &found, error))
         return error_set(error, "there is no capture in it");
-    int result = found.count == 1 ? path_format(&unpacked->capture, error, "%s", found.names[0])
-                                  : error_set(error, "it holds %zu captures; unpack it with tar", found.count);
+    int result;
+    if (found.count == 1)
+        result = path_format(&unpacked->capture, error, "%s", found.names[0]);
+    else
+        result = error_set(error, "it holds %zu captures; unpack it with tar", found.count);
     listing_free(&found);
     return result;
 }
@@ -200,7 +211,9 @@ int pack_unpack(const char *pack, struct progress *progress, struct unpacked *un
         return -1;
     int result = unpack_file(fd, scratch.text, progress, error) || find_only_capture(unpacked, error);
     close(fd);
-    return result ? error_wrap(error, "%s", pack) : 0;
+    if (result)
+        return error_wrap(error, "%s", pack);
+    return 0;
 }
 
 void unpacked_remove(const struct unpacked *unpacked)

@@ -1,22 +1,22 @@
+/*
+ * aicpu.data has records with a host record's header, stamped with the device's counter. Before it, each type had a
+ * DATA_PREPROCESS stream of its own, with the same fields after a shorter head. A kernel's run in that old form was
+ * checked on real 910 records; the rest is from the vendor's published parser, and unconfirmed.
+ */
 #include "parser/decode/aicpu.h"
 
 #include "parser/decode/dictionary.h"
 
 enum { AICPU_RUN, AICPU_QUEUE, AICPU_STEP, AICPU_WAIT };
-enum {
-    OLD_TAG_AT = 2,
-    OLD_RUN = 60,
-    OLD_STEP = 61,
-    OLD_QUEUE = 100,
-    OLD_IDS_AT = 4,
-    OLD_TIME_AT = 8,
-    OLD_FIELDS_AT = 16
-};
+enum { OLD_RUN = 60, OLD_STEP = 61, OLD_QUEUE = 100 };
+enum { OLD_TAG_AT = 2, OLD_IDS_AT = 4, OLD_TIME_AT = 8, OLD_FIELDS_AT = 16 };
 
-/* The span between two readings of a clock of `hz`. NO_TIME if they make none. */
+/* The span between two readings of a clock of `hz`, or NO_TIME. Real records have 0 in both for a phase not entered. */
 static int64_t span_ns(uint64_t hz, uint64_t from, uint64_t to)
 {
-    return (from || !to) && from <= to && (to - from) / hz < UINT32_MAX ? ticks_ns(hz, to - from) : NO_TIME;
+    if ((to && !from) || to < from || (to - from) / hz >= UINT32_MAX)
+        return NO_TIME;
+    return ticks_ns(hz, to - from);
 }
 
 /* `ids` points at the stream and task words, and `fields` at the start in microseconds. */
@@ -34,9 +34,9 @@ static int decode_run(struct aicpu_records *records, struct reader *reader, cons
         reader_reject(reader, FINDING_BAD_TIME, "end", end, "no less than the start");
         return 0;
     }
-    struct task_key key = {load_u16(ids, 2), NO_STREAM, NO_CONTEXT};
+    struct task_key key = whole_task_key(load_u16(ids, 2), NO_STREAM);
     if (!folder->capture->chip->has_wide_task_ids)
-        key = unpack_ids(folder->capture, load_u16(ids, 0), load_u16(ids, 2), false);
+        key = unpack_ids(folder->capture, load_u16(ids, 0), load_u16(ids, 2));
     struct aicpu_run run = {
         .compute_ns = span_ns(US_HZ, load_u64(fields, COMPUTE_AT), load_u64(fields, COPY_AT)),
         .copy_ns = span_ns(US_HZ, load_u64(fields, COPY_AT), load_u64(fields, COPY_END_AT)),
@@ -45,8 +45,10 @@ static int decode_run(struct aicpu_records *records, struct reader *reader, cons
         .stream = key.stream == NO_STREAM ? NO_INDEX : key.stream,
         .task = key.id,
     };
-    if (!reader_check_tick(reader, &folder->device_clock, "end", end) ||
-        (run.start_ns = sample_time(reader, DEVICE_TICKS, start)) == NO_TIME)
+    if (!reader_check_tick(reader, &folder->device_clock, "end", end))
+        return 0;
+    run.start_ns = sample_time(reader, DEVICE_TICKS, start);
+    if (run.start_ns == NO_TIME)
         return 0;
     run.end_ns = clock_ns(&folder->device_clock, end);
     reader_use(reader);
@@ -67,7 +69,7 @@ static int decode_queue(struct aicpu_records *records, struct reader *reader, in
     const char *action = (const char *)fields, *source = action + ACTION_BYTES;
     if (ns == NO_TIME)
         return 0;
-    struct queue_event event = {ns, .queue_size = load_u64(fields, SIZE_AT)};
+    struct queue_event event = {.ns = ns, .queue_size = load_u64(fields, SIZE_AT)};
     event.action = intern_bytes(records->strings, action, strnlen(action, ACTION_BYTES));
     event.source = intern_bytes(records->strings, source, strnlen(source, SOURCE_BYTES));
     return add_queue_event(records, reader, event);
@@ -77,12 +79,13 @@ static int decode_step(struct aicpu_records *records, struct reader *reader, uin
 {
     enum { INDEX_AT = 0, MODEL_AT = 8, TAG_AT = 12 };
     const struct clock *clock = &reader->source->folder->device_clock;
-    if (!reader_check_tick(reader, clock, "time", tick))
+    if (!reader_use_if_timely(reader, "time", tick))
         return 0;
-    reader_use(reader);
     return array_add(records->store, &records->step_marks,
-                     (struct aicpu_step_mark){clock_ns(clock, tick), load_u64(fields, INDEX_AT),
-                                              load_u32(fields, MODEL_AT), load_u16(fields, TAG_AT)});
+                     (struct aicpu_step_mark){.ns = clock_ns(clock, tick),
+                                              .index = load_u64(fields, INDEX_AT),
+                                              .model_id = load_u32(fields, MODEL_AT),
+                                              .tag = load_u16(fields, TAG_AT)});
 }
 
 int add_queue_wait(struct aicpu_records *records, struct reader *reader, struct queue_wait wait)
@@ -100,9 +103,11 @@ static int decode_wait(struct aicpu_records *records, struct reader *reader, con
 {
     enum { NODE_AT = 0, SIZE_AT = 8, START_AT = 16, END_AT = 24, GET_NEXT = 1 };
     string_id node = intern(records->strings, load_u32(fields, NODE_AT) == GET_NEXT ? "GetNext_dequeue_wait" : "");
-    return add_queue_wait(
-        records, reader,
-        (struct queue_wait){load_u64(fields, START_AT), load_u64(fields, END_AT), load_u64(fields, SIZE_AT), node});
+    return add_queue_wait(records, reader,
+                          (struct queue_wait){.start_us = load_u64(fields, START_AT),
+                                              .end_us = load_u64(fields, END_AT),
+                                              .queue_size = load_u64(fields, SIZE_AT),
+                                              .node = node});
 }
 
 static int decode_record(void *context, struct reader *reader, const uint8_t *record)
@@ -157,7 +162,7 @@ static int read_old_stream(struct aicpu_records *records, struct source *source,
         result = stream->decode_text(records, &reader);
         return reader_close(&reader) | result;
     }
-    reader.format = (struct record_format){stream->size, .magic = HOST_MAGIC};
+    reader.format = (struct record_format){.size = stream->size, .magic = HOST_MAGIC};
     reader.slices.kind = SLICES_OF_MARKED_RECORDS;
     for (const uint8_t *record; !result && (record = reader_next(&reader));) {
         if (load_u16(record, OLD_TAG_AT) == stream->tag)

@@ -1,4 +1,7 @@
-/* The records of collectives that the AI CPU drives, as in the MC2 operators that fuse computing with communication. */
+/*
+ * The records of collectives that the AI CPU drives, as in the MC2 operators that fuse computing with communication.
+ * No real capture has them: every layout is from the vendor's published parser.
+ */
 #include "parser/decode/aicpu.h"
 
 enum { COMMUNICATION_TURN = 4, COMPUTE_TURN, AICPU_COLLECTIVE = 10, AICPU_FLIP, AICPU_BOUND, AICPU_TRANSFERS };
@@ -7,15 +10,17 @@ static struct task_key key_of(const struct reader *reader, uint16_t stream_word,
 {
     const struct capture *capture = reader->source->folder->capture;
     if (capture->chip->has_wide_task_ids)
-        return (struct task_key){task_word, NO_STREAM, NO_CONTEXT};
-    return unpack_ids(capture, stream_word, (uint16_t)task_word, false);
+        return whole_task_key(task_word, NO_STREAM);
+    return unpack_ids(capture, stream_word, (uint16_t)task_word);
 }
 
 /* On a chip with wide ids, the two words are the halves of one. */
 static struct task_key key_at(const struct reader *reader, const uint8_t *record, size_t offset)
 {
-    bool wide = reader->source->folder->capture->chip->has_wide_task_ids;
-    return key_of(reader, load_u16(record, offset), wide ? load_u32(record, offset) : load_u16(record, offset + 2));
+    const struct capture *capture = reader->source->folder->capture;
+    if (capture->chip->has_wide_task_ids)
+        return whole_task_key(load_u32(record, offset), NO_STREAM);
+    return unpack_ids(capture, load_u16(record, offset), load_u16(record, offset + sizeof(uint16_t)));
 }
 
 /* A turn is a row of ticks, each of which begins a phase, but for the last. */
@@ -34,7 +39,8 @@ static int decode_turn(struct aicpu_records *records, struct reader *reader, con
         uint64_t start = load_u64(ticks, 8 * i), end = load_u64(ticks, 8 * (i + 1));
         if (!start || end < start)
             continue; /* only the first turn starts the server, and only the last ends it */
-        struct device_range phase = {clock_ns(clock, start), clock_ns(clock, end), .task = key.id, key.stream};
+        struct device_range phase = {
+            .start_ns = clock_ns(clock, start), .end_ns = clock_ns(clock, end), .task = key.id, .stream = key.stream};
         phase.message = intern_printf(records->strings, "%s %u", phases[i], rest[TURN_AFTER_TICKS]);
         if (array_add(records->store, &records->aicpu->phases, phase))
             return -1;
@@ -46,8 +52,11 @@ static int decode_aicpu_collective(struct aicpu_records *records, struct reader 
                                    int64_t ns)
 {
     enum { RANKS_AT = 50, STREAM_AT = 54, TASK_AT = 56 };
-    struct aicpu_collective collective = {ns, key_of(reader, load_u16(record, STREAM_AT), load_u32(record, TASK_AT)),
-                                          collective_fields(record), load_u32(record, RANKS_AT)};
+    struct aicpu_collective collective = {.ns = ns,
+                                          .kernel =
+                                              key_of(reader, load_u16(record, STREAM_AT), load_u32(record, TASK_AT)),
+                                          .details = collective_fields(record),
+                                          .rank_count = load_u32(record, RANKS_AT)};
     reader_use(reader);
     return array_add(records->store, &records->collectives.launches, collective);
 }
@@ -61,22 +70,17 @@ static int decode_bound(struct aicpu_records *records, struct reader *reader, co
     }
     reader_use(reader);
     return array_add(records->store, &records->collectives.bounds,
-                     (struct aicpu_bound){ns, key_at(reader, record, KERNEL_AT), key_at(reader, record, TASK_AT),
-                                          load_u16(record, IS_LAST_AT)});
+                     (struct aicpu_bound){.ns = ns,
+                                          .kernel = key_at(reader, record, KERNEL_AT),
+                                          .task = key_at(reader, record, TASK_AT),
+                                          .is_last = load_u16(record, IS_LAST_AT)});
 }
 
+/* A record has room for two tasks. An entry without a group is empty. */
 static int decode_transfers(struct aicpu_records *records, struct reader *reader, const uint8_t *record)
 {
-    enum {
-        ENTRY_BYTES = 116,
-        NAME_AT = 0,
-        GROUP_AT = 16,
-        LOCAL_AT = 24,
-        REMOTE_AT = 28,
-        RANKS_AT = 32,
-        NOTIFY_AT = 40
-    };
-    enum { TICK_AT = 48, ESTIMATE_AT = 56, BYTES_AT = 80, TASK_AT = 88, STREAM_AT = 96, PLANE_AT = 98 };
+    enum { ENTRY_BYTES = 116, NAME_AT = 0, GROUP_AT = 16, LOCAL_AT = 24, REMOTE_AT = 28, RANKS_AT = 32 };
+    enum { NOTIFY_AT = 40, TICK_AT = 48, ESTIMATE_AT = 56, BYTES_AT = 80, TASK_AT = 88, STREAM_AT = 96, PLANE_AT = 98 };
     enum { DATA_TYPE_AT = 101, LINK_AT, TRANSPORT_AT, RDMA_AT };
     const struct clock *clock = &reader->source->folder->device_clock;
     const uint8_t *first = record + HOST_HEADER_BYTES, *end = record + ADDITIONAL_BYTES;
@@ -100,11 +104,11 @@ static int decode_transfers(struct aicpu_records *records, struct reader *reader
             .transport_type = entry[TRANSPORT_AT],
             .rdma_type = entry[RDMA_AT],
         };
-        if (details.group_hash &&
-            array_add(records->store, &records->collectives.transfers,
-                      (struct aicpu_transfer){clock_ns(clock, load_u64(entry, TICK_AT)),
-                                              key_of(reader, load_u16(entry, STREAM_AT), load_u32(entry, TASK_AT)),
-                                              details}))
+        if (details.group_hash && array_add(records->store, &records->collectives.transfers,
+                                            (struct aicpu_transfer){.ns = clock_ns(clock, load_u64(entry, TICK_AT)),
+                                                                    .task = key_of(reader, load_u16(entry, STREAM_AT),
+                                                                                   load_u32(entry, TASK_AT)),
+                                                                    .details = details}))
             return -1;
     }
     return 0;
@@ -129,8 +133,9 @@ int decode_aicpu_collective_record(struct aicpu_records *records, struct reader 
     case AICPU_BOUND:
         if (!reader_check_tick(reader, clock, "time", tick))
             return 0;
-        return (type == AICPU_BOUND ? decode_bound : decode_aicpu_collective)(records, reader, record,
-                                                                              clock_ns(clock, tick));
+        if (type == AICPU_BOUND)
+            return decode_bound(records, reader, record, clock_ns(clock, tick));
+        return decode_aicpu_collective(records, reader, record, clock_ns(clock, tick));
     case AICPU_FLIP:
         reader_skip(reader); /* times tell repeated ids apart */
         return 0;
@@ -143,8 +148,10 @@ int decode_aicpu_collective_record(struct aicpu_records *records, struct reader 
 bool decode_aicpu_group(struct reader *reader, const uint8_t *record, struct aicpu_group *group)
 {
     enum { HASH_AT = 24, RANKS_AT = 32, KERNEL_STREAM_AT = 44, COUNT_AT = 48, STREAMS_AT = 52 };
-    *group = (struct aicpu_group){load_u64(record, HASH_AT), load_u32(record, RANKS_AT),
-                                  load_u32(record, KERNEL_STREAM_AT), .stream_count = load_u32(record, COUNT_AT)};
+    *group = (struct aicpu_group){.hash = load_u64(record, HASH_AT),
+                                  .rank_count = load_u32(record, RANKS_AT),
+                                  .kernel_stream = load_u32(record, KERNEL_STREAM_AT),
+                                  .stream_count = load_u32(record, COUNT_AT)};
     memcpy(group->streams, record + STREAMS_AT, sizeof group->streams);
     if (!reader_check_count(reader, "stream count", group->stream_count, AICPU_GROUP_STREAMS))
         return false;

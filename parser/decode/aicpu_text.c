@@ -1,4 +1,7 @@
-/* The text forms of the DATA_PREPROCESS streams: messages of fields `key:value`, separated by commas. */
+/*
+ * The text forms of the DATA_PREPROCESS streams: messages of fields `key:value`, separated by commas. A
+ * thread's and a queue wait's were seen in real 910 captures; a node's and a batch's are unconfirmed.
+ */
 #include "common/text.h"
 #include "parser/decode/aicpu.h"
 #include "parser/decode/dictionary.h"
@@ -23,11 +26,13 @@ static string_id text_after(struct strings *strings, const char *message, const 
 /* A field whose value is `<us>` or `<us> <tick>`. Keys are misspelt in places, so it is found by its position. */
 static bool read_instant(const char *field, enum sample_clock *clock, uint64_t *time)
 {
-    const char *cursor = field ? number_after(field, ":", time) : NULL;
+    const char *cursor = number_after(field, ":", time);
     uint64_t tick;
-    *clock = cursor && next_u64(&cursor, &tick) ? DEVICE_TICKS : DEVICE_MONOTONIC_US;
-    if (*clock == DEVICE_TICKS)
+    *clock = DEVICE_MONOTONIC_US;
+    if (cursor && next_u64(&cursor, &tick)) {
+        *clock = DEVICE_TICKS;
         *time = tick;
+    }
     return cursor;
 }
 
@@ -37,14 +42,22 @@ static bool read_node(struct aicpu_records *records, struct reader *reader, cons
     const struct folder *folder = reader->source->folder;
     enum sample_clock clock, end_clock;
     uint64_t start, end;
-    if (!read_instant(strchr(node, ','), &clock, &start) || !read_instant(strrchr(node, ','), &end_clock, &end) ||
-        strchr(node, ',') == strrchr(node, ',') || clock != end_clock || end < start ||
+    const char *second_field = strchr(node, ','), *last_field = strrchr(node, ',');
+    if (second_field == last_field || !read_instant(second_field, &clock, &start) ||
+        !read_instant(last_field, &end_clock, &end) || clock != end_clock || end < start ||
         end - start > LONGEST_AICPU_US) {
         reader_reject_line(reader, "a node with its start and its end");
         return false;
     }
-    *run = (struct aicpu_run){sample_time(reader, clock, start),           NO_TIME,  NO_TIME, NO_TIME, NO_TIME, NO_TIME,
-                              text_after(records->strings, node, "Node:"), NO_INDEX, NO_INDEX};
+    *run = (struct aicpu_run){.start_ns = sample_time(reader, clock, start),
+                              .end_ns = NO_TIME,
+                              .compute_ns = NO_TIME,
+                              .copy_ns = NO_TIME,
+                              .dispatch_ns = NO_TIME,
+                              .total_ns = NO_TIME,
+                              .name = text_after(records->strings, node, "Node:"),
+                              .stream = NO_INDEX,
+                              .task = NO_INDEX};
     if (run->start_ns == NO_TIME)
         return false;
     run->end_ns = run->start_ns + ticks_ns(clock == DEVICE_TICKS ? folder->device_clock.hz : 1000000, end - start);

@@ -9,6 +9,10 @@
 #include "parser/decode/names.h"
 
 enum { DEVICE_MAGIC = 0x6bd3, DEVICE_MAGIC_AT = 2 };
+#define DEVICE_FORMAT(bytes)                                                    \
+    {                                                                           \
+        .size = (bytes), .magic_offset = DEVICE_MAGIC_AT, .magic = DEVICE_MAGIC \
+    }
 
 #define NO_CONTEXT UINT16_MAX
 /* The stream of a record that names none. */
@@ -55,8 +59,20 @@ struct log_family {
 
 extern const struct log_family hwts_logs, hwts_vector_logs, stars_logs, wide_stars_logs;
 
-/* The ids in the stream word and the task word of a STARS record. `plain` is for tasks that are never repacked. */
-struct task_key unpack_ids(const struct capture *capture, uint16_t stream_word, uint16_t task_word, bool plain);
+/* Stream ids have 11 bits, or 15 in a capture that has_wide_streams. */
+enum { NARROW_STREAM_MASK = 0x07ff, WIDE_STREAM_MASK = 0x7fff };
+
+/* The head of a STARS record, a task's or a sample's, is 16 bits: 6 of kind, 4 of rolling counter, 6 of SQE type. */
+enum { STARS_KIND_MASK = 0x3f, STARS_COUNT_SHIFT = 6, STARS_SQE_SHIFT = 10 };
+
+/* The ids in the stream word and the task word of a STARS or AI CPU record. */
+struct task_key unpack_ids(const struct capture *capture, uint16_t stream_word, uint16_t task_word);
+
+/* The key of a task that is no subtask. */
+static inline struct task_key whole_task_key(uint32_t id, uint16_t stream)
+{
+    return (struct task_key){.id = id, .stream = stream, .context = NO_CONTEXT};
+}
 
 /* A change of the AI core frequency. */
 struct frequency_entry {

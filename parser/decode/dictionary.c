@@ -9,7 +9,7 @@ enum { TYPE_DYNAMIC_ENABLE = 27, TYPE_DYNAMIC_DISABLE = 28 };
 void check_formula(struct reader *reader, const char *name)
 {
     if (looks_like_formula(name))
-        reader_report(reader, (struct finding){FINDING_SPREADSHEET_FORMULA, .field = "name", .found = name},
+        reader_report(reader, (struct finding){.kind = FINDING_SPREADSHEET_FORMULA, .field = "name", .found = name},
                       "a spreadsheet would run the name %.200s as a formula; the vendor's tables keep it as it is, "
                       "--dialect plain does not",
                       name);
@@ -40,10 +40,10 @@ static int read_type(void *context, struct reader *reader, char *line)
     uint64_t level, type;
     if (!scan_u64(&c, &level) || *c++ != '_' || !scan_u64(&c, &type) || *c != ':' || (level | type) > UINT32_MAX)
         return reader_reject_line(reader, "LEVEL_TYPE:NAME");
-    return add_entry(dictionary, reader, &dictionary->types, level << 32 | type, c + 1) ||
-                   map_put(dictionary->strings->store, &dictionary->levels, level, 0)
-               ? -1
-               : 0;
+    if (add_entry(dictionary, reader, &dictionary->types, level << 32 | type, c + 1) ||
+        map_put(dictionary->strings->store, &dictionary->levels, level, 0))
+        return -1;
+    return 0;
 }
 
 int dictionary_read_names(struct dictionary *dictionary, struct source *source)
@@ -93,9 +93,10 @@ string_id dictionary_type(struct dictionary *dictionary, uint32_t level, uint32_
 void dictionary_report(const struct dictionary *dictionary, struct ledger *ledger)
 {
     if (dictionary->unknown_names)
-        ledger_add(
-            ledger,
-            (struct finding){FINDING_UNKNOWN_NAME, dictionary->unknown_names, "host/unaging.additional.hash_dic"},
-            COUNTED("name") " not in the dictionary, and shown by number, such as %" PRIu64,
-            WITH_PLURAL(dictionary->unknown_names), dictionary->first_unknown);
+        ledger_add(ledger,
+                   (struct finding){.kind = FINDING_UNKNOWN_NAME,
+                                    .count = dictionary->unknown_names,
+                                    .file = "host/unaging.additional.hash_dic"},
+                   COUNTED("name") " not in the dictionary, and shown by number, such as %" PRIu64,
+                   WITH_PLURAL(dictionary->unknown_names), dictionary->first_unknown);
 }

@@ -1,3 +1,7 @@
+/*
+ * Before CANN reported operators itself, the framework described its graph in Framework.* streams: as text in the JOB
+ * layout (2020 to 2021), then as records (CANN 5 and 6). Both forms were checked on real 910 captures of MindSpore.
+ */
 #include "parser/decode/framework.h"
 
 #include "common/layout.h"
@@ -103,10 +107,10 @@ static int read_graph_line(void *context, struct reader *reader, char *line)
     if (!sound || operator.name == UNKNOWN_TEXT)
         return reader_reject_line(reader, "op_name:NAME op_type:TYPE and the fields of its tensors");
     reader_use(reader);
-    return array_add(reading->store, &reading->operators, operator) ||
-                   map_put(reading->store, &reading->operator_by_name, operator.name, operator.order)
-               ? -1
-               : 0;
+    if (array_add(reading->store, &reading->operators, operator) ||
+        map_put(reading->store, &reading->operator_by_name, operator.name, operator.order))
+        return -1;
+    return 0;
 }
 
 static int read_point_line(void *context, struct reader *reader, char *line)
@@ -120,7 +124,10 @@ static int read_point_line(void *context, struct reader *reader, char *line)
     return map_put(reading->store, &reading->graph->points, tag, take_name(reading, reader, c + 1));
 }
 
-/* Writers disagree on the flag that tells a hash from a text, so the dictionary decides. */
+/*
+ * A name is a flag, padding, and then a text or a hash. MindSpore before 1.8 writes the flag the other way round from
+ * CANN (seen in a real capture), so the dictionary decides.
+ */
 static string_id name_field(struct reading *reading, struct reader *reader, const uint8_t *field, size_t size)
 {
     string_id name = dictionary_find(reading->dictionary, load_u64(field, NAME_VALUE_AT));
@@ -211,16 +218,16 @@ static int give_tensors(struct reading *reading)
     return 0;
 }
 
-/* One stem is text in the older releases and binary in the later ones. */
+/* One stem is text in older releases and binary in later ones. The fourth byte, a tag's high half, is 0 in no text. */
 static bool is_binary(const struct source *source)
 {
     struct path path;
     struct error ignored;
     uint8_t head[4] = {0};
-    FILE *file = path_format(&path, &ignored, "%s/%s", source->folder->capture->path, source->slices[0].file) ||
-                         !is_file(path.text)
-                     ? NULL
-                     : fopen(path.text, "re");
+    FILE *file = NULL;
+    if (!path_format(&path, &ignored, "%s/%s", source->folder->capture->path, source->slices[0].file) &&
+        is_file(path.text))
+        file = fopen(path.text, "re");
     bool binary = file && fread(head, 1, sizeof head, file) == sizeof head && !head[3];
     if (file)
         fclose(file);
@@ -229,7 +236,10 @@ static bool is_binary(const struct source *source)
 
 int framework_read(struct folder *folder, struct dictionary *dictionary, struct framework_graph *graph)
 {
-    struct reading reading = {dictionary->strings->store, dictionary->strings, dictionary, graph,
+    struct reading reading = {.store = dictionary->strings->store,
+                              .strings = dictionary->strings,
+                              .dictionary = dictionary,
+                              .graph = graph,
                               .enums = ENUMS_MINDSPORE_TEXT};
     if (read_lines(folder_source(folder, "Framework.vm.graph_desc_info"), read_graph_line, &reading) ||
         read_lines(folder_source(folder, "Framework.vm.task_desc_info"), read_task_line, &reading) ||
@@ -239,17 +249,21 @@ int framework_read(struct folder *folder, struct dictionary *dictionary, struct 
         return -1;
     reading.enums = ENUMS_CANN;
     struct source *tasks = folder_source(folder, "Framework.task_desc_info");
-    if (read_lines(folder_source(folder, "Framework.graph_desc_info"), read_graph_line, &reading) ||
-        (tasks && is_binary(tasks) ? read_records(tasks, &binary_format, read_task_record, &reading)
-                                   : read_lines(tasks, read_task_line, &reading)))
+    if (read_lines(folder_source(folder, "Framework.graph_desc_info"), read_graph_line, &reading))
         return -1;
-    return read_records(folder_source(folder, "Framework.single_op_task_info"), &binary_format, read_task_record,
-                        &reading) ||
-                   read_records(folder_source(folder, "Framework.tensor_data_info"), &binary_format, read_tensor_record,
-                                &reading) ||
-                   read_records(folder_source(folder, "Framework.single_op_tensor_info"), &binary_format,
-                                read_tensor_record, &reading) ||
-                   give_tensors(&reading)
-               ? -1
-               : 0;
+    if (tasks && is_binary(tasks)) {
+        if (read_records(tasks, &binary_format, read_task_record, &reading))
+            return -1;
+    } else if (read_lines(tasks, read_task_line, &reading)) {
+        return -1;
+    }
+    if (read_records(folder_source(folder, "Framework.single_op_task_info"), &binary_format, read_task_record,
+                     &reading) ||
+        read_records(folder_source(folder, "Framework.tensor_data_info"), &binary_format, read_tensor_record,
+                     &reading) ||
+        read_records(folder_source(folder, "Framework.single_op_tensor_info"), &binary_format, read_tensor_record,
+                     &reading) ||
+        give_tensors(&reading))
+        return -1;
+    return 0;
 }

@@ -1,3 +1,11 @@
+/*
+ * API calls, tasks, operators, tensors, an operator's contexts and the stream encoding were checked on real 910B and
+ * 310B captures of 2024 to 2026. Collectives and model names are read as the vendor's parser read made-up records.
+ * Attributes, copies, graphs and logical streams are from its published source, and unconfirmed.
+ *
+ * No record has a version. The header's data length means something only in a task's record and in one of varying size:
+ * elsewhere real captures have 0, 65534 or 65535 there.
+ */
 #include "parser/decode/host.h"
 
 #include "parser/capture/names.h"
@@ -15,10 +23,10 @@ int read_host_records(struct folder *host, const char *kind, const struct record
 {
     char stem[96];
     snprintf(stem, sizeof stem, "unaging.%s", kind);
-    return read_records(folder_source(host, stem), format, decode, context) ||
-                   read_records(folder_source(host, stem + strlen("un")), format, decode, context)
-               ? -1
-               : 0;
+    if (read_records(folder_source(host, stem), format, decode, context) ||
+        read_records(folder_source(host, stem + strlen("un")), format, decode, context))
+        return -1;
+    return 0;
 }
 
 static bool used(struct reader *reader)
@@ -40,10 +48,11 @@ bool decode_api(struct reader *reader, const uint8_t *record, struct api_record 
         .end_tick = load_u64(record, API_END_AT),
         .item = load_u64(record, API_ITEM_AT),
     };
+    /* An end of all ones marks an event, of which two make a call (unconfirmed). */
     api->is_event = api->end_tick == UINT64_MAX;
     if (!api->begin_tick) {
         reader_skip(reader);
-        reader_report(reader, (struct finding){FINDING_API_WITHOUT_BEGIN, .field = "begin", .found = "0"},
+        reader_report(reader, (struct finding){.kind = FINDING_API_WITHOUT_BEGIN, .field = "begin", .found = "0"},
                       "a call that began before the collection has no duration, and is left out");
         return false;
     }
@@ -58,8 +67,9 @@ bool decode_api(struct reader *reader, const uint8_t *record, struct api_record 
 
 bool decode_header(struct reader *reader, const uint8_t *record, struct host_header *header)
 {
-    *header = (struct host_header){load_u64(record, HOST_TIME_AT), load_u16(record, HOST_LEVEL_AT),
-                                   load_u32(record, HOST_THREAD_AT)};
+    *header = (struct host_header){.tick = load_u64(record, HOST_TIME_AT),
+                                   .level = load_u16(record, HOST_LEVEL_AT),
+                                   .thread = load_u32(record, HOST_THREAD_AT)};
     return reader_check_tick(reader, &reader->source->folder->host_clock, "time", header->tick);
 }
 
@@ -70,6 +80,10 @@ static bool check_at_most(struct reader *reader, const char *field, uint64_t val
     return value <= most;
 }
 
+/*
+ * The data length tells the release: 16 has no kernel name (real captures of 2024), 24 has one (2025), and 40 also has
+ * the extension. The top 4 bits of the device id are 0 for an NPU.
+ */
 bool decode_track(struct reader *reader, const uint8_t *record, struct track_record *track)
 {
     enum {
@@ -91,11 +105,14 @@ bool decode_track(struct reader *reader, const uint8_t *record, struct track_rec
         !check_at_most(reader, "device id", device, DEVICE_ID_LIMIT - 1) ||
         !check_at_most(reader, "task type", load_u64(record, TYPE_AT), UINT16_MAX))
         return false;
-    bool wide = reader->source->folder->capture->chip->has_wide_task_ids;
     track->device = device;
     track->stream = load_u16(record, STREAM_AT);
-    track->task = wide ? load_u32(record, TASK_AT) : load_u16(record, TASK_AT);
-    track->batch = wide ? 0 : load_u16(record, BATCH_AT);
+    track->task = load_u16(record, TASK_AT);
+    track->batch = load_u16(record, BATCH_AT);
+    if (reader->source->folder->capture->chip->has_wide_task_ids) {
+        track->task = load_u32(record, TASK_AT); /* it takes the batch's place too */
+        track->batch = 0;
+    }
     track->type = load_u32(record, TYPE_AT);
     track->kernel_hash = length == LENGTH_WITHOUT_KERNEL ? 0 : load_u64(record, KERNEL_AT);
     track->has_extension = length == LENGTH_WITH_EXTENSION;
@@ -103,18 +120,19 @@ bool decode_track(struct reader *reader, const uint8_t *record, struct track_rec
     return used(reader);
 }
 
-/* The low half is the block count, and the high half the ratio of the other side's blocks to it. */
 static void split_blocks(uint32_t word, struct operator_record *node)
 {
-    node->blocks = word & 0xffff;
-    node->mix_blocks = node->blocks * (word >> 16);
+    node->blocks = blocks_of(word);
+    node->mix_blocks = mix_blocks_of(word);
 }
 
 bool decode_node(struct reader *reader, const uint8_t *record, struct host_header *header, struct operator_record *node)
 {
     enum { CORE_TYPE_AT = 32, TYPE_AT = 36, BLOCKS_AT = 44, FLAG_AT = 48 };
-    *node = (struct operator_record){load_u64(record, NAME_AT), load_u64(record, TYPE_AT),
-                                     load_u32(record, CORE_TYPE_AT), .hf32 = load_u32(record, FLAG_AT) != 0};
+    *node = (struct operator_record){.name_hash = load_u64(record, NAME_AT),
+                                     .type_hash = load_u64(record, TYPE_AT),
+                                     .core_type = load_u32(record, CORE_TYPE_AT),
+                                     .hf32 = load_u32(record, FLAG_AT) != 0};
     split_blocks(load_u32(record, BLOCKS_AT), node);
     return decode_header(reader, record, header) && used(reader);
 }
@@ -233,18 +251,11 @@ bool decode_graph_stream(struct reader *reader, const uint8_t *record, struct gr
            check_at_most(reader, "status", load_u16(record, STATUS_AT), 1) && used(reader);
 }
 
+/* A kernel of a captured graph has no launch to describe it. The fixed form has room for three tensors at most. */
 bool decode_graph_operator(struct reader *reader, const uint8_t *record, struct graph_operator_record *graph)
 {
-    enum {
-        MODEL_AT = 24,
-        DEVICE_AT = 28,
-        STREAM_AT = 32,
-        TASK_AT = 36,
-        CORE_TYPE_AT = 40,
-        BLOCKS_AT = 44,
-        OP_NAME_AT = 48
-    };
-    enum { TYPE_AT = 56, ATTRIBUTES_AT = 64, FLAG_AT = 80, TENSOR_COUNT_AT = 84, TENSORS_AT = 88 };
+    enum { MODEL_AT = 24, DEVICE_AT = 28, STREAM_AT = 32, TASK_AT = 36, CORE_TYPE_AT = 40, BLOCKS_AT = 44 };
+    enum { OP_NAME_AT = 48, TYPE_AT = 56, ATTRIBUTES_AT = 64, FLAG_AT = 80, TENSOR_COUNT_AT = 84, TENSORS_AT = 88 };
     size_t size = reader->format.size;
     if (reader->format.varies) {
         size += load_u32(record, HOST_LENGTH_AT);
@@ -258,8 +269,8 @@ bool decode_graph_operator(struct reader *reader, const uint8_t *record, struct 
         }
     }
     *graph = (struct graph_operator_record){
-        {load_u64(record, OP_NAME_AT), load_u64(record, TYPE_AT), load_u32(record, CORE_TYPE_AT),
-         .hf32 = load_u32(record, FLAG_AT) != 0},
+        .node = {load_u64(record, OP_NAME_AT), load_u64(record, TYPE_AT), load_u32(record, CORE_TYPE_AT),
+                 .hf32 = load_u32(record, FLAG_AT) != 0},
         .attributes_hash = load_u64(record, ATTRIBUTES_AT),
         .model_id = load_u32(record, MODEL_AT),
         .device = load_u32(record, DEVICE_AT),

@@ -51,6 +51,17 @@ struct track_record {
 enum { EXTENSION_BLOCKS = 0, EXTENSION_RATIO = 2, EXTENSION_RATIO_MASK = 7 };
 bool decode_track(struct reader *reader, const uint8_t *record, struct track_record *track);
 
+/* In a word of blocks, the low half is the kernel's count, and the high half the ratio of a MIX kernel's other side. */
+static inline uint32_t blocks_of(uint32_t word)
+{
+    return word & UINT16_MAX;
+}
+
+static inline uint32_t mix_blocks_of(uint32_t word)
+{
+    return blocks_of(word) * (word >> 16);
+}
+
 /* What an operator is; node_basic_info and capture_op_info say the same. */
 struct operator_record {
     uint64_t name_hash, type_hash;

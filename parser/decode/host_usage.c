@@ -47,15 +47,14 @@ static int decode_cpu_line(struct rounds *rounds, struct reader *reader, const c
         number >= MOST_CPUS)
         return reader_reject_line(reader, "a thread's line of /proc/PID/stat");
     reader_use(reader);
-    uint32_t *index = map_slot(store, &cpu->thread_of, id);
-    if (!index || (*index == NO_INDEX && array_add(store, &cpu->threads, (struct thread){.last_ns = NO_TIME})))
+    uint32_t index = map_intern(store, &cpu->thread_of, id, &cpu->threads, (struct thread){.last_ns = NO_TIME});
+    if (index == NO_INDEX)
         return -1;
-    *index = MIN(*index, (uint32_t)cpu->threads.count - 1);
-    struct thread *thread = &cpu->threads.at[*index];
+    struct thread *thread = &cpu->threads.at[index];
     thread->jiffies = user + system;
     thread->cpu = (uint32_t)number;
     cpu->cpu_limit = MAX(cpu->cpu_limit, thread->cpu + 1);
-    return array_add(store, &cpu->seen, *index);
+    return array_add(store, &cpu->seen, index);
 }
 
 static int add_cpu_usage(struct cpu_rounds *cpu)
@@ -124,7 +123,7 @@ static int decode_memory_line(void *context, struct reader *reader, char *line)
     double kilobytes =
         (double)resident_pages * (double)setting(sampling->folder->info, "pageSize", USUAL_PAGE_BYTES) / 1024;
     double total = (double)sampling->samples->memory_kilobytes;
-    return sample_of(sampling, SAMPLER_HOST_MEMORY, ns, 0, total > 0 ? 100 * kilobytes / total : NAN, kilobytes);
+    return sample_of(sampling, SAMPLER_HOST_MEMORY, ns, 0, percent_or_nan(kilobytes, total), kilobytes);
 }
 
 int decode_host_memory(struct sampling *sampling)
@@ -157,7 +156,7 @@ static struct card *find_card(struct network_rounds *network, const char *name, 
     if (network->rounds.sampling->samples->network_kilobytes_per_second > 0 || starts_with(name, "lo:") ||
         network->cards.count == MOST_CARDS)
         return NULL;
-    struct card card = {store_printf(store, "%.*s", (int)length, name), .seen_ns = NO_TIME};
+    struct card card = {.name = store_printf(store, "%.*s", (int)length, name), .seen_ns = NO_TIME};
     return !card.name || array_add(store, &network->cards, card) ? NULL : array_last(&network->cards);
 }
 
@@ -192,7 +191,7 @@ static int finish_network_round(struct rounds *rounds)
     if (rounds->last_ns != NO_TIME && rounds->ns > rounds->last_ns && network->counted) {
         double rate = per_second(network->bytes, rounds->ns - rounds->last_ns);
         result = sample_of(rounds->sampling, SAMPLER_HOST_NETWORK, rounds->last_ns, 0,
-                           network->bytes_per_second > 0 ? 100 * rate / network->bytes_per_second : NAN, rate / 1024);
+                           percent_or_nan(rate, network->bytes_per_second), rate / 1024);
     }
     rounds->last_ns = rounds->ns;
     network->bytes = network->bytes_per_second = 0;
@@ -207,8 +206,9 @@ int decode_host_network(struct sampling *sampling)
     const json_t *cards = json_object_get(sampling->folder->info, "netCard");
     for (size_t i = 0; i < json_array_size(cards); i++) {
         const json_t *entry = json_array_get(cards, i);
-        struct card card = {json_string_value(json_object_get(entry, "netCardName")),
-                            (double)setting(entry, "speed", 0) * 1e6 / 8, .seen_ns = NO_TIME};
+        struct card card = {.name = json_string_value(json_object_get(entry, "netCardName")),
+                            .bytes_per_second = (double)setting(entry, "speed", 0) * 1e6 / 8,
+                            .seen_ns = NO_TIME};
         if (card.name && card.bytes_per_second > 0 && array_add(sampling->store, &network.cards, card))
             return -1;
         sampling->samples->network_kilobytes_per_second += card.bytes_per_second / 1024;
@@ -229,9 +229,11 @@ static bool next_disk_rate(const char **cursor, double *kilobytes)
     if (!next_fixed(cursor, 3, &thousandths))
         return false;
     *cursor += strspn(*cursor, " ");
-    const char *unit = **cursor ? strchr(units, **cursor) : NULL;
-    *kilobytes = unit ? ldexp((double)thousandths / 1000, 10 * (int)(unit - units - 1)) : NAN;
-    return unit && starts_with(*cursor + 1, "/s") && skip_words(cursor, 1);
+    const char *unit = memchr(units, **cursor, strlen(units));
+    if (!unit)
+        return false;
+    *kilobytes = ldexp((double)thousandths / 1000, 10 * (int)(unit - units - 1));
+    return starts_with(*cursor + 1, "/s") && skip_words(cursor, 1);
 }
 
 static int decode_disk_line(void *context, struct reader *reader, char *line)
@@ -268,7 +270,9 @@ static int decode_disk_line(void *context, struct reader *reader, char *line)
 
 int decode_host_disk(struct sampling *sampling)
 {
-    struct disk disk = {sampling, NO_TIME,
-                        (int64_t)(NS_PER_SECOND / setting(sampling->folder->sample, "host_disk_freq", USUAL_DISK_HZ))};
+    struct disk disk = {
+        .sampling = sampling,
+        .next_ns = NO_TIME,
+        .period_ns = (int64_t)(NS_PER_SECOND / setting(sampling->folder->sample, "host_disk_freq", USUAL_DISK_HZ))};
     return read_lines(folder_source(sampling->folder, "host_disk.data"), decode_disk_line, &disk);
 }

@@ -1,9 +1,16 @@
-/* The task log and the task counters of the HWTS generation: the 910 and the 310P. */
+/*
+ * The task log and the task counters of chips with the older hardware task scheduler, HWTS: the 910 and the 310P. Both
+ * layouts were checked on real 910 records. The log has no names, and covers every process that uses the device.
+ */
 #include "parser/decode/device.h"
 
-enum { TYPE_MASK = 7, COUNT_SHIFT = 4, TASK_AT = 6, STREAM_MASK = 0x7ff };
+enum { TYPE_MASK = 7, COUNT_SHIFT = 4, TASK_AT = 6 };
 enum { TYPE_START, TYPE_END, TYPE_TASK_PMU = 5 };
 
+/*
+ * Types 2 to 4 are of single blocks, which no output shows. The task type is 0 throughout real 910 logs; that 1 is the
+ * AI CPU on the 310P is from the vendor's published parser.
+ */
 static bool decode_task(struct reader *reader, const uint8_t *record, struct task_event *event)
 {
     enum { TASK_TYPE_AT = 1, TICK_AT = 8, STREAM_AT = 16 };
@@ -15,16 +22,14 @@ static bool decode_task(struct reader *reader, const uint8_t *record, struct tas
     }
     *event = (struct task_event){
         .tick = load_u64(record, TICK_AT),
-        .key = {load_u16(record, TASK_AT), load_u32(record, STREAM_AT) & STREAM_MASK, NO_CONTEXT},
+        .key = whole_task_key(load_u16(record, TASK_AT), load_u32(record, STREAM_AT) & NARROW_STREAM_MASK),
         .device_type = record[TASK_TYPE_AT] == DEVICE_TYPE_AI_CPU ? DEVICE_TYPE_AI_CPU : DEVICE_TYPE_UNKNOWN,
         .is_end = type == TYPE_END,
     };
-    if (!reader_check_tick(reader, &reader->source->folder->device_clock, "tick", event->tick))
-        return false;
-    reader_use(reader);
-    return true;
+    return reader_use_if_timely(reader, "tick", event->tick);
 }
 
+/* The cycles are summed over all blocks. The record has no time, so only its order tells which run it is of. */
 static bool decode_pmu(struct reader *reader, const uint8_t *record, struct pmu_record *pmu)
 {
     enum { CYCLES_AT = 16, COUNTERS_AT = 32, STREAM_AT = 96, COUNTERS = 8 };
@@ -34,7 +39,7 @@ static bool decode_pmu(struct reader *reader, const uint8_t *record, struct pmu_
         return false;
     }
     *pmu = (struct pmu_record){
-        .key = {load_u16(record, TASK_AT), load_u32(record, STREAM_AT) & STREAM_MASK, NO_CONTEXT},
+        .key = whole_task_key(load_u16(record, TASK_AT), load_u32(record, STREAM_AT) & NARROW_STREAM_MASK),
         .counts.cycles = load_u64(record, CYCLES_AT),
     };
     memcpy(pmu->counts.counters, record + COUNTERS_AT, COUNTERS * sizeof(uint64_t));
@@ -42,9 +47,10 @@ static bool decode_pmu(struct reader *reader, const uint8_t *record, struct pmu_
     return true;
 }
 
-#define HWTS_DECODERS                                           \
-    .task_format = {.size = 64, DEVICE_MAGIC_AT, DEVICE_MAGIC}, \
-    .pmu_format = {.size = 128, DEVICE_MAGIC_AT, DEVICE_MAGIC}, .decode_task = decode_task, .decode_pmu = decode_pmu
+#define HWTS_DECODERS                                                                               \
+    .task_format = DEVICE_FORMAT(64), .pmu_format = DEVICE_FORMAT(128), .decode_task = decode_task, \
+    .decode_pmu = decode_pmu
 
-const struct log_family hwts_logs = {"hwts.data", "aicore.data", HWTS_DECODERS};
-const struct log_family hwts_vector_logs = {"hwts.aiv_data", "aiVectorCore.data", HWTS_DECODERS};
+const struct log_family hwts_logs = {.task_stem = "hwts.data", .pmu_stem = "aicore.data", HWTS_DECODERS};
+const struct log_family hwts_vector_logs = {
+    .task_stem = "hwts.aiv_data", .pmu_stem = "aiVectorCore.data", HWTS_DECODERS};

@@ -1,4 +1,4 @@
-/* The samplers of what connects a device: PCIe and HCCS. */
+/* The samplers of what connects a device: PCIe and HCCS. From the vendor's published parser; unconfirmed. */
 #include "parser/decode/sampling.h"
 
 enum { PCIE_SIZE = 96, PCIE_TIME = 0, PCIE_VALUES = 12, PCIE_NO_MINIMUM = 0xfffff };
@@ -13,7 +13,7 @@ static bool whole_pcie(const uint8_t *record)
     for (unsigned measure = 0; measure < PCIE_MEASURES; measure++)
         if (pcie_value(record, measure, PCIE_AVERAGE) > pcie_value(record, measure, PCIE_MAXIMUM))
             return false;
-    return load_u64(record, PCIE_TIME) >> 30 && !(load_u64(record, PCIE_TIME) >> 56);
+    return looks_like_uptime(load_u64(record, PCIE_TIME));
 }
 
 static int decode_pcie_record(void *context, struct reader *reader, const uint8_t *record)
@@ -23,8 +23,9 @@ static int decode_pcie_record(void *context, struct reader *reader, const uint8_
         return 0;
     double values[PCIE_MEASURES * PCIE_STATISTICS];
     for (unsigned i = 0; i < COUNT_OF(values); i++) {
-        uint32_t value = pcie_value(record, i / PCIE_STATISTICS, i % PCIE_STATISTICS);
-        values[i] = i % PCIE_STATISTICS == PCIE_MINIMUM && value == PCIE_NO_MINIMUM ? 0 : value;
+        values[i] = pcie_value(record, i / PCIE_STATISTICS, i % PCIE_STATISTICS);
+        if (i % PCIE_STATISTICS == PCIE_MINIMUM && values[i] == PCIE_NO_MINIMUM)
+            values[i] = 0;
     }
     reader_use(reader);
     return sample_add(context, SAMPLER_PCIE, ns, 0, values, COUNT_OF(values));
@@ -32,7 +33,7 @@ static int decode_pcie_record(void *context, struct reader *reader, const uint8_
 
 int decode_pcie(struct sampling *sampling)
 {
-    static const struct record_format format = {PCIE_SIZE, .looks_whole = whole_pcie};
+    static const struct record_format format = {.size = PCIE_SIZE, .looks_whole = whole_pcie};
     return read_sample_records(folder_source(sampling->folder, "pcie.data"), format, decode_pcie_record, sampling);
 }
 
@@ -71,6 +72,6 @@ static int decode_hccs_line(void *context, struct reader *reader, char *line)
 
 int decode_hccs(struct sampling *sampling)
 {
-    struct hccs hccs = {sampling, {.ns = NO_TIME}};
+    struct hccs hccs = {.sampling = sampling, .last = {.ns = NO_TIME}};
     return read_lines(folder_source(sampling->folder, "hccs.data"), decode_hccs_line, &hccs);
 }

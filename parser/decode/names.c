@@ -80,8 +80,10 @@ const char *core_type_name(uint32_t number)
 
 static void add_name(struct text *text, const char *name, uint32_t number)
 {
-    if (name || number == UINT32_MAX)
-        text_add(text, name ? name : "UNDEFINED");
+    if (name)
+        text_add(text, name);
+    else if (number == UINT32_MAX)
+        text_add(text, "UNDEFINED");
     else
         text_printf(text, "%u", number);
 }
@@ -94,17 +96,25 @@ void add_data_type_name(struct text *text, enum tensor_enums enums, uint32_t num
         add_name(text, NAME_IN(mindspore_data_types, number % MINDSPORE_OFFSET - MINDSPORE_FIRST_TYPE), number);
     } else {
         const char *name = NAME_IN(mindspore_data_types, number - MINDSPORE_TEXT_FIRST_TYPE);
-        text_printf(text, "%s%s", name ? "NUMBER_TYPE_" : "", name ? name : "UNKNOWN");
+        if (name)
+            text_printf(text, "NUMBER_TYPE_%s", name);
+        else
+            text_add(text, "UNKNOWN");
     }
 }
 
 void add_format_name(struct text *text, enum tensor_enums enums, uint32_t number)
 {
-    if (enums != ENUMS_CANN || number == UINT32_MAX) {
-        add_name(text, number == UINT32_MAX ? NULL : NAME_IN(mindspore_formats, number % MINDSPORE_OFFSET), number);
+    if (number == UINT32_MAX) {
+        add_name(text, NULL, number);
         return;
     }
-    uint32_t format = number & 0xff, subformat = number >> 8 & 0xffff;
+    if (enums != ENUMS_CANN) {
+        add_name(text, NAME_IN(mindspore_formats, number % MINDSPORE_OFFSET), number);
+        return;
+    }
+    /* CANN has the format in the low 8 bits, and a subformat in the next 16. */
+    uint32_t format = (uint8_t)number, subformat = (uint16_t)(number >> 8);
     const char *borrowed = NAME_IN(mindspore_formats, format - MINDSPORE_OFFSET);
     if (borrowed)
         text_printf(text, "%s_", borrowed);
@@ -128,8 +138,10 @@ const char *copy_direction_name(uint32_t number)
 
 const char *hccl_name(enum hccl_list list, uint32_t number)
 {
-    if (number == HCCL_RESERVED || number == UINT32_MAX)
-        return number == HCCL_RESERVED ? "RESERVED" : "INVALID_TYPE";
+    if (number == HCCL_RESERVED)
+        return "RESERVED";
+    if (number == UINT32_MAX)
+        return "INVALID_TYPE";
     switch (list) {
     case HCCL_DATA_TYPE:
         return NAME_IN(hccl_data_types, number);

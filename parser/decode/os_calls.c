@@ -17,6 +17,15 @@ struct traced_call {
     const char *name;
 };
 
+/* Moves past a prefix, if the text has it. */
+static bool skip_prefix(const char **cursor, const char *prefix)
+{
+    if (!starts_with(*cursor, prefix))
+        return false;
+    *cursor += strlen(prefix);
+    return true;
+}
+
 static int add_call(struct tracing *tracing, struct reader *reader, struct traced_call call)
 {
     size_t length = strcspn(call.name, "( ");
@@ -27,8 +36,10 @@ static int add_call(struct tracing *tracing, struct reader *reader, struct trace
         return 0;
     reader_use(reader);
     return array_add(tracing->sampling->store, &tracing->sampling->samples->os_calls,
-                     (struct os_call){ns, ns + (int64_t)call.duration_ns,
-                                      intern_bytes(tracing->strings, call.name, length), (uint32_t)call.thread});
+                     (struct os_call){.start_ns = ns,
+                                      .end_ns = ns + (int64_t)call.duration_ns,
+                                      .name = intern_bytes(tracing->strings, call.name, length),
+                                      .thread = (uint32_t)call.thread});
 }
 
 /* perf has a clock of its own. Unless that agrees with the capture's, the first call is taken to be at the start. */
@@ -47,22 +58,21 @@ static uint64_t perf_time(struct tracing *tracing, uint64_t time)
 /* `<ms> (<ms> ms): [<name>/<thread> ][ ... [continued]: ]<call>(` */
 static int decode_perf_line(void *context, struct reader *reader, char *line)
 {
-    static const char resumed[] = "[continued]: ", after_duration[] = " ms): ";
     struct tracing *tracing = context;
-    struct traced_call call = {HOST_MONOTONIC_NS, .thread = tracing->sampling->folder->capture->pid};
+    struct traced_call call = {.clock = HOST_MONOTONIC_NS, .thread = tracing->sampling->folder->capture->pid};
     const char *cursor = line;
-    if (!next_fixed(&cursor, 6, &call.time) || !starts_with(cursor, " (") || !(cursor += 2) ||
-        !next_fixed(&cursor, 6, &call.duration_ns) || !starts_with(cursor, after_duration)) {
+    if (!next_fixed(&cursor, 6, &call.time) || !skip_prefix(&cursor, " (") ||
+        !next_fixed(&cursor, 6, &call.duration_ns) || !skip_prefix(&cursor, " ms): ")) {
         reader_skip(reader); /* a call that is continued later, or a remark */
         return 0;
     }
-    call.name = cursor + strlen(after_duration);
+    call.name = cursor;
     const char *slash = memrchr(call.name, '/', strcspn(call.name, "("));
     cursor = slash ? slash + 1 : "";
     if (scan_u64(&cursor, &call.thread))
         call.name = cursor;
     call.name += strspn(call.name, " .");
-    call.name += starts_with(call.name, resumed) ? strlen(resumed) : 0;
+    skip_prefix(&call.name, "[continued]: ");
     call.time = perf_time(tracing, call.time);
     return add_call(tracing, reader, call);
 }
@@ -70,12 +80,11 @@ static int decode_perf_line(void *context, struct reader *reader, char *line)
 /* `[[pid <thread>] ]<s> <library>-><call>(... <<s>>`, or `<... <call> resumed>` at the time of its end. */
 static int decode_ltrace_line(void *context, struct reader *reader, char *line)
 {
-    static const char thread[] = "[pid ", resumed[] = " <... ";
     struct tracing *tracing = context;
-    struct traced_call call = {WALL_NS, .thread = tracing->sampling->folder->capture->pid};
+    struct traced_call call = {.clock = WALL_NS, .thread = tracing->sampling->folder->capture->pid};
     const char *cursor = line, *bracket = strrchr(line, '<'), *duration = bracket ? bracket + 1 : "";
-    if (starts_with(line, thread) && (cursor += strlen(thread)) && next_u64(&cursor, &call.thread))
-        cursor += *cursor == ']';
+    if (skip_prefix(&cursor, "[pid ") && next_u64(&cursor, &call.thread))
+        skip_prefix(&cursor, "]");
     if (!next_fixed(&cursor, 9, &call.time) || !next_fixed(&duration, 9, &call.duration_ns) ||
         strcmp(duration, ">") != 0) {
         reader_skip(reader); /* an unfinished call, a signal or a remark */
@@ -83,8 +92,8 @@ static int decode_ltrace_line(void *context, struct reader *reader, char *line)
     }
     const char *arrow = memmem(cursor, strcspn(cursor, "("), "->", 2);
     call.name = arrow ? arrow + 2 : cursor + strspn(cursor, " ");
-    if (starts_with(cursor, resumed)) {
-        call.name = cursor + strlen(resumed);
+    if (skip_prefix(&cursor, " <... ")) {
+        call.name = cursor;
         call.time -= call.duration_ns;
     }
     return add_call(tracing, reader, call);
@@ -92,7 +101,9 @@ static int decode_ltrace_line(void *context, struct reader *reader, char *line)
 
 int decode_os_calls(struct sampling *sampling, struct strings *strings)
 {
-    struct tracing tracing = {sampling, .strings = strings};
-    return -(read_lines(folder_source(sampling->folder, "host_syscall.data"), decode_perf_line, &tracing) ||
-             read_lines(folder_source(sampling->folder, "host_pthreadcall.data"), decode_ltrace_line, &tracing));
+    struct tracing tracing = {.sampling = sampling, .strings = strings};
+    if (read_lines(folder_source(sampling->folder, "host_syscall.data"), decode_perf_line, &tracing) ||
+        read_lines(folder_source(sampling->folder, "host_pthreadcall.data"), decode_ltrace_line, &tracing))
+        return -1;
+    return 0;
 }

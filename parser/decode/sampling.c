@@ -4,6 +4,7 @@
 
 #define YEAR_NS (366ll * 24 * 3600 * NS_PER_SECOND)
 
+/* All from the vendor's published parser, and unconfirmed. */
 const struct sampler_traits *sampler_traits(const struct chip *chip)
 {
     static const struct sampler_traits traits[PMU_FAMILY_COUNT] = {
@@ -29,7 +30,10 @@ const char *sio_link_name(const struct chip *chip, uint32_t link)
 
 struct sampling sampling_of(struct folder *folder, struct samples *samples)
 {
-    return (struct sampling){folder->capture->store, folder, samples, .traits = sampler_traits(folder->capture->chip)};
+    return (struct sampling){.store = folder->capture->store,
+                             .folder = folder,
+                             .samples = samples,
+                             .traits = sampler_traits(folder->capture->chip)};
 }
 
 bool sampling_is_version2(const struct folder *folder)
@@ -47,7 +51,8 @@ int sample_add(const struct sampling *sampling, enum sampler sampler, int64_t ns
         return -1;
     memcpy(samples->values.at + first, values, count * sizeof *values);
     samples->values.count += count;
-    return array_add(sampling->store, &samples->of[sampler], (struct sample){ns, unit, (uint32_t)first});
+    return array_add(sampling->store, &samples->of[sampler],
+                     (struct sample){.ns = ns, .unit = unit, .first_value = (uint32_t)first});
 }
 
 static __int128 wall_ns(const struct folder *folder, enum sample_clock clock, uint64_t time)
@@ -94,7 +99,11 @@ int read_sample_records(struct source *source, struct record_format format,
 uint64_t sample_unwrap(uint64_t *last_us, uint32_t us)
 {
     int64_t step = (int32_t)(us - (uint32_t)*last_us);
-    *last_us = !*last_us || (step < 0 && (uint64_t)-step > *last_us) ? us : *last_us + (uint64_t)step;
+    /* Records of different units may be slightly out of order, so a small step back is no wrap. */
+    if (!*last_us || (step < 0 && (uint64_t)-step > *last_us))
+        *last_us = us;
+    else
+        *last_us += (uint64_t)step;
     return *last_us;
 }
 

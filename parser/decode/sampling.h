@@ -2,6 +2,8 @@
 #ifndef PARSER_DECODE_SAMPLING_H
 #define PARSER_DECODE_SAMPLING_H
 
+#include <math.h>
+
 #include "parser/decode/device.h"
 #include "parser/decode/samples.h"
 
@@ -36,6 +38,18 @@ static inline double per_second(double amount, int64_t ns)
     return amount * NS_PER_SECOND / (double)ns;
 }
 
+/* NAN if the whole is 0, or not known. */
+static inline double percent_or_nan(double part, double whole)
+{
+    return whole > 0 ? 100 * part / whole : NAN;
+}
+
+/* For telling a record from a shifted one: a device has been up for between a second and two years. */
+static inline bool looks_like_uptime(uint64_t ns)
+{
+    return !fits_bits(ns, 30) && fits_bits(ns, 56);
+}
+
 enum sample_clock {
     SAMPLE_US,           /* since the device's samplers started */
     DEVICE_MONOTONIC_US, /* the clock of dev_start.log, as is the next */
@@ -63,7 +77,7 @@ uint64_t sample_unwrap(uint64_t *last_us, uint32_t us);
 static inline int64_t sample_interval(struct last_sample *last, const struct reader *reader, int64_t ns)
 {
     int64_t interval_ns = last->ns && last->losses == reader->losses ? MAX(ns - last->ns, 0) : 0;
-    *last = (struct last_sample){ns, reader->losses};
+    *last = (struct last_sample){.ns = ns, .losses = reader->losses};
     return interval_ns;
 }
 
@@ -74,10 +88,10 @@ bool next_fixed(const char **cursor, int decimals, uint64_t *value);
 bool skip_words(const char **cursor, unsigned count);
 
 /* The 64-byte task log holds this one kind of the SoC's samples too. */
-enum { SOC_KIND_MASK = 63, SOC_ACCELERATOR = 26 };
+enum { SOC_ACCELERATOR = 26 };
 static inline bool is_accelerator_sample(const uint8_t *record)
 {
-    return (record[0] & SOC_KIND_MASK) == SOC_ACCELERATOR;
+    return (record[0] & STARS_KIND_MASK) == SOC_ACCELERATOR;
 }
 int decode_logged_sample(struct folder *folder, struct samples *samples, struct reader *reader, const uint8_t *record);
 

@@ -1,16 +1,21 @@
-/* The samplers of the system on chip around the cores: stars_soc_profile.data, and the QoS streams of qos.data. */
+/*
+ * The samplers of the system on chip around the cores: stars_soc_profile.data, and the QoS streams of qos.data. Records
+ * have the head of a STARS task record. Chips of several dies (the 950) move some fields, named DIE_ here. Every layout
+ * is from the vendor's published parser, and unconfirmed.
+ */
 #include "parser/decode/sampling.h"
 
 enum { SOC_SIZE = 64, SOC_HEAD = 0, SOC_TICK = 8, SOC_ID = 18, SOC_VALUES = 32 };
 enum soc_kind { SOC_QOS = 24, SOC_SIO, SOC_TRANSFER = SOC_ACCELERATOR + 1, SOC_BANDWIDTH, SOC_LOW_POWER };
-enum { TRANSFER_PA_LINK = 63, TRANSFER_PCIE = 34, SIO_COUNTS = 8 };
+enum { TRANSFER_PA_LINK = 63, TRANSFER_PCIE = 34, LINK_MASK = 0x3f, SIO_COUNTS = 8, SIO_RECEIVED_COUNTS = 4 };
+enum { MATA_LEVEL_MASK = 7, BUFFER_LEVEL_SHIFT = 3, BUFFER_LEVEL_MASK = 0xff };
 enum { DIE_TRANSFER_WRITTEN = 16, DIE_TRANSFER_READ = 24, DIE_SIO_RECEIVED = 28, DIE_SIO_SENT = 48, DIE_MHZ = 46 };
 enum { QOS_SIZE = 64, QOS_TICK = 16, QOS_VALUES = 24, DIE_QOS_VALUES = 32, DIE_QOS_STREAMS = 8 };
 
 /* The bits of the head that are a task's type in the task log. */
 static uint32_t head_id(const uint8_t *record)
 {
-    return load_u16(record, SOC_HEAD) >> 10;
+    return load_u16(record, SOC_HEAD) >> STARS_SQE_SHIFT;
 }
 
 static double value64(const uint8_t *record, unsigned index)
@@ -25,8 +30,10 @@ static int name_qos_streams(const struct sampling *sampling, size_t most)
     const char *names = folder_setting(sampling->folder, "qosEvents");
     for (bool named = *names; samples->qos_count < most && (*names || !named); samples->qos_count++) {
         int length = (int)strcspn(names, ",");
-        samples->qos_names[samples->qos_count] = named ? store_printf(sampling->store, "%.*s", length, names)
-                                                       : store_printf(sampling->store, "%zu", samples->qos_count);
+        if (named)
+            samples->qos_names[samples->qos_count] = store_printf(sampling->store, "%.*s", length, names);
+        else
+            samples->qos_names[samples->qos_count] = store_printf(sampling->store, "%zu", samples->qos_count);
         if (!samples->qos_names[samples->qos_count])
             return -1;
         names += length + (names[length] == ',');
@@ -53,7 +60,11 @@ static int add_sio(struct sampling *sampling, const struct reader *reader, const
         return 0;
     double values[SIO_COUNTS];
     for (unsigned i = 0; i < SIO_COUNTS; i++) {
-        size_t offset = !has_dies ? SOC_VALUES + 4 * i : (i < 4 ? DIE_SIO_RECEIVED : DIE_SIO_SENT) + 4 * (i % 4);
+        size_t offset = SOC_VALUES + 4 * i;
+        if (has_dies && i < SIO_RECEIVED_COUNTS)
+            offset = DIE_SIO_RECEIVED + 4 * i;
+        else if (has_dies)
+            offset = DIE_SIO_SENT + 4 * (i - SIO_RECEIVED_COUNTS);
         values[i] = per_second(load_u32(record, offset) / MEGABYTE, interval_ns);
     }
     return sample_add(sampling, SAMPLER_SIO, ns, link, values, SIO_COUNTS);
@@ -61,7 +72,7 @@ static int add_sio(struct sampling *sampling, const struct reader *reader, const
 
 static int add_transfer(const struct sampling *sampling, const uint8_t *record, int64_t ns)
 {
-    uint32_t link = load_u16(record, SOC_ID) & 63;
+    uint32_t link = load_u16(record, SOC_ID) & LINK_MASK;
     if (sampling->traits->has_dies)
         return sample_of(sampling, SAMPLER_PCIE_DIE, ns, head_id(record), (double)load_u64(record, DIE_TRANSFER_READ),
                          (double)load_u64(record, DIE_TRANSFER_WRITTEN));
@@ -93,7 +104,7 @@ static bool soc_record_counts(const struct sampling *sampling, struct reader *re
 static int decode_soc_record(void *context, struct reader *reader, const uint8_t *record)
 {
     struct sampling *sampling = context;
-    unsigned kind = load_u16(record, SOC_HEAD) & SOC_KIND_MASK;
+    unsigned kind = load_u16(record, SOC_HEAD) & STARS_KIND_MASK;
     if (!soc_record_counts(sampling, reader, record, kind))
         return 0;
     int64_t ns = sample_time(reader, DEVICE_TICKS, load_u64(record, SOC_TICK));
@@ -112,7 +123,8 @@ static int decode_soc_record(void *context, struct reader *reader, const uint8_t
     case SOC_TRANSFER:
         return add_transfer(sampling, record, ns);
     case SOC_BANDWIDTH:
-        return sample_of(sampling, SAMPLER_SOC_BANDWIDTH, ns, 0, levels >> 3 & 255, levels & 7);
+        return sample_of(sampling, SAMPLER_SOC_BANDWIDTH, ns, 0, levels >> BUFFER_LEVEL_SHIFT & BUFFER_LEVEL_MASK,
+                         levels & MATA_LEVEL_MASK);
     default:
         return sample_of(sampling, SAMPLER_DIE_FREQUENCY, ns, head_id(record), load_u16(record, DIE_MHZ));
     }
@@ -121,13 +133,13 @@ static int decode_soc_record(void *context, struct reader *reader, const uint8_t
 int decode_logged_sample(struct folder *folder, struct samples *samples, struct reader *reader, const uint8_t *record)
 {
     struct sampling sampling = sampling_of(folder, samples);
-    reader_roll(reader, load_u16(record, SOC_HEAD) >> 6 & 15);
+    reader_roll(reader, load_u16(record, SOC_HEAD) >> STARS_COUNT_SHIFT & ROLLING_MASK);
     return decode_soc_record(&sampling, reader, record);
 }
 
 int decode_soc_samples(struct sampling *sampling)
 {
-    static const struct record_format format = {SOC_SIZE, DEVICE_MAGIC_AT, .magic = DEVICE_MAGIC};
+    static const struct record_format format = DEVICE_FORMAT(SOC_SIZE);
     return read_records(folder_source(sampling->folder, "stars_soc_profile.data"), &format, decode_soc_record,
                         sampling);
 }
@@ -159,8 +171,8 @@ bool decode_soc_counts(struct reader *reader, const uint8_t *record, struct soc_
         return false;
     }
     counts->kind = kind;
-    counts->key = (struct task_key){wide ? load_u32(record, TASK_AT) : load_u16(record, TASK_AT),
-                                    load_u16(record, STREAM_AT), NO_CONTEXT};
+    counts->key =
+        whole_task_key(wide ? load_u32(record, TASK_AT) : load_u16(record, TASK_AT), load_u16(record, STREAM_AT));
     memcpy(counts->counters, record + COUNTERS_AT, sizeof counts->counters);
     reader_use(reader);
     return true;

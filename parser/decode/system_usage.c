@@ -31,10 +31,13 @@ static bool is_listed(const struct folder *folder, const char *key, uint64_t cpu
 /* CPU_ROLES if it has none. */
 static enum cpu_role role_of(const struct folder *folder, uint64_t cpu)
 {
-    return folder->device_id == NO_INDEX        ? CPU_OF_HOST
-           : is_listed(folder, "ctrl_cpu", cpu) ? CPU_CONTROL
-           : is_listed(folder, "ai_cpu", cpu)   ? CPU_AI
-                                                : CPU_ROLES;
+    if (folder->device_id == NO_INDEX)
+        return CPU_OF_HOST;
+    if (is_listed(folder, "ctrl_cpu", cpu))
+        return CPU_CONTROL;
+    if (is_listed(folder, "ai_cpu", cpu))
+        return CPU_AI;
+    return CPU_ROLES;
 }
 
 static int decode_cpu_line(struct rounds *rounds, struct reader *reader, const char *line)
@@ -43,8 +46,9 @@ static int decode_cpu_line(struct rounds *rounds, struct reader *reader, const c
     const char *cursor = starts_with(line, "cpu") ? line + strlen("cpu") : "";
     struct cpu now = {.seen = true};
     uint64_t number;
-    enum cpu_role role =
-        scan_u64(&cursor, &number) && number < MOST_CPUS ? role_of(rounds->sampling->folder, number) : CPU_ROLES;
+    enum cpu_role role = CPU_ROLES;
+    if (scan_u64(&cursor, &number) && number < MOST_CPUS)
+        role = role_of(rounds->sampling->folder, number);
     if (role == CPU_ROLES) {
         reader_skip(reader); /* the round's index and length, and the sum of all CPUs */
         return 0;
@@ -82,8 +86,8 @@ int decode_system_cpu(struct sampling *sampling)
         folder_source(sampling->folder, "host_sys_cpu.data") ? "host_sys_cpu.data" : "SystemCpuUsage.data";
     if (!folder_source(sampling->folder, stem))
         return 0;
-    struct cpu_rounds all = {{sampling, TIME_KEY, decode_cpu_line, finish_cpu_round},
-                             store_alloc(sampling->store, MOST_CPUS, sizeof *all.cpus)};
+    struct cpu_rounds all = {.rounds = {sampling, TIME_KEY, decode_cpu_line, finish_cpu_round},
+                             .cpus = store_alloc(sampling->store, MOST_CPUS, sizeof *all.cpus)};
     int result = all.cpus ? read_rounds(&all.rounds, stem) : -1;
     store_free(sampling->store, all.cpus);
     return result;
@@ -131,7 +135,7 @@ static int finish_memory_round(struct rounds *rounds)
 
 int decode_system_memory(struct sampling *sampling)
 {
-    struct memory_rounds memory = {{sampling, TIME_KEY, decode_memory_line, finish_memory_round}};
+    struct memory_rounds memory = {.rounds = {sampling, TIME_KEY, decode_memory_line, finish_memory_round}};
     forget_memory(&memory);
     return read_rounds(&memory.rounds,
                        folder_source(sampling->folder, "host_sys_mem.data") ? "host_sys_mem.data" : "Memory.data");

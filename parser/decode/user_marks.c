@@ -1,3 +1,7 @@
+/*
+ * A classic msproftx mark is one record. An extended one (mstx) has an id, which its marks on a device repeat, and
+ * spreads a long message over several records. Read as the vendor's parser read made-up records; unconfirmed.
+ */
 #include "parser/decode/user_marks.h"
 
 #include <inttypes.h>
@@ -16,9 +20,8 @@ struct segment {
     uint32_t index;
 };
 
-DEFINE_SORT(sort_segments, struct segment, a->mark.id != b->mark.id ? a->mark.id < b->mark.id : a->index < b->index)
-DEFINE_SORT(sort_marks, struct user_mark,
-            a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns)
+DEFINE_SORT(sort_segments, struct segment, BY_FIELD(mark.id, a->index < b->index))
+DEFINE_SORT(sort_marks, struct user_mark, BY_FIELD(start_ns, a->end_ns > b->end_ns))
 
 struct marking {
     struct store *store;
@@ -53,7 +56,8 @@ static int decode_mark(void *context, struct reader *reader, const uint8_t *reco
     struct marking *marking = context;
     struct strings *strings = marking->dictionary->strings;
     unsigned kind = load_u16(record, KIND_AT), segment = kind == KIND_EXTENDED ? load_u16(record, SEGMENT_AT) : 0;
-    struct user_mark mark = {.pid = load_u32(record, PID_AT), load_u32(record, THREAD_AT), load_u32(record, TYPE_AT)};
+    struct user_mark mark = {
+        .pid = load_u32(record, PID_AT), .thread = load_u32(record, THREAD_AT), .type = load_u32(record, TYPE_AT)};
     if (kind > KIND_EXTENDED) {
         reader_unknown_kind(reader, kind);
         return 0;
@@ -76,7 +80,7 @@ static int decode_mark(void *context, struct reader *reader, const uint8_t *reco
     mark.domain = dictionary_find(marking->dictionary, load_u64(record, DOMAIN_AT));
     if (mark.domain == NO_INDEX)
         mark.domain = intern(strings, "invalid");
-    return array_add(marking->store, &marking->segments, (struct segment){mark, segment});
+    return array_add(marking->store, &marking->segments, (struct segment){.mark = mark, .index = segment});
 }
 
 /* A segment whose index repeats begins another mark of the same id. */
@@ -102,7 +106,7 @@ static int join_segments(struct marking *marking, struct ledger *ledger)
     }
     text_free(&message);
     if (incomplete)
-        ledger_add(ledger, (struct finding){FINDING_INCOMPLETE_MARK, .count = incomplete},
+        ledger_add(ledger, (struct finding){.kind = FINDING_INCOMPLETE_MARK, .count = incomplete},
                    "%" PRIu64 " marks lack a part of their message", incomplete);
     return result;
 }
@@ -110,7 +114,7 @@ static int join_segments(struct marking *marking, struct ledger *ledger)
 int decode_user_marks(struct folder *host, struct dictionary *dictionary, user_mark_array *marks)
 {
     struct store *store = host->capture->store;
-    struct marking marking = {store, dictionary, .marks = marks};
+    struct marking marking = {.store = store, .dictionary = dictionary, .marks = marks};
     int failed = read_host_records(host, "additional.msproftx", &additional_format, decode_mark, &marking) ||
                  sort_segments(store, marking.segments.at, marking.segments.count) ||
                  join_segments(&marking, &host->ledger) || sort_marks(store, marks->at, marks->count);

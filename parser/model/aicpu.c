@@ -10,12 +10,13 @@ DEFINE_SORT(sort_phases, struct device_range, a->start_ns < b->start_ns)
 int read_aicpu(struct load *load, struct device *device)
 {
     struct device_load *state = &load->devices[device->id];
-    struct aicpu_records records = {load->store, &load->model->strings, .aicpu = &device->aicpu};
+    struct aicpu_records records = {.store = load->store, .strings = &load->model->strings, .aicpu = &device->aicpu};
     if (decode_aicpu(device->folder, &records))
         return -1;
     array_each(mark, &records.step_marks)
         if (array_add(load->store, &state->step_marks,
-                      (struct device_mark){mark->ns, mark->index, mark->model_id, .tag = mark->tag}))
+                      (struct device_mark){
+                          .ns = mark->ns, .index = mark->index, .model_id = mark->model_id, .tag = mark->tag}))
             return -1;
     array_free(load->store, &records.step_marks);
     state->aicpu_collectives = records.collectives;
@@ -25,8 +26,7 @@ int read_aicpu(struct load *load, struct device *device)
 /* A record has 16 bits of the task's id; and no stream, where ids are wider. */
 static struct task_key narrow_key(const struct model *model, uint32_t id, uint32_t stream)
 {
-    return (struct task_key){id & UINT16_MAX, model->capture.chip->has_wide_task_ids ? NO_STREAM : (uint16_t)stream,
-                             NO_CONTEXT};
+    return whole_task_key(id & UINT16_MAX, model->capture.chip->has_wide_task_ids ? NO_STREAM : (uint16_t)stream);
 }
 
 /* A run belongs to the task of its ids within which it ends. */
@@ -48,11 +48,12 @@ int name_aicpu_runs(struct load *load, struct device *device)
                 return -1;
             *slot = (uint32_t)next;
         }
-        const uint32_t *found =
-            run->task == NO_INDEX ? NULL : task_index_find(&latest, narrow_key(model, run->task, run->stream), 0);
-        const struct task *task = found && *found != NO_INDEX ? &device->tasks.at[*found] : NULL;
-        if (!task || task->end_ns < run->end_ns)
+        if (run->task == NO_INDEX)
             continue;
+        const uint32_t *found = task_index_find(&latest, narrow_key(model, run->task, run->stream), 0);
+        if (!found || *found == NO_INDEX || device->tasks.at[*found].end_ns < run->end_ns)
+            continue;
+        const struct task *task = &device->tasks.at[*found];
         run->name = task_op(model, task)->name;
         run->stream = task->stream;
         run->task = task->id;

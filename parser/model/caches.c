@@ -5,7 +5,10 @@
 #include "parser/model/pmu.h"
 #include "parser/model/task_index.h"
 
-/* The events that sum to a count. The vendor's table has no hit rate on STARS chips. */
+/*
+ * The events that sum to a count, from the vendor's published parser; the rates are unconfirmed. Its table has no hit
+ * rate on STARS chips.
+ */
 static const struct cache_events {
     const char *requests, *hits, *victims;
 } cache_events[PMU_FAMILY_COUNT] = {
@@ -14,7 +17,7 @@ static const struct cache_events {
     [PMU_950] = {"0x0", "", "0x74,0x75"},
 };
 
-static const struct cache_events tlb_events = {"0x8a", "0x8c,0x8d", "0x2"};
+static const struct cache_events tlb_events = {.requests = "0x8a", .hits = "0x8c,0x8d", .victims = "0x2"};
 
 /* The same as counters: a bit for each, and 0 if an event was not collected. */
 struct cache_counters {
@@ -45,29 +48,38 @@ static unsigned counters_of(const struct event_list *collected, const char *even
     return bits;
 }
 
+static double sum_of(const uint64_t *counters, unsigned bits)
+{
+    double sum = 0;
+    for (size_t i = 0; i < CACHE_COUNTERS; i++)
+        if (bits >> i & 1)
+            sum += (double)counters[i];
+    return sum;
+}
+
 static double rate_of(const uint64_t *counters, unsigned above, unsigned below)
 {
-    double sums[2] = {0, 0};
-    for (size_t i = 0; i < CACHE_COUNTERS; i++) {
-        sums[0] += above >> i & 1 ? (double)counters[i] : 0;
-        sums[1] += below >> i & 1 ? (double)counters[i] : 0;
-    }
-    return !above || !below ? NAN : sums[1] == 0 ? 0 : sums[0] / sums[1];
+    if (!above || !below)
+        return NAN;
+    double requests = sum_of(counters, below);
+    return requests > 0 ? sum_of(counters, above) / requests : 0;
 }
 
 static struct cache_counters find_counters(const char *setting, const struct cache_events *events)
 {
     struct event_list collected;
     parse_events(setting, &collected);
-    return (struct cache_counters){counters_of(&collected, events->requests), counters_of(&collected, events->hits),
-                                   counters_of(&collected, events->victims)};
+    return (struct cache_counters){.requests = counters_of(&collected, events->requests),
+                                   .hits = counters_of(&collected, events->hits),
+                                   .victims = counters_of(&collected, events->victims)};
 }
 
 /* Records have 16 bits of an id, except those of socpmu.data on a chip with wide ids, where the id alone decides. */
 static struct task_key order_key(bool by_id, uint32_t id, uint16_t stream)
 {
-    return by_id ? (struct task_key){id, NO_STREAM, NO_CONTEXT}
-                 : (struct task_key){id & UINT16_MAX, stream, NO_CONTEXT};
+    if (by_id)
+        return whole_task_key(id, NO_STREAM);
+    return whole_task_key(id & UINT16_MAX, stream);
 }
 
 static int order_runs(const struct cache_reading *reading, struct run_order *order, bool by_id)
@@ -75,12 +87,14 @@ static int order_runs(const struct cache_reading *reading, struct run_order *ord
     const task_array *tasks = &reading->device->tasks;
     order->next_task.store = reading->model->store;
     order->later_task = store_alloc(reading->model->store, tasks->count, sizeof *order->later_task);
-    for (size_t i = tasks->count; order->later_task && i-- > 0;)
+    if (!order->later_task)
+        return -1;
+    for (size_t i = tasks->count; i-- > 0;)
         if (task_op(reading->model, &tasks->at[i])->flags & OP_DESCRIBED &&
             task_index_prepend(&order->next_task, order_key(by_id, tasks->at[i].id, tasks->at[i].stream), 0,
                                (uint32_t)i, order->later_task))
             return -1;
-    return order->later_task ? 0 : -1;
+    return 0;
 }
 
 /* The records have no time, so each takes the next run with its ids, and the last run serves for any more. */
@@ -90,13 +104,13 @@ static int add_counts(struct cache_reading *reading, struct run_order *order, co
     struct store *store = reading->model->store;
     struct device *device = reading->device;
     const struct cache_counters *bits = record->kind == SOC_TLB ? &reading->tlb : &reading->cache;
-    struct soc_counts counts = {rate_of(record->counters, bits->hits, bits->requests),
-                                rate_of(record->counters, bits->victims, bits->requests),
-                                record->counters[0],
-                                record->key.id,
-                                record->key.stream,
-                                UNKNOWN_TEXT,
-                                NO_TIME};
+    struct soc_counts counts = {.tlb_hit_rate = rate_of(record->counters, bits->hits, bits->requests),
+                                .tlb_miss_rate = rate_of(record->counters, bits->victims, bits->requests),
+                                .page_faults = record->counters[0],
+                                .task = record->key.id,
+                                .stream = record->key.stream,
+                                .op_name = UNKNOWN_TEXT,
+                                .start_ns = NO_TIME};
     if (!order->later_task && order_runs(reading, order, by_id))
         return -1;
     uint32_t *run = task_index_find(&order->next_task, order_key(by_id, record->key.id, record->key.stream), 0);
@@ -105,15 +119,20 @@ static int add_counts(struct cache_reading *reading, struct run_order *order, co
         counts.op_name = task_op(reading->model, task)->name;
         counts.start_ns = task->start_ns;
         counts.stream = task->stream;
-        *run = order->later_task[*run] == NO_INDEX ? *run : order->later_task[*run];
+        if (order->later_task[*run] != NO_INDEX)
+            *run = order->later_task[*run];
     }
     if (record->kind == SOC_TLB)
         return array_add(store, &device->samples.tlb, counts);
     if (record->kind == SOC_PAGE_FAULTS)
         return array_add(store, &device->samples.page_faults, counts);
     return array_add(store, &device->cache_rates,
-                     (struct cache_rates){counts.tlb_hit_rate, counts.tlb_miss_rate, counts.task, counts.stream,
-                                          counts.op_name, counts.start_ns});
+                     (struct cache_rates){.hit = counts.tlb_hit_rate,
+                                          .victim = counts.tlb_miss_rate,
+                                          .task = counts.task,
+                                          .stream = counts.stream,
+                                          .op_name = counts.op_name,
+                                          .start_ns = counts.start_ns});
 }
 
 static int add_cache_record(void *context, struct reader *reader, const uint8_t *record)
@@ -137,9 +156,10 @@ int read_cache_rates(struct load *load, struct device *device)
 {
     /* Such as HA:0x00,0x81;SMMU:0x2,0x8a. */
     const char *tlb = strcasestr(folder_setting(device->folder, "npuEvents"), "SMMU:");
-    struct cache_reading reading = {load->model, device,
-                                    find_counters(folder_setting(device->folder, "l2CacheTaskProfilingEvents"),
-                                                  &cache_events[load->model->capture.chip->pmu]),
+    struct cache_reading reading = {.model = load->model,
+                                    .device = device,
+                                    .cache = find_counters(folder_setting(device->folder, "l2CacheTaskProfilingEvents"),
+                                                           &cache_events[load->model->capture.chip->pmu]),
                                     .tlb = find_counters(tlb ? tlb + strlen("SMMU:") : "", &tlb_events)};
     int failed =
         read_records(folder_source(device->folder, "l2_cache.data"), &cache_format, add_cache_record, &reading) ||

@@ -20,10 +20,16 @@ struct thread_calls {
 /* FLAT_LEVELS for any other level. */
 static enum flat_level flat_level_of(uint32_t level)
 {
-    return level == LEVEL_PUBLIC_API ? FLAT_PUBLIC
-           : level == LEVEL_MODEL    ? FLAT_MODEL
-           : level == LEVEL_HCCL     ? FLAT_TRANSFER
-                                     : FLAT_LEVELS;
+    switch (level) {
+    case LEVEL_PUBLIC_API:
+        return FLAT_PUBLIC;
+    case LEVEL_MODEL:
+        return FLAT_MODEL;
+    case LEVEL_HCCL:
+        return FLAT_TRANSFER;
+    default:
+        return FLAT_LEVELS;
+    }
 }
 
 static int number_threads(struct call_chains *chains, uint32_t *thread_of_site)
@@ -32,19 +38,18 @@ static int number_threads(struct call_chains *chains, uint32_t *thread_of_site)
     array_each(site, &model->sites) {
         if (site->level != LEVEL_NODE && flat_level_of(site->level) == FLAT_LEVELS)
             continue;
-        uint32_t *thread = map_slot(model->store, &chains->thread_by_id, site->thread);
-        if (!thread || (*thread == NO_INDEX && array_add(model->store, &chains->first, NO_INDEX)))
+        uint32_t thread = map_intern(model->store, &chains->thread_by_id, site->thread, &chains->first, NO_INDEX);
+        if (thread == NO_INDEX)
             return -1;
-        if (*thread == NO_INDEX)
-            *thread = (uint32_t)chains->first.count - 1;
-        thread_of_site[site - model->sites.at] = *thread;
+        thread_of_site[site - model->sites.at] = thread;
     }
     return 0;
 }
 
 int call_chains_build(struct call_chains *chains, const struct model *model)
 {
-    *chains = (struct call_chains){model, .next = store_alloc(model->store, model->calls.count, sizeof *chains->next)};
+    *chains = (struct call_chains){.model = model,
+                                   .next = store_alloc(model->store, model->calls.count, sizeof *chains->next)};
     uint32_t *thread_of_site = store_indexes(model->store, model->sites.count);
     if (!chains->next || !thread_of_site || number_threads(chains, thread_of_site))
         return -1;
@@ -79,7 +84,7 @@ static struct thread_calls *find_thread(struct call_sweep *sweep, uint32_t id)
     if (!sweep->threads)
         return NULL;
     uint32_t index = map_get(&chains->thread_by_id, id);
-    struct thread_calls *thread = &sweep->threads[index == NO_INDEX ? chains->first.count : index];
+    struct thread_calls *thread = &sweep->threads[MIN(index, chains->first.count)];
     if (!thread->is_begun)
         thread->next_call = index == NO_INDEX ? NO_INDEX : chains->first.at[index];
     thread->is_begun = true;
@@ -100,7 +105,7 @@ static int open_call(const struct model *model, struct thread_calls *thread, uin
     bool is_node = flat == FLAT_LEVELS;
     if (!is_node && (uint64_t)call->start_ns < thread->last[flat].end_tick)
         return 0;
-    struct open_call open = {(uint64_t)call->end_ns, index, index};
+    struct open_call open = {.end_tick = (uint64_t)call->end_ns, .call = index, .node = index};
     close_before(thread, open.end_tick);
     if (!is_node) {
         open.node = thread->stack.count ? array_last(&thread->stack)->node : NO_INDEX;
@@ -126,10 +131,13 @@ int call_sweep_find(struct call_sweep *sweep, uint32_t thread_id, uint64_t tick,
             return -1;
     thread->next_call = call;
     close_before(thread, tick);
-    struct open_call top =
-        thread->stack.count ? *array_last(&thread->stack) : (struct open_call){0, NO_INDEX, NO_INDEX};
-    *enclosure = (struct enclosure){top.call, if_open(&thread->last[FLAT_MODEL], tick), top.node,
-                                    if_open(&thread->last[FLAT_TRANSFER], tick)};
+    struct open_call top = {.call = NO_INDEX, .node = NO_INDEX};
+    if (thread->stack.count)
+        top = *array_last(&thread->stack);
+    *enclosure = (struct enclosure){.parent = top.call,
+                                    .model = if_open(&thread->last[FLAT_MODEL], tick),
+                                    .node = top.node,
+                                    .transfer = if_open(&thread->last[FLAT_TRANSFER], tick)};
     return 0;
 }
 

@@ -19,10 +19,15 @@ struct reading {
 };
 
 /* A parent before its children. */
-DEFINE_SORT(sort_calls, struct call,
-            a->start_ns != b->start_ns ? (uint64_t)a->start_ns < (uint64_t)b->start_ns
-            : a->level != b->level     ? a->level > b->level
-                                       : (uint64_t)a->end_ns > (uint64_t)b->end_ns)
+static inline bool call_before(const struct call *a, const struct call *b)
+{
+    if (a->start_ns != b->start_ns)
+        return (uint64_t)a->start_ns < (uint64_t)b->start_ns;
+    if (a->level != b->level)
+        return a->level > b->level;
+    return (uint64_t)a->end_ns > (uint64_t)b->end_ns;
+}
+DEFINE_SORT(sort_calls, struct call, call_before(a, b))
 
 static string_id name_or_number(struct strings *strings, const char *name, uint32_t number)
 {
@@ -32,19 +37,27 @@ static string_id name_or_number(struct strings *strings, const char *name, uint3
 static struct call_site describe_site(struct load *load, const struct site_key *key)
 {
     struct strings *strings = &load->model->strings;
-    struct call_site site = {key->level, key->type, key->thread,
+    struct call_site site = {.level = key->level,
+                             .type = key->type,
+                             .thread = key->thread,
                              .model_id = key->level == LEVEL_MODEL ? (uint32_t)key->item : NO_MODEL};
     string_id type = dictionary_type(&load->dictionary, key->level, key->type);
-    bool is_number = key->level == LEVEL_MODEL || !key->item || strcmp(string_of(strings, type), "step_info") == 0;
-    site.item =
-        is_number ? intern_printf(strings, "%" PRIu64, key->item) : dictionary_name(&load->dictionary, key->item);
+    /* The item is a model's id or a step's number in these calls, and in all others the hash of a name, or 0. */
+    if (key->level == LEVEL_MODEL || !key->item || strcmp(string_of(strings, type), "step_info") == 0)
+        site.item = intern_printf(strings, "%" PRIu64, key->item);
+    else
+        site.item = dictionary_name(&load->dictionary, key->item);
     site.name = key->level == LEVEL_HCCL ? site.item : type;
     site.level_name = name_or_number(strings, level_name(key->level), key->level);
     site.title = intern_printf(strings, "%s@%s", level_prefix(key->level), string_of(strings, site.name));
-    site.mode = key->level == LEVEL_PUBLIC_API
-                    ? name_or_number(strings, api_family_name(key->type >> 16), key->type >> 16)
-                    : type;
-    site.label = key->level == LEVEL_PUBLIC_API ? type : intern(strings, "0");
+    if (key->level == LEVEL_PUBLIC_API) {
+        uint32_t family = key->type >> 16; /* seen in real captures */
+        site.mode = name_or_number(strings, api_family_name(family), family);
+        site.label = type;
+    } else {
+        site.mode = type;
+        site.label = intern(strings, "0");
+    }
     return site;
 }
 
@@ -74,24 +87,23 @@ static int add_call(void *context, struct reader *reader, const uint8_t *record)
     struct api_record api;
     if (!decode_api(reader, record, &api))
         return 0;
-    struct site_key key = {api.item, api.level, api.type, api.thread, 0};
+    struct site_key key = {.item = api.item, .level = api.level, .type = api.type, .thread = api.thread};
     uint32_t site = set_intern(model->store, &reading->index, &reading->keys, &key);
     if (site == NO_INDEX ||
         (site == model->sites.count && array_add(model->store, &model->sites, describe_site(reading->load, &key))))
         return -1;
-    struct call call = {(int64_t)api.begin_tick, (int64_t)api.end_tick, site, (uint16_t)api.level, false};
+    struct call call = {.start_ns = (int64_t)api.begin_tick,
+                        .end_ns = (int64_t)api.end_tick,
+                        .site = site,
+                        .level = (uint16_t)api.level};
     return api.is_event ? add_event(reading, call, api.request) : array_add(model->store, &model->calls, call);
 }
 
 static void drop_unpaired_events(struct model *model, uint64_t count)
 {
-    size_t kept = 0;
-    array_each(call, &model->calls)
-        if (call->end_ns)
-            model->calls.at[kept++] = *call;
-    model->calls.count = kept;
+    KEEP_IF(&model->calls, call, call->end_ns);
     ledger_add(&model->capture.host.ledger,
-               (struct finding){FINDING_UNPAIRED_EVENT, count, .file = "host/api_event.data"},
+               (struct finding){.kind = FINDING_UNPAIRED_EVENT, .count = count, .file = "host/api_event.data"},
                COUNTED("call") " left out, having only one of two events", WITH_PLURAL(count));
 }
 
@@ -150,8 +162,8 @@ static int add_logical_stream(void *context, struct reader *reader, const uint8_
 int read_model_maps(struct load *load)
 {
     struct folder *host = &load->model->capture.host;
-    return read_host_records(host, "additional.graph_id_map", &additional_format, add_model_name, load) ||
-                   read_host_records(host, "additional.logic_stream_info", &additional_format, add_logical_stream, load)
-               ? -1
-               : 0;
+    if (read_host_records(host, "additional.graph_id_map", &additional_format, add_model_name, load) ||
+        read_host_records(host, "additional.logic_stream_info", &additional_format, add_logical_stream, load))
+        return -1;
+    return 0;
 }

@@ -24,11 +24,7 @@ static bool same_instance(const struct member *a, const struct member *b)
     return a->launch == b->launch && a->run == b->run && a->group_hash == b->group_hash;
 }
 
-DEFINE_SORT(sort_members, struct member,
-            a->launch != b->launch           ? a->launch < b->launch
-            : a->group_hash != b->group_hash ? a->group_hash < b->group_hash
-            : a->run != b->run               ? a->run < b->run
-                                             : a->plane < b->plane)
+DEFINE_SORT(sort_members, struct member, BY_FIELD(launch, BY_FIELD(group_hash, BY_FIELD(run, a->plane < b->plane))))
 
 struct placed {
     struct collective collective;
@@ -59,7 +55,7 @@ static uint32_t run_of(struct master_state *master, uint32_t own_runs, const str
     if (last && last->stream == task->stream && !in_one_wrapper &&
         (task->detail < last->detail || task->id == last->id))
         run = MAX(run, master->run + 1);
-    *master = (struct master_state){run, task, wrapper};
+    *master = (struct master_state){.run = run, .task = task, .wrapper = wrapper};
     return run;
 }
 
@@ -83,8 +79,11 @@ static int find_members(struct gathering *gathering)
         own_runs[task->detail] = run;
         uint64_t group_hash =
             transfer->is_described ? transfer->group_hash : model->collective_launches.at[transfer->launch].group_hash;
-        struct member member = {group_hash, transfer->launch, run, transfer->plane,
-                                (uint32_t)(task - gathering->device->tasks.at)};
+        struct member member = {.group_hash = group_hash,
+                                .launch = transfer->launch,
+                                .run = run,
+                                .plane = transfer->plane,
+                                .task = (uint32_t)(task - gathering->device->tasks.at)};
         if (array_add(model->store, &gathering->members, member))
             return -1;
     }
@@ -111,8 +110,14 @@ static int place(struct gathering *gathering, struct placed *placed)
     if (!sequence)
         return -1;
     /* It starts as NO_INDEX, so the first is 0. */
-    *sequence += !placed->first || first[-1].launch != first->launch || first[-1].group_hash != first->group_hash;
-    *collective = (struct collective){INT64_MAX, NO_TIME, .group = launch->group, first->launch, *sequence, first->run};
+    if (!placed->first || first[-1].launch != first->launch || first[-1].group_hash != first->group_hash)
+        ++*sequence;
+    *collective = (struct collective){.start_ns = INT64_MAX,
+                                      .end_ns = NO_TIME,
+                                      .group = launch->group,
+                                      .launch = first->launch,
+                                      .sequence = *sequence,
+                                      .run = first->run};
     for (const struct member *member = first; member < gathering->members.at + placed->end; member++) {
         const struct task *task = &gathering->device->tasks.at[member->task];
         const struct transfer *transfer = transfer_of(gathering, member);
@@ -123,6 +128,7 @@ static int place(struct gathering *gathering, struct placed *placed)
             collective->end_ns = MAX(collective->end_ns, task->end_ns);
         }
     }
+    /* The vendor's name: the last three digits of the group's hash, its place in the group, and which run it is. */
     char group[24] = "N/A";
     if (collective->group != UNKNOWN_TEXT)
         snprintf(group, sizeof group, "%" PRIu64, first->group_hash);
@@ -149,8 +155,9 @@ static const struct member *measure(const struct gathering *gathering, const str
     if (is_payload(gathering, first)) {
         for (; row_end < end && row_end->plane == first->plane && is_payload(gathering, row_end); row_end++)
             bytes += (double)transfer_of(gathering, row_end)->bytes;
-        bool complete = (size_t)(end - row_end) >= handshake && row_end[handshake - 1].plane == first->plane;
-        last = row_end - 1 + (complete ? handshake : 0);
+        last = row_end - 1;
+        if ((size_t)(end - row_end) >= handshake && last[handshake].plane == first->plane)
+            last += handshake;
     }
     int64_t ns = tasks[last->task].end_ns - tasks[first->task].start_ns;
     *gigabytes_per_second = ns > 0 ? bytes / (double)ns : 0;
@@ -168,8 +175,9 @@ static int keep(struct gathering *gathering, const struct placed *placed)
         for (const struct member *row_end = measure(gathering, member, end, handshake, &rate); member < row_end;
              member++)
             if (array_add(gathering->model->store, &device->collective_tasks,
-                          (struct collective_task){device->tasks.at[member->task], (uint32_t)device->collectives.count,
-                                                   rate}))
+                          (struct collective_task){.task = device->tasks.at[member->task],
+                                                   .collective = (uint32_t)device->collectives.count,
+                                                   .gigabytes_per_second = rate}))
                 return -1;
     }
     return array_add(gathering->model->store, &device->collectives, placed->collective);
@@ -177,7 +185,7 @@ static int keep(struct gathering *gathering, const struct placed *placed)
 
 int make_collectives(struct load *load, struct device *device)
 {
-    struct gathering gathering = {load->model, device};
+    struct gathering gathering = {.model = load->model, .device = device};
     ARRAY(struct placed) instances = {0};
     if (!load->model->transfers.count)
         return 0;
@@ -198,11 +206,11 @@ int make_collectives(struct load *load, struct device *device)
         if (keep(&gathering, placed))
             return -1;
     if (gathering.masterless)
-        ledger_add(&device->folder->ledger,
-                   (struct finding){FINDING_INCOMPLETE_COLLECTIVE, gathering.masterless, .file = device->folder->name},
-                   COUNTED("collective") " without a task on the main stream, and so without a span; the other tasks "
-                                         "are in task_time",
-                   WITH_PLURAL(gathering.masterless));
+        folder_report(
+            device->folder, FINDING_INCOMPLETE_COLLECTIVE, gathering.masterless,
+            COUNTED("collective") " without a task on the main stream, and so without a span; the other tasks "
+                                  "are in task_time",
+            WITH_PLURAL(gathering.masterless));
     array_free(load->store, &instances);
     array_free(load->store, &gathering.members);
     map_free(load->store, &gathering.sequences);

@@ -11,7 +11,8 @@ static int add_frequencies(void *context, struct reader *reader, const uint8_t *
     size_t count = decode_frequencies(reader, record, entries);
     for (size_t i = 0; i < count; i++)
         if (array_add(device->folder->capture->store, &device->frequencies,
-                      (struct frequency){clock_ns(&device->folder->device_clock, entries[i].tick), entries[i].mhz}))
+                      (struct frequency){.ns = clock_ns(&device->folder->device_clock, entries[i].tick),
+                                         .mhz = entries[i].mhz}))
             return -1;
     return 0;
 }
@@ -21,7 +22,8 @@ int read_frequencies(struct load *load, struct device *device)
     const struct folder *folder = device->folder;
     if (!load->model->capture.chip->has_frequency_log)
         return 0;
-    if (array_add(load->store, &device->frequencies, (struct frequency){INT64_MIN, (uint32_t)folder->core_mhz}) ||
+    if (array_add(load->store, &device->frequencies,
+                  (struct frequency){.ns = INT64_MIN, .mhz = (uint32_t)folder->core_mhz}) ||
         read_records(folder_source(device->folder, "lpmFreqConv.data"), &frequency_format, add_frequencies, device) ||
         read_records(folder_source(device->folder, "lpmInfoConv.data"), &frequency_format, add_frequencies, device) ||
         sort_frequencies(load->store, device->frequencies.at, device->frequencies.count))
@@ -30,7 +32,7 @@ int read_frequencies(struct load *load, struct device *device)
     struct frequency *kept = device->frequencies.at;
     array_each(entry, &device->frequencies) {
         if (entry->ns <= MAX(folder->start_ns, folder->device_clock.ns))
-            *kept = (struct frequency){folder->start_ns, entry->mhz};
+            *kept = (struct frequency){.ns = folder->start_ns, .mhz = entry->mhz};
         else if (entry->mhz != kept->mhz)
             *++kept = *entry;
     }

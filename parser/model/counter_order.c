@@ -52,13 +52,22 @@ static int read_all(struct ordering *ordering, struct source *source)
             (struct counters_head){.on_vector_cores = ordering->family == &hwts_vector_logs, .count = COUNTERS};
         counters.lead = pmu.counts;
         uint32_t entry = counters_save(store, ordering->device, &counters);
-        result = !entry ||
-                 array_add(store, &ordering->records, (struct ordered_record){pmu.key, entry, {NO_INDEX, NO_INDEX}});
+        result =
+            !entry || array_add(store, &ordering->records,
+                                (struct ordered_record){.key = pmu.key, .entry = entry, .task = {NO_INDEX, NO_INDEX}});
     }
     /* A run that was killed may lack the last records of either stream. */
     reader.losses += source->folder->end_ns == NO_TIME || source->lacks_tail;
     follow_losses(ordering, &reader);
-    return reader_close(&reader) || result ? -1 : 0;
+    if (reader_close(&reader) || result)
+        return -1;
+    return 0;
+}
+
+/* The index of a walk's step among `count` things. */
+static size_t walked(size_t step, size_t count, bool from_back)
+{
+    return from_back ? count - 1 - step : step;
 }
 
 /* Walks records and tasks from the front, or if `late` from the back. */
@@ -72,20 +81,20 @@ static int match(struct ordering *ordering, bool late)
     if (!following)
         return -1;
     for (size_t step = tasks->count; step-- > 0;) {
-        const struct task *task = &tasks->at[late ? tasks->count - 1 - step : step];
+        const struct task *task = &tasks->at[walked(step, tasks->count, late)];
         bool can_count =
             task->device_type != DEVICE_TYPE_AI_CPU && (task->end_ns != NO_TIME || task->flags & TASK_BROKEN);
         if (can_count && task_index_prepend(&next_run, key_of_task(task), 0, (uint32_t)step, following))
             return -1;
     }
     for (size_t i = 0; i < ordering->records.count; i++) {
-        struct ordered_record *record = &ordering->records.at[late ? ordering->records.count - 1 - i : i];
+        struct ordered_record *record = &ordering->records.at[walked(i, ordering->records.count, late)];
         uint32_t *run = task_index_find(&next_run, record->key, 0);
         while (run && *run != NO_INDEX && *run < reached[record->key.stream] && following[*run] != NO_INDEX)
             *run = following[*run];
         if (!run || *run == NO_INDEX)
             continue;
-        record->task[late] = late ? (uint32_t)tasks->count - 1 - *run : *run;
+        record->task[late] = (uint32_t)walked(*run, tasks->count, late);
         reached[record->key.stream] = MAX(reached[record->key.stream], *run + 1);
         *run = following[*run];
     }
@@ -100,8 +109,10 @@ static uint32_t choose(const struct ordering *ordering, size_t index)
     const struct task *tasks = ordering->device->tasks.at;
     uint32_t early = ordering->records.at[index].task[0], late = ordering->records.at[index].task[1];
     bool log_lost = state->loss_ticks.count;
-    if (early == late || (!log_lost && !ordering->losses))
-        return early == late ? early : NO_INDEX;
+    if (early == late)
+        return early;
+    if (!log_lost && !ordering->losses)
+        return NO_INDEX;
     if (early != NO_INDEX && index < ordering->first_loss &&
         (!log_lost || tasks[early].start_ns <= state->loss_ticks.at[0]))
         return early;
@@ -114,7 +125,7 @@ static uint32_t choose(const struct ordering *ordering, size_t index)
 int attach_counters_in_order(struct load *load, struct device *device, struct source *source,
                              const struct log_family *family)
 {
-    struct ordering ordering = {load, device, family, .first_loss = SIZE_MAX};
+    struct ordering ordering = {.load = load, .device = device, .family = family, .first_loss = SIZE_MAX};
     if (read_all(&ordering, source) || match(&ordering, false) || match(&ordering, true))
         return -1;
     uint64_t homeless = 0, unplaced = 0;
@@ -131,10 +142,11 @@ int attach_counters_in_order(struct load *load, struct device *device, struct so
     skip_homeless_counters(source, homeless);
     if (unplaced) {
         account_reject_used(&source->account, unplaced);
-        ledger_add(
-            &device->folder->ledger, (struct finding){FINDING_PMU_UNPLACED, unplaced, .file = source->account.name},
-            "records are missing, so %" PRIu64 " others could belong to more than one run; those runs have no counters",
-            unplaced);
+        ledger_add(&device->folder->ledger,
+                   (struct finding){.kind = FINDING_PMU_UNPLACED, .count = unplaced, .file = source->account.name},
+                   "records are missing, so %" PRIu64
+                   " others could belong to more than one run; those runs have no counters",
+                   unplaced);
     }
     array_free(load->store, &ordering.records);
     return 0;

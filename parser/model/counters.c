@@ -1,4 +1,7 @@
-/* Gives each counter record of a STARS chip to the task within which it ended. Times are still ticks. */
+/*
+ * Gives each counter record of a STARS chip to the task within which it ended, both ends included (checked on real 910B
+ * captures). Times are still ticks.
+ */
 #include "parser/model/counters.h"
 
 #include <inttypes.h>
@@ -47,8 +50,8 @@ uint32_t counters_save(struct store *store, struct device *device, struct task_c
     size_t entry = MAX(device->pmu_words.count, 1);
     if (array_reserve(store, &device->pmu_words, entry + sizeof *counters / sizeof(uint32_t)))
         return 0;
-    counters->head.is_wide =
-        (all_bits(&counters->lead) | (counters->head.has_partner ? all_bits(&counters->partner) : 0)) > UINT32_MAX;
+    counters->head.is_wide = all_bits(&counters->lead) > UINT32_MAX ||
+                             (counters->head.has_partner && all_bits(&counters->partner) > UINT32_MAX);
     uint32_t *words = device->pmu_words.at + entry;
     memcpy(words, &counters->head, sizeof counters->head);
     words = save_counts(words + 1, counters->head, &counters->lead);
@@ -63,7 +66,7 @@ void skip_homeless_counters(struct source *source, uint64_t count)
     account_skip_used(&source->account, count);
     if (count)
         ledger_add(&source->folder->ledger,
-                   (struct finding){FINDING_PMU_WITHOUT_TASK, count, .file = source->account.name},
+                   (struct finding){.kind = FINDING_PMU_WITHOUT_TASK, .count = count, .file = source->account.name},
                    COUNTED("counter record") " of no task in the device's log", WITH_PLURAL(count));
 }
 
@@ -85,13 +88,11 @@ static uint32_t find_task(struct attaching *attaching, const struct pmu_record *
 
 static int add_to_partner(struct attaching *attaching, uint32_t task, const struct pmu_counts *counts)
 {
-    uint32_t *index = map_slot(attaching->store, &attaching->partner_of_task, task);
-    if (!index ||
-        (*index == NO_INDEX && array_add(attaching->store, &attaching->partners, (struct partner){.task = task})))
+    uint32_t index = map_intern(attaching->store, &attaching->partner_of_task, task, &attaching->partners,
+                                (struct partner){.task = task});
+    if (index == NO_INDEX)
         return -1;
-    if (*index == NO_INDEX)
-        *index = (uint32_t)attaching->partners.count - 1;
-    struct partner *partner = &attaching->partners.at[*index];
+    struct partner *partner = &attaching->partners.at[index];
     partner->records++;
     partner->counts.cycles += counts->cycles;
     for (size_t i = 0; i < PMU_COUNTERS; i++)
@@ -114,8 +115,8 @@ static int attach(void *context, struct reader *reader, const uint8_t *record)
     if (pmu.is_partner)
         return add_to_partner(attaching, index, &pmu.counts);
     struct task_counters counters;
-    counters.head =
-        (struct counters_head){pmu.side, pmu.is_mix, .overflowed = pmu.overflowed, .count = attaching->counter_count};
+    counters.head = (struct counters_head){
+        .side = pmu.side, .is_mix = pmu.is_mix, .overflowed = pmu.overflowed, .count = attaching->counter_count};
     counters.lead = pmu.counts;
     task->pmu = counters_save(attaching->store, attaching->device, &counters);
     return task->pmu ? 0 : -1;
@@ -144,12 +145,12 @@ static int join_partners(struct attaching *attaching)
 static int attach_by_time(struct load *load, struct device *device, struct source *source,
                           const struct log_family *family)
 {
-    struct attaching attaching = {load->store,
-                                  device,
-                                  family,
-                                  load->model->capture.chip->has_wide_task_ids ? PMU_COUNTERS : 8,
+    struct attaching attaching = {.store = load->store,
+                                  .device = device,
+                                  .family = family,
+                                  .counter_count = load->model->capture.chip->has_wide_task_ids ? PMU_COUNTERS : 8,
                                   .next_task = {.store = load->store},
-                                  store_alloc(load->store, device->tasks.count, sizeof(uint32_t))};
+                                  .later_task = store_alloc(load->store, device->tasks.count, sizeof(uint32_t))};
     if (!attaching.later_task)
         return -1;
     for (size_t i = device->tasks.count; i-- > 0;)
@@ -171,12 +172,12 @@ int attach_counters(struct load *load, struct device *device)
     const struct chip *chip = load->model->capture.chip;
     for (const struct log_family *const *family = log_families(chip); *family; family++) {
         struct source *source = folder_source(device->folder, (*family)->pmu_stem);
-        const char *mode = folder_setting(device->folder, *family == &hwts_vector_logs ? "aiv_profiling_mode"
-                                                                                       : "ai_core_profiling_mode");
-        if (!source || strcmp(mode, "sample-based") == 0)
+        const char *key = *family == &hwts_vector_logs ? "aiv_profiling_mode" : "ai_core_profiling_mode";
+        if (!source || strcmp(folder_setting(device->folder, key), "sample-based") == 0)
             continue;
-        if ((chip->scheduler == SCHEDULER_HWTS ? attach_counters_in_order : attach_by_time)(load, device, source,
-                                                                                            *family))
+        if (chip->scheduler == SCHEDULER_HWTS && attach_counters_in_order(load, device, source, *family))
+            return -1;
+        if (chip->scheduler == SCHEDULER_STARS && attach_by_time(load, device, source, *family))
             return -1;
     }
     return 0;

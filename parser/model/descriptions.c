@@ -10,15 +10,17 @@ static int add_description(struct descriptions *descriptions, enum description_k
                            const struct host_header *header, uint32_t value)
 {
     return array_add(descriptions->load->store, &descriptions->kinds[kind].all,
-                     (struct description){header->tick, .thread = header->thread, value});
+                     (struct description){.tick = header->tick, .thread = header->thread, .value = value});
 }
 
 static int add_named(struct descriptions *descriptions, enum description_kind kind, const struct host_header *header,
                      uint64_t name_hash, uint32_t value)
 {
-    struct named named = {dictionary_name(&descriptions->load->dictionary, name_hash), value};
+    struct named named = {.name = dictionary_name(&descriptions->load->dictionary, name_hash), .value = value};
     uint32_t index = set_intern(descriptions->load->store, &descriptions->named_index, &descriptions->named, &named);
-    return index == NO_INDEX ? -1 : add_description(descriptions, kind, header, index);
+    if (index == NO_INDEX)
+        return -1;
+    return add_description(descriptions, kind, header, index);
 }
 
 static int read_operator(void *context, struct reader *reader, const uint8_t *record)
@@ -28,15 +30,17 @@ static int read_operator(void *context, struct reader *reader, const uint8_t *re
     struct operator_record node;
     if (!decode_node(reader, record, &header, &node))
         return 0;
-    struct operator_description description = {dictionary_name(&descriptions->load->dictionary, node.type_hash),
-                                               node.core_type,
-                                               node.blocks,
-                                               node.mix_blocks,
-                                               node.hf32,
-                                               is_unaging(reader)};
+    struct operator_description description = {.type = dictionary_name(&descriptions->load->dictionary, node.type_hash),
+                                               .core_type = node.core_type,
+                                               .blocks = node.blocks,
+                                               .mix_blocks = node.mix_blocks,
+                                               .hf32 = node.hf32,
+                                               .is_static = is_unaging(reader)};
     uint32_t index =
         set_intern(descriptions->load->store, &descriptions->operator_index, &descriptions->operators, &description);
-    return index == NO_INDEX ? -1 : add_named(descriptions, DESCRIBES_OPERATOR, &header, node.name_hash, index);
+    if (index == NO_INDEX)
+        return -1;
+    return add_named(descriptions, DESCRIBES_OPERATOR, &header, node.name_hash, index);
 }
 
 static int read_attributes(void *context, struct reader *reader, const uint8_t *record)
@@ -60,7 +64,9 @@ static int read_tensors(void *context, struct reader *reader, const uint8_t *rec
     memcpy(link.tensors, list.items, list.count * sizeof *link.tensors);
     uint32_t index =
         set_intern(descriptions->load->store, &descriptions->tensor_index, &descriptions->tensor_lists, &link);
-    return index == NO_INDEX ? -1 : add_named(descriptions, DESCRIBES_TENSORS, &list.header, list.name_hash, index);
+    if (index == NO_INDEX)
+        return -1;
+    return add_named(descriptions, DESCRIBES_TENSORS, &list.header, list.name_hash, index);
 }
 
 static int read_contexts(void *context, struct reader *reader, const uint8_t *record)
@@ -78,7 +84,7 @@ static int read_contexts(void *context, struct reader *reader, const uint8_t *re
                                load_u32(list.items, 0) | load_u32(list.items, sizeof(uint32_t)) << 16);
     uint32_t first = NO_INDEX;
     for (size_t i = list.count; i-- > 0;) {
-        struct context_link link = {first, load_u32(list.items, i * sizeof(uint32_t))};
+        struct context_link link = {.next = first, .context = load_u32(list.items, i * sizeof(uint32_t))};
         first =
             set_intern(descriptions->load->store, &descriptions->context_index, &descriptions->context_lists, &link);
         if (first == NO_INDEX)
@@ -93,11 +99,11 @@ static int read_collective(void *context, struct reader *reader, const uint8_t *
     struct collective_record collective;
     if (!decode_collective(reader, record, &collective))
         return 0;
-    return add_description(descriptions, DESCRIBES_COLLECTIVE, &collective.header,
-                           (uint32_t)descriptions->collectives.count) ||
-                   array_add(descriptions->load->store, &descriptions->collectives, collective)
-               ? -1
-               : 0;
+    if (add_description(descriptions, DESCRIBES_COLLECTIVE, &collective.header,
+                        (uint32_t)descriptions->collectives.count) ||
+        array_add(descriptions->load->store, &descriptions->collectives, collective))
+        return -1;
+    return 0;
 }
 
 static int read_transfer(void *context, struct reader *reader, const uint8_t *record)
@@ -106,11 +112,10 @@ static int read_transfer(void *context, struct reader *reader, const uint8_t *re
     struct transfer_record transfer;
     if (!decode_transfer(reader, record, &transfer))
         return 0;
-    return add_description(descriptions, DESCRIBES_TRANSFER, &transfer.header,
-                           (uint32_t)descriptions->transfers.count) ||
-                   array_add(descriptions->load->store, &descriptions->transfers, transfer)
-               ? -1
-               : 0;
+    if (add_description(descriptions, DESCRIBES_TRANSFER, &transfer.header, (uint32_t)descriptions->transfers.count) ||
+        array_add(descriptions->load->store, &descriptions->transfers, transfer))
+        return -1;
+    return 0;
 }
 
 static const struct description_stream {
@@ -141,14 +146,16 @@ static int continue_tensors(struct descriptions *descriptions, struct descriptio
     description->value = named.value == NO_INDEX ? NO_INDEX
                                                  : set_intern(descriptions->load->store, &descriptions->named_index,
                                                               &descriptions->named, &named);
-    return description->value == NO_INDEX ? -1 : 0;
+    if (description->value == NO_INDEX)
+        return -1;
+    return 0;
 }
 
 static int hang_on_calls(struct descriptions *descriptions, enum description_kind kind)
 {
     struct model *model = descriptions->load->model;
     struct description_list *list = &descriptions->kinds[kind];
-    struct call_sweep sweep = {&descriptions->chains};
+    struct call_sweep sweep = {.chains = &descriptions->chains};
     uint64_t outside = 0;
     list->last_of_call = store_indexes(model->store, model->calls.count);
     if (!list->last_of_call || sort_descriptions(model->store, list->all.at, list->all.count))
@@ -169,7 +176,8 @@ static int hang_on_calls(struct descriptions *descriptions, enum description_kin
     call_sweep_free(&sweep);
     if (outside)
         ledger_add(&model->capture.host.ledger,
-                   (struct finding){FINDING_RECORD_OUTSIDE_CALL, outside,
+                   (struct finding){.kind = FINDING_RECORD_OUTSIDE_CALL,
+                                    .count = outside,
                                     .file = store_printf(model->store, "host/%s", streams[kind].kind)},
                    COUNTED("record") " in no launch of the same thread, and so describing no task",
                    WITH_PLURAL(outside));

@@ -70,9 +70,9 @@ static inline const struct description *last_description(const struct descriptio
                                                          enum description_kind kind, uint32_t call)
 {
     const struct description_list *list = &descriptions->kinds[kind];
-    return list->last_of_call && call != NO_INDEX && list->last_of_call[call] != NO_INDEX
-               ? &list->all.at[list->last_of_call[call]]
-               : NULL;
+    if (list->last_of_call && call != NO_INDEX && list->last_of_call[call] != NO_INDEX)
+        return &list->all.at[list->last_of_call[call]];
+    return NULL;
 }
 
 static inline const struct description *previous_description(const struct descriptions *descriptions,

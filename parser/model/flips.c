@@ -2,9 +2,10 @@
 
 #include "common/sort.h"
 
+/* The driver version is the one that the vendor's published parser tests for.  */
 enum { FIRST_DRIVER_WITH_FLIPS = 0x072211, STREAMS = 1 << 16 };
 
-DEFINE_SORT(sort_flips, struct flip, a->stream != b->stream ? a->stream < b->stream : a->tick < b->tick)
+DEFINE_SORT(sort_flips, struct flip, BY_FIELD(stream, a->tick < b->tick))
 
 bool flips_are_logged(const struct capture *capture)
 {
@@ -33,6 +34,11 @@ int flips_index(struct store *store, struct flips *flips)
     return 0;
 }
 
+/*
+ * A flip is itself a task, and a few tasks with the new, small ids may run before it: the unbroken row of those up to
+ * its own id belongs to the next batch. Real 910B captures have only flips of destroyed streams; this rule for a wrap
+ * is what the vendor's parser did with made-up records.
+ */
 uint32_t flips_batch(struct flips *flips, uint16_t stream_id, uint32_t task, uint64_t tick)
 {
     if (!flips->streams)
@@ -40,7 +46,9 @@ uint32_t flips_batch(struct flips *flips, uint16_t stream_id, uint32_t task, uin
     struct stream_flips *stream = &flips->streams[stream_id];
     while (stream->before && flips->all.at[stream->first + stream->before - 1].tick >= tick) {
         const struct flip *flip = &flips->all.at[stream->first + --stream->before];
-        stream->new_ids = is_wrap(flip) && flip->task ? flip->task + 1u : 0;
+        stream->new_ids = 0;
+        if (is_wrap(flip) && flip->task)
+            stream->new_ids = flip->task + 1u;
     }
     if (task >= stream->new_ids && stream->new_ids)
         stream->new_ids = 0;
@@ -58,8 +66,9 @@ uint32_t flips_before(const struct flips *flips, uint16_t stream_id, uint64_t ti
 static bool covered_by(const struct flips *flips, const struct flips *other)
 {
     array_each(flip, &flips->all) {
-        struct stream_flips mine = flips->streams[flip->stream],
-                            theirs = other->streams ? other->streams[flip->stream] : (struct stream_flips){0};
+        struct stream_flips mine = flips->streams[flip->stream], theirs = {0};
+        if (other->streams)
+            theirs = other->streams[flip->stream];
         /* The last destruction of a stream may come after one side has stopped logging, and no task follows it. */
         bool ends_destroyed = !is_wrap(&flips->all.at[mine.first + mine.count - 1]);
         if (mine.wraps > theirs.wraps || mine.count > theirs.count + ends_destroyed)

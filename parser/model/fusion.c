@@ -4,6 +4,7 @@
 #include "parser/decode/memory.h"
 #include "parser/model/usage.h"
 
+/* As the vendor's parser read made-up records; unconfirmed on a real capture. */
 enum { NAME_AT = 24, COUNT_AT = 32, SIZES_AT = 36, ORIGINALS_AT = 76, MOST_ORIGINALS = 8 };
 
 struct fusing {
@@ -58,9 +59,8 @@ static int add_fusion(void *context, struct reader *reader, const uint8_t *recor
         return -1;
     fusion.name = dictionary_name(dictionary, load_u64(record, NAME_AT));
     fusion.model_id = enclosing_model(fusing, header.thread, clock_ns(&model->capture.host.host_clock, header.tick));
-    const struct fusion *last =
-        fusing->last_was_full && fusing->last_thread == header.thread ? array_last(&model->fusions) : NULL;
-    if (last && last->name == fusion.name && last->model_id == fusion.model_id)
+    if (fusing->last_was_full && fusing->last_thread == header.thread &&
+        array_last(&model->fusions)->name == fusion.name && array_last(&model->fusions)->model_id == fusion.model_id)
         model->fusions.count--;
     else
         fusing->originals.length = 0;
@@ -70,7 +70,9 @@ static int add_fusion(void *context, struct reader *reader, const uint8_t *recor
     fusion.originals = intern(&model->strings, text_string(&fusing->originals));
     fusing->last_was_full = count == MOST_ORIGINALS;
     fusing->last_thread = header.thread;
-    return fusing->originals.failed ? -1 : array_add(model->store, &model->fusions, fusion);
+    if (fusing->originals.failed)
+        return -1;
+    return array_add(model->store, &model->fusions, fusion);
 }
 
 int read_fusions(struct load *load)

@@ -2,23 +2,22 @@
 
 #include "common/sort.h"
 
-static uint32_t stream_of(const struct graph_stream_record *record)
-{
-    return (uint32_t)record->device << 16 | record->stream;
-}
 DEFINE_SORT(sort_streams, struct graph_stream_record,
-            stream_of(a) != stream_of(b) ? stream_of(a) < stream_of(b) : a->header.tick < b->header.tick)
+            BY_FIELD(device, BY_FIELD(stream, a->header.tick < b->header.tick)))
 
+/* A device id has 6 bits. The vendor's published parser matches only the low 16 bits of a task's id. */
 static uint64_t task_of(uint32_t device, uint32_t stream, uint32_t task, uint32_t model_id)
 {
-    return (uint64_t)model_id << 38 | (uint64_t)device << 32 | stream << 16 | (task & 0xffff);
+    return (uint64_t)model_id << 38 | (uint64_t)device << 32 | stream << 16 | (uint16_t)task;
 }
 
 static int add_stream(void *context, struct reader *reader, const uint8_t *record)
 {
     struct graphs *graphs = context;
     struct graph_stream_record stream;
-    return decode_graph_stream(reader, record, &stream) ? array_add(graphs->load->store, &graphs->streams, stream) : 0;
+    if (!decode_graph_stream(reader, record, &stream))
+        return 0;
+    return array_add(graphs->load->store, &graphs->streams, stream);
 }
 
 static int add_operator(void *context, struct reader *reader, const uint8_t *record)
@@ -35,8 +34,8 @@ static int add_operator(void *context, struct reader *reader, const uint8_t *rec
         .model_id = graph.model_id,
     };
     described.name = dictionary_name(&load->dictionary, node->name_hash);
-    described.attributes =
-        graph.attributes_hash ? dictionary_name(&load->dictionary, graph.attributes_hash) : UNKNOWN_TEXT;
+    if (graph.attributes_hash)
+        described.attributes = dictionary_name(&load->dictionary, graph.attributes_hash);
     struct tensor_writer writer = {0};
     for (size_t i = 0; i < graph.tensor_count; i++) {
         struct tensor tensor;
@@ -45,25 +44,25 @@ static int add_operator(void *context, struct reader *reader, const uint8_t *rec
     }
     /* A stream's id may serve several graphs in turn, so the graph is part of the key wherever it is known. */
     uint32_t index = (uint32_t)graphs->operators.count;
-    return tensor_writer_finish(&writer, &load->model->strings, described.tensors) ||
-                   array_add(load->store, &graphs->operators, described) ||
-                   map_put(load->store, &graphs->operator_by_task,
-                           task_of(graph.device, graph.stream, graph.task, graph.model_id), index) ||
-                   map_put(load->store, &graphs->operator_by_task,
-                           task_of(graph.device, graph.stream, graph.task, NO_MODEL), index)
-               ? -1
-               : 0;
+    if (tensor_writer_finish(&writer, &load->model->strings, described.tensors) ||
+        array_add(load->store, &graphs->operators, described) ||
+        map_put(load->store, &graphs->operator_by_task, task_of(graph.device, graph.stream, graph.task, graph.model_id),
+                index) ||
+        map_put(load->store, &graphs->operator_by_task, task_of(graph.device, graph.stream, graph.task, NO_MODEL),
+                index))
+        return -1;
+    return 0;
 }
 
 int graphs_read(struct graphs *graphs)
 {
     struct folder *host = &graphs->load->model->capture.host;
-    return read_host_records(host, "compact.capture_stream_info", &compact_format, add_stream, graphs) ||
-                   read_host_records(host, "additional.capture_op_info", &additional_format, add_operator, graphs) ||
-                   read_host_records(host, "variable.capture_op_info", &variable_format, add_operator, graphs) ||
-                   sort_streams(graphs->load->store, graphs->streams.at, graphs->streams.count)
-               ? -1
-               : 0;
+    if (read_host_records(host, "compact.capture_stream_info", &compact_format, add_stream, graphs) ||
+        read_host_records(host, "additional.capture_op_info", &additional_format, add_operator, graphs) ||
+        read_host_records(host, "variable.capture_op_info", &variable_format, add_operator, graphs) ||
+        sort_streams(graphs->load->store, graphs->streams.at, graphs->streams.count))
+        return -1;
+    return 0;
 }
 
 /* The last record of a stream at or before a time, or NULL. */
@@ -72,9 +71,10 @@ static const struct graph_stream_record *latest(const struct graphs *graphs, uin
 {
     struct graph_stream_record wanted = {.header.tick = tick, .device = (uint16_t)device, .stream = stream};
     size_t count = COUNT_LEADING(record, &graphs->streams, !sort_streams_before(&wanted, record));
-    if (!count || stream_of(&graphs->streams.at[count - 1]) != stream_of(&wanted))
+    if (!count)
         return NULL;
-    return &graphs->streams.at[count - 1];
+    const struct graph_stream_record *last = &graphs->streams.at[count - 1];
+    return last->device == wanted.device && last->stream == stream ? last : NULL;
 }
 
 uint32_t graphs_model(const struct graphs *graphs, uint32_t device, uint16_t stream, uint64_t tick)
@@ -99,6 +99,7 @@ uint32_t graphs_operator(const struct graphs *graphs, uint32_t device, struct ta
     if (model_id == NO_MODEL && graphs->streams.count)
         return NO_INDEX;
     uint32_t exact = map_get(&graphs->operator_by_task, task_of(device, key.stream, key.id, model_id));
-    return exact != NO_INDEX ? exact
-                             : map_get(&graphs->operator_by_task, task_of(device, key.stream, key.id, NO_MODEL));
+    if (exact != NO_INDEX)
+        return exact;
+    return map_get(&graphs->operator_by_task, task_of(device, key.stream, key.id, NO_MODEL));
 }

@@ -7,7 +7,10 @@
 #include "parser/model/load.h"
 #include "parser/model/task_index.h"
 
-/* In the JOB layout, ids from here on are unique on the device, and the framework's streams are its own numbers. */
+/*
+ * In the JOB layout, ids from here on are unique on the device, and the framework's streams are its own numbers (seen
+ * in real 910 captures).
+ */
 enum { FIRST_DEVICE_WIDE_ID = 25000, STREAMS = 1 << 16 };
 
 struct join {
@@ -28,6 +31,13 @@ static bool host_is_damaged(const struct model *model, const char *part)
         if (source->account.damaged && strstr(source->stem, part))
             return true;
     return false;
+}
+
+static uint32_t first_streamless_id(const struct capture *capture)
+{
+    if (capture->chip->has_wide_task_ids)
+        return 0;
+    return capture->is_job_layout ? FIRST_DEVICE_WIDE_ID : NO_INDEX;
 }
 
 static struct task_key join_key(const struct join *join, struct task_key key)
@@ -58,24 +68,34 @@ static uint32_t find_launch(struct join *join, const struct task *task)
         task_index_find(&join->first_launch, join_key(join, key_of_task(task)), join->by_batch ? task->batch : 0);
     if (!first || *first == NO_INDEX)
         return NO_INDEX;
-    for (uint32_t next; (next = join->next_launch[*first]) != NO_INDEX &&
-                        !starts_before(join, task, &launches[next], !is_spent(join, *first));)
+    /* Moves on to the last launch of these ids that the task can follow. One that has not run yet is left less readily.
+     */
+    for (uint32_t next = join->next_launch[*first]; next != NO_INDEX; next = join->next_launch[next]) {
+        if (starts_before(join, task, &launches[next], !is_spent(join, *first)))
+            break;
         *first = next;
+    }
     if (!join->by_batch &&
         (starts_before(join, task, &launches[*first], false) || (join->host_lost_launches && is_spent(join, *first))))
         return NO_INDEX;
     return *first;
 }
 
-static void attribute(struct join *join, struct task *task, uint32_t index)
+static void take_launch(struct task *task, const struct launch *launch)
 {
-    const struct launch *launch = &join->state->launches.at[index];
-    join->runs[index] += join->runs[index] < 2;
     task->flags |= TASK_ATTRIBUTED;
     task->op = launch->op;
     task->call = launch->call;
     task->detail = launch->detail;
     task->batch = launch->batch;
+}
+
+static void attribute(struct join *join, struct task *task, uint32_t index)
+{
+    const struct launch *launch = &join->state->launches.at[index];
+    if (join->runs[index] < 2)
+        join->runs[index]++;
+    take_launch(task, launch);
     if (task->stream == NO_STREAM)
         task->stream = launch->key.stream;
     /* Only a task that runs once cannot have lost its end together with the start of its next run. */
@@ -87,10 +107,10 @@ static void reject_doubtful(struct join *join, const struct task *task)
 {
     if (join->state->log && join->state->log->used >= 2)
         account_reject_used(join->state->log, 2);
-    ledger_add(&join->device->folder->ledger,
-               (struct finding){FINDING_TASK_RECORD_LOST, .file = join->device->folder->name},
-               "task %u of stream %u is left out: it runs many times, and records were lost between this start and end",
-               task->id, task->stream);
+    folder_report(
+        join->device->folder, FINDING_TASK_RECORD_LOST, 1,
+        "task %u of stream %u is left out: it runs many times, and records were lost between this start and end",
+        task->id, task->stream);
 }
 
 static int attribute_all(struct join *join)
@@ -103,12 +123,15 @@ static int attribute_all(struct join *join)
             attribute(join, task, launch);
         if (task->flags & TASK_BROKEN)
             continue;
-        if (task->flags & TASK_SPANS_LOSS)
+        if (task->flags & TASK_SPANS_LOSS) {
             reject_doubtful(join, task);
-        else if (task->end_ns != NO_TIME && kept++ != (size_t)(task - device->tasks.at))
-            device->tasks.at[kept - 1] = *task;
-        else if (task->end_ns == NO_TIME && array_add(join->model->store, &device->open_tasks, *task))
+        } else if (task->end_ns != NO_TIME) {
+            if (task != &device->tasks.at[kept])
+                device->tasks.at[kept] = *task;
+            kept++;
+        } else if (array_add(join->model->store, &device->open_tasks, *task)) {
             return -1;
+        }
     }
     device->tasks.count = kept;
     return 0;
@@ -118,19 +141,18 @@ static void report_unrun(const struct join *join, const struct launch *first_ker
 {
     const struct model *model = join->model;
     struct device *device = join->device;
-    struct ledger *ledger = &device->folder->ledger;
     if (first_kernel) {
         const struct op *op = &model->ops.at[first_kernel->op];
-        ledger_add(ledger,
-                   (struct finding){FINDING_KERNEL_NOT_RUN, device->kernels_not_run, .file = device->folder->name},
-                   COUNTED("launched kernel") " not in the device's log, the first being %.200s (task %u of stream %u)",
-                   WITH_PLURAL(device->kernels_not_run),
-                   model_text(model, op->flags & OP_DESCRIBED ? op->name : op->host_type), first_kernel->key.id,
-                   first_kernel->key.stream);
+        folder_report(
+            device->folder, FINDING_KERNEL_NOT_RUN, device->kernels_not_run,
+            COUNTED("launched kernel") " not in the device's log, the first being %.200s (task %u of stream %u)",
+            WITH_PLURAL(device->kernels_not_run),
+            model_text(model, op->flags & OP_DESCRIBED ? op->name : op->host_type), first_kernel->key.id,
+            first_kernel->key.stream);
     }
     if (others && join->state->log)
-        ledger_add(
-            ledger, (struct finding){FINDING_TASK_NOT_LOGGED, others, .file = device->folder->name},
+        folder_report(
+            device->folder, FINDING_TASK_NOT_LOGGED, others,
             COUNTED("launched task") ", other than kernels, not in the device's log, which leaves out some types",
             WITH_PLURAL(others));
 }
@@ -150,18 +172,8 @@ static int gather_unrun(struct join *join)
         if (flags & OP_KERNEL && !is_wrapper && !join->device->kernels_not_run++)
             first_kernel = launch;
         others += !(flags & OP_KERNEL);
-        struct task task = {NO_TIME,
-                            NO_TIME,
-                            launch->op,
-                            launch->call,
-                            0,
-                            launch->detail,
-                            launch->key.id,
-                            launch->batch,
-                            launch->key.stream,
-                            launch->key.context,
-                            DEVICE_TYPE_UNKNOWN,
-                            TASK_ATTRIBUTED};
+        struct task task = new_task(launch->key, (uint64_t)NO_TIME, DEVICE_TYPE_UNKNOWN);
+        take_launch(&task, launch);
         if (flags & OP_DESCRIBED && array_add(join->model->store, &join->device->unrun_tasks, task))
             return -1;
     }
@@ -169,14 +181,17 @@ static int gather_unrun(struct join *join)
     return 0;
 }
 
-/* The device's log covers every process. A stream that this one never used is another's, unless records were lost. */
+/*
+ * The device's log covers every process: in real captures, one that launched nothing received thousands of records. A
+ * stream that this one never used is another's, unless records were lost.
+ */
 static int count_unattributed(struct join *join)
 {
     const struct model *model = join->model;
     struct device *device = join->device;
-    bool *known = NULL, can_tell = !model->capture.is_job_layout && !model->capture.chip->has_wide_task_ids &&
-                                   model->capture.host.info && model->capture.host.end_ns != NO_TIME &&
-                                   !host_is_damaged(model, "");
+    bool *known = NULL;
+    bool can_tell = !model->capture.is_job_layout && !model->capture.chip->has_wide_task_ids &&
+                    model->capture.host.info && model->capture.host.end_ns != NO_TIME && !host_is_damaged(model, "");
     array_each(task, &device->tasks) {
         if (task->flags & (TASK_ATTRIBUTED | TASK_WRAPPER) || task->end_ns < device->folder->start_ns)
             continue;
@@ -210,15 +225,13 @@ int join_tasks(struct load *load, struct device *device)
     struct device_load *state = &load->devices[device->id];
     size_t count = state->launches.count;
     struct join join = {
-        load->model,
-        device,
-        state,
+        .model = load->model,
+        .device = device,
+        .state = state,
         .first_launch.store = load->store,
         .next_launch = store_alloc(load->store, count, sizeof *join.next_launch),
         .runs = store_alloc(load->store, count, sizeof *join.runs),
-        .first_streamless_id = capture->chip->has_wide_task_ids ? 0
-                               : capture->is_job_layout         ? FIRST_DEVICE_WIDE_ID
-                                                                : NO_INDEX,
+        .first_streamless_id = first_streamless_id(capture),
         .host_lost_launches = host_is_damaged(load->model, "task_track"),
     };
     if (!join.next_launch || !join.runs)
@@ -233,8 +246,8 @@ int join_tasks(struct load *load, struct device *device)
         repeats |= join.next_launch[i] != NO_INDEX;
     }
     if (repeats && !join.by_batch && flips_are_logged(capture))
-        ledger_add(&device->folder->ledger, (struct finding){FINDING_JOINED_BY_TIME, .file = device->folder->name},
-                   "host and device disagree on where task ids start again, so repeated ids are matched by time");
+        folder_report(device->folder, FINDING_JOINED_BY_TIME, 1,
+                      "host and device disagree on where task ids start again, so repeated ids are matched by time");
     if (attribute_all(&join) || gather_unrun(&join) || count_unattributed(&join))
         return -1;
     task_index_free(&join.first_launch);
@@ -244,6 +257,7 @@ int join_tasks(struct load *load, struct device *device)
     return 0;
 }
 
+/* Where the device decides a kernel's tiling, its count in ts_track replaces the host's (unconfirmed). */
 int apply_block_counts(struct load *load, struct device *device)
 {
     struct model *model = load->model;
@@ -255,14 +269,11 @@ int apply_block_counts(struct load *load, struct device *device)
         struct op op = *task_op(model, task);
         if (count == NO_INDEX || !(op.flags & OP_DESCRIBED))
             continue;
-        uint32_t *variant = map_slot(load->store, &variants, (uint64_t)task->op << 32 | count);
-        op.blocks = count & 0xffff;
-        op.mix_blocks = op.blocks * (count >> 16);
-        if (!variant || (*variant == NO_INDEX && array_add(load->store, &model->ops, op)))
+        op.blocks = blocks_of(count);
+        op.mix_blocks = mix_blocks_of(count);
+        task->op = map_intern(load->store, &variants, (uint64_t)task->op << 32 | count, &model->ops, op);
+        if (task->op == NO_INDEX)
             return -1;
-        if (*variant == NO_INDEX)
-            *variant = (uint32_t)model->ops.count - 1;
-        task->op = *variant;
     }
     map_free(load->store, &variants);
     return 0;

@@ -38,17 +38,27 @@ static int add_track(void *context, struct reader *reader, const uint8_t *record
     bool has_flips = flips_are_logged(&load->model->capture);
     if (track.type == TASK_TYPE_FLIP && has_flips &&
         array_add(load->store, &device->host_flips.all,
-                  (struct flip){track.header.tick, track.stream, (uint16_t)track.task, track.batch}))
+                  (struct flip){.tick = track.header.tick,
+                                .stream = track.stream,
+                                .task = (uint16_t)track.task,
+                                .number = track.batch}))
         return -1;
     if (track.type == TASK_TYPE_FLIP && (track.task == FLIP_DESTROYED || track.batch == FLIP_DESTROYED))
         return 0;
-    struct track_kind kind = {track.kernel_hash, track.type, .has_extension = track.has_extension,
+    struct track_kind kind = {.kernel_hash = track.kernel_hash,
+                              .type = track.type,
+                              .has_extension = track.has_extension,
                               .is_static = is_unaging(reader)};
     if (track.has_extension)
         memcpy(kind.extension, track.extension, sizeof kind.extension);
-    struct launch launch = {track.header.tick,           {track.task, track.stream, NO_CONTEXT},
-                            has_flips ? 0 : track.batch, ops_kind(&launching->ops, &kind),
-                            track.header.thread,         NO_INDEX};
+    struct launch launch = {
+        .tick = track.header.tick,
+        .key = whole_task_key(track.task, track.stream),
+        .batch = has_flips ? 0 : track.batch,
+        .op = ops_kind(&launching->ops, &kind),
+        .call = track.header.thread,
+        .detail = NO_INDEX,
+    };
     if (launch.op == NO_INDEX)
         return -1;
     if (device->device)
@@ -57,6 +67,7 @@ static int add_track(void *context, struct reader *reader, const uint8_t *record
     return 0;
 }
 
+/* The names are those that the vendor's published parser singles out. Lccl is a communication library's launch. */
 static uint8_t traits_of_call(struct launching *launching, uint32_t call)
 {
     const struct model *model = launching->load->model;
@@ -163,11 +174,12 @@ static int emit_transfers(struct launching *launching, struct track *track, bool
             transfers_add(transfers, &track->around, track->launch.tick, NO_CONTEXT, track->key.model_id);
         if (transfer == NO_INDEX)
             return -1;
-        return is_operator ? emit_operator(launching, track, transfer)
-                           : emit(launching, track, &track->key, NO_CONTEXT, transfer);
+        if (is_operator)
+            return emit_operator(launching, track, transfer);
+        return emit(launching, track, &track->key, NO_CONTEXT, transfer);
     }
     for (; range; range = previous_description(&launching->descriptions, DESCRIBES_TRANSFER_CONTEXTS, range))
-        for (uint32_t context = range->value & 0xffff; context <= range->value >> 16; context++) {
+        for (uint32_t context = range->value & UINT16_MAX; context <= range->value >> 16; context++) {
             uint32_t transfer =
                 transfers_add(transfers, &track->around, track->launch.tick, (uint16_t)context, track->key.model_id);
             if (transfer == NO_INDEX || emit(launching, track, &track->key, (uint16_t)context, transfer))
@@ -181,20 +193,23 @@ static int emit_other(struct launching *launching, struct track *track, uint32_t
     const struct capture *capture = &launching->load->model->capture;
     uint32_t copy = NO_INDEX;
     track->launch.call = track->around.parent;
-    track->key.roles |= ROLE_DIRECT | (traits_of_call(launching, track->around.parent) & SITE_EVENT ? ROLE_EVENT : 0);
+    track->key.roles |= ROLE_DIRECT;
+    if (traits_of_call(launching, track->around.parent) & SITE_EVENT)
+        track->key.roles |= ROLE_EVENT;
     if (launching->graphs.operators.count)
         track->key.graph_operator =
             graphs_operator(&launching->graphs, launching->device->device->id, track->launch.key, track->key.model_id);
     if (track->traits & TYPE_COPY && transfers_add_copy(&launching->transfers, thread, track->launch.tick, &copy))
         return -1;
-    return emit(launching, track, &track->key, track->traits & TYPE_MIX && capture->chip->has_contexts ? 0 : NO_CONTEXT,
-                copy);
+    /* The device logs a MIX kernel as subtask 0, though no host record lists that (seen in real 910B captures). */
+    bool is_subtask = track->traits & TYPE_MIX && capture->chip->has_contexts;
+    return emit(launching, track, &track->key, is_subtask ? 0 : NO_CONTEXT, copy);
 }
 
 static int expand(struct launching *launching, struct call_sweep *sweep, size_t slot)
 {
     const struct model *model = launching->load->model;
-    struct track track = {launching->device->launches.at[slot], slot};
+    struct track track = {.launch = launching->device->launches.at[slot], .slot = slot};
     uint32_t thread = track.launch.call, kind = track.launch.op, type = launching->ops.kinds.at[kind].type;
     track.launch.call = NO_INDEX;
     /* The runtime's own housekeeping explains a task on the device, but is no task of the program. */
@@ -204,7 +219,15 @@ static int expand(struct launching *launching, struct call_sweep *sweep, size_t 
         return -1;
     track.traits = launching->ops.facts.at[kind].traits;
     track.launch.call = track.around.node;
-    track.key = (struct op_key){kind, 0, NO_MODEL, NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, NO_INDEX, 0};
+    track.key = (struct op_key){.kind = kind,
+                                .roles = 0,
+                                .model_id = NO_MODEL,
+                                .name = NO_INDEX,
+                                .transfer_name = NO_INDEX,
+                                .attributes = NO_INDEX,
+                                .description = NO_INDEX,
+                                .tensors = NO_INDEX,
+                                .graph_operator = NO_INDEX};
     if (track.around.model != NO_INDEX)
         track.key.model_id = site_of(model, track.around.model)->model_id;
     else if (launching->graphs.streams.count)
@@ -230,20 +253,22 @@ static int expand_device(struct launching *launching)
         struct launch *launch = &device->launches.at[i];
         launch->batch = flips_batch(&device->host_flips, launch->key.stream, launch->key.id, launch->tick);
     }
-    struct call_sweep sweep = {&launching->descriptions.chains};
+    struct call_sweep sweep = {.chains = &launching->descriptions.chains};
     for (size_t i = 0; i < count; i++)
         if (expand(launching, &sweep, i))
             return -1;
     call_sweep_free(&sweep);
     /* Further tasks of one record were appended, and may share a key with the first task of a later one. */
-    return count == device->launches.count ? 0 : sort_launches(store, device->launches.at, device->launches.count);
+    if (device->launches.count > count)
+        return sort_launches(store, device->launches.at, device->launches.count);
+    return 0;
 }
 
 int read_launches(struct load *load)
 {
-    struct launching launching = {load, .descriptions.load = load, .graphs.load = load};
-    launching.ops = (struct ops){load, &launching.descriptions, &launching.graphs};
-    launching.transfers = (struct transfers){load, &launching.descriptions};
+    struct launching launching = {.load = load, .descriptions.load = load, .graphs.load = load};
+    launching.ops = (struct ops){.load = load, .descriptions = &launching.descriptions, .graphs = &launching.graphs};
+    launching.transfers = (struct transfers){.load = load, .descriptions = &launching.descriptions};
     launching.site_traits = store_alloc(load->store, load->model->sites.count, 1);
     if (!launching.site_traits || descriptions_read(&launching.descriptions) || graphs_read(&launching.graphs) ||
         transfers_read_copies(&launching.transfers) ||
@@ -264,21 +289,23 @@ int launch_framework_tasks(struct load *load, struct device *device)
     if (framework_read(device->folder, &load->dictionary, &device->graph))
         return -1;
     array_each(task, &device->graph.tasks) {
-        struct op op = {OP_KERNEL | OP_IN_GRAPH | OP_OUTSIDE_WINDOW,
-                        task->core_type,
-                        task->name,
-                        task->model_id,
-                        task->name,
-                        task->type,
-                        task->core_type,
-                        task->state,
-                        .described_model_id = task->model_id,
-                        .blocks = task->blocks,
-                        .tensors = {task->tensors[INPUTS], task->tensors[OUTPUTS]}};
-        struct launch launch = {.key = {task->task, (uint16_t)task->stream, NO_CONTEXT},
+        struct op op = {
+            .flags = OP_KERNEL | OP_IN_GRAPH | OP_OUTSIDE_WINDOW,
+            .host_type = task->core_type,
+            .kernel = task->name,
+            .model_id = task->model_id,
+            .name = task->name,
+            .type = task->type,
+            .core_type = task->core_type,
+            .state = task->state,
+            .described_model_id = task->model_id,
+            .blocks = task->blocks,
+            .tensors = {task->tensors[INPUTS], task->tensors[OUTPUTS]},
+        };
+        struct launch launch = {.key = whole_task_key(task->task, (uint16_t)task->stream),
                                 .op = (uint32_t)model->ops.count,
-                                NO_INDEX,
-                                NO_INDEX};
+                                .call = NO_INDEX,
+                                .detail = NO_INDEX};
         op_mark_described(model, &op);
         if (array_add(load->store, &model->ops, op) ||
             array_add(load->store, &load->devices[device->id].launches, launch))

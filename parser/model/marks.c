@@ -49,21 +49,26 @@ static int make_ranges(struct model *model, struct device *device, const struct 
         if (*open != NO_INDEX) {
             device->ranges.at[*open].end_ns = mark->ns;
             *open = NO_INDEX;
-            unpaired -= surely_range && unpaired;
+            if (surely_range && unpaired)
+                unpaired--;
             continue;
         }
         *open = (uint32_t)device->ranges.count;
         unpaired += surely_range;
         if (array_add(model->store, &device->ranges,
-                      (struct device_range){mark->ns, mark->ns, mark->index, mark->model_id,
-                                            host ? host->message : UNKNOWN_TEXT, mark->task, mark->stream}))
+                      (struct device_range){.start_ns = mark->ns,
+                                            .end_ns = mark->ns,
+                                            .id = mark->index,
+                                            .model_id = mark->model_id,
+                                            .message = host ? host->message : UNKNOWN_TEXT,
+                                            .task = mark->task,
+                                            .stream = mark->stream}))
             return -1;
     }
     map_free(model->store, &open_ranges);
     if (unpaired)
-        ledger_add(&device->folder->ledger,
-                   (struct finding){FINDING_INCOMPLETE_MARK, unpaired, .file = device->folder->name},
-                   "%" PRIu64 " ranges have only one end on the device, and are shown as instants", unpaired);
+        folder_report(device->folder, FINDING_INCOMPLETE_MARK, unpaired,
+                      "%" PRIu64 " ranges have only one end on the device, and are shown as instants", unpaired);
     return 0;
 }
 

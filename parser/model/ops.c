@@ -2,6 +2,7 @@
 
 #define AI_CORE_KERNEL (TYPE_KERNEL | TYPE_COMPUTES | TYPE_SUBTASKS | TYPE_OUTSIDE_WINDOW)
 
+/* The runtime's task types, by their names in the dictionary. Any other KERNEL type computes too. */
 static const struct task_type {
     const char *name, *core_type;
     uint32_t traits;
@@ -23,13 +24,16 @@ static struct track_facts find_facts(struct load *load, const struct track_kind 
 {
     struct track_facts facts = {.type = dictionary_type(&load->dictionary, LEVEL_RUNTIME_API, kind->type)};
     const char *type = model_text(load->model, facts.type);
-    facts.kernel = kind->kernel_hash ? dictionary_name(&load->dictionary, kind->kernel_hash) : UNKNOWN_TEXT;
-    facts.traits = starts_with(type, "KERNEL") ? TYPE_COMPUTES : 0;
+    if (kind->kernel_hash)
+        facts.kernel = dictionary_name(&load->dictionary, kind->kernel_hash);
+    if (starts_with(type, "KERNEL"))
+        facts.traits = TYPE_COMPUTES;
     for (const struct task_type *known = task_types; known < task_types + COUNT_OF(task_types); known++) {
         if (strcmp(type, known->name) != 0)
             continue;
         facts.traits = known->traits;
-        facts.core_type = known->core_type ? intern(&load->model->strings, known->core_type) : UNKNOWN_TEXT;
+        if (known->core_type)
+            facts.core_type = intern(&load->model->strings, known->core_type);
     }
     return facts;
 }
@@ -118,22 +122,29 @@ static int describe_by_launch(struct ops *ops, const struct op_key *key, const s
     return 0;
 }
 
+/* A kernel without a launch call around it: one of a captured graph, or one that the program launched itself. */
 static void describe_direct(struct ops *ops, const struct op_key *key, const struct track_facts *facts, struct op *op)
 {
     struct model *model = ops->load->model;
-    const struct graph_operator *graph =
-        key->graph_operator == NO_INDEX ? NULL : &ops->graphs->operators.at[key->graph_operator];
-    if (facts->core_type == UNKNOWN_TEXT || (!graph && facts->kernel == UNKNOWN_TEXT))
+    bool in_graph = key->graph_operator != NO_INDEX;
+    if (facts->core_type == UNKNOWN_TEXT || (!in_graph && facts->kernel == UNKNOWN_TEXT))
         return;
-    op->name = graph ? graph->name : facts->kernel;
-    op->described_model_id = graph ? graph->model_id : NO_MODEL;
-    if (graph && !model->capture.is_level0) {
-        take_description(&model->strings, op, &graph->description);
-        op->attributes = graph->attributes;
-        memcpy(op->tensors, graph->tensors, sizeof op->tensors);
-    } else if (!model->capture.is_level0) {
-        op->type = facts->kernel;
-        op->core_type = facts->core_type;
+    if (in_graph) {
+        const struct graph_operator *graph = &ops->graphs->operators.at[key->graph_operator];
+        op->name = graph->name;
+        op->described_model_id = graph->model_id;
+        if (!model->capture.is_level0) {
+            take_description(&model->strings, op, &graph->description);
+            op->attributes = graph->attributes;
+            memcpy(op->tensors, graph->tensors, sizeof op->tensors);
+        }
+    } else {
+        op->name = facts->kernel;
+        op->described_model_id = NO_MODEL;
+        if (!model->capture.is_level0) {
+            op->type = facts->kernel;
+            op->core_type = facts->core_type;
+        }
     }
     op_mark_described(model, op);
 }
@@ -149,6 +160,10 @@ static void take_extension(struct strings *strings, struct op *op, const uint16_
     }
 }
 
+/*
+ * As the vendor's published parser has it: op_summary leaves out cache maintenance and the tasks of collectives, except
+ * a collective that is one kernel on the vector cores. No collective's kernel counts as computing.
+ */
 void op_mark_described(const struct model *model, struct op *op)
 {
     static const char *const unlisted[] = {"WRITE_BACK", "INVALID", "HCCL_AI_CPU", "COMMUNICATION"};
@@ -165,14 +180,22 @@ void op_mark_described(const struct model *model, struct op *op)
 static uint32_t flags_of(const struct op_key *key, const struct track_kind *kind, uint32_t traits)
 {
     uint32_t flags = 0;
-    flags |= traits & TYPE_KERNEL ? OP_KERNEL : 0;
-    flags |= traits & TYPE_OUTSIDE_WINDOW ? OP_OUTSIDE_WINDOW : 0;
-    flags |= traits & TYPE_FFTS ? OP_TYPED_BY_DEVICE : 0;
-    flags |= traits & TYPE_COPY ? OP_SHOWN_BY_ENGINE | OP_HAS_FLOW : 0;
-    flags |= traits & TYPE_COPY && !(key->roles & ROLE_TRANSFER) ? OP_COPY : 0;
-    flags |= key->roles & ROLE_TRANSFER ? OP_TRANSFER : 0;
-    flags |= key->roles & ROLE_EVENT ? OP_HAS_FLOW : 0;
-    flags |= kind->is_static || key->model_id != NO_MODEL ? OP_IN_GRAPH : 0;
+    if (traits & TYPE_KERNEL)
+        flags |= OP_KERNEL;
+    if (traits & TYPE_OUTSIDE_WINDOW)
+        flags |= OP_OUTSIDE_WINDOW;
+    if (traits & TYPE_FFTS)
+        flags |= OP_TYPED_BY_DEVICE;
+    if (traits & TYPE_COPY)
+        flags |= OP_SHOWN_BY_ENGINE | OP_HAS_FLOW;
+    if (key->roles & ROLE_TRANSFER)
+        flags |= OP_TRANSFER;
+    else if (traits & TYPE_COPY)
+        flags |= OP_COPY;
+    if (key->roles & ROLE_EVENT)
+        flags |= OP_HAS_FLOW;
+    if (kind->is_static || key->model_id != NO_MODEL)
+        flags |= OP_IN_GRAPH;
     return flags;
 }
 
@@ -187,7 +210,10 @@ uint32_t ops_make(struct ops *ops, const struct op_key *key)
         return index == NO_INDEX ? NO_INDEX : ops->first_op + index;
     const struct track_kind *kind = &ops->kinds.at[key->kind];
     const struct track_facts *facts = &ops->facts.at[key->kind];
-    struct op op = {flags_of(key, kind, facts->traits), facts->type, facts->kernel, key->model_id,
+    struct op op = {.flags = flags_of(key, kind, facts->traits),
+                    .host_type = facts->type,
+                    .kernel = facts->kernel,
+                    .model_id = key->model_id,
                     .described_model_id = NO_MODEL};
     if (key->roles & ROLE_OPERATOR && describe_by_launch(ops, key, facts, &op))
         return NO_INDEX;

@@ -1,6 +1,9 @@
 /*
  * Pairs the starts and ends of a device's task log. Until finish_tasks, times are ticks. Until the join, the tasks
  * include the halves that found no partner, since counter records and launches still belong to those.
+ *
+ * A start and its end may lie far apart in the log, and a graph repeats its ids in every iteration. A start without an
+ * end is no proof of loss: in a real 910 capture five tasks have that in every iteration, with an unbroken counter.
  */
 #include <inttypes.h>
 
@@ -67,6 +70,7 @@ static int add_start(struct pairing *pairing, struct reader *reader, const struc
     if (event->key.context == NO_CONTEXT) {
         stream->last_task = (uint32_t)tasks->count + 1;
     } else if (stream->last_task && tasks->at[stream->last_task - 1].id == event->key.id) {
+        /* A MIX kernel logs a task, and within it a subtask that is the operator (seen in real 910B captures). */
         tasks->at[stream->last_task - 1].flags |= TASK_WRAPPER;
     }
     return array_add(pairing->load->store, tasks, new_task(event->key, event->tick, event->device_type));
@@ -151,7 +155,8 @@ static void close_open_tasks(struct pairing *pairing, struct reader *reader, siz
     if (pairing->startless)
         ledger_add(
             &pairing->device->folder->ledger,
-            (struct finding){FINDING_TASK_NEVER_STARTED, pairing->startless, .file = reader->account->name},
+            (struct finding){
+                .kind = FINDING_TASK_NEVER_STARTED, .count = pairing->startless, .file = reader->account->name},
             COUNTED("task") " began before the collection and cannot be timed, the first being task %u of stream %u",
             WITH_PLURAL(pairing->startless), pairing->first_startless.id, pairing->first_startless.stream);
 }
@@ -161,8 +166,11 @@ static int pair_log(struct load *load, struct device *device, const struct log_f
     struct source *source = folder_source(device->folder, family->task_stem);
     if (!source)
         return 0;
-    struct pairing pairing = {load, device, family, .last_run = {.store = load->store},
-                              store_alloc(load->store, STREAMS, sizeof *pairing.streams)};
+    struct pairing pairing = {.load = load,
+                              .device = device,
+                              .family = family,
+                              .last_run = {.store = load->store},
+                              .streams = store_alloc(load->store, STREAMS, sizeof *pairing.streams)};
     struct reader reader;
     size_t first = device->tasks.count;
     if (!pairing.streams ||
@@ -184,7 +192,9 @@ static int pair_log(struct load *load, struct device *device, const struct log_f
     close_open_tasks(&pairing, &reader, first);
     task_index_free(&pairing.last_run);
     store_free(load->store, pairing.streams);
-    return reader_close(&reader) || result ? -1 : 0;
+    if (reader_close(&reader) || result)
+        return -1;
+    return 0;
 }
 
 static uint64_t run_key_of(const struct device_load *state, const struct task *task)
@@ -225,7 +235,9 @@ const struct log_family *const *log_families(const struct chip *chip)
     static const struct log_family *const hwts[] = {&hwts_logs, &hwts_vector_logs, NULL},
                                           *const stars[] = {&stars_logs, NULL},
                                           *const wide[] = {&wide_stars_logs, NULL};
-    return chip->scheduler == SCHEDULER_HWTS ? hwts : chip->has_wide_task_ids ? wide : stars;
+    if (chip->scheduler == SCHEDULER_HWTS)
+        return hwts;
+    return chip->has_wide_task_ids ? wide : stars;
 }
 
 int pair_tasks(struct load *load, struct device *device)
@@ -233,7 +245,9 @@ int pair_tasks(struct load *load, struct device *device)
     for (const struct log_family *const *family = log_families(load->model->capture.chip); *family; family++)
         if (pair_log(load, device, *family))
             return -1;
-    return add_tracked_tasks(load, device) || sort_tasks(load->store, device->tasks.at, device->tasks.count) ? -1 : 0;
+    if (add_tracked_tasks(load, device) || sort_tasks(load->store, device->tasks.at, device->tasks.count))
+        return -1;
+    return 0;
 }
 
 int finish_tasks(struct load *load, struct device *device)
@@ -244,7 +258,8 @@ int finish_tasks(struct load *load, struct device *device)
         struct task *task = &device->tasks.at[i];
         task->batch = flips_batch(flips, task->stream, task->id, (uint64_t)task->start_ns);
         task->start_ns = clock_ns(clock, (uint64_t)task->start_ns);
-        task->end_ns = task->end_ns == NO_TIME ? NO_TIME : clock_ns(clock, (uint64_t)task->end_ns);
+        if (task->end_ns != NO_TIME)
+            task->end_ns = clock_ns(clock, (uint64_t)task->end_ns);
     }
     return 0;
 }

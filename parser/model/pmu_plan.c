@@ -43,10 +43,13 @@ static struct pmu_column *add_column(struct planning *planning, const char *name
     struct pmu_column *column = &planning->plan->columns[planning->plan->count++];
     *column = (struct pmu_column){.formula = formula, .side = planning->side, .shown = shown || !*planning->prefix};
     snprintf(column->name, sizeof column->name, "%.4s%.32s%.8s", planning->prefix, name, ending);
-    const char *unit = strstr(column->name, "time") ? "(us)"
-                       : strstr(name, "bw")         ? "(GB/s)"
-                       : strstr(name, "datas")      ? "(KB)"
-                                                    : "";
+    const char *unit = "";
+    if (strstr(column->name, "time"))
+        unit = "(us)";
+    else if (strstr(name, "bw"))
+        unit = "(GB/s)";
+    else if (strstr(name, "datas"))
+        unit = "(KB)";
     snprintf(column->title, sizeof column->title, "%.4s%.32s%.8s%s", planning->prefix, name, ending, unit);
     return column;
 }
@@ -59,7 +62,8 @@ static void add_metric(struct planning *planning, const struct metric *metric, c
     for (const struct event_term *term = metric->terms; term < metric->terms + PMU_TERMS && term->weight != 0; term++) {
         size_t counter = event_position(&planning->events, term->event);
         if (counter < planning->events.count) {
-            column->terms[column->term_count++] = (struct pmu_term){(unsigned)counter, term->weight};
+            column->terms[column->term_count++] =
+                (struct pmu_term){.counter = (unsigned)counter, .weight = term->weight};
         } else if (!term->optional) {
             column->formula = PMU_UNAVAILABLE;
             planning->lacks_event |= column->shown;
@@ -71,9 +75,10 @@ static void complain(struct planning *planning, const char *key, const char *pro
 {
     struct folder *folder = planning->folder;
     ledger_add(&folder->ledger,
-               (struct finding){FINDING_PMU_SETTINGS,
+               (struct finding){.kind = FINDING_PMU_SETTINGS,
                                 .file = store_printf(folder->capture->store, "%s/sample.json", folder->name),
-                                .field = key, .found = folder_setting(folder, key)},
+                                .field = key,
+                                .found = folder_setting(folder, key)},
                "%s is '%.100s': %s", key, folder_setting(folder, key), problem);
 }
 
@@ -92,15 +97,22 @@ static void plan_side(struct planning *planning)
     for (size_t i = 0; starts_with(group, "Custom") && i < planning->events.count; i++) {
         char name[16];
         snprintf(name, sizeof name, "r%x", planning->events.events[i]);
-        add_metric(planning, &(struct metric){name, PMU_AMOUNT, ON_BOTH, {{planning->events.events[i], 1, false}}}, "",
-                   PMU_AMOUNT);
+        add_metric(planning,
+                   &(struct metric){.name = name,
+                                    .formula = PMU_AMOUNT,
+                                    .shown_on = ON_BOTH,
+                                    .terms = {{planning->events.events[i], 1, false}}},
+                   "", PMU_AMOUNT);
     }
     if (!metrics && !starts_with(group, "Custom"))
         complain(planning, group_key, "no metric group of this chip, so only times and cycles are shown");
     for (const struct metric *metric = metrics; metric && metric->name; metric++) {
-        add_metric(planning, metric, metric->formula == PMU_TIME ? "_time" : "", metric->formula);
-        if (metric->formula == PMU_TIME)
+        if (metric->formula == PMU_TIME) {
+            add_metric(planning, metric, "_time", PMU_TIME);
             add_metric(planning, metric, "_ratio", PMU_RATIO);
+        } else {
+            add_metric(planning, metric, "", metric->formula);
+        }
     }
     if (planning->lacks_event)
         complain(planning, event_key, "it lacks an event of the metric group, so some columns are N/A");
@@ -120,12 +132,12 @@ void pmu_plan_make(struct pmu_plan *plan, struct folder *folder)
 {
     bool two_sides = folder->capture->chip->has_two_pmu_sides;
     *plan = (struct pmu_plan){0};
-    plan_side(&(struct planning){plan, folder, PMU_CUBE, two_sides ? "aic_" : ""});
+    plan_side(&(struct planning){.plan = plan, .folder = folder, .side = PMU_CUBE, .prefix = two_sides ? "aic_" : ""});
     if (two_sides)
-        plan_side(&(struct planning){plan, folder, PMU_VECTOR, "aiv_"});
+        plan_side(&(struct planning){.plan = plan, .folder = folder, .side = PMU_VECTOR, .prefix = "aiv_"});
     size_t metrics = plan->count;
     bool has_cube = find_column(plan, "mac_ratio", "aic_mac_ratio") < metrics;
-    struct planning derived = {plan, folder, PMU_CUBE, ""};
+    struct planning derived = {.plan = plan, .folder = folder, .side = PMU_CUBE, .prefix = ""};
     plan->vec_ratio = find_column(plan, "vec_ratio", "vec_exe_ratio");
     plan->mac_ratio = find_column(plan, "mac_ratio", "mac_exe_ratio");
     plan->mte2_ratio = find_column(plan, "mte2_ratio", "mte2_exe_ratio");
@@ -156,15 +168,18 @@ int plan_counters(struct load *load)
             first = device->folder;
         if (!has_counters || same_settings(first, device->folder))
             continue;
-        ledger_add(&device->folder->ledger, (struct finding){FINDING_PMU_SETTINGS, .file = device->folder->name},
-                   "its counters differ from those of %s and are not shown; export it alone with --device %u",
-                   first->name, device->id);
+        folder_report(device->folder, FINDING_PMU_SETTINGS, 1,
+                      "its counters differ from those of %s and are not shown; export it alone with --device %u",
+                      first->name, device->id);
         array_each(task, &device->tasks)
             task->pmu = 0;
     }
-    struct pmu_plan *plan = first ? store_alloc(load->store, 1, sizeof *plan) : NULL;
-    if (plan)
-        pmu_plan_make(plan, first);
+    if (!first)
+        return 0;
+    struct pmu_plan *plan = store_alloc(load->store, 1, sizeof *plan);
+    if (!plan)
+        return -1;
+    pmu_plan_make(plan, first);
     load->model->pmu = plan;
-    return first && !plan ? -1 : 0;
+    return 0;
 }

@@ -28,9 +28,9 @@ int read_samples(struct load *load, struct device *device)
         decode_qos, decode_soc_samples, decode_core_samples, decode_system_cpu, decode_system_memory};
     struct sampling sampling = sampling_of(device->folder, &device->samples);
     (void)load;
-    return decode_device_memory(device->folder, &device->memory)
-               ? -1
-               : run_decoders(&sampling, decoders, COUNT_OF(decoders));
+    if (decode_device_memory(device->folder, &device->memory))
+        return -1;
+    return run_decoders(&sampling, decoders, COUNT_OF(decoders));
 }
 
 int read_host_samples(struct load *load)
@@ -39,9 +39,10 @@ int read_host_samples(struct load *load)
                                                decode_host_disk, decode_system_cpu,  decode_system_memory};
     struct samples *samples = &load->model->host_samples;
     struct sampling sampling = sampling_of(&load->model->capture.host, samples);
-    return -(run_decoders(&sampling, decoders, COUNT_OF(decoders)) ||
-             decode_os_calls(&sampling, &load->model->strings) ||
-             sort_os_calls(load->store, samples->os_calls.at, samples->os_calls.count));
+    if (run_decoders(&sampling, decoders, COUNT_OF(decoders)) || decode_os_calls(&sampling, &load->model->strings) ||
+        sort_os_calls(load->store, samples->os_calls.at, samples->os_calls.count))
+        return -1;
+    return 0;
 }
 
 struct core_sums {
@@ -83,9 +84,12 @@ static int add_core_metrics(struct device *device, const struct pmu_plan *plan, 
         metric.name = column->name + prefix;
         metric.title = column->title + prefix;
         metric.value = pmu_metric(column, counts, NAN, (double)device->folder->core_mhz);
-        vec = starts_with(metric.name, "vec_") ? metric.value : vec;
-        mac = starts_with(metric.name, "mac_") ? metric.value : mac;
-        mte2 = starts_with(metric.name, "mte2_") ? metric.value : mte2;
+        if (starts_with(metric.name, "vec_"))
+            vec = metric.value;
+        else if (starts_with(metric.name, "mac_"))
+            mac = metric.value;
+        else if (starts_with(metric.name, "mte2_"))
+            mte2 = metric.value;
         if (array_add(store, &device->samples.core_metrics, metric))
             return -1;
     }
@@ -110,7 +114,8 @@ int make_core_metrics(struct load *load, struct device *device)
         sum_cores(&device->samples, sampler, sums);
         for (uint32_t core = 0; core < COUNT_OF(sums); core++)
             if (sums[core].sampled &&
-                add_core_metrics(device, plan, (struct core_metric){.core = core, sampler}, &sums[core].counts))
+                add_core_metrics(device, plan, (struct core_metric){.core = core, .sampler = sampler},
+                                 &sums[core].counts))
                 return -1;
     }
     return 0;

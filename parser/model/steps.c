@@ -1,4 +1,8 @@
-/* From the marks of a device to its steps: iterations of models, steps of a framework, and the old training trace. */
+/*
+ * From the marks of a device to its steps: iterations of models, steps of a framework, and the old training trace. The
+ * training trace was checked on real 910 captures. The rules for the marks of ts_track are from the vendor's published
+ * parser; no real capture has such marks.
+ */
 #include "parser/model/steps.h"
 
 #include <inttypes.h>
@@ -21,7 +25,7 @@ struct stepping {
     uint64_t incomplete;
 };
 
-DEFINE_SORT(sort_by_model, struct device_mark, a->model_id != b->model_id ? a->model_id < b->model_id : a->ns < b->ns)
+DEFINE_SORT(sort_by_model, struct device_mark, BY_FIELD(model_id, a->ns < b->ns))
 DEFINE_SORT(sort_by_group, struct grouped_mark, a->group < b->group)
 DEFINE_SORT(sort_by_end, struct traced_step, a->end_ns < b->end_ns)
 
@@ -61,18 +65,23 @@ static int add_span_mark(struct stepping *stepping, const struct device_mark *ma
         return -1;
     if (!is_end) {
         *open = (uint32_t)device->step_spans.count;
-        return array_add(stepping->store, &device->step_spans,
-                         (struct step_span){mark->ns, NO_TIME, kind, mark->stream, mark->tag});
+        return array_add(
+            stepping->store, &device->step_spans,
+            (struct step_span){
+                .start_ns = mark->ns, .end_ns = NO_TIME, .kind = kind, .stream = mark->stream, .tag = mark->tag});
     }
-    struct step_span *span =
-        *open >= stepping->step.first_span && *open < device->step_spans.count ? &device->step_spans.at[*open] : NULL;
-    if (span && span->end_ns == NO_TIME && span->stream == mark->stream && (int)span->kind == kind &&
+    uint32_t index = *open;
+    *open = NO_INDEX;
+    if (index < stepping->step.first_span || index >= device->step_spans.count)
+        return 0;
+    struct step_span *span = &device->step_spans.at[index];
+    if (span->end_ns == NO_TIME && span->stream == mark->stream && (int)span->kind == kind &&
         span->start_ns <= mark->ns)
         span->end_ns = mark->ns;
-    *open = NO_INDEX;
     return 0;
 }
 
+/* A model may loop on the device: it then starts once, and each iteration's end begins the next. */
 static int walk_iterations(struct stepping *stepping, const struct grouped_mark *marks, size_t count)
 {
     enum { IDLE, FIRST, LOOPING } state = IDLE;
@@ -88,8 +97,10 @@ static int walk_iterations(struct stepping *stepping, const struct grouped_mark 
             state = mark->tag == MARK_MODEL_END ? IDLE : LOOPING;
         } else if (mark->tag == MARK_ITERATION_END) {
             stepping->incomplete++;
-        } else if (state != IDLE && (mark->tag == MARK_FORWARD || mark->tag == MARK_BACKWARD)) {
-            *(mark->tag == MARK_FORWARD ? &stepping->step.forward_ns : &stepping->step.backward_ns) = mark->ns;
+        } else if (state != IDLE && mark->tag == MARK_FORWARD) {
+            stepping->step.forward_ns = mark->ns;
+        } else if (state != IDLE && mark->tag == MARK_BACKWARD) {
+            stepping->step.backward_ns = mark->ns;
         } else if (state != IDLE && mark->tag >= MARK_ALL_REDUCE) {
             result = add_span_mark(stepping, mark, mark->tag < MARK_GET_NEXT ? SPAN_ALL_REDUCE : SPAN_GET_NEXT,
                                    mark->tag % 2);
@@ -119,10 +130,13 @@ static size_t group_of(struct grouping *groups, unsigned tag)
         groups->released = next_start < groups->started.count ? groups->started.at[next_start] : groups->count;
         return groups->released ? groups->released - 1 : 0;
     }
-    unsigned stage = tag >= MARK_ALL_REDUCE ? MARK_ITERATION_END : tag;
-    size_t group = tag == MARK_MODEL_START ? groups->count
-                   : tag >= MARK_GET_NEXT  ? MAX(groups->count, groups->released + 1) - 1
-                                           : MAX(groups->oldest_before[stage], groups->released);
+    size_t group;
+    if (tag == MARK_MODEL_START)
+        group = groups->count;
+    else if (tag >= MARK_GET_NEXT) /* the newest iteration fetches data */
+        group = MAX(groups->count, groups->released + 1) - 1;
+    else /* an all-reduce belongs to the oldest that has not ended */
+        group = MAX(groups->oldest_before[MIN(tag, MARK_ITERATION_END)], groups->released);
     groups->count = MAX(groups->count, group + 1);
     for (unsigned reached = MARK_FORWARD; tag <= MARK_ITERATION_END && reached <= tag; reached++)
         groups->oldest_before[reached] = MAX(groups->oldest_before[reached], group + 1);
@@ -143,7 +157,7 @@ static int add_iterations(struct stepping *stepping, const struct device_mark *m
         if (!belongs || (mark > marks && same_mark(mark, mark - 1)))
             continue;
         size_t group = group_of(&groups, mark->tag);
-        if (array_add(stepping->store, &grouped, (struct grouped_mark){*mark, group}) ||
+        if (array_add(stepping->store, &grouped, (struct grouped_mark){.mark = *mark, .group = group}) ||
             (mark->tag == MARK_MODEL_START && array_add(stepping->store, &groups.started, group)))
             return -1;
     }
@@ -169,8 +183,13 @@ static int add_framework_steps(struct stepping *stepping, const struct device_ma
         bool closes = mark->tag == MARK_STEP_END && *start != NO_INDEX;
         stepping->incomplete += closes ? -1 : 1;
         if (closes && array_add(stepping->store, &stepping->device->step_trace,
-                                (struct traced_step){marks[*start].ns, mark->ns, NO_TIME, NO_TIME, NO_TIME,
-                                                     mark->model_id, mark->index, 0, 0}))
+                                (struct traced_step){.start_ns = marks[*start].ns,
+                                                     .end_ns = mark->ns,
+                                                     .forward_ns = NO_TIME,
+                                                     .backward_ns = NO_TIME,
+                                                     .previous_end_ns = NO_TIME,
+                                                     .model_id = mark->model_id,
+                                                     .iteration = mark->index}))
             return -1;
         *start = mark->tag == MARK_STEP_START ? (uint32_t)i : NO_INDEX;
     }
@@ -178,7 +197,10 @@ static int add_framework_steps(struct stepping *stepping, const struct device_ma
     return 0;
 }
 
-/* Here a step starts where the last one ended, and the first at its forward pass. */
+/*
+ * Here a step starts where the last one ended, and the first at its forward pass. A tag above 255 is the job's id. Tags
+ * from 3 to 254 are of collectives: an odd one starts what the next even one ends, the reverse of ts_track.
+ */
 static int add_traced_steps(struct stepping *stepping, const struct device_mark *marks, size_t count)
 {
     struct traced_step *step = &stepping->step;
@@ -189,8 +211,10 @@ static int add_traced_steps(struct stepping *stepping, const struct device_mark 
     for (size_t i = 0; i < count && !result; i++) {
         struct device_mark mark = marks[i];
         mark.tag = mark.index > TRACE_END ? 0 : (uint16_t)mark.index;
-        if (mark.tag == TRACE_FORWARD || mark.tag == TRACE_BACKWARD) {
-            *(mark.tag == TRACE_FORWARD ? &step->forward_ns : &step->backward_ns) = mark.ns;
+        if (mark.tag == TRACE_FORWARD) {
+            step->forward_ns = mark.ns;
+        } else if (mark.tag == TRACE_BACKWARD) {
+            step->backward_ns = mark.ns;
         } else if (mark.tag == TRACE_END && step->forward_ns != NO_TIME && step->backward_ns != NO_TIME &&
                    step->forward_ns <= mark.ns) {
             step->start_ns = step->start_ns == NO_TIME ? step->forward_ns : MIN(step->start_ns, step->forward_ns);
@@ -221,7 +245,7 @@ static void link_previous_ends(struct device *device)
 int make_steps(struct load *load, struct device *device)
 {
     struct device_load *state = &load->devices[device->id];
-    struct stepping stepping = {load->store, device};
+    struct stepping stepping = {.store = load->store, .device = device};
     struct device_mark *marks = state->step_marks.at;
     if (sort_by_model(load->store, marks, state->step_marks.count))
         return -1;
@@ -238,10 +262,9 @@ int make_steps(struct load *load, struct device *device)
         return -1;
     link_previous_ends(device);
     if (stepping.incomplete)
-        ledger_add(&device->folder->ledger,
-                   (struct finding){FINDING_INCOMPLETE_STEP, stepping.incomplete, .file = device->folder->name},
-                   COUNTED("step") " left out, or without an all-reduce, for lack of a start or an end",
-                   WITH_PLURAL(stepping.incomplete));
+        folder_report(device->folder, FINDING_INCOMPLETE_STEP, stepping.incomplete,
+                      COUNTED("step") " left out, or without an all-reduce, for lack of a start or an end",
+                      WITH_PLURAL(stepping.incomplete));
     map_free(load->store, &stepping.open_spans);
     array_free(load->store, &state->step_marks);
     array_free(load->store, &state->trace_marks);

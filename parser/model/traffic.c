@@ -3,6 +3,7 @@
 #include "common/sort.h"
 #include "parser/model/collective_rules.h"
 
+/* HCCL's link types and transport types, as decode/names.c names them. */
 enum { LINK_ON_CHIP, LINK_HCCS, LINK_PCIE, LINK_ROCE, LINK_SIO, LINK_HCCS_SWITCH };
 enum { BY_SDMA = 0 };
 
@@ -13,8 +14,7 @@ struct member {
     uint32_t collective, plane, index; /* the index is into collective_tasks */
 };
 
-DEFINE_SORT(sort_members, struct member,
-            a->collective != b->collective ? a->collective < b->collective : a->plane < b->plane)
+DEFINE_SORT(sort_members, struct member, BY_FIELD(collective, a->plane < b->plane))
 
 struct tracer {
     const struct model *model;
@@ -135,9 +135,12 @@ static int add_packet(struct tracer *tracer, const struct transfer *transfer, en
     struct store *store = tracer->model->store;
     struct traffic *traffic = &tracer->traffic;
     bool large = transport < TRANSPORTS && bytes > (transport == TRANSPORT_RDMA ? LARGE_RDMA_BYTES : LARGE_COPY_BYTES);
-    struct volume packet = {bytes, ns, 1, large};
+    struct volume packet = {.bytes = bytes, .ns = ns, .packets = 1, .large_packets = large};
     uint32_t source = transfer->local_rank, destination = transfer->remote_rank;
-    struct link link = {source, destination == UINT32_MAX ? source : destination, transport, packet};
+    struct link link = {.source = source,
+                        .destination = destination == UINT32_MAX ? source : destination,
+                        .transport = transport,
+                        .volume = packet};
     if (source != UINT32_MAX && add_link(store, traffic, link))
         return -1;
     if (transport == TRANSPORT_LOCAL)
@@ -149,9 +152,10 @@ static int add_packet(struct tracer *tracer, const struct transfer *transfer, en
     if (transport == TRANSPORT_OTHER)
         transport = TRANSPORT_SDMA;
     else if (transport != TRANSPORT_RDMA)
-        volume_add(&traffic->volumes[TRANSPORT_SDMA], (struct volume){bytes, ns, 0, 0});
+        volume_add(&traffic->volumes[TRANSPORT_SDMA],
+                   (struct volume){.bytes = bytes, .ns = ns, .packets = 0, .large_packets = 0});
     volume_add(&traffic->volumes[transport], packet);
-    return add_size(store, traffic, (struct packet_size){transport, bytes, 1, ns});
+    return add_size(store, traffic, (struct packet_size){.transport = transport, .bytes = bytes, .count = 1, .ns = ns});
 }
 
 /*
@@ -180,7 +184,8 @@ static int trace_task(struct tracer *tracer, const struct member *member)
         return add_packet(tracer, transfer, copy_transport(transfer->link_type), transfer->bytes, ns);
     if (tracer->on_master_plane && is_named(tracer, transfer, "Notify_Wait")) {
         tracer->traffic.wait_ns += ns;
-        tracer->traffic.synchronization_ns += tracer->in_transit ? 0 : ns;
+        if (!tracer->in_transit)
+            tracer->traffic.synchronization_ns += ns;
     }
     return 0;
 }
@@ -191,9 +196,14 @@ static int trace_plane(struct tracer *tracer, const struct member *first, const 
         int64_t ns = task_of(tracer, member)->end_ns - task_of(tracer, first)->start_ns;
         tracer->traffic.elapsed_ns = MAX(tracer->traffic.elapsed_ns, ns);
     }
-    for (const struct member *member = first; member < past;)
-        if (is_payload(tracer, member) ? trace_exchange(tracer, &member, past) : trace_task(tracer, member++))
+    for (const struct member *member = first; member < past;) {
+        if (is_payload(tracer, member)) {
+            if (trace_exchange(tracer, &member, past))
+                return -1;
+        } else if (trace_task(tracer, member++)) {
             return -1;
+        }
+    }
     return 0;
 }
 
@@ -209,9 +219,9 @@ static int trace_collective(struct tracer *tracer, const struct member *first, c
     tracer->in_transit = false;
     tracer->traffic.collective = collective;
     tracer->traffic.start_ns = collective->start_ns;
-    tracer->traffic.group_hash = transfer->is_described && transfer->group_hash
-                                     ? transfer->group_hash
-                                     : tracer->model->collective_launches.at[collective->launch].group_hash;
+    tracer->traffic.group_hash = tracer->model->collective_launches.at[collective->launch].group_hash;
+    if (transfer->is_described && transfer->group_hash)
+        tracer->traffic.group_hash = transfer->group_hash;
     for (const struct member *end = first; first < past; first = end) {
         while (end < past && end->plane == first->plane)
             end++;
@@ -225,14 +235,17 @@ static int trace_collective(struct tracer *tracer, const struct member *first, c
 int traffic_visit(const struct model *model, const struct device *device,
                   int (*receive)(void *context, const struct traffic *traffic), void *context)
 {
-    size_t count = traffic_known(model, device) ? device->collective_tasks.count : 0;
+    if (!traffic_known(model, device))
+        return 0;
+    size_t count = device->collective_tasks.count;
     struct member *members = store_alloc(model->store, count, sizeof *members);
     if (!members)
         return -1;
     for (uint32_t i = 0; i < count; i++) {
         const struct collective_task *task = &device->collective_tasks.at[i];
         const struct transfer *transfer = &model->transfers.at[task->task.detail];
-        members[i] = (struct member){task->collective, transfer->is_described ? transfer->plane : NO_INDEX, i};
+        members[i] = (struct member){
+            .collective = task->collective, .plane = transfer->is_described ? transfer->plane : NO_INDEX, .index = i};
     }
     struct tracer tracer = {.model = model, .device = device};
     int result = sort_members(model->store, members, count);

@@ -12,11 +12,11 @@ static int add_copy_record(void *context, struct reader *reader, const uint8_t *
     struct copy_record copy;
     if (!decode_copy(reader, record, &copy))
         return 0;
-    return map_put(store, &transfers->copy_by_instant, instant_key(copy.header.thread, copy.header.tick),
-                   (uint32_t)transfers->copies.count) ||
-                   array_add(store, &transfers->copies, copy)
-               ? -1
-               : 0;
+    if (map_put(store, &transfers->copy_by_instant, instant_key(copy.header.thread, copy.header.tick),
+                (uint32_t)transfers->copies.count) ||
+        array_add(store, &transfers->copies, copy))
+        return -1;
+    return 0;
 }
 
 int transfers_read_copies(struct transfers *transfers)
@@ -25,6 +25,10 @@ int transfers_read_copies(struct transfers *transfers)
                              add_copy_record, transfers);
 }
 
+/*
+ * A copy's record has the thread and time of its tasks. A large copy is several tasks, of which each takes as many
+ * bytes as one can move. From the vendor's published parser; unconfirmed.
+ */
 int transfers_add_copy(struct transfers *transfers, uint32_t thread, uint64_t tick, uint32_t *index)
 {
     struct model *model = transfers->load->model;
@@ -35,7 +39,8 @@ int transfers_add_copy(struct transfers *transfers, uint32_t thread, uint64_t ti
     if (found != NO_INDEX && transfers->copies.at[found].bytes) {
         struct copy_record *record = &transfers->copies.at[found];
         copy.bytes = MIN(record->bytes, record->most_per_task);
-        copy.direction = copy_direction_name(record->direction) ? record->direction : COPY_OTHER;
+        if (copy_direction_name(record->direction))
+            copy.direction = record->direction;
         record->bytes -= copy.bytes;
     }
     copy.direction_name =
@@ -71,8 +76,10 @@ static struct collective_launch describe_collective(struct transfers *transfers,
     const struct descriptions *descriptions = transfers->descriptions;
     const struct description *named = first_description(descriptions, DESCRIBES_OPERATOR, node),
                              *details = first_description(descriptions, DESCRIBES_COLLECTIVE, node);
-    struct collective_launch launch = {model->sites.at[model->calls.at[node].site].item, .call = node, model_id,
-                                       HCCL_ABSENT};
+    struct collective_launch launch = {.name = model->sites.at[model->calls.at[node].site].item,
+                                       .call = node,
+                                       .model_id = model_id,
+                                       .data_type = HCCL_ABSENT};
     if (named)
         launch.type = descriptions->operators.at[descriptions->named.at[named->value].value].type;
     if (details)
@@ -129,22 +136,20 @@ uint32_t transfers_add(struct transfers *transfers, const struct enclosure *arou
                        uint32_t model_id)
 {
     struct model *model = transfers->load->model;
-    uint32_t *launch = map_slot(model->store, &transfers->launch_of_node, around->node);
-    if (!launch || (context != NO_CONTEXT && index_contexts(transfers, around->transfer)))
+    uint32_t launch = map_intern(model->store, &transfers->launch_of_node, around->node, &model->collective_launches,
+                                 describe_collective(transfers, around->node, model_id));
+    if (launch == NO_INDEX || (context != NO_CONTEXT && index_contexts(transfers, around->transfer)))
         return NO_INDEX;
-    if (*launch == NO_INDEX) {
-        *launch = (uint32_t)model->collective_launches.count;
-        if (array_add(model->store, &model->collective_launches,
-                      describe_collective(transfers, around->node, model_id)))
-            return NO_INDEX;
-    }
     const struct call_site *site = &model->sites.at[model->calls.at[around->transfer].site];
-    struct transfer transfer = {*launch, .is_master = strcmp(model_text(model, site->mode), "master") == 0};
-    uint32_t record = context == NO_CONTEXT ? record_at(transfers->descriptions, around->transfer, tick)
-                                            : map_get(&transfers->by_context, context);
+    struct transfer transfer = {.launch = launch, .is_master = strcmp(model_text(model, site->mode), "master") == 0};
+    uint32_t record;
+    if (context == NO_CONTEXT)
+        record = record_at(transfers->descriptions, around->transfer, tick);
+    else
+        record = map_get(&transfers->by_context, context);
     if (record != NO_INDEX) {
         describe_transfer(&transfers->load->dictionary, &transfer, &transfers->descriptions->transfers.at[record]);
-        struct collective_launch *collective = &model->collective_launches.at[*launch];
+        struct collective_launch *collective = &model->collective_launches.at[launch];
         collective->rank_count = MAX(collective->rank_count, transfer.rank_count);
     }
     return array_add(model->store, &model->transfers, transfer) ? NO_INDEX : (uint32_t)model->transfers.count - 1;

@@ -13,20 +13,27 @@ struct reading {
     ARRAY(struct ts_record) block_counts;
 };
 
-/* Model maintenance and execution, host callbacks, and two kinds of task update. */
 static bool is_model_task(uint32_t type)
 {
-    return type == 12 || type == 13 || type == 72 || type == 101 || type == 116;
+    enum { MODEL_MAINTENANCE = 12, MODEL_EXECUTE = 13, HOST_CALLBACK = 72, MODEL_TASK_UPDATE = 101, TASK_UPDATE = 116 };
+    return type == MODEL_MAINTENANCE || type == MODEL_EXECUTE || type == HOST_CALLBACK || type == MODEL_TASK_UPDATE ||
+           type == TASK_UPDATE;
 }
 
-/* The state with which a task that the task log may lack begins; STATE_ENDED if the record is of no such task. */
+/*
+ * The state with which a task that the task log may lack begins; STATE_ENDED if the record is of no such task. HWTS
+ * does not log copies, nor on the 910 the AI CPU's tasks, nor on the 310P a model's own. From the vendor's published
+ * parser.
+ */
 static enum task_state opening_state(const struct chip *chip, const struct ts_record *entry)
 {
     if (entry->tag == TRACK_COPY)
         return chip->scheduler == SCHEDULER_HWTS ? STATE_STARTED : STATE_ENDED;
     if (chip->times_aicpu_in_ts_track && entry->value == TYPE_AI_CPU)
         return STATE_STARTED;
-    return chip->times_model_tasks_in_ts_track && is_model_task(entry->value) ? STATE_RECEIVED : STATE_ENDED;
+    if (chip->times_model_tasks_in_ts_track && is_model_task(entry->value))
+        return STATE_RECEIVED;
+    return STATE_ENDED;
 }
 
 static int add_task_state(struct reading *reading, struct reader *reader, const struct ts_record *entry)
@@ -43,11 +50,11 @@ static int add_task_state(struct reading *reading, struct reader *reader, const 
         task.pmu = (uint32_t)reader->losses; /* until it ends */
         return array_add(reading->load->store, &state->tracked_tasks, task);
     }
-    struct task *task = *open == NO_INDEX ? NULL : &state->tracked_tasks.at[*open];
-    if (opening == STATE_ENDED || entry->state != STATE_ENDED || !task) {
+    if (opening == STATE_ENDED || entry->state != STATE_ENDED || *open == NO_INDEX) {
         account_skip_used(reader->account, 1);
         return 0;
     }
+    struct task *task = &state->tracked_tasks.at[*open];
     *open = NO_INDEX;
     if (entry->tick < (uint64_t)task->start_ns) {
         reader->account->used--;
@@ -56,18 +63,19 @@ static int add_task_state(struct reading *reading, struct reader *reader, const 
         return 0;
     }
     task->end_ns = (int64_t)entry->tick;
-    task->flags |= (uint32_t)reader->losses - task->pmu >= 2 ? TASK_SPANS_LOSS : 0;
+    if ((uint32_t)reader->losses - task->pmu >= 2)
+        task->flags |= TASK_SPANS_LOSS;
     return 0;
 }
 
 static struct device_mark mark_of(const struct reading *reading, const struct ts_record *entry)
 {
-    return (struct device_mark){clock_ns(&reading->device->folder->device_clock, entry->tick),
-                                entry->index,
-                                entry->model_id,
-                                entry->key.id,
-                                entry->key.stream,
-                                (uint16_t)entry->value};
+    return (struct device_mark){.ns = clock_ns(&reading->device->folder->device_clock, entry->tick),
+                                .index = entry->index,
+                                .model_id = entry->model_id,
+                                .task = entry->key.id,
+                                .stream = entry->key.stream,
+                                .tag = (uint16_t)entry->value};
 }
 
 static int add_ts_record(void *context, struct reader *reader, const uint8_t *record)
@@ -81,7 +89,10 @@ static int add_ts_record(void *context, struct reader *reader, const uint8_t *re
         return 0;
     if (entry.tag == TRACK_FLIP)
         return array_add(store, &reading->state->device_flips.all,
-                         (struct flip){entry.tick, entry.key.stream, (uint16_t)entry.key.id, (uint16_t)entry.value});
+                         (struct flip){.tick = entry.tick,
+                                       .stream = entry.key.stream,
+                                       .task = (uint16_t)entry.key.id,
+                                       .number = (uint16_t)entry.value});
     if (entry.tag == TRACK_BLOCKS)
         return array_add(store, &reading->block_counts, entry);
     if (entry.tag != TRACK_MARK)
@@ -95,15 +106,15 @@ static int add_trace(void *context, struct reader *reader, const uint8_t *record
 {
     struct reading *reading = context;
     struct ts_record entry;
-    return decode_training_trace(reader, record, &entry)
-               ? array_add(reading->load->store, &reading->state->trace_marks, mark_of(reading, &entry))
-               : 0;
+    if (!decode_training_trace(reader, record, &entry))
+        return 0;
+    return array_add(reading->load->store, &reading->state->trace_marks, mark_of(reading, &entry));
 }
 
 int read_ts_track(struct load *load, struct device *device)
 {
     struct device_load *state = &load->devices[device->id];
-    struct reading reading = {load, device, state};
+    struct reading reading = {.load = load, .device = device, .state = state};
     if (read_records(folder_source(device->folder, "ts_track.data"), &ts_track_format, add_ts_record, &reading) ||
         read_records(folder_source(device->folder, "training_trace.data"), &training_trace_format, add_trace,
                      &reading) ||

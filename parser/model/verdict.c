@@ -5,7 +5,6 @@
 
 static void report_open_tasks(const struct model *model, const struct device *device)
 {
-    struct ledger *ledger = &device->folder->ledger;
     const struct task *last = NULL, *first_other = NULL;
     uint64_t others = 0;
     array_each(task, &device->open_tasks) {
@@ -19,19 +18,17 @@ static void report_open_tasks(const struct model *model, const struct device *de
     array_each(task, &device->open_tasks)
         if (task != last && !(task->flags & TASK_WRAPPER) && !others++)
             first_other = task;
-    struct finding finding = {FINDING_TASK_NEVER_ENDED, .file = device->folder->name};
     if (last)
-        ledger_add(ledger, finding,
-                   "%.200s (task %u of stream %u) started %.6f s into the run and never ended: it is the last thing "
-                   "that the device was doing on that stream",
-                   model_text(model, task_name(model, last)), last->id, last->stream,
-                   (double)(last->start_ns - model->start_ns) / NS_PER_SECOND);
-    finding.count = others;
+        folder_report(device->folder, FINDING_TASK_NEVER_ENDED, 1,
+                      "%.200s (task %u of stream %u) started %.6f s into the run and never ended: it is the last thing "
+                      "that the device was doing on that stream",
+                      model_text(model, task_name(model, last)), last->id, last->stream,
+                      (double)(last->start_ns - model->start_ns) / NS_PER_SECOND);
     if (first_other)
-        ledger_add(ledger, finding,
-                   COUNTED("task") "%s with a start and no end, the first being %.200s (task %u of stream %u)",
-                   WITH_PLURAL(others), last ? " more" : "", model_text(model, task_name(model, first_other)),
-                   first_other->id, first_other->stream);
+        folder_report(device->folder, FINDING_TASK_NEVER_ENDED, others,
+                      COUNTED("task") "%s with a start and no end, the first being %.200s (task %u of stream %u)",
+                      WITH_PLURAL(others), last ? " more" : "", model_text(model, task_name(model, first_other)),
+                      first_other->id, first_other->stream);
 }
 
 static bool ran_operator(const struct model *model, const struct device *device)
@@ -44,24 +41,23 @@ static bool ran_operator(const struct model *model, const struct device *device)
 
 int report_tasks(struct load *load, struct device *device)
 {
-    struct ledger *ledger = &device->folder->ledger;
-    const char *folder = device->folder->name;
     uint64_t unexplained = device->unattributed_tasks - device->foreign_tasks;
     report_open_tasks(load->model, device);
     if (device->foreign_tasks)
-        ledger_add(
-            ledger, (struct finding){FINDING_OTHER_PROCESS, device->foreign_tasks, .file = folder},
+        folder_report(
+            device->folder, FINDING_OTHER_PROCESS, device->foreign_tasks,
             COUNTED("task") " ran on streams that this process never used: probably another process shares the device",
             WITH_PLURAL(device->foreign_tasks));
     if (unexplained)
-        ledger_add(ledger, (struct finding){FINDING_UNATTRIBUTED_TASKS, unexplained, .file = folder},
-                   COUNTED("task") " without a host record, and so without a name: in task_time and the timeline, not "
-                                   "in op_summary",
-                   WITH_PLURAL(unexplained));
+        folder_report(
+            device->folder, FINDING_UNATTRIBUTED_TASKS, unexplained,
+            COUNTED("task") " without a host record, and so without a name: in task_time and the timeline, not "
+                            "in op_summary",
+            WITH_PLURAL(unexplained));
     if (!device->folder->sources.count)
-        ledger_add(ledger, (struct finding){FINDING_NO_DEVICE_DATA, .file = folder}, "there is no device data");
+        folder_report(device->folder, FINDING_NO_DEVICE_DATA, 1, "there is no device data");
     else if (load->devices[device->id].log && !ran_operator(load->model, device))
-        ledger_add(ledger, (struct finding){FINDING_NO_OPERATORS, .file = folder},
-                   "no operator of this process is known to have run to its end");
+        folder_report(device->folder, FINDING_NO_OPERATORS, 1,
+                      "no operator of this process is known to have run to its end");
     return 0;
 }
