@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "parser/table/json.h"
+
 /* Raised only if a key changes its meaning or goes away. */
 enum { DIAGNOSTICS_FORMAT = 1 };
 
@@ -39,48 +41,67 @@ static json_t *account_json(const struct account *account)
                      "rejected", number(account->rejected), "lost", number(account->lost));
 }
 
+/* NULL, which leaves the key out, if the clock needed no correction. */
+static json_t *drift_json(const struct device *device)
+{
+    if (!device->folder || !device->folder->device_clock.knot_count)
+        return NULL;
+    return json_integer((json_int_t)(1000 * clock_drift_ppm(&device->folder->device_clock)));
+}
+
 static json_t *device_json(const struct device *device)
 {
-    const struct clock *clock = &device->folder->device_clock;
-    json_t *drift = clock->knot_count ? json_integer((json_int_t)(1000 * clock_drift_ppm(clock))) : NULL;
     return json_pack("{sI sI sI sI sI sI sI sI so*}", "id", number(device->id), "tasks", number(device->tasks.count),
                      "operators", number(device->operators.count), "steps", number(device->step_trace.count),
                      "tasks_never_ended", number(device->open_tasks.count), "kernels_not_run",
                      number(device->kernels_not_run), "unattributed_tasks", number(device->unattributed_tasks),
-                     "tasks_of_another_process", number(device->foreign_tasks), "corrected_drift_ppb", drift);
+                     "tasks_of_another_process", number(device->foreign_tasks), "corrected_drift_ppb",
+                     drift_json(device));
+}
+
+static json_t *totals_json(const struct ledger *ledger)
+{
+    json_t *totals = json_object();
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
+        if (ledger->tallies[kind].findings)
+            member_set(&totals, finding_code(kind),
+                       json_pack("{ss sI sI}", "severity", severity_name(kind), "findings",
+                                 number(ledger->tallies[kind].findings), "count", number(ledger->tallies[kind].count)));
+    return totals;
 }
 
 json_t *diagnostics_json(const struct model *model)
 {
     const struct ledger *ledger = &model->ledger;
-    json_t *findings = json_array(), *totals = json_object(), *streams = json_array(), *devices = json_array();
-    int failed = 0;
+    json_t *findings = json_array(), *streams = json_array(), *devices = json_array();
     array_each(finding, &ledger->findings)
-        failed |= json_array_append_new(findings, finding_json(finding));
-    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        if (ledger->tallies[kind].findings)
-            failed |= json_object_set_new(totals, finding_code(kind),
-                                          json_pack("{ss sI sI}", "severity", severity_name(kind), "findings",
-                                                    number(ledger->tallies[kind].findings), "count",
-                                                    number(ledger->tallies[kind].count)));
+        list_append(&findings, finding_json(finding));
     array_each(account, &ledger->accounts)
-        failed |= json_array_append_new(streams, account_json(*account));
+        list_append(&streams, account_json(*account));
     array_each(device, &model->devices)
-        failed |= json_array_append_new(devices, device_json(device));
-    json_t *root = json_pack("{si ss ss sI sI so so so so s{sI sI}}", "format", DIAGNOSTICS_FORMAT, "status",
-                             ledger_damaged(ledger) ? "damaged" : "complete", "chip",
-                             model->capture.chip ? model->capture.chip->name : "N/A", "start_ns",
-                             (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns, "devices", devices,
-                             "totals", totals, "findings", findings, "streams", streams, "outside_window", "tasks",
-                             number(model->tasks_left_out), "calls", number(model->calls_left_out));
-    if (model->capture.collector)
-        failed |= json_object_set(root, "collector", model->capture.collector);
-    if (!failed)
-        return root;
-    json_decref(root);
-    return NULL;
+        list_append(&devices, device_json(device));
+    const char *status = ledger_damaged(ledger) ? "damaged" : "complete";
+    const char *chip = model->capture.chip ? model->capture.chip->name : "N/A";
+    return json_pack("{si ss ss sI sI so so so so s{sI sI} sO*}", "format", DIAGNOSTICS_FORMAT, "status", status,
+                     "chip", chip, "start_ns", (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns,
+                     "devices", devices, "totals", totals_json(ledger), "findings", findings, "streams", streams,
+                     "outside_window", "tasks", number(model->tasks_left_out), "calls", number(model->calls_left_out),
+                     "collector", model->capture.collector);
 }
 
+static void add_finding(const struct finding *finding, const char *indent, struct text *text)
+{
+    text_printf(text, "%s%s: ", indent, severity_name(finding->kind));
+    if (finding->file)
+        text_add(text, finding->file);
+    if (finding->has_offset)
+        text_printf(text, " at byte %" PRIu64, finding->offset);
+    if (finding->file)
+        text_add(text, ": ");
+    text_printf(text, "%s [%s]\n", finding->message, finding_code(finding->kind));
+}
+
+/* The ledger lists only the first findings of a kind, and counts the rest. */
 static void add_findings(const struct ledger *ledger, enum severity severity, const char *indent, struct text *text)
 {
     uint64_t listed[FINDING_KIND_COUNT] = {0};
@@ -88,10 +109,7 @@ static void add_findings(const struct ledger *ledger, enum severity severity, co
         if (finding_severity(finding->kind) != severity)
             continue;
         listed[finding->kind]++;
-        text_printf(text, "%s%s: %s", indent, severity_name(finding->kind), finding->file ? finding->file : "");
-        if (finding->has_offset)
-            text_printf(text, " at byte %" PRIu64, finding->offset);
-        text_printf(text, "%s%s [%s]\n", finding->file ? ": " : "", finding->message, finding_code(finding->kind));
+        add_finding(finding, indent, text);
     }
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
         if (finding_severity(kind) == severity && ledger->tallies[kind].findings > listed[kind])

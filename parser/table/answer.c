@@ -121,13 +121,12 @@ struct table answer_table(const struct answer *answer, size_t most_rows)
 static int print_notes(FILE *stream, const struct answers *answers)
 {
     json_t *notes = json_object();
-    int failed = !notes;
     array_each(answer, &answers->all)
         if ((*answer)->note)
-            failed |= json_object_set_new(notes, (*answer)->form.key, short_string_json((*answer)->note, SIZE_MAX));
+            member_set(&notes, (*answer)->form.key, short_string_json((*answer)->note, SIZE_MAX));
     /* As a member of an object they get their indentation, and JSON_EMBED leaves out that object's braces. */
     json_t *member = json_pack("{so}", "notes", notes);
-    failed |= json_dumpf(member, stream, JSON_INDENT(2) | JSON_EMBED) && !ferror(stream);
+    bool failed = json_dumpf(member, stream, JSON_INDENT(2) | JSON_EMBED) && !ferror(stream);
     json_decref(member);
     return failed ? -1 : 0;
 }

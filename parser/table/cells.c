@@ -2,8 +2,6 @@
 
 #include "parser/table/escape.h"
 
-enum { STORED_REAL_PLACES = 4 };
-
 bool row_room(struct row *row, size_t bytes)
 {
     row->buffer->cursor = row->cursor;

@@ -197,6 +197,7 @@ void cell_shapes(struct row *row, string_id id);
 /* A device as frameworks name it: NPU:0. */
 void cell_npu(struct row *row, int64_t device_id);
 /* A stored value, in the usual way for its column. */
+enum { STORED_REAL_PLACES = 4 };
 void cell_value(struct row *row, const struct column *column, union value value);
 
 #endif

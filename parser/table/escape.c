@@ -2,34 +2,31 @@
 
 #include <csv.h>
 
-static char *put_json_byte(char *cursor, unsigned char byte)
+/* Only bytes below 0x80 need escaping, and those are never part of a longer character. */
+static char *put_json(char *cursor, const char *bytes, size_t length)
 {
-    if (byte < ' ')
-        return cursor + sprintf(cursor, "\\u%04x", byte);
-    if (byte == '"' || byte == '\\')
-        *cursor++ = '\\';
-    *cursor++ = (char)byte;
-    return cursor;
-}
-
-static char *put_valid(char *cursor, const char *bytes, size_t length, bool as_json)
-{
-    for (size_t i = 0, size; i < length; i += MAX(size, 1)) {
-        size = utf8_length(bytes + i, length - i);
-        if (size == 1 && as_json)
-            cursor = put_json_byte(cursor, (unsigned char)bytes[i]);
-        else
-            cursor = size ? mempcpy(cursor, bytes + i, size) : stpcpy(cursor, "\xef\xbf\xbd");
+    const char *run = bytes, *end = bytes + length;
+    for (; bytes < end; bytes++) {
+        unsigned char byte = (unsigned char)*bytes;
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        cursor = utf8_repair(cursor, run, (size_t)(bytes - run), UTF8_REPLACEMENT);
+        cursor += sprintf(cursor, byte < ' ' ? "\\u%04x" : "\\%c", byte);
+        run = bytes + 1;
     }
-    return cursor;
+    return utf8_repair(cursor, run, (size_t)(end - run), UTF8_REPLACEMENT);
 }
 
 char *put_escaped(char *cursor, const char *bytes, size_t length, enum escape escape)
 {
-    if (escape == ESCAPE_JSON || escape == ESCAPE_NONE)
-        return put_valid(cursor, bytes, length, escape == ESCAPE_JSON);
+    if (escape == ESCAPE_JSON)
+        return put_json(cursor, bytes, length);
+    if (escape == ESCAPE_NONE)
+        return utf8_repair(cursor, bytes, length, UTF8_REPLACEMENT);
     /* The field is made in the upper half of its room, and quoted into the lower. */
-    char *field = cursor + ESCAPED_BYTES(length) / 2, *text = field + 1, *end = put_valid(text, bytes, length, false);
+    char *field = cursor + ESCAPED_BYTES(length) / 2;
+    char *text = field + 1; /* after room for an apostrophe */
+    char *end = utf8_repair(text, bytes, length, UTF8_REPLACEMENT);
     *end = '\0';
     if (escape == ESCAPE_SPREADSHEET && looks_like_formula(text))
         *--text = '\'';

@@ -26,6 +26,48 @@ json_t *short_string_json(const char *text, size_t most_bytes)
     return value;
 }
 
+/* With the decimals that it has in CSV. A large one has none to round, and must not overflow. */
+static json_t *rounded_real_json(double value)
+{
+    double scale = pow(10, STORED_REAL_PLACES);
+    return json_real(fabs(value) < 1e15 ? round(value * scale) / scale : value);
+}
+
+json_t *value_json(const struct column *column, union value value, size_t most_bytes)
+{
+    const uint64_t exact_below_ns = 1000000000000000; /* 15 digits, which are 11 days */
+    char digits[NUMBER_BYTES];
+    if (!value_is_known(column, value))
+        return json_string("N/A");
+    if (column->kind == COLUMN_TEXT)
+        return short_string_json(value.text, most_bytes);
+    if (column_is_real(column))
+        return rounded_real_json(value.real);
+    if (column->kind == COLUMN_INSTANT)
+        return json_stringn(digits, (size_t)(put_thousandths(digits, value.whole, THREE_DECIMALS) - digits));
+    if (column->kind != COLUMN_TIME)
+        return json_integer(value.whole);
+    if (magnitude(value.whole) < exact_below_ns)
+        return json_real((double)value.whole / 1000);
+    return json_integer(value.whole / 1000);
+}
+
+void list_append(json_t **list, json_t *value)
+{
+    if (json_array_append_new(*list, value)) {
+        json_decref(*list);
+        *list = NULL;
+    }
+}
+
+void member_set(json_t **object, const char *key, json_t *value)
+{
+    if (json_object_set_new(*object, key, value)) {
+        json_decref(*object);
+        *object = NULL;
+    }
+}
+
 int outputs_write_json(struct outputs *outputs, const char *name, json_t *value, size_t flags)
 {
     char *text = json_dumps(value, flags);
@@ -38,18 +80,6 @@ int outputs_write_json(struct outputs *outputs, const char *name, json_t *value,
     int result = outputs_write_bytes(outputs, name, text, length);
     free(text);
     return result;
-}
-
-static void write_number(struct text *out, const struct column *column, union value value)
-{
-    char text[2 * NUMBER_BYTES];
-    if (column_is_real(column))
-        *put_real_places(text, value.real, 4) = 0;
-    else if (column->kind == COLUMN_TIME)
-        *put_thousandths(text, value.whole, THREE_DECIMALS) = 0;
-    else
-        *put_int(text, value.whole) = 0;
-    text_add(out, text);
 }
 
 void json_write_string(struct text *out, const char *string, size_t most_bytes)
@@ -66,14 +96,4 @@ void json_write_string(struct text *out, const char *string, size_t most_bytes)
             text_add(out, "\\u003c");
     }
     text_add(out, *string ? "\u2026\"" : "\"");
-}
-
-void json_write_value(struct text *out, const struct column *column, union value value, size_t most_bytes)
-{
-    if (!value_is_known(column, value))
-        text_add(out, "\"N/A\"");
-    else if (column->kind == COLUMN_TEXT)
-        json_write_string(out, value.text, most_bytes);
-    else
-        write_number(out, column, value);
 }

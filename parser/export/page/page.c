@@ -1,7 +1,5 @@
 #include "parser/export/page/page.h"
 
-#include <inttypes.h>
-
 /* The build defines PAGE_FOLDER. */
 #define EMBED(symbol, file)                                                                                    \
     __asm__(".pushsection .rodata." #symbol ",\"a\"\n.local " #symbol "\n" #symbol ":\n.incbin \"" PAGE_FOLDER \
@@ -16,77 +14,119 @@ EMBED(page_timeline_js, "timeline.js");
 EMBED(page_js, "page.js");
 
 enum { LARGEST_PAGE_BYTES = 19000000, MOST_ROWS = 5000, MOST_BLOCKS = 300000, MOST_CURVES = 32, CURVE_BUCKETS = 1000 };
-
-static void write_member(struct text *out, const char *before, const char *text)
-{
-    text_add(out, before);
-    json_write_string(out, text ? text : "", 4 * PAGE_TEXT_BYTES);
-}
-
-static void write_answer(struct text *out, const struct answer *answer, size_t most_rows)
-{
-    static const char *const kinds[] = {"text", "id", "count", "time", "time", "bytes", "percent", "change", "real"};
-    const struct form *form = &answer->form;
-    write_member(out, "", form->key);
-    write_member(out, ":{\"title\":", form->title);
-    write_member(out, ",\"empty\":", form->when_empty);
-    write_member(out, ",\"note\":", answer->note);
-    text_printf(out, ",\"total\":%zu,\"fields\":[", answer_rows(answer));
-    for (size_t i = 0; i < form->column_count; i++) {
-        write_member(out, i ? ",{\"key\":" : "{\"key\":", form->columns[i].key);
-        write_member(out, ",\"title\":", form->columns[i].title);
-        text_printf(out, ",\"kind\":\"%s\"}", kinds[form->columns[i].kind]);
-    }
-    text_add(out, "],\"rows\":[");
-    for (size_t row = 0; row < MIN(answer_rows(answer), most_rows); row++) {
-        for (size_t i = 0; i < form->column_count; i++) {
-            text_add(out, i ? "," : row ? ",\n[" : "\n[");
-            json_write_value(out, &form->columns[i], answer_at(answer, row)[i],
-                             form->columns[i].flags & COLUMN_PARAGRAPH ? 4 * PAGE_TEXT_BYTES : PAGE_TEXT_BYTES);
-        }
-        text_add(out, "]");
-    }
-    text_add(out, "]}");
-}
+enum { SENTENCE_BYTES = 4 * PAGE_TEXT_BYTES };
 
 /* A long curve keeps the lowest and the highest point of each bucket, and so its peak. */
-static void write_curve(struct text *out, const struct profile *profile, const struct memory_curve *curve)
+static json_t *points_json(const struct memory_point *points, size_t count, int64_t origin_ns)
 {
-    const struct memory_point *points = curve->points.at;
-    size_t count = curve->points.count, stride = count <= 2 * CURVE_BUCKETS ? 1 : count / CURVE_BUCKETS + 1;
-    text_printf(out, "{\"device\":%u,\"measure\":\"%s\",\"total\":%zu,\"points\":[", curve->device,
-                measure_names[curve->kind], count);
+    size_t stride = count <= 2 * CURVE_BUCKETS ? 1 : count / CURVE_BUCKETS + 1;
+    json_t *list = json_array();
     for (size_t first = 0; first < count; first += stride) {
         size_t low = first, high = first;
         for (size_t i = first; i < MIN(first + stride, count); i++) {
-            low = points[i].bytes < points[low].bytes ? i : low;
-            high = points[i].bytes > points[high].bytes ? i : high;
+            if (points[i].bytes < points[low].bytes)
+                low = i;
+            if (points[i].bytes > points[high].bytes)
+                high = i;
         }
         const struct memory_point *kept[] = {&points[MIN(low, high)], &points[MAX(low, high)]};
         for (size_t i = 0; i < 1u + (low != high); i++)
-            text_printf(out, "%s[%" PRId64 ",%" PRId64 "]", first || i ? "," : "", kept[i]->ns - profile->origin_ns,
-                        kept[i]->bytes);
+            list_append(&list, json_pack("[II]", (json_int_t)(kept[i]->ns - origin_ns), (json_int_t)kept[i]->bytes));
     }
-    text_add(out, "]}");
+    return list;
+}
+
+static json_t *curves_json(const struct page *page)
+{
+    const struct profile *profile = page->profile;
+    json_t *curves = json_array();
+    for (size_t i = 0; profile && !profile->is_unplaced && i < MIN(profile->curves.count, MOST_CURVES); i++) {
+        const struct memory_curve *curve = &profile->curves.at[i];
+        json_t *points = points_json(curve->points.at, curve->points.count, profile->origin_ns);
+        list_append(&curves,
+                    json_pack("{si ss sI so}", "device", (int)curve->device, "measure", measure_names[curve->kind],
+                              "total", (json_int_t)curve->points.count, "points", points));
+    }
+    return curves;
+}
+
+static json_t *sentence_json(const char *text)
+{
+    return short_string_json(text, SENTENCE_BYTES);
+}
+
+static json_t *fields_json(const struct form *form)
+{
+    static const char *const kinds[] = {
+        [COLUMN_TEXT] = "text",       [COLUMN_ID] = "id",         [COLUMN_COUNT] = "count",
+        [COLUMN_TIME] = "time",       [COLUMN_INSTANT] = "text",  [COLUMN_BYTES] = "bytes",
+        [COLUMN_PERCENT] = "percent", [COLUMN_CHANGE] = "change", [COLUMN_REAL] = "real",
+    };
+    json_t *fields = json_array();
+    for (const struct column *column = form->columns; column < form->columns + form->column_count; column++)
+        list_append(&fields, json_pack("{so so ss}", "key", sentence_json(column->key), "title",
+                                       sentence_json(column_title(column)), "kind", kinds[column->kind]));
+    return fields;
+}
+
+static json_t *row_json(const struct form *form, const union value *values)
+{
+    json_t *cells = json_array();
+    for (size_t i = 0; i < form->column_count; i++) {
+        size_t most_bytes = form->columns[i].flags & COLUMN_PARAGRAPH ? SENTENCE_BYTES : PAGE_TEXT_BYTES;
+        list_append(&cells, value_json(&form->columns[i], values[i], most_bytes));
+    }
+    return cells;
+}
+
+static json_t *table_json(const struct table *table, const struct strings *strings, size_t most_rows)
+{
+    struct table_reader reader = {.table = table, .strings = strings};
+    json_t *rows = json_array();
+    for (size_t i = 0; i < MIN(table->row_count, most_rows); i++) {
+        const union value *values = table_read(&reader, i);
+        if (values)
+            list_append(&rows, row_json(&table->form, values));
+    }
+    if (reader.failed)
+        list_append(&rows, NULL);
+    table_reader_free(&reader);
+    return json_pack("{so so so sI so so}", "title", sentence_json(table->form.title), "empty",
+                     sentence_json(table->form.when_empty), "note", sentence_json(table->note), "total",
+                     (json_int_t)table->row_count, "fields", fields_json(&table->form), "rows", rows);
+}
+
+static json_t *answers_json(const struct answers *answers, size_t most_rows)
+{
+    json_t *tables = json_object();
+    array_each(answer, &answers->all) {
+        struct table table = answer_table(*answer, SIZE_MAX);
+        member_set(&tables, table.form.key, table_json(&table, &answers->texts, most_rows));
+    }
+    return tables;
+}
+
+/* The data stands in a script element, which a name with </script> would end. JSON has a < only inside a string. */
+static int append_to_script(const char *bytes, size_t length, void *context)
+{
+    struct text *out = context;
+    const char *end = bytes + length, *bracket;
+    while ((bracket = memchr(bytes, '<', (size_t)(end - bytes)))) {
+        text_append(out, bytes, (size_t)(bracket - bytes));
+        text_add(out, "\\u003c");
+        bytes = bracket + 1;
+    }
+    text_append(out, bytes, (size_t)(end - bytes));
+    return out->failed ? -1 : 0;
 }
 
 static int write_data(struct text *out, const struct page *page, unsigned halvings)
 {
-    write_member(out, "{\"command\":", page->answers->command);
-    text_add(out, ",\"answers\":{");
-    array_each(answer, &page->answers->all) {
-        text_add(out, answer > page->answers->all.at ? ",\n" : "\n");
-        write_answer(out, *answer, MOST_ROWS >> halvings | 1);
-    }
-    text_add(out, "},\n\"curves\":[");
-    const struct profile *profile = page->profile;
-    for (size_t i = 0; profile && !profile->is_unplaced && i < MIN(profile->curves.count, MOST_CURVES); i++) {
-        text_add(out, i ? ",\n" : "");
-        write_curve(out, profile, &profile->curves.at[i]);
-    }
-    text_add(out, "],\n\"timeline\":");
-    int result = picture_write(out, page, MOST_BLOCKS >> halvings);
-    text_add(out, "}");
+    json_t *data = json_pack("{ss so so so}", "command", page->answers->command, "answers",
+                             answers_json(page->answers, MOST_ROWS >> halvings | 1), "curves", curves_json(page),
+                             "timeline", picture_json(page, MOST_BLOCKS >> halvings));
+    int result = json_dump_callback(data, append_to_script, out, JSON_COMPACT | JSON_VALUE_DIGITS);
+    json_decref(data);
     return result;
 }
 
@@ -112,10 +152,12 @@ static int write_page(struct text *out, const struct page *page, unsigned halvin
 int page_write(const struct page *page, const char *path, struct error *error)
 {
     struct text out = {0};
+    unsigned halvings = 0; /* of the rows and the blocks, until the page is small enough */
     int result;
-    for (unsigned halvings = 0; !(result = write_page(&out, page, halvings)) && out.length > LARGEST_PAGE_BYTES;
-         halvings++)
+    do {
         out.length = 0;
+        result = write_page(&out, page, halvings++);
+    } while (!result && out.length > LARGEST_PAGE_BYTES);
     result = result ? error_no_memory(error) : file_replace(path, out.bytes, out.length, error);
     text_free(&out);
     return result;

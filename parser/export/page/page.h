@@ -15,9 +15,10 @@ struct page {
 /* Keeps the file under 20 MB, however large the input, and the page says what it left out for that. */
 int page_write(const struct page *page, const char *path, struct error *error);
 
-/* picture.c: appends the timeline as a JSON object with about so many blocks, or null. -1 without memory. */
-int picture_write(struct text *out, const struct page *page, size_t most_blocks);
+/* picture.c: the timeline as an object with about so many blocks, or JSON's null. NULL without memory. */
+json_t *picture_json(const struct page *page, size_t most_blocks);
 
+/* A name is cut after so many bytes. */
 enum { PAGE_TEXT_BYTES = 400 };
 
 #endif

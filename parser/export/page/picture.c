@@ -64,14 +64,19 @@ static int draw(struct picture *picture, struct lane_key key, struct label label
     picture->to_ns = MAX(picture->to_ns, end_ns);
     struct block *last = row->blocks.count ? array_last(&row->blocks) : NULL;
     if (!last || !picture->grain_ns || end_ns - last->start_ns > picture->grain_ns) {
-        struct block block = {start_ns, end_ns, end_ns - start_ns, end_ns - start_ns, label, 1};
-        return array_add(picture->store, &row->blocks, block) ? -1 : ++picture->blocks > picture->most_blocks;
+        struct block block = {.start_ns = start_ns, .end_ns = end_ns, .label = label, .count = 1};
+        block.busy_ns = block.longest_ns = end_ns - start_ns;
+        if (array_add(picture->store, &row->blocks, block))
+            return -1;
+        return ++picture->blocks > picture->most_blocks;
     }
     last->end_ns = MAX(last->end_ns, end_ns);
     last->busy_ns += end_ns - start_ns;
     last->count++;
-    last->label = end_ns - start_ns > last->longest_ns ? label : last->label;
-    last->longest_ns = MAX(last->longest_ns, end_ns - start_ns);
+    if (end_ns - start_ns > last->longest_ns) {
+        last->longest_ns = end_ns - start_ns;
+        last->label = label;
+    }
     return 0;
 }
 
@@ -174,84 +179,108 @@ struct labels {
     struct set index;
 };
 
-static int write_row(struct text *out, struct store *store, const struct tier *row, int64_t ns, struct labels *labels)
+/* Most numbers of a block are small. Sharing those halves the memory that a large picture takes as JSON. */
+enum { SHARED_NUMBERS = 4096 };
+
+struct drawing {
+    struct store *store;
+    const char *owner; /* of the lanes that are not the host's: Device or Rank */
+    int64_t origin_ns;
+    struct labels labels;
+    json_t *numbers[SHARED_NUMBERS];
+};
+
+static json_t *number_json(struct drawing *drawing, int64_t number)
 {
-    array_each(block, &row->blocks) {
-        uint32_t label = set_intern(store, &labels->index, &labels->all, &block->label);
-        if (label == NO_INDEX)
-            return -1;
-        text_printf(out, "%s%" PRId64 ",%" PRId64 ",%" PRIu32 ",%" PRIu32 ",%" PRId64,
-                    block > row->blocks.at ? "," : "", block->start_ns - ns, block->end_ns - block->start_ns, label,
-                    block->count, block->count > 1 ? block->busy_ns : 0);
-        ns = block->start_ns;
-    }
-    return 0;
+    if (number < 0 || number >= SHARED_NUMBERS)
+        return json_integer(number);
+    if (!drawing->numbers[number])
+        drawing->numbers[number] = json_integer(number);
+    return json_incref(drawing->numbers[number]);
 }
 
-static int write_lanes(struct text *out, struct picture *picture, const struct page *page, struct labels *labels)
+/* Five numbers a block: its start after the one before, its length, its label, its slices, and their busy time. */
+static json_t *tier_json(struct drawing *drawing, const struct tier *tier)
+{
+    json_t *list = json_array();
+    int64_t before_ns = drawing->origin_ns;
+    array_each(block, &tier->blocks) {
+        uint32_t label = set_intern(drawing->store, &drawing->labels.index, &drawing->labels.all, &block->label);
+        const int64_t numbers[] = {block->start_ns - before_ns, block->end_ns - block->start_ns, label, block->count,
+                                   block->count > 1 ? block->busy_ns : 0};
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            list_append(&list, label == NO_INDEX ? NULL : number_json(drawing, numbers[i]));
+        before_ns = block->start_ns;
+    }
+    return list;
+}
+
+static json_t *lane_json(struct drawing *drawing, const struct lane_key *key, const struct band *band)
 {
     static const char *const kinds[] = {"steps", "stream", "communication", "ranges", "framework", "api"};
-    for (size_t i = 0, count = 0; i < picture->lanes.count; i++) {
+    char owner[2 * NUMBER_BYTES];
+    snprintf(owner, sizeof owner, "%s %" PRIu64, key->kind >= LANE_RANGES ? "Thread" : drawing->owner, key->owner);
+    json_t *rows = json_array();
+    for (size_t depth = 0; depth < MOST_DEPTH && band->rows[depth].blocks.count; depth++)
+        list_append(&rows, tier_json(drawing, &band->rows[depth]));
+    return json_pack("{ss ss si so}", "owner", owner, "kind", kinds[key->kind], "stream", (int)key->stream, "rows",
+                     rows);
+}
+
+static json_t *lanes_json(struct drawing *drawing, struct picture *picture)
+{
+    json_t *lanes = json_array();
+    for (size_t i = 0; i < picture->lanes.count; i++) {
         const struct lane_key *key = &picture->keys.at[i];
-        if (key->kind >= LANE_RANGES && ++picture->host_lanes > MOST_HOST_LANES) {
+        if (key->kind >= LANE_RANGES && ++picture->host_lanes > MOST_HOST_LANES)
             picture->hides_calls = true;
-            continue;
-        }
-        text_printf(out, "%s{\"owner\":\"%s %" PRIu64 "\",\"kind\":\"%s\",\"stream\":%d,\"rows\":[",
-                    count++ ? ",\n" : "\n",
-                    key->kind >= LANE_RANGES ? "Thread"
-                    : page->profile          ? "Device"
-                                             : "Rank",
-                    key->owner, kinds[key->kind], (int)key->stream);
-        const struct tier *rows = picture->lanes.at[i].rows;
-        for (size_t depth = 0; depth < MOST_DEPTH && rows[depth].blocks.count; depth++) {
-            text_add(out, depth ? ",[" : "[");
-            if (write_row(out, picture->store, &rows[depth],
-                          page->profile ? page->profile->origin_ns : page->job->origin_ns, labels))
-                return -1;
-            text_add(out, "]");
-        }
-        text_add(out, "]}");
+        else
+            list_append(&lanes, lane_json(drawing, key, &picture->lanes.at[i]));
     }
-    return 0;
+    for (size_t i = 0; i < SHARED_NUMBERS; i++)
+        json_decref(drawing->numbers[i]);
+    return lanes;
 }
 
-static void write_label(struct text *out, const struct strings *strings, const struct label *label)
+/* Empty if it is unknown. */
+static json_t *detail_json(const struct strings *strings, string_id id)
 {
-    const string_id texts[] = {label->name, label->family, label->detail};
-    if (label->is_step) {
-        text_printf(out, "[\"Step %" PRIu32 "\",\"\",\"\"]", label->name);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        text_add(out, i ? "," : "[");
-        json_write_string(out, i && texts[i] == UNKNOWN_TEXT ? "" : string_of(strings, texts[i]), PAGE_TEXT_BYTES);
-    }
-    text_add(out, "]");
+    return short_string_json(id == UNKNOWN_TEXT ? "" : string_of(strings, id), PAGE_TEXT_BYTES);
 }
 
-int picture_write(struct text *out, const struct page *page, size_t most_blocks)
+static json_t *label_json(const struct strings *strings, const struct label *label)
 {
-    if (page->profile ? page->profile->is_unplaced : !page->job || page->job->origin_ns == UNKNOWN) {
-        text_add(out, "null");
-        return 0;
+    char step[NUMBER_BYTES];
+    snprintf(step, sizeof step, "Step %" PRIu32, label->name);
+    json_t *name = short_string_json(label->is_step ? step : string_of(strings, label->name), PAGE_TEXT_BYTES);
+    return json_pack("[ooo]", name, detail_json(strings, label->family), detail_json(strings, label->detail));
+}
+
+json_t *picture_json(const struct page *page, size_t most_blocks)
+{
+    struct store *store = page->answers->store;
+    struct picture picture = {.store = store, .from_ns = INT64_MAX, .to_ns = INT64_MIN, .most_blocks = most_blocks};
+    struct drawing drawing = {.store = store};
+    if (page->profile && !page->profile->is_unplaced) {
+        picture.strings = page->profile->strings;
+        drawing.owner = "Device";
+        drawing.origin_ns = page->profile->origin_ns;
+    } else if (!page->profile && page->job && page->job->origin_ns != UNKNOWN) {
+        picture.strings = &page->job->strings;
+        drawing.owner = "Rank";
+        drawing.origin_ns = page->job->origin_ns;
+    } else {
+        return json_null();
     }
-    struct picture picture = {.store = page->answers->store,
-                              .strings = page->profile ? page->profile->strings : &page->job->strings,
-                              .from_ns = INT64_MAX,
-                              .to_ns = INT64_MIN,
-                              .most_blocks = most_blocks};
-    struct labels labels = {0};
-    text_add(out, "{\"lanes\":[");
-    if (draw_all(&picture, page) || write_lanes(out, &picture, page, &labels))
-        return -1;
-    text_add(out, "],\n\"labels\":[");
-    array_each(label, &labels.all) {
-        text_add(out, label > labels.all.at ? "," : "");
-        write_label(out, picture.strings, label);
-    }
-    text_printf(out, "],\"grain\":%" PRId64 ",\"slices\":%zu,\"blocks\":%zu,\"hidesCalls\":%d,\"hidesRanks\":%d}",
-                picture.grain_ns, picture.slices, picture.blocks, picture.hides_calls, picture.hides_ranks);
+    if (draw_all(&picture, page))
+        return NULL;
+    json_t *lanes = lanes_json(&drawing, &picture), *labels = json_array();
+    array_each(label, &drawing.labels.all)
+        list_append(&labels, label_json(picture.strings, label));
+    json_t *whole =
+        json_pack("{so so sI sI sI si si}", "lanes", lanes, "labels", labels, "grain", (json_int_t)picture.grain_ns,
+                  "slices", (json_int_t)picture.slices, "blocks", (json_int_t)picture.blocks, "hidesCalls",
+                  picture.hides_calls, "hidesRanks", picture.hides_ranks);
     erase(&picture);
-    return 0;
+    return whole;
 }
