@@ -26,14 +26,15 @@ static int hand_over(const struct error *cause, struct npuprof_error *error)
 /* A caller may be older or newer than the library. A newer one must not ask for what this one would ignore. */
 static int take_options(void *known, size_t known_size, const void *given, struct error *error)
 {
-    size_t size = given ? load_u64(given, 0) : 0;
-    if (given && size < sizeof size)
+    if (!given)
+        return 0;
+    size_t size = load_u64(given, 0);
+    if (size < sizeof size)
         return error_set(error, "the options' size is %zu: set it to their sizeof", size);
     for (size_t i = known_size; i < size; i++)
         if (((const char *)given)[i])
             return error_set(error, "the options use a field that this version of npuprof does not have");
-    if (given)
-        memcpy(known, given, MIN(size, known_size));
+    memcpy(known, given, MIN(size, known_size));
     return 0;
 }
 
@@ -52,9 +53,10 @@ static struct model *load_one(const char *path, const struct npuprof_open_option
         return NULL;
     struct model *model = NULL;
     if (found.count == 1)
-        model = model_load(
-            found.names[0],
-            &(struct load_options){.jobs = (unsigned)MIN(options.jobs, UINT16_MAX), options.memory_limit}, error);
+        model = model_load(found.names[0],
+                           &(struct load_options){.jobs = (unsigned)MIN(options.jobs, UINT16_MAX),
+                                                  .memory_limit = options.memory_limit},
+                           error);
     else
         error_set(error, "%s: holds %zu captures, such as %s; open one", path, found.count, found.names[0]);
     listing_free(&found);
@@ -105,11 +107,12 @@ int npuprof_profile__export(struct npuprof_profile *profile, const struct npupro
     struct npuprof_export_options known = {0};
     struct error cause;
     struct path folder;
-    int result = take_options(&known, sizeof known, options, &cause);
-    result = result || check_formats(known.formats, &cause) ||
-             export_model(profile->model, &(struct export_options){.folder = known.folder, (unsigned)known.formats},
-                          &folder, &cause);
-    return result ? hand_over(&cause, error) : 0;
+    if (take_options(&known, sizeof known, options, &cause) || check_formats(known.formats, &cause))
+        return hand_over(&cause, error);
+    struct export_options chosen = {.folder = known.folder, .formats = (unsigned)known.formats};
+    if (export_model(profile->model, &chosen, &folder, &cause))
+        return hand_over(&cause, error);
+    return 0;
 }
 
 size_t npuprof_profile__operator_count(const struct npuprof_profile *profile)
@@ -125,29 +128,28 @@ static struct npuprof_operator describe(const struct model *model, const struct 
     struct operator_run run = operator_at(device, index);
     const char *unknown = model_text(model, UNKNOWN_TEXT);
     if (!run.task)
-        return (struct npuprof_operator){0,
-                                         model_text(model, run.collective->name),
-                                         model_text(model, model->collective_launches.at[run.collective->launch].type),
-                                         "COMMUNICATION",
-                                         unknown,
-                                         unknown,
-                                         run.start_ns,
-                                         run.end_ns,
-                                         device->id,
-                                         -1,
-                                         -1};
+        return (struct npuprof_operator){
+            .name = model_text(model, run.collective->name),
+            .type = model_text(model, model->collective_launches.at[run.collective->launch].type),
+            .core_type = "COMMUNICATION",
+            .input_shapes = unknown,
+            .output_shapes = unknown,
+            .start_ns = run.start_ns,
+            .end_ns = run.end_ns,
+            .device = device->id,
+            .stream = -1,
+            .task = -1};
     const struct op *op = task_op(model, run.task);
-    return (struct npuprof_operator){0,
-                                     model_text(model, op->name),
-                                     model_text(model, op->type),
-                                     model_text(model, op->core_type),
-                                     model_text(model, op->tensors[INPUTS].shapes),
-                                     model_text(model, op->tensors[OUTPUTS].shapes),
-                                     run.start_ns,
-                                     run.end_ns,
-                                     device->id,
-                                     run.task->stream,
-                                     run.task->id};
+    return (struct npuprof_operator){.name = model_text(model, op->name),
+                                     .type = model_text(model, op->type),
+                                     .core_type = model_text(model, op->core_type),
+                                     .input_shapes = model_text(model, op->tensors[INPUTS].shapes),
+                                     .output_shapes = model_text(model, op->tensors[OUTPUTS].shapes),
+                                     .start_ns = run.start_ns,
+                                     .end_ns = run.end_ns,
+                                     .device = device->id,
+                                     .stream = run.task->stream,
+                                     .task = run.task->id};
 }
 
 int npuprof_profile__operator(const struct npuprof_profile *profile, size_t index, struct npuprof_operator *row)
@@ -174,7 +176,7 @@ struct listener {
 static void tell(void *context, const struct analysis *analysis)
 {
     struct listener *listener = context;
-    struct npuprof_analysis told = {sizeof told, analysis->folder, .error = analysis->error.text};
+    struct npuprof_analysis told = {.size = sizeof told, .folder = analysis->folder, .error = analysis->error.text};
     if (!analysis->failed)
         told = (struct npuprof_analysis){.size = sizeof told,
                                          .folder = analysis->folder,
@@ -201,8 +203,12 @@ int npuprof_analyse(const char *path, const struct npuprof_analyse_options *opti
                                      .strict = known.strict,
                                      .timeline_limit_mib = (unsigned)MIN(known.timeline_limit_mib, UINT32_MAX),
                                      .load.jobs = (unsigned)MIN(known.jobs, UINT16_MAX)};
-    if ((known.framework && !(chosen.framework = framework_find(known.framework, &cause))) ||
-        analyse_all(path ? path : "", &chosen, tell, &listener, &cause))
+    if (known.framework) {
+        chosen.framework = framework_find(known.framework, &cause);
+        if (!chosen.framework)
+            return hand_over(&cause, error);
+    }
+    if (analyse_all(path ? path : "", &chosen, tell, &listener, &cause))
         return hand_over(&cause, error);
     return *listener.first_failure.text ? hand_over(&listener.first_failure, error) : 0;
 }

@@ -1,8 +1,14 @@
+/*
+ * The JSON here is encoded by hand. There is an entry for each collective of a run, and it follows Python's way with
+ * numbers, which jansson cannot: a bare 0, exponents for tiny sizes, and all the digits of a time since the epoch.
+ */
 #include "parser/export/communication.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include "parser/export/export.h"
 
 #define MILLION 1000000 /* nanoseconds in a millisecond, and bytes in a megabyte */
 
@@ -13,8 +19,9 @@ static const struct {
     const char *stem, *extension;
 } file_names[] = {{"communication", ".json"}, {"communication_matrix", ".json"}, {"communication_analyzer", ".db"}};
 
-enum { RATIO_PLACES = 4, FLUSH_BYTES = 1 << 20 };
+enum { MILLION_PLACES = 6, RATIO_PLACES = 4, FLUSH_BYTES = 1 << 20 };
 
+/* As the vendor has it: rounded to four places, with halves to even, and 0 where there is nothing to divide by. */
 static double ratio(double dividend, double divisor)
 {
     return divisor != 0 ? rint(dividend / divisor * 1e4) / 1e4 : 0;
@@ -46,28 +53,28 @@ static void add_count(struct text *json, const char *lead, uint64_t count)
     text_append(json, digits, (size_t)(put_uint(digits, count) - digits));
 }
 
-static void add_millions(struct text *json, const char *lead, uint64_t value)
+/* Nanoseconds as milliseconds, or bytes as megabytes. */
+static void add_millions(struct text *json, const char *lead, int64_t value)
 {
-    char digits[NUMBER_BYTES], *end = put_uint(digits, MILLION + value % MILLION);
-    while (end > digits + 2 && end[-1] == '0')
-        end--;
-    digits[0] = '.';
-    add_count(json, lead, value / MILLION);
-    text_append(json, digits, value ? (size_t)(end - digits) : 0);
+    char digits[NUMBER_BYTES] = "0";
+    if (value)
+        *put_fixed(digits, value, MILLION_PLACES) = '\0';
+    text_add(json, lead);
+    text_add(json, digits);
 }
 
-static void add_milliseconds(struct text *json, const char *lead, int64_t ns)
+static void add_megabytes(struct text *json, const char *lead, uint64_t bytes)
 {
-    text_add(json, lead);
-    add_millions(json, ns < 0 ? "-" : "", ns < 0 ? -(uint64_t)ns : (uint64_t)ns);
+    add_millions(json, lead, (int64_t)MIN(bytes, INT64_MAX));
 }
 
 static void add_ratio(struct text *json, const char *lead, double value)
 {
-    char digits[2 * NUMBER_BYTES];
+    char digits[2 * NUMBER_BYTES] = "0";
+    if (value != 0)
+        *put_real_places(digits, value, RATIO_PLACES) = '\0';
     text_add(json, lead);
-    text_append(json, digits,
-                (size_t)((value != 0 ? put_real_places(digits, value, RATIO_PLACES) : put_uint(digits, 0)) - digits));
+    text_add(json, digits);
 }
 
 /* Megabytes as Python prints them, since readers merge the distributions of several files by this key. */
@@ -75,19 +82,21 @@ static void add_size_key(struct text *json, const char *lead, uint64_t bytes)
 {
     unsigned tens = (unsigned)bytes / 10, ones = (unsigned)bytes % 10;
     if (bytes >= 100)
-        add_millions(json, lead, bytes);
+        add_megabytes(json, lead, bytes);
     else if (tens && ones)
         text_printf(json, "%s%u.%ue-05", lead, tens, ones);
-    else if (bytes)
-        text_printf(json, "%s%ue-0%d", lead, tens + ones, tens ? 5 : 6);
+    else if (tens)
+        text_printf(json, "%s%ue-05", lead, tens);
+    else if (ones)
+        text_printf(json, "%s%ue-06", lead, ones);
     else
         text_printf(json, "%s0.0", lead);
 }
 
 static void add_volume(struct text *json, const struct volume *volume)
 {
-    add_millions(json, "\"Transit Size(MB)\": ", volume->bytes);
-    add_milliseconds(json, ", \"Transit Time(ms)\": ", volume->ns);
+    add_megabytes(json, "\"Transit Size(MB)\": ", volume->bytes);
+    add_millions(json, ", \"Transit Time(ms)\": ", volume->ns);
     add_ratio(json, ", \"Bandwidth(GB/s)\": ", bandwidth(volume));
 }
 
@@ -97,11 +106,11 @@ static void add_times(struct text *json, const struct traffic *traffic)
     *put_thousandths(start, traffic->start_ns, UP_TO_THREE_DECIMALS) = '\0';
     text_add(json, "{\"Start Timestamp(us)\": ");
     text_add(json, start);
-    add_milliseconds(json, ", \"Elapse Time(ms)\": ", traffic->elapsed_ns);
-    add_milliseconds(json, ", \"Transit Time(ms)\": ", traffic->transit_ns);
-    add_milliseconds(json, ", \"Wait Time(ms)\": ", traffic->wait_ns);
-    add_milliseconds(json, ", \"Synchronization Time(ms)\": ", traffic->synchronization_ns);
-    add_milliseconds(json, ", \"Idle Time(ms)\": ", traffic_idle_ns(traffic));
+    add_millions(json, ", \"Elapse Time(ms)\": ", traffic->elapsed_ns);
+    add_millions(json, ", \"Transit Time(ms)\": ", traffic->transit_ns);
+    add_millions(json, ", \"Wait Time(ms)\": ", traffic->wait_ns);
+    add_millions(json, ", \"Synchronization Time(ms)\": ", traffic->synchronization_ns);
+    add_millions(json, ", \"Idle Time(ms)\": ", traffic_idle_ns(traffic));
     double wait = (double)traffic->wait_ns, synchronization = (double)traffic->synchronization_ns;
     add_ratio(json, ", \"Wait Time Ratio\": ", ratio(wait, wait + (double)traffic->transit_ns));
     add_ratio(json, ", \"Synchronization Time Ratio\": ",
@@ -123,7 +132,7 @@ static void add_transport(struct text *json, const struct traffic *traffic, enum
             continue;
         add_size_key(json, lead, size->bytes);
         add_count(json, "\": [", size->count);
-        add_milliseconds(json, ", ", size->ns);
+        add_millions(json, ", ", size->ns);
         text_add(json, "]");
         lead = ", \"";
     }
@@ -148,9 +157,11 @@ static void communication_matrix_entry(struct text *json, const struct traffic *
         const char *name = transport_name(link->transport);
         add_count(json, link == traffic->links.at ? "\"" : ", \"", link->source);
         add_count(json, "-", link->destination);
-        text_add(json, name ? "\": {\"Transport Type\": \"" : "\": {\"Transport Type\": null");
-        text_add(json, name ? name : "");
-        text_add(json, name ? "\", " : ", ");
+        text_add(json, "\": {\"Transport Type\": ");
+        if (name)
+            text_printf(json, "\"%s\", ", name);
+        else
+            text_add(json, "null, ");
         add_volume(json, &link->volume);
         text_add(json, "}");
     }
@@ -169,7 +180,8 @@ struct row_frame {
 static void append_framed(struct database_table *table, const struct row_frame *frame, const struct cell *own,
                           size_t count)
 {
-    struct cell cells[10 + COMMUNICATION_EXTRA_CELLS] = {frame->name, frame->group};
+    enum { MOST_OWN_CELLS = 8 };
+    struct cell cells[2 + MOST_OWN_CELLS + COMMUNICATION_EXTRA_CELLS] = {frame->name, frame->group};
     memcpy(cells + 2, own, count * sizeof *own);
     count += 2;
     for (size_t i = 0; i < MIN(frame->extra_count, COMMUNICATION_EXTRA_CELLS); i++)
@@ -196,8 +208,10 @@ void communication_rows(struct database_table *times, struct database_table *ban
                         const struct traffic *traffic, const struct cell *extra, size_t extra_count)
 {
     struct group_key group = communication_group(traffic);
-    struct row_frame frame = {SQL_TEXT(model_text(model, traffic->collective->name)), SQL_TEXT(group.text), extra,
-                              extra_count};
+    struct row_frame frame = {.name = SQL_TEXT(model_text(model, traffic->collective->name)),
+                              .group = SQL_TEXT(group.text),
+                              .extra = extra,
+                              .extra_count = extra_count};
     int64_t whole_us = traffic->start_ns / 1000;
     const struct cell cells[] = {SQL_REAL((double)whole_us + (double)(traffic->start_ns % 1000) / 1000),
                                  MILLIONS(traffic->elapsed_ns),
@@ -257,7 +271,7 @@ struct json_file {
 };
 
 /* The files of one device. */
-struct report {
+struct device_report {
     struct outputs *outputs;
     const struct model *model;
     const struct string *names; /* escaped for JSON */
@@ -267,20 +281,20 @@ struct report {
     struct traffic total;
 };
 
-static int flush(struct report *report, struct json_file *file)
+static int flush(struct device_report *report, struct json_file *file)
 {
     if (file->pending.failed)
         return error_no_memory(report->outputs->error);
     if (progress_cancelled(report->outputs->progress))
         return error_set(report->outputs->error, "interrupted");
     if (write_all(file->fd, file->pending.bytes, file->pending.length))
-        return error_errno(report->outputs->error, "cannot write %s/%s", report->outputs->folder.text, file->name);
+        return outputs_failure(report->outputs, file->name);
     file->pending.length = 0;
     return 0;
 }
 
 /* Both files end with the total. */
-static int add_entries(struct report *report, const struct traffic *traffic)
+static int add_entries(struct device_report *report, const struct traffic *traffic)
 {
     for (struct json_file *file = report->files; file < report->files + COUNT_OF(report->files); file++) {
         if (file->fd < 0)
@@ -300,7 +314,7 @@ static int add_entries(struct report *report, const struct traffic *traffic)
 
 static int add_collective(void *context, const struct traffic *traffic)
 {
-    struct report *report = context;
+    struct device_report *report = context;
     if (report->database) {
         communication_rows(report->times, report->bandwidths, report->model, traffic, NULL, 0);
         add_matrix_rows(report->matrix, report->model, traffic);
@@ -308,51 +322,56 @@ static int add_collective(void *context, const struct traffic *traffic)
     return add_entries(report, traffic) || traffic_add(report->model->store, &report->total, traffic);
 }
 
-static int open_json(struct report *report, struct json_file *file, enum communication_file which, const char *suffix)
+static int open_json(struct device_report *report, struct json_file *file, enum communication_file which,
+                     const char *suffix)
 {
-    struct path path;
     name_file(file->name, which, suffix);
-    if (outputs_stage(report->outputs, file->name, &path))
-        return -1;
     text_add(&file->pending, "{");
-    file->fd = file_create(path.text, report->outputs->error);
+    file->fd = outputs_create(report->outputs, file->name);
     return file->fd < 0 ? -1 : 0;
 }
 
-static struct database_table *kept_table(struct database *database, const char *name, const char *columns)
-{
-    struct database_table *table = database_table(database, name, columns);
-    database_keep(table);
-    return table;
-}
-
-static int open_database(struct report *report, const char *suffix)
+static int open_database(struct device_report *report, const char *suffix)
 {
     char name[FILE_NAME_BYTES];
     name_file(name, COMMUNICATION_DB, suffix);
     report->database = database_open(report->outputs, name);
     if (!report->database)
         return -1;
-    report->times = kept_table(report->database, "CommAnalyzerTime", COMM_ANALYZER_TIME_COLUMNS);
-    report->bandwidths = kept_table(report->database, "CommAnalyzerBandwidth", COMM_ANALYZER_BANDWIDTH_COLUMNS);
-    report->matrix = kept_table(report->database, "CommAnalyzerMatrix", COMM_ANALYZER_MATRIX_COLUMNS);
+    report->times = database_table(report->database, "CommAnalyzerTime", COMM_ANALYZER_TIME_COLUMNS);
+    report->bandwidths = database_table(report->database, "CommAnalyzerBandwidth", COMM_ANALYZER_BANDWIDTH_COLUMNS);
+    report->matrix = database_table(report->database, "CommAnalyzerMatrix", COMM_ANALYZER_MATRIX_COLUMNS);
+    database_keep(report->times);
+    database_keep(report->bandwidths);
+    database_keep(report->matrix);
     return 0;
+}
+
+static int fill_files(struct device_report *report, const struct device *device, unsigned files, const char *suffix)
+{
+    if (files & COMMUNICATION_JSON && open_json(report, &report->files[0], COMMUNICATION_JSON, suffix))
+        return -1;
+    if (files & COMMUNICATION_MATRIX_JSON && open_json(report, &report->files[1], COMMUNICATION_MATRIX_JSON, suffix))
+        return -1;
+    if (files & COMMUNICATION_DB && open_database(report, suffix))
+        return -1;
+    if (traffic_visit(report->model, device, add_collective, report))
+        return -1;
+    return add_entries(report, &report->total);
 }
 
 static int write_device(struct outputs *outputs, const struct model *model, const struct device *device, unsigned files,
                         const char *suffix)
 {
-    struct report report = {outputs, model, outputs_escaped(outputs, ESCAPE_JSON),
-                            .files = {{communication_entry, .fd = -1}, {communication_matrix_entry, .fd = -1}}};
-    bool failed = !report.names ||
-                  (files & COMMUNICATION_JSON && open_json(&report, &report.files[0], COMMUNICATION_JSON, suffix)) ||
-                  (files & COMMUNICATION_MATRIX_JSON &&
-                   open_json(&report, &report.files[1], COMMUNICATION_MATRIX_JSON, suffix)) ||
-                  (files & COMMUNICATION_DB && open_database(&report, suffix)) ||
-                  traffic_visit(model, device, add_collective, &report) || add_entries(&report, &report.total);
+    struct device_report report = {
+        .outputs = outputs,
+        .model = model,
+        .names = outputs_escaped(outputs, ESCAPE_JSON),
+        .files = {{.add_entry = communication_entry, .fd = -1}, {.add_entry = communication_matrix_entry, .fd = -1}}};
+    bool failed = !report.names || fill_files(&report, device, files, suffix);
     for (struct json_file *file = report.files; file < report.files + COUNT_OF(report.files); file++) {
         if (file->fd >= 0 && close(file->fd) && !failed)
-            failed = error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, file->name);
+            failed = outputs_failure(outputs, file->name);
         text_free(&file->pending);
     }
     traffic_free(model->store, &report.total);
@@ -391,7 +410,7 @@ int export_communication(const struct model *model, const char *folder, unsigned
     struct path usual;
     if (!folder && path_format(&usual, error, "%s/analyze", model->capture.path))
         return -1;
-    struct outputs outputs = {model->store, &model->strings, model->jobs, model->capture.progress, .error = error};
+    struct outputs outputs = outputs_of(model, error);
     bool failed = outputs_open(&outputs, folder ? folder : usual.text) || communication_write(&outputs, model, files) ||
                   outputs_commit(&outputs, is_replaced, &files);
     outputs_close(&outputs);

@@ -11,6 +11,7 @@
 
 /* The most that an event takes in JSON, apart from texts longer than STRING_PADDING. */
 enum { EVENT_BYTES = 4096 };
+enum { ARGUMENT_PLACES = 6 };
 
 struct events {
     char *cursor; /* NULL unless JSON is being written */
@@ -58,6 +59,7 @@ ALWAYS_INLINE void event_begin(struct events *events, enum event_kind kind, uint
     events_put_text(events, name);
     char *c = put_string(events->cursor, (struct string){events->pid, events->pid_length});
     c = put_uint(put_literal(c, ",\"tid\":"), tid);
+    /* The vendor gives the time as a string, so that no reader rounds it to a double. */
     c = put_thousandths(put_literal(c, ",\"ts\":\""), start_ns, THREE_DECIMALS);
     if (kind == EVENT_SLICE)
         c = put_literal(put_thousandths(put_literal(c, "\",\"dur\":"), end_ns - start_ns, ONE_TO_THREE_DECIMALS),
@@ -101,8 +103,10 @@ ALWAYS_INLINE void event_argument(struct events *events, struct event_argument a
         c = put_uint(c, argument.uint_value);
     } else if (argument.kind == ARGUMENT_INT) {
         c = put_int(c, argument.int_value);
+    } else if (argument.kind == ARGUMENT_REAL && isfinite(argument.real_value)) {
+        c = put_real_places(c, argument.real_value, ARGUMENT_PLACES);
     } else if (argument.kind == ARGUMENT_REAL) {
-        c = isfinite(argument.real_value) ? put_real_places(c, argument.real_value, 6) : put_literal(c, "\"N/A\"");
+        c = put_literal(c, "\"N/A\"");
     } else {
         events->cursor = put_literal(c, "\"");
         events_put_text(events, argument.text);
@@ -122,7 +126,7 @@ ALWAYS_INLINE void event_argument(struct events *events, struct event_argument a
 
 static inline void event_flow(struct events *events, const struct flow_kind *kind, uint64_t id, bool ends)
 {
-    events->event.flows[events->event.flow_count++] = (struct flow){kind, id, ends};
+    events->event.flows[events->event.flow_count++] = (struct flow){.kind = kind, .id = id, .ends = ends};
 }
 
 ALWAYS_INLINE void event_end(struct events *events)
@@ -131,6 +135,7 @@ ALWAYS_INLINE void event_end(struct events *events)
         events->failed = events->failed || events->receive(events->context, &events->event);
         return;
     }
+    /* The last argument, if there is one, loses its comma. */
     events->cursor = put_literal(events->cursor - (events->cursor[-1] == ','), "}}");
     if (events->event.flow_count)
         events_put_flows(events);

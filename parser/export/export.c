@@ -11,6 +11,7 @@
 #include "parser/export/diagnostics.h"
 #include "parser/export/perfetto/perfetto.h"
 #include "parser/export/usage.h"
+#include "parser/table/json.h"
 
 static table_maker *const tables[] = {
     op_summary_table,
@@ -74,13 +75,15 @@ struct exporting {
 static int write_timeline(struct exporting *exporting, const char *stem, timeline_maker *make, bool even_empty)
 {
     const struct model *model = exporting->model;
-    struct timeline timeline = {model->store, &model->strings};
+    struct timeline timeline = timeline_of(model);
     char name[NAME_MAX];
     snprintf(name, sizeof name, "%s_%s.json", stem, model->capture.stamp);
     const struct export_options *options = exporting->options;
     if (make(model, &timeline) || (options->trim && options->trim(model, options->trim_context, &timeline)))
         return error_no_memory(exporting->outputs.error);
-    return timeline.series.count || even_empty ? timeline_write_json(&exporting->outputs, name, &timeline) : 0;
+    if (!timeline.series.count && !even_empty)
+        return 0;
+    return timeline_write_json(&exporting->outputs, name, &timeline);
 }
 
 static int write_timelines(struct exporting *exporting)
@@ -98,11 +101,12 @@ static int write_timelines(struct exporting *exporting)
 static int write_trace(struct exporting *exporting)
 {
     const struct model *model = exporting->model;
-    struct timeline timeline = {model->store, &model->strings};
+    struct timeline timeline = timeline_of(model);
     char name[NAME_MAX];
     snprintf(name, sizeof name, "msprof_%s" PERFETTO_SUFFIX, model->capture.stamp);
-    return model_timeline(model, &timeline) ? error_no_memory(exporting->outputs.error)
-                                            : timeline_write_perfetto(&exporting->outputs, name, &timeline);
+    if (model_timeline(model, &timeline))
+        return error_no_memory(exporting->outputs.error);
+    return timeline_write_perfetto(&exporting->outputs, name, &timeline);
 }
 
 static int write_tables(struct exporting *exporting)
@@ -120,19 +124,23 @@ static int write_tables(struct exporting *exporting)
 /* The format of an output named NAME_STAMP.EXTENSION, or of the communication analysis; 0 for any other file. */
 static unsigned format_of(const char *name)
 {
-    enum { STAMP_DIGITS = 14 };
-    if (communication_file_named(name))
-        return communication_file_named(name) == COMMUNICATION_DB ? FORMAT_DB : FORMAT_JSON;
+    unsigned analysis = communication_file_named(name);
+    if (analysis)
+        return analysis == COMMUNICATION_DB ? FORMAT_DB : FORMAT_JSON;
     const char *stamp = strrchr(name, '_');
-    if (!stamp || strspn(stamp + 1, "0123456789") != STAMP_DIGITS)
+    if (!stamp || strspn(stamp + 1, "0123456789") != EXPORT_STAMP_DIGITS)
         return 0;
-    const char *extension = stamp + 1 + STAMP_DIGITS;
+    const char *extension = stamp + 1 + EXPORT_STAMP_DIGITS;
+    bool is_timeline = starts_with(name, "msprof_") || starts_with(name, "step_trace_");
     if (strcmp(extension, ".json") == 0)
-        return starts_with(name, "msprof_") || starts_with(name, "step_trace_") ? FORMAT_JSON : FORMAT_CSV;
-    return strcmp(extension, ".csv") == 0       ? FORMAT_CSV
-           : strcmp(extension, ".db") == 0      ? FORMAT_DB
-           : strcmp(extension, ".pftrace") == 0 ? FORMAT_PERFETTO
-                                                : 0;
+        return is_timeline ? FORMAT_JSON : FORMAT_CSV; /* tables count as CSV in any dialect */
+    if (strcmp(extension, ".csv") == 0)
+        return FORMAT_CSV;
+    if (strcmp(extension, ".db") == 0)
+        return FORMAT_DB;
+    if (strcmp(extension, PERFETTO_SUFFIX) == 0)
+        return FORMAT_PERFETTO;
+    return 0;
 }
 
 static bool stays(const struct exporting *exporting, const char *name)
@@ -158,6 +166,16 @@ static bool is_outdated(void *context, const char *name)
     return is_ours && !stays(exporting, name);
 }
 
+/* `name` is of a file in the capture, as seen from the folder of outputs. */
+static bool is_outdated_database(const struct exporting *exporting, const char *name)
+{
+    if (!starts_with(name, "../msprof_") || format_of(name) != FORMAT_DB)
+        return false;
+    if (exporting->formats & FORMAT_DB)
+        return !strstr(name, exporting->model->capture.stamp);
+    return is_listed(exporting, name) && !stays(exporting, name);
+}
+
 /* Readers take any database that lies in the capture, so one that this export replaces must go. */
 static int remove_outdated_databases(struct exporting *exporting)
 {
@@ -169,11 +187,7 @@ static int remove_outdated_databases(struct exporting *exporting)
     for (size_t i = 0; i < listing.count && !result; i++) {
         char name[NAME_MAX + sizeof "../"];
         snprintf(name, sizeof name, "../%s", listing.names[i]);
-        if (!starts_with(name, "../msprof_") || format_of(name) != FORMAT_DB)
-            continue;
-        bool outdated = exporting->formats & FORMAT_DB ? !strstr(name, exporting->model->capture.stamp)
-                                                       : is_listed(exporting, name) && !stays(exporting, name);
-        if (outdated && unlinkat(exporting->outputs.lock, name, 0) && errno != ENOENT)
+        if (is_outdated_database(exporting, name) && unlinkat(exporting->outputs.lock, name, 0) && errno != ENOENT)
             result =
                 error_errno(error, "cannot remove the earlier %s/%s", exporting->model->capture.path, listing.names[i]);
     }
@@ -185,23 +199,15 @@ static int write_diagnostics(struct exporting *exporting)
 {
     json_t *root = diagnostics_json(exporting->model), *names = json_array(), *listed;
     size_t i;
-    int failed = 0;
     array_each(name, &exporting->outputs.names)
-        failed |= json_array_append_new(names, json_string(*name));
-    json_array_foreach(json_object_get(exporting->earlier, "outputs"), i, listed)
-        if (json_is_string(listed) && format_of(json_string_value(listed)) &&
-            stays(exporting, json_string_value(listed)))
-            failed |= json_array_append(names, listed);
-    failed |= json_object_set_new(root, "outputs", names);
-    char *text = failed ? NULL : json_dumps(root, JSON_INDENT(2));
-    json_decref(root);
-    if (!text)
-        return error_no_memory(exporting->outputs.error);
-    size_t length = strlen(text);
-    text[length] = '\n';
-    int result = outputs_write_bytes(&exporting->outputs, DIAGNOSTICS_FILE, text, length + 1);
-    free(text);
-    return result;
+        list_append(&names, json_string(*name));
+    json_array_foreach(json_object_get(exporting->earlier, "outputs"), i, listed) {
+        const char *name = json_string_value(listed);
+        if (name && format_of(name) && stays(exporting, name))
+            list_append(&names, json_incref(listed));
+    }
+    member_set(&root, "outputs", names);
+    return outputs_write_json(&exporting->outputs, DIAGNOSTICS_FILE, root, JSON_INDENT(2));
 }
 
 static int refuse_damage(const struct model *model, struct error *error)
@@ -217,25 +223,31 @@ static int refuse_damage(const struct model *model, struct error *error)
 static int open_folder(struct exporting *exporting, struct path *folder, struct error *error)
 {
     const char *capture = exporting->model->capture.path, *chosen = exporting->options->folder;
-    if (!chosen && exporting->model->capture.is_packed)
+    if (chosen)
+        return path_format(folder, error, "%s", chosen) || outputs_open(&exporting->outputs, chosen);
+    if (exporting->model->capture.is_packed)
         return error_set(error, "%s: a packed capture is read-only; name an output folder with -o", capture);
-    if (chosen ? path_format(folder, error, "%s", chosen) : path_format(folder, error, "%s/" EXPORT_FOLDER, capture))
+    if (path_format(folder, error, "%s/" EXPORT_FOLDER, capture))
         return -1;
-    return chosen ? outputs_open(&exporting->outputs, chosen)
-                  : outputs_open_inside(&exporting->outputs, folder->text, capture);
+    return outputs_open_inside(&exporting->outputs, folder->text, capture);
 }
 
 static int write_all_but_database(struct exporting *exporting)
 {
     unsigned formats = exporting->formats;
-    unsigned analyses = (formats & FORMAT_JSON ? COMMUNICATION_JSON | COMMUNICATION_MATRIX_JSON : 0) |
-                        (formats & FORMAT_DB ? COMMUNICATION_DB : 0);
+    unsigned analyses = 0;
+    if (formats & FORMAT_JSON)
+        analyses |= COMMUNICATION_JSON | COMMUNICATION_MATRIX_JSON;
+    if (formats & FORMAT_DB)
+        analyses |= COMMUNICATION_DB;
+    if (formats & FORMAT_JSON && write_timelines(exporting))
+        return -1;
+    if (formats & FORMAT_PERFETTO && write_trace(exporting))
+        return -1;
+    if (communication_write(&exporting->outputs, exporting->model, analyses))
+        return -1;
     /* The tables come last: a framework that sees one takes the export as finished. */
-    bool failed = (formats & FORMAT_JSON && write_timelines(exporting)) ||
-                  (formats & FORMAT_PERFETTO && write_trace(exporting)) ||
-                  communication_write(&exporting->outputs, exporting->model, analyses) ||
-                  (formats & FORMAT_CSV && write_tables(exporting));
-    return failed ? -1 : 0;
+    return formats & FORMAT_CSV ? write_tables(exporting) : 0;
 }
 
 static int write_one_half(void *context, size_t half)
@@ -259,6 +271,7 @@ static int write_all_formats(struct exporting *exporting)
     if (!(exporting->formats & FORMAT_DB))
         return write_all_but_database(exporting);
     char name[NAME_MAX];
+    /* The vendor puts it in the capture itself, and frameworks look for it there. */
     snprintf(name, sizeof name, "%smsprof_%s.db", exporting->options->folder ? "" : "../",
              exporting->model->capture.stamp);
     exporting->database = database_open(&exporting->outputs, name);
@@ -272,27 +285,33 @@ static int write_all_formats(struct exporting *exporting)
     return result;
 }
 
+static int replace_outputs(struct exporting *exporting, struct path *folder, struct error *error)
+{
+    struct path earlier;
+    struct error ignored;
+    if (open_folder(exporting, folder, error) || path_format(&earlier, error, "%s/" DIAGNOSTICS_FILE, folder->text))
+        return -1;
+    exporting->earlier = json_object_read(earlier.text, &ignored);
+    if (write_all_formats(exporting) || write_diagnostics(exporting) ||
+        outputs_commit(&exporting->outputs, is_outdated, exporting))
+        return -1;
+    return exporting->options->folder ? 0 : remove_outdated_databases(exporting);
+}
+
 int export_model(const struct model *model, const struct export_options *options, struct path *folder,
                  struct error *error)
 {
     if (options->strict && ledger_damaged(&model->ledger))
         return refuse_damage(model, error);
     struct exporting exporting = {
-        model,
-        options,
-        options->formats ? options->formats : FORMAT_CSV | FORMAT_JSON,
-        {model->store, &model->strings, model->jobs, model->capture.progress, error},
+        .model = model,
+        .options = options,
+        .formats = options->formats ? options->formats : FORMAT_CSV | FORMAT_JSON,
+        .outputs = outputs_of(model, error),
     };
-    struct path earlier;
-    struct error ignored;
-    int result =
-        open_folder(&exporting, folder, error) || path_format(&earlier, error, "%s/" DIAGNOSTICS_FILE, folder->text);
-    exporting.earlier = result ? NULL : json_object_read(earlier.text, &ignored);
-    result = result || write_all_formats(&exporting) || write_diagnostics(&exporting) ||
-             outputs_commit(&exporting.outputs, is_outdated, &exporting) ||
-             (!options->folder && remove_outdated_databases(&exporting));
+    int result = replace_outputs(&exporting, folder, error);
     outputs_close(&exporting.outputs);
     json_decref(exporting.earlier);
-    store_failure(model->store, error);
-    return result ? -1 : 0;
+    store_failure(model->store, error); /* which says more than "out of memory" */
+    return result;
 }

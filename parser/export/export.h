@@ -8,6 +8,9 @@
 
 #define EXPORT_FOLDER "mindstudio_profiler_output"
 
+/* Files are named NAME_STAMP.EXTENSION, where the stamp is the capture's start as YYYYMMDDhhmmss. */
+enum { EXPORT_STAMP_DIGITS = 14 };
+
 enum format { FORMAT_CSV = 1, FORMAT_JSON = 2, FORMAT_DB = 4, FORMAT_PERFETTO = 8 };
 
 struct export_options {
@@ -24,6 +27,16 @@ struct export_options {
 /* Writes the outputs and diagnostics.json, replacing the earlier set. Gives the folder that they are in. */
 int export_model(const struct model *model, const struct export_options *options, struct path *folder,
                  struct error *error);
+
+/* A set of files for a model, still to be opened. */
+static inline struct outputs outputs_of(const struct model *model, struct error *error)
+{
+    return (struct outputs){.store = model->store,
+                            .strings = &model->strings,
+                            .jobs = model->jobs,
+                            .progress = model->capture.progress,
+                            .error = error};
+}
 
 /* Each table is made by a function of this type, which allocates in the model's store and returns -1 without memory. */
 typedef int table_maker(const struct model *model, struct table *table);
@@ -51,17 +64,49 @@ static inline const struct device *device_row_begin(const struct table *table, s
     return device;
 }
 
+/* An empty timeline for a model's parts. */
+static inline struct timeline timeline_of(const struct model *model)
+{
+    return (struct timeline){.store = model->store, .strings = &model->strings};
+}
+
 /* The whole timeline of a model. */
 int model_timeline(const struct model *model, struct timeline *timeline);
 
 /* The vendor's numbers for its timeline processes, which also order them. */
 enum process_index {
+    PROCESS_DAMAGE = 0, /* ours */
     PROCESS_MARKS = 6,
-    PROCESS_CANN = 7,
-    PROCESS_HARDWARE = 14,
-    PROCESS_FREQUENCY = 15,
-    PROCESS_COMMUNICATION = 16,
-    PROCESS_OVERLAP = 31,
+    PROCESS_CANN,
+    PROCESS_DPU,
+    PROCESS_HOST_CPU,
+    PROCESS_HOST_MEMORY,
+    PROCESS_HOST_NETWORK,
+    PROCESS_HOST_DISK,
+    PROCESS_OS_CALLS,
+    PROCESS_HARDWARE,
+    PROCESS_FREQUENCY,
+    PROCESS_COMMUNICATION,
+    PROCESS_MEMORY,
+    PROCESS_DDR,
+    PROCESS_ACCELERATORS,
+    PROCESS_HCCS,
+    PROCESS_NIC,
+    PROCESS_ROCE,
+    PROCESS_PCIE,
+    PROCESS_HBM,
+    PROCESS_SOC,
+    PROCESS_CHIP_LINKS,
+    PROCESS_LLC,
+    PROCESS_SIO,
+    PROCESS_QOS,
+    PROCESS_CCU,
+    PROCESS_OVERLAP,
+    PROCESS_BIU,
+    PROCESS_UB,
+    PROCESS_BLOCKS,
+    PROCESS_FUSION,
+    PROCESS_CORE_UTILIZATION, /* the vendor numbers this one as it meets it */
 };
 /* A process of the host, if `device` is NULL, or of a device, with the vendor's pid and label. */
 uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
@@ -74,12 +119,26 @@ static inline uint32_t lane_of(const struct model *model, uint16_t stream)
     return logical == NO_INDEX ? stream : logical;
 }
 
+/* The process that shows a device's streams and steps. */
+static inline uint32_t hardware_process(const struct model *model, struct timeline *timeline,
+                                        const struct device *device)
+{
+    return model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
+}
+
+static inline int name_stream_lane(const struct model *model, struct timeline *timeline, uint32_t process,
+                                   uint16_t stream)
+{
+    return timeline_lane(timeline, process, lane_of(model, stream), "Stream %u", lane_of(model, stream));
+}
+
 /* Each part of the timeline is added by a function of this type. */
 typedef int timeline_maker(const struct model *model, struct timeline *timeline);
 timeline_maker add_steps, add_collectives;
 
 extern const struct flow_kind host_to_device;
 
+/* The vendor keeps the connection id in the upper half of a flow's id. */
 static inline uint64_t launch_flow_id(uint32_t call)
 {
     return (uint64_t)connection_id(call) << 32;

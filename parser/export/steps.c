@@ -4,7 +4,9 @@
 #include "parser/export/events.h"
 #include "parser/export/export.h"
 
-enum { FIXED_COLUMNS = 10, FIRST_STEP_LANE = 70000 };
+enum { FIXED_COLUMNS = 10 };
+/* The vendor puts a model's steps on the lane of this number plus its id, above every stream's. */
+enum { FIRST_STEP_LANE = 70000 };
 
 static int64_t between(int64_t from_ns, int64_t to_ns)
 {
@@ -126,8 +128,9 @@ static void write_phase(struct events *events, const struct traced_step *step, c
     event_text(events, "BP End", instant_phrase(&texts[1], step->backward_ns));
     if (end_ns == step->end_ns)
         event_text(events, "Iteration End", instant_phrase(&texts[2], step->end_ns));
-    event_argument(events,
-                   (struct event_argument){time_key, ARGUMENT_REAL, .real_value = (double)(end_ns - start_ns) / 1000});
+    event_argument(events, (struct event_argument){.key = time_key,
+                                                   .kind = ARGUMENT_REAL,
+                                                   .real_value = (double)(end_ns - start_ns) / 1000});
     event_end(events);
 }
 
@@ -149,10 +152,14 @@ static void write_span(struct events *events, const struct traced_step *step, co
     event_begin(events, EVENT_SLICE, FIRST_STEP_LANE + step->model_id, PHRASE(name), "Reduce", span->start_ns,
                 span->end_ns);
     event_uint(events, "Iteration ID", step->iteration);
-    for (size_t i = 0; i < 2; i++) {
-        snprintf(keys[i], sizeof keys[i], "Reduce %s %zu", i ? "Start" : "End", number);
-        *put_int(texts[i].text, i ? span->start_ns : span->end_ns) = '\0';
-        event_argument(events, (struct event_argument){keys[i], ARGUMENT_TEXT, .text = PHRASE(texts[i].text)});
+    /* Here the vendor gives the end first, and both in nanoseconds. */
+    const char *const edges[] = {"End", "Start"};
+    const int64_t edges_ns[] = {span->end_ns, span->start_ns};
+    for (size_t i = 0; i < COUNT_OF(edges); i++) {
+        snprintf(keys[i], sizeof keys[i], "Reduce %s %zu", edges[i], number);
+        *put_int(texts[i].text, edges_ns[i]) = '\0';
+        event_argument(events,
+                       (struct event_argument){.key = keys[i], .kind = ARGUMENT_TEXT, .text = PHRASE(texts[i].text)});
     }
     event_end(events);
 }
@@ -180,7 +187,7 @@ int add_steps(const struct model *model, struct timeline *timeline)
     array_each(device, &model->devices) {
         if (!device->step_trace.count)
             continue;
-        uint32_t process = model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
+        uint32_t process = hardware_process(model, timeline, device);
         size_t *first_numbers = store_alloc(timeline->store, device->step_trace.count, sizeof *first_numbers);
         array_each(step, &device->step_trace) {
             if (!first_numbers || timeline_lane(timeline, process, FIRST_STEP_LANE + step->model_id,
@@ -189,8 +196,11 @@ int add_steps(const struct model *model, struct timeline *timeline)
             first_numbers[step - device->step_trace.at] = reductions;
             reductions += count_reductions(device, step);
         }
-        if (timeline_add(timeline,
-                         (struct series){process, device->step_trace.count, write_step, first_numbers, device}))
+        if (timeline_add(timeline, (struct series){.process = process,
+                                                   .count = device->step_trace.count,
+                                                   .write = write_step,
+                                                   .context = first_numbers,
+                                                   .item = device}))
             return -1;
     }
     return 0;

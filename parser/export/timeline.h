@@ -88,7 +88,7 @@ enum event_kind {
     EVENT_COUNTER, /* its arguments are its values */
 };
 
-enum { EVENT_ARGUMENTS = 24, EVENT_FLOWS = 4 };
+enum { EVENT_ARGUMENTS = 24, EVENT_FLOWS = 4, FLOW_LABEL_BYTES = 24 };
 
 struct event {
     enum event_kind kind;
@@ -118,7 +118,7 @@ struct event {
 
 /* In JSON a flow is called `name`, followed by its id if `numbered`. Both texts are short and need no escaping. */
 struct flow_kind {
-    char category[24], name[24];
+    char category[FLOW_LABEL_BYTES], name[FLOW_LABEL_BYTES];
     bool numbered;
 };
 

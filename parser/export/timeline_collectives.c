@@ -36,6 +36,7 @@ static void write_collective(const struct series *series, size_t index, struct e
     event_end(events);
 }
 
+/* NULL if the timeline leaves it out, as the vendor does with all of them at level 0. */
 static const struct transfer *shown_transfer(const struct model *model, const struct collective_task *member)
 {
     const struct transfer *transfer = &model->transfers.at[member->task.detail];
@@ -45,6 +46,11 @@ static const struct transfer *shown_transfer(const struct model *model, const st
 static uint32_t plane_of(const struct transfer *transfer)
 {
     return MIN(transfer->plane, PLANE_LIMIT);
+}
+
+static uint32_t plane_lane(const struct group_lanes *lanes, const struct transfer *transfer)
+{
+    return map_get(&lanes->first_lane, transfer->group) + 1 + plane_of(transfer);
 }
 
 static void write_transfer(const struct series *series, size_t index, struct events *events)
@@ -57,8 +63,7 @@ static void write_transfer(const struct series *series, size_t index, struct eve
         return;
     char notify_id[NUMBER_BYTES];
     *put_uint(notify_id, transfer->notify_id) = '\0';
-    event_slice(events, map_get(&lanes->first_lane, transfer->group) + 1 + plane_of(transfer), INTERNED(transfer->name),
-                task->start_ns, task->end_ns);
+    event_slice(events, plane_lane(lanes, transfer), INTERNED(transfer->name), task->start_ns, task->end_ns);
     event_text(events, "notify_id", PHRASE(notify_id));
     event_real(events, "duration estimated(us)", transfer->estimated_us);
     event_uint(events, "stream id", task->stream);
@@ -81,13 +86,23 @@ static int count_planes(const struct model *model, const struct device *device, 
 {
     array_each(member, &device->collective_tasks) {
         const struct transfer *transfer = shown_transfer(model, member);
-        uint32_t *count = transfer ? map_slot(model->store, planes, transfer->group) : NULL;
-        if (transfer && !count)
+        if (!transfer)
+            continue;
+        uint32_t *count = map_slot(model->store, planes, transfer->group);
+        if (!count)
             return -1;
-        if (count && (*count == NO_INDEX || *count <= plane_of(transfer)))
+        if (*count == NO_INDEX || *count <= plane_of(transfer))
             *count = plane_of(transfer) + 1;
     }
     return 0;
+}
+
+static int name_group_lane(const struct model *model, struct timeline *timeline, uint32_t process, uint32_t lane,
+                           string_id group)
+{
+    if (group == UNKNOWN_TEXT)
+        return timeline_lane(timeline, process, lane, "Communication");
+    return timeline_lane(timeline, process, lane, "Group %s Communication", model_text(model, group));
 }
 
 static int name_lanes(struct timeline *timeline, uint32_t process, const struct device *device,
@@ -102,18 +117,16 @@ static int name_lanes(struct timeline *timeline, uint32_t process, const struct 
         if (map_get(&lanes->first_lane, group) != NO_INDEX)
             continue;
         if (map_put(model->store, &lanes->first_lane, group, *next_lane) ||
-            (group == UNKNOWN_TEXT
-                 ? timeline_lane(timeline, process, *next_lane, "Communication")
-                 : timeline_lane(timeline, process, *next_lane, "Group %s Communication", model_text(model, group))))
+            name_group_lane(model, timeline, process, *next_lane, group))
             return -1;
-        *next_lane += 1 + (map_get(&planes, group) == NO_INDEX ? 0 : map_get(&planes, group));
+        *next_lane += 1;
+        if (map_get(&planes, group) != NO_INDEX)
+            *next_lane += map_get(&planes, group);
     }
     map_free(model->store, &planes);
     array_each(member, &device->collective_tasks) {
         const struct transfer *transfer = shown_transfer(model, member);
-        if (transfer &&
-            timeline_lane(timeline, process, map_get(&lanes->first_lane, transfer->group) + 1 + plane_of(transfer),
-                          "Plane %u", transfer->plane))
+        if (transfer && timeline_lane(timeline, process, plane_lane(lanes, transfer), "Plane %u", transfer->plane))
             return -1;
     }
     return 0;
@@ -131,10 +144,16 @@ int add_collectives(const struct model *model, struct timeline *timeline)
             return -1;
         lanes->model = model;
         if (name_lanes(timeline, process, device, lanes, &next_lane) ||
-            timeline_add(timeline,
-                         (struct series){process, device->collectives.count, write_collective, lanes, device}) ||
-            timeline_add(timeline,
-                         (struct series){process, device->collective_tasks.count, write_transfer, lanes, device}))
+            timeline_add(timeline, (struct series){.process = process,
+                                                   .count = device->collectives.count,
+                                                   .write = write_collective,
+                                                   .context = lanes,
+                                                   .item = device}) ||
+            timeline_add(timeline, (struct series){.process = process,
+                                                   .count = device->collective_tasks.count,
+                                                   .write = write_transfer,
+                                                   .context = lanes,
+                                                   .item = device}))
             return -1;
     }
     return 0;

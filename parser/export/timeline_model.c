@@ -12,7 +12,7 @@ static timeline_maker *const parts[] = {
     add_overlap, add_user_marks, add_aicpu_phases, add_memory, add_samples,     add_os_calls,
 };
 
-const struct flow_kind host_to_device = {"HostToDevice", "HostToDevice", true};
+const struct flow_kind host_to_device = {.category = "HostToDevice", .name = "HostToDevice", .numbered = true};
 
 int model_timeline(const struct model *model, struct timeline *timeline)
 {
@@ -33,7 +33,9 @@ uint32_t model_process(const struct model *model, struct timeline *timeline, con
     uint32_t pid = (model->capture.pid + index / INDEXES + 2 * (id / INDEXES)) << PID_SHIFT |
                    index % INDEXES << INDEX_SHIFT | id % INDEXES;
     const char *label = device ? store_printf(timeline->store, "NPU %u", id) : "CPU";
-    return label ? timeline_process(timeline, (struct process){pid, index, name, label}) : NO_INDEX;
+    if (!label)
+        return NO_INDEX;
+    return timeline_process(timeline, (struct process){.pid = pid, .sort_index = index, .name = name, .label = label});
 }
 
 static void write_damage(const struct series *series, size_t index, struct events *events)
@@ -53,12 +55,13 @@ static int add_damage(const struct model *model, struct timeline *timeline)
 {
     if (!ledger_damaged(&model->ledger))
         return 0;
-    uint32_t process = model_process(model, timeline, NULL, 0, "DATA WAS LOST (see diagnostics.json)");
-    return timeline_lane(timeline, process, 0, "Damage") ||
-                   timeline_add(timeline,
-                                (struct series){process, model->ledger.findings.count, write_damage, model, NULL})
-               ? -1
-               : 0;
+    uint32_t process = model_process(model, timeline, NULL, PROCESS_DAMAGE, "DATA WAS LOST (see diagnostics.json)");
+    if (timeline_lane(timeline, process, 0, "Damage"))
+        return -1;
+    return timeline_add(timeline, (struct series){.process = process,
+                                                  .count = model->ledger.findings.count,
+                                                  .write = write_damage,
+                                                  .context = model});
 }
 
 static void write_call(const struct series *series, size_t index, struct events *events)
@@ -86,7 +89,9 @@ static int add_calls(const struct model *model, struct timeline *timeline)
     array_each(site, &model->sites)
         if (timeline_lane(timeline, process, site->thread, "Thread %u", site->thread))
             return -1;
-    return timeline_add(timeline, (struct series){process, model->calls.count, write_call, model, NULL});
+    return timeline_add(
+        timeline,
+        (struct series){.process = process, .count = model->calls.count, .write = write_call, .context = model});
 }
 
 static void write_task_extras(const struct model *model, const struct task *task, struct events *events)
@@ -111,6 +116,7 @@ ALWAYS_INLINE void write_task_as(const struct model *model, const struct task *t
     const struct op *op = task_op(model, task);
     if (task->flags & TASK_WRAPPER)
         return;
+    /* The vendor types a copy by the engine that made it. */
     bool typed_by_device = op->flags & OP_SHOWN_BY_ENGINE && task->device_type != DEVICE_TYPE_UNKNOWN;
     event_begin(events, kind, lane_of(model, task->stream), INTERNED(task_name(model, task)), NULL, task->start_ns,
                 task->end_ns);
@@ -149,16 +155,19 @@ static int add_task_series(const struct model *model, struct timeline *timeline,
 {
     if (!tasks->count)
         return 0;
-    uint32_t process = model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
+    uint32_t process = hardware_process(model, timeline, device);
+    /* A bit for each stream, since a look-up for each task would show in the time of an export. */
     uint64_t named[(UINT16_MAX + 1) / 64] = {0};
     array_each(task, tasks) {
         if (named[task->stream / 64] >> task->stream % 64 & 1)
             continue;
         named[task->stream / 64] |= 1ull << task->stream % 64;
-        if (timeline_lane(timeline, process, lane_of(model, task->stream), "Stream %u", lane_of(model, task->stream)))
+        if (name_stream_lane(model, timeline, process, task->stream))
             return -1;
     }
-    return timeline_add(timeline, (struct series){process, tasks->count, write, model, tasks->at});
+    return timeline_add(
+        timeline, (struct series){
+                      .process = process, .count = tasks->count, .write = write, .context = model, .item = tasks->at});
 }
 
 static int add_tasks(const struct model *model, struct timeline *timeline)
@@ -188,9 +197,12 @@ static int add_frequency(const struct model *model, struct timeline *timeline)
 {
     array_each(device, &model->devices)
         if (device->frequencies.count &&
-            timeline_add(timeline,
-                         (struct series){model_process(model, timeline, device, PROCESS_FREQUENCY, "AI Core Freq"),
-                                         device->frequencies.count + 1, write_frequency, model, device}))
+            timeline_add(timeline, (struct series){.process = model_process(model, timeline, device, PROCESS_FREQUENCY,
+                                                                            "AI Core Freq"),
+                                                   .count = device->frequencies.count + 1,
+                                                   .write = write_frequency,
+                                                   .context = model,
+                                                   .item = device}))
             return -1;
     return 0;
 }
@@ -211,18 +223,23 @@ static void write_overlap(const struct series *series, size_t index, struct even
 static int add_overlap(const struct model *model, struct timeline *timeline)
 {
     struct overlap_lane *lanes = store_alloc(timeline->store, OVERLAP_KINDS, sizeof *lanes);
+    if (!lanes)
+        return -1;
     array_each(device, &model->devices) {
         const interval_array *sets = device->overlap;
         if (!sets[OVERLAP_COMPUTING].count && !sets[OVERLAP_COMMUNICATION].count && !sets[OVERLAP_FREE].count)
             continue;
         uint32_t process = model_process(model, timeline, device, PROCESS_OVERLAP, "Overlap Analysis");
-        for (enum overlap_kind kind = 0; lanes && kind < OVERLAP_KINDS; kind++) {
-            lanes[kind] = (struct overlap_lane){kind, model->overlap_names[kind]};
+        for (enum overlap_kind kind = 0; kind < OVERLAP_KINDS; kind++) {
+            lanes[kind] = (struct overlap_lane){.kind = kind, .name = model->overlap_names[kind]};
             if (timeline_lane(timeline, process, kind, "%s", model_text(model, lanes[kind].name)) ||
-                timeline_add(timeline,
-                             (struct series){process, sets[kind].count, write_overlap, &lanes[kind], sets[kind].at}))
+                timeline_add(timeline, (struct series){.process = process,
+                                                       .count = sets[kind].count,
+                                                       .write = write_overlap,
+                                                       .context = &lanes[kind],
+                                                       .item = sets[kind].at}))
                 return -1;
         }
     }
-    return lanes ? 0 : -1;
+    return 0;
 }

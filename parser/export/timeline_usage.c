@@ -2,13 +2,6 @@
 #include "parser/export/events.h"
 #include "parser/export/usage.h"
 
-/* The vendor's numbers, but for the last, which it numbers as it meets it. */
-enum {
-    PROCESS_OS_CALLS = 13,
-    PROCESS_MEMORY = 17,
-    PROCESS_CORE_UTILIZATION = 36,
-};
-
 enum { NAME_BYTES = 128, UNIT_ID = -1 };
 
 /* What becomes of the units that were sampled at one time. */
@@ -29,79 +22,65 @@ struct counter {
 };
 
 static const struct sampler_view {
-    size_t process;
+    enum process_index process;
     const char *process_name;
     enum units units;
     struct counter counters[8];
 } views[SAMPLERS] = {
-#define RATE(key, value)  \
-    {                     \
-        {                 \
-            key, value, 1 \
-        }                 \
-    }
-#define LEVEL(key, value) \
-    {                     \
-        {                 \
-            key, value, 0 \
-        }                 \
-    }
-#define PCIE_AVERAGE_OF(measure) ((measure)*PCIE_STATISTICS + PCIE_AVERAGE)
-#define PCIE(sent, received)                                   \
-    {                                                          \
-        {"Tx", PCIE_AVERAGE_OF(sent), PCIE_TO_MEGABYTES},      \
-        {                                                      \
-            "Rx", PCIE_AVERAGE_OF(received), PCIE_TO_MEGABYTES \
-        }                                                      \
-    }
-    // clang-format off
-    [SAMPLER_HBM_READ] = {24, "HBM", COUNTER_EACH, {{"HBM ", "/Read", RATE("Read(MB/s)", 0)}}},
-    [SAMPLER_HBM_WRITE] = {24, "HBM", COUNTER_EACH, {{"HBM ", "/Write", RATE("Write(MB/s)", 0)}}},
-    [SAMPLER_DDR] = {18, "DDR", ONE_UNIT, {
+// clang-format off
+#define RATE(key, value) {{key, value, 1}}
+#define LEVEL(key, value) {{key, value, 0}}
+#define PCIE_AVERAGE_OF(measure) ((measure) * PCIE_STATISTICS + PCIE_AVERAGE)
+#define PCIE(sent, received) \
+    {{"Tx", PCIE_AVERAGE_OF(sent), PCIE_TO_MEGABYTES}, {"Rx", PCIE_AVERAGE_OF(received), PCIE_TO_MEGABYTES}}
+    [SAMPLER_HBM_READ] = {PROCESS_HBM, "HBM", COUNTER_EACH, {{"HBM ", "/Read", RATE("Read(MB/s)", 0)}}},
+    [SAMPLER_HBM_WRITE] = {PROCESS_HBM, "HBM", COUNTER_EACH, {{"HBM ", "/Write", RATE("Write(MB/s)", 0)}}},
+    [SAMPLER_DDR] = {PROCESS_DDR, "DDR", ONE_UNIT, {
         {"DDR/Read", "", RATE("Read(MB/s)", 0)},
         {"DDR/Write", "", RATE("Write(MB/s)", 1)}}},
-    [SAMPLER_LLC_READ] = {27, "LLC", COUNTER_EACH, {
+    [SAMPLER_LLC_READ] = {PROCESS_LLC, "LLC", COUNTER_EACH, {
         {"LLC ", " Read/Hit Rate", RATE("Hit Rate(%)", 0)},
         {"LLC ", " Read/Throughput", RATE("Throughput(MB/s)", 1)}}},
-    [SAMPLER_LLC_WRITE] = {27, "LLC", COUNTER_EACH, {
+    [SAMPLER_LLC_WRITE] = {PROCESS_LLC, "LLC", COUNTER_EACH, {
         {"LLC ", " Write/Hit Rate", RATE("Hit Rate(%)", 0)},
         {"LLC ", " Write/Throughput", RATE("Throughput(MB/s)", 1)}}},
-    [SAMPLER_PCIE] = {23, "PCIe", ONE_UNIT, {
+    [SAMPLER_PCIE] = {PROCESS_PCIE, "PCIe", ONE_UNIT, {
         {"PCIe_cpl", "", PCIE(PCIE_SENT_COMPLETION, PCIE_RECEIVED_COMPLETION)},
         {"PCIe_nonpost", "", PCIE(PCIE_SENT_NONPOSTED, PCIE_RECEIVED_NONPOSTED)},
         {"PCIe_nonpost_latency", "", {{"Tx", PCIE_AVERAGE_OF(PCIE_SENT_LATENCY), PCIE_TO_US}}},
         {"PCIe_post", "", PCIE(PCIE_SENT_POSTED, PCIE_RECEIVED_POSTED)}}},
-    [SAMPLER_HCCS] = {20, "HCCS", ONE_UNIT, {{"Rx", "", RATE("Rx(MB/s)", 1)}, {"Tx", "", RATE("Tx(MB/s)", 0)}}},
-    [SAMPLER_QOS] = {29, "QoS", SERIES_EACH, {{0}}},
-    [SAMPLER_SIO] = {28, "SIO", SERIES_EACH, {
+    [SAMPLER_HCCS] = {PROCESS_HCCS, "HCCS", ONE_UNIT, {{"Rx", "", RATE("Rx(MB/s)", 1)}, {"Tx", "", RATE("Tx(MB/s)", 0)}}},
+    [SAMPLER_QOS] = {PROCESS_QOS, "QoS", SERIES_EACH, {{0}}},
+    [SAMPLER_SIO] = {PROCESS_SIO, "SIO", SERIES_EACH, {
         {"req_rx", "", RATE("link ", 0)}, {"rsp_rx", "", RATE("link ", 1)},
         {"snp_rx", "", RATE("link ", 2)}, {"dat_rx", "", RATE("link ", 3)},
         {"req_tx", "", RATE("link ", 4)}, {"rsp_tx", "", RATE("link ", 5)},
         {"snp_tx", "", RATE("link ", 6)}, {"dat_tx", "", RATE("link ", 7)}}},
-    [SAMPLER_ACCELERATOR] = {19, "Acc PMU", HIGHEST, {
+    [SAMPLER_ACCELERATOR] = {PROCESS_ACCELERATORS, "Acc PMU", HIGHEST, {
         {"read_bandwidth", "", LEVEL("value", 0)}, {"read_ost", "", LEVEL("value", 2)},
         {"write_bandwidth", "", LEVEL("value", 1)}, {"write_ost", "", LEVEL("value", 3)}}},
-    [SAMPLER_SOC_BANDWIDTH] = {25, "Stars Soc Info", ONE_UNIT, {
+    [SAMPLER_SOC_BANDWIDTH] = {PROCESS_SOC, "Stars Soc Info", ONE_UNIT, {
         {"L2 Buffer Bw Level", "", LEVEL("L2 Buffer Bw Level", 0)},
         {"Mata Bw Level", "", LEVEL("Mata Bw Level", 1)}}},
-    [SAMPLER_PA_LINK] = {26, "Stars Chip Trans", ONE_UNIT, {
+    [SAMPLER_PA_LINK] = {PROCESS_CHIP_LINKS, "Stars Chip Trans", ONE_UNIT, {
         {"PA Link Rx", "", {{"PA Link ID", UNIT_ID, 0}, {"PA Link Rx", 0, 0}}},
         {"PA Link Tx", "", {{"PA Link ID", UNIT_ID, 0}, {"PA Link Tx", 1, 0}}}}},
-    [SAMPLER_PCIE_LINK] = {26, "Stars Chip Trans", ONE_UNIT, {
+    [SAMPLER_PCIE_LINK] = {PROCESS_CHIP_LINKS, "Stars Chip Trans", ONE_UNIT, {
         {"PCIE Read Bandwidth", "", {{"PCIE ID", UNIT_ID, 0}, {"PCIE Read Bandwidth", 0, 0}}},
         {"PCIE Write Bandwidth", "", {{"PCIE ID", UNIT_ID, 0}, {"PCIE Write Bandwidth", 1, 0}}}}},
-    [SAMPLER_PCIE_DIE] = {26, "Stars Chip Trans", SERIES_EACH, {
+    [SAMPLER_PCIE_DIE] = {PROCESS_CHIP_LINKS, "Stars Chip Trans", SERIES_EACH, {
         {"PCIE Read Bandwidth", "", LEVEL("U-Die", 0)},
         {"PCIE Write Bandwidth", "", LEVEL("U-Die", 1)}}},
-    [SAMPLER_DIE_FREQUENCY] = {PROCESS_FREQUENCY, "AI Core Freq", COUNTER_EACH, {{"AI Core Freq Die ", "", LEVEL("MHz", 0)}}},
+    [SAMPLER_DIE_FREQUENCY] = {PROCESS_FREQUENCY, "AI Core Freq", COUNTER_EACH, {
+        {"AI Core Freq Die ", "", LEVEL("MHz", 0)}}},
     [SAMPLER_CUBE_CORE] = {PROCESS_CORE_UTILIZATION, "AI Core Utilization", COUNTER_EACH, {
         {"Core ", "", RATE("Utilization(%)", CORE_SAMPLE_PERCENT)}}},
     [SAMPLER_VECTOR_CORE] = {PROCESS_CORE_UTILIZATION, "AI Core Utilization", COUNTER_EACH, {
         {"Vector Core ", "", RATE("Utilization(%)", CORE_SAMPLE_PERCENT)}}},
-    [SAMPLER_HOST_CPU] = {9, "CPU Usage", COUNTER_EACH, {{"CPU ", "", RATE("Usage(%)", 0)}}},
-    [SAMPLER_HOST_MEMORY] = {10, "Memory Usage", ONE_UNIT, {{"Memory Usage", "", RATE("Usage(%)", 0)}}},
-    [SAMPLER_HOST_NETWORK] = {11, "Network Usage", ONE_UNIT, {{"Network Usage", "", RATE("Usage(%)", 0)}}},
-    [SAMPLER_HOST_DISK] = {12, "Disk Usage", ONE_UNIT, {{"Disk Usage", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_CPU] = {PROCESS_HOST_CPU, "CPU Usage", COUNTER_EACH, {{"CPU ", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_MEMORY] = {PROCESS_HOST_MEMORY, "Memory Usage", ONE_UNIT, {{"Memory Usage", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_NETWORK] = {PROCESS_HOST_NETWORK, "Network Usage", ONE_UNIT, {{"Network Usage", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_DISK] = {PROCESS_HOST_DISK, "Disk Usage", ONE_UNIT, {{"Disk Usage", "", RATE("Usage(%)", 0)}}},
     // clang-format on
 };
 
@@ -115,9 +94,10 @@ struct sampled {
 static void put_series(struct events *events, const char *key, double value, double scale)
 {
     if (scale > 0)
-        event_argument(events, (struct event_argument){key, ARGUMENT_REAL, .real_value = value * scale});
+        event_argument(events, (struct event_argument){.key = key, .kind = ARGUMENT_REAL, .real_value = value * scale});
     else
-        event_argument(events, (struct event_argument){key, ARGUMENT_UINT,
+        event_argument(events, (struct event_argument){.key = key,
+                                                       .kind = ARGUMENT_UINT,
                                                        .uint_value = value < 0x1p64 ? (uint64_t)value : UINT64_MAX});
 }
 
@@ -130,8 +110,10 @@ static double series_value(const struct sampled *sampled, const struct sample *s
 static const char *unit_key(const struct sampled *sampled, const char *prefix, uint32_t unit, char key[NUMBER_BYTES])
 {
     const char *name = sampled->sampler == SAMPLER_SIO ? sio_link_name(sampled->chip, unit) : NULL;
-    if (name || unit == NO_INDEX)
-        return name ? name : "value";
+    if (name)
+        return name;
+    if (unit == NO_INDEX)
+        return "value";
     snprintf(key, NUMBER_BYTES, "%s%u", prefix, unit);
     return key;
 }
@@ -146,8 +128,10 @@ static void write_counter(const struct sampled *sampled, const struct counter *c
     double value = series_value(sampled, sample, series);
     if (isnan(value))
         return;
-    if (units == COUNTER_EACH)
-        *(sample->unit == NO_INDEX ? put_literal(unit, "Avg") : put_uint(unit, sample->unit)) = '\0';
+    if (units == COUNTER_EACH && sample->unit == NO_INDEX)
+        strcpy(unit, "Avg");
+    else if (units == COUNTER_EACH)
+        *put_uint(unit, sample->unit) = '\0';
     snprintf(name, sizeof name, "%s%s%s", counter->name, unit, counter->name_end);
     event_counter(events, PHRASE(name), sample->ns);
     for (size_t i = 1; units == HIGHEST && i < count; i++)
@@ -188,7 +172,7 @@ static int add_series(const struct model *model, struct timeline *timeline, cons
     if (!series.count)
         return 0;
     series.process = model_process(model, timeline, device, index, name);
-    return series.process == NO_INDEX ? -1 : timeline_add(timeline, series);
+    return timeline_add(timeline, series);
 }
 
 static int add_folder_samples(const struct model *model, struct timeline *timeline, const struct device *device)
@@ -197,8 +181,10 @@ static int add_folder_samples(const struct model *model, struct timeline *timeli
     if (!sampled)
         return -1;
     for (enum sampler i = 0; i < SAMPLERS; i++) {
-        sampled[i] = (struct sampled){model->capture.chip, device ? &device->samples : &model->host_samples, i};
-        struct series series = {.count = sampled[i].samples->of[i].count, write_sample, &sampled[i]};
+        sampled[i] = (struct sampled){
+            .chip = model->capture.chip, .samples = device ? &device->samples : &model->host_samples, .sampler = i};
+        struct series series = {
+            .count = sampled[i].samples->of[i].count, .write = write_sample, .context = &sampled[i]};
         if (views[i].process_name &&
             add_series(model, timeline, device, views[i].process, views[i].process_name, series))
             return -1;
@@ -224,7 +210,7 @@ static void write_os_call(const struct series *series, size_t index, struct even
 int add_os_calls(const struct model *model, struct timeline *timeline)
 {
     const struct samples *samples = &model->host_samples;
-    struct series series = {.count = samples->os_calls.count, write_os_call, .item = samples->os_calls.at};
+    struct series series = {.count = samples->os_calls.count, .write = write_os_call, .item = samples->os_calls.at};
     if (add_series(model, timeline, NULL, PROCESS_OS_CALLS, "OS Runtime API", series))
         return -1;
     array_each(call, &samples->os_calls)
@@ -243,10 +229,12 @@ static void write_kilobytes(struct events *events, const char *name, int64_t ns,
 static void write_memory_sample(const struct series *series, size_t index, struct events *events)
 {
     const struct memory_sample *sample = (const struct memory_sample *)series->item + index;
-    bool own = sample->scope == MEMORY_OF_PROCESS;
-    write_kilobytes(events, own ? "APP/DDR" : "Device/DDR", sample->ns, sample->ddr_bytes);
-    write_kilobytes(events, own ? "APP/HBM" : "Device/HBM", sample->ns, sample->hbm_bytes);
-    write_kilobytes(events, own ? "APP/Memory" : "Device/Memory", sample->ns, sample->ddr_bytes + sample->hbm_bytes);
+    static const char *const of_process[] = {"APP/DDR", "APP/HBM", "APP/Memory"};
+    static const char *const of_device[] = {"Device/DDR", "Device/HBM", "Device/Memory"};
+    const char *const *names = sample->scope == MEMORY_OF_PROCESS ? of_process : of_device;
+    write_kilobytes(events, names[0], sample->ns, sample->ddr_bytes);
+    write_kilobytes(events, names[1], sample->ns, sample->hbm_bytes);
+    write_kilobytes(events, names[2], sample->ns, sample->ddr_bytes + sample->hbm_bytes);
 }
 
 /* The series runs over the events of all devices. */
@@ -264,9 +252,11 @@ int add_memory(const struct model *model, struct timeline *timeline)
     array_each(device, &model->devices) {
         const struct memory_peak *peak = memory_peak_find(model, device->id, PEAK_ALLOCATED);
         struct series samples = {
-            .count = device->memory.samples.count, write_memory_sample, .item = device->memory.samples.at};
-        struct series events = {
-            .count = peak ? model->memory.events.count : 0, write_memory_event, peak, model->memory.events.at};
+            .count = device->memory.samples.count, .write = write_memory_sample, .item = device->memory.samples.at};
+        struct series events = {.count = peak ? model->memory.events.count : 0,
+                                .write = write_memory_event,
+                                .context = peak,
+                                .item = model->memory.events.at};
         if (add_series(model, timeline, device, PROCESS_MEMORY, "NPU MEM", samples) ||
             add_series(model, timeline, device, PROCESS_MEMORY, "NPU MEM", events))
             return -1;

@@ -10,14 +10,7 @@ struct mark_row {
     uint32_t device_id;
     int64_t ns;
 };
-
-static bool comes_before(const struct mark_row *a, const struct mark_row *b)
-{
-    if (a->ns != b->ns)
-        return a->ns < b->ns;
-    return a->mark && b->mark && a->mark < b->mark;
-}
-DEFINE_SORT(sort_rows, struct mark_row, comes_before(a, b))
+DEFINE_SORT(sort_rows, struct mark_row, BY_FIELD(ns, a->mark && b->mark && a->mark < b->mark))
 
 /* An extended mark has a domain instead of a category and a payload. */
 static void cells_mark(struct row *row, const struct user_mark *mark)
@@ -108,7 +101,7 @@ int msprof_tx_table(const struct model *model, struct table *table)
     return sort_rows(store, rows.at, rows.count);
 }
 
-static const struct flow_kind mark_flow = {"MsTx", "MsTx_", .numbered = true};
+static const struct flow_kind mark_flow = {.category = "MsTx", .name = "MsTx_", .numbered = true};
 
 static void write_mark(const struct series *series, size_t index, struct events *events)
 {
@@ -157,14 +150,17 @@ static int add_ranges(const struct model *model, struct timeline *timeline, cons
     const device_range_array *ranges = of_user ? &device->ranges : &device->aicpu.phases;
     if (!ranges->count)
         return 0;
-    uint32_t process = model_process(model, timeline, device, PROCESS_HARDWARE, "Ascend Hardware");
+    uint32_t process = hardware_process(model, timeline, device);
     if (process == NO_INDEX)
         return -1;
     array_each(range, ranges)
-        if (timeline_lane(timeline, process, lane_of(model, range->stream), "Stream %u", lane_of(model, range->stream)))
+        if (name_stream_lane(model, timeline, process, range->stream))
             return -1;
-    return timeline_add(
-        timeline, (struct series){process, ranges->count, of_user ? write_range : write_phase, model, ranges->at});
+    return timeline_add(timeline, (struct series){.process = process,
+                                                  .count = ranges->count,
+                                                  .write = of_user ? write_range : write_phase,
+                                                  .context = model,
+                                                  .item = ranges->at});
 }
 
 int add_aicpu_phases(const struct model *model, struct timeline *timeline)
@@ -179,8 +175,11 @@ int add_user_marks(const struct model *model, struct timeline *timeline)
 {
     if (model->user_marks.count) {
         uint32_t process = model_process(model, timeline, NULL, PROCESS_MARKS, model->capture.process_name);
-        if (process == NO_INDEX || timeline_add(timeline, (struct series){process, model->user_marks.count, write_mark,
-                                                                          model, model->user_marks.at}))
+        if (process == NO_INDEX || timeline_add(timeline, (struct series){.process = process,
+                                                                          .count = model->user_marks.count,
+                                                                          .write = write_mark,
+                                                                          .context = model,
+                                                                          .item = model->user_marks.at}))
             return -1;
         array_each(mark, &model->user_marks)
             if (timeline_lane(timeline, process, mark->thread, "Thread %u", mark->thread))

@@ -26,11 +26,12 @@ json_t *short_string_json(const char *text, size_t most_bytes)
     return value;
 }
 
-/* With the decimals that it has in CSV. A large one has none to round, and must not overflow. */
+/* With the decimals that it has in CSV. */
 static json_t *rounded_real_json(double value)
 {
     double scale = pow(10, STORED_REAL_PLACES);
-    return json_real(fabs(value) < 1e15 ? round(value * scale) / scale : value);
+    double whole = trunc(value);
+    return json_real(whole + round((value - whole) * scale) / scale);
 }
 
 json_t *value_json(const struct column *column, union value value, size_t most_bytes)

@@ -35,8 +35,12 @@ static void command_print_help(const struct command *command, FILE *out)
     for (size_t i = 0; (flag = flag_at(command, i)); i++) {
         if (!flag->help)
             continue;
-        int width = flag->letter ? fprintf(out, "  -%c, ", flag->letter) : fprintf(out, "      ");
-        width += fprintf(out, "--%s%s%s", flag->name, flag->value ? " " : "", flag->value ? flag->value : "");
+        char letter[8] = "";
+        if (flag->letter)
+            snprintf(letter, sizeof letter, "-%c,", flag->letter);
+        int width = fprintf(out, "  %-3s --%s", letter, flag->name);
+        if (flag->value)
+            width += fprintf(out, " %s", flag->value);
         if (width + 2 > HELP_COLUMN) {
             fputc('\n', out);
             width = 0;
@@ -62,35 +66,52 @@ int failure(const struct error *error)
     return EXIT_FAILED;
 }
 
-/* Takes --name, --name=VALUE, --name VALUE, -n, -nVALUE or -n VALUE from argv[*index] on. */
-static int take_flag(struct arguments *arguments, int argc, char **argv, int *index)
+/* The flag that a word names, or NULL after saying that there is none. */
+static const struct flag *find_flag(const struct arguments *arguments, const char *word)
 {
-    const char *word = argv[*index];
     bool is_long = word[1] == '-';
-    int length = is_long ? (int)strcspn(word + 2, "=") : 1;
     char name[64];
-    snprintf(name, sizeof name, "%.*s", length, word + 1 + is_long);
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
     struct suggestion nearest = {.typed = name};
     const struct flag *flag;
     for (size_t i = 0; (flag = flag_at(arguments->command, i)); i++) {
-        if (is_long ? strcmp(flag->name, name) == 0 : flag->letter == name[0])
-            break;
+        if (is_long ? strcmp(flag->name, name) == 0 : flag->letter == word[1])
+            return flag;
         suggestion_offer(&nearest, flag->name);
     }
-    if (!flag && is_long && nearest.best)
-        return usage_error(arguments, "unknown option --%s; did you mean --%s?", name, nearest.best);
-    if (!flag)
-        return usage_error(arguments, "unknown option %s", word);
+    if (is_long && nearest.best)
+        usage_error(arguments, "unknown option --%s; did you mean --%s?", name, nearest.best);
+    else
+        usage_error(arguments, "unknown option %s", word);
+    return NULL;
+}
 
-    const char *rest = word + 1 + is_long + length;
-    const char *value = *rest ? rest + is_long : NULL;
-    if (value && !flag->value)
-        return usage_error(arguments, "--%s takes no value", flag->name);
-    if (!value && flag->value && ++*index == argc)
-        return usage_error(arguments, "--%s needs a value: %s", flag->name, flag->value);
-    if (!value)
-        value = flag->value ? argv[*index] : "";
-    arguments->flags[arguments->flag_count++] = (struct given_flag){flag, value};
+/* The value in --name=VALUE or -nVALUE, or NULL. */
+static const char *attached_value(const char *word)
+{
+    if (word[1] != '-')
+        return word[2] ? word + 2 : NULL;
+    const char *equals = strchr(word, '=');
+    return equals ? equals + 1 : NULL;
+}
+
+/* Takes --name, --name=VALUE, --name VALUE, -n, -nVALUE or -n VALUE from argv[*index] on. */
+static int take_flag(struct arguments *arguments, int argc, char **argv, int *index)
+{
+    const struct flag *flag = find_flag(arguments, argv[*index]);
+    if (!flag)
+        return EXIT_USAGE;
+    const char *value = attached_value(argv[*index]);
+    if (!flag->value) {
+        if (value)
+            return usage_error(arguments, "--%s takes no value", flag->name);
+        value = "";
+    } else if (!value) {
+        if (++*index == argc)
+            return usage_error(arguments, "--%s needs a value: %s", flag->name, flag->value);
+        value = argv[*index];
+    }
+    arguments->flags[arguments->flag_count++] = (struct given_flag){.flag = flag, .value = value};
     return 0;
 }
 
@@ -127,8 +148,11 @@ int command_run(const struct command *command, int argc, char **argv)
         .flags = calloc((size_t)argc + 1, sizeof *arguments.flags),
         .operands = calloc((size_t)argc + 1, sizeof *arguments.operands),
     };
-    int status = arguments.flags && arguments.operands ? parse_and_run(&arguments, argc, argv)
-                                                       : failure(&(struct error){"out of memory"});
+    int status;
+    if (arguments.flags && arguments.operands)
+        status = parse_and_run(&arguments, argc, argv);
+    else
+        status = failure(&(struct error){"out of memory"});
     free(arguments.flags);
     free(arguments.operands);
     if ((fflush(stdout) || ferror(stdout)) && !command->runs_program)

@@ -17,7 +17,10 @@ struct device_table {
     char first_cell[16];
 };
 
-/* MindSpore takes some columns by position, from before there was a Device_id, and knows collectives as HCCL. */
+/*
+ * MindSpore takes some columns by position, from before there was a Device_id, and knows collectives as HCCL. So this
+ * edits the row of CSV that the whole table gives, and takes it back if it is another device's.
+ */
 static void write_row(const struct table *table, size_t index, struct row *row)
 {
     static const char new_type[] = ",N/A,COMMUNICATION,", old_type[] = ",N/A,HCCL,";
@@ -60,8 +63,7 @@ static int write_table(struct outputs *outputs, const struct device_export *expo
 
 static int write_summary(struct outputs *outputs, const struct device_export *export)
 {
-    /* After an export for each iteration MindSpore reads one step_trace, so each has them all. Its cells are numbers.
-     */
+    /* After an export for each iteration MindSpore reads one step_trace, so each has them all. */
     return write_table(outputs, export, export->model, op_summary_table) ||
            write_table(outputs, export, export->model, op_statistic_table) ||
            write_table(outputs, export, export->whole_run, step_trace_table);
@@ -78,7 +80,7 @@ static int write_timeline(struct outputs *outputs, const struct device_export *e
 {
     const struct model *model = export->model;
     const struct export_options *options = &export->job->export;
-    struct timeline timeline = {.store = model->store, .strings = &model->strings};
+    struct timeline timeline = timeline_of(model);
     char name[NAME_MAX], label[16];
     snprintf(name, sizeof name, "%s_%s.json", stem, export->suffix);
     snprintf(label, sizeof label, "NPU %u", export->device->id);
@@ -114,7 +116,6 @@ static int write_timelines(struct outputs *outputs, const struct device_export *
 /* MindSpore reads the oldest file of a whole run, and adds up those of iterations. */
 static bool is_outdated(void *context, const char *name)
 {
-    enum { STAMP_DIGITS = 14 };
     static const char *const stems[] = {"op_summary_", "op_statistic_", "step_trace_", "msprof_", "hccl_"};
     const struct device_export *export = context;
     for (size_t i = 0; i < COUNT_OF(stems); i++) {
@@ -122,7 +123,7 @@ static bool is_outdated(void *context, const char *name)
             continue;
         const char *extension = name + strlen(stems[i]) + strspn(name + strlen(stems[i]), "0123456789_");
         if (strcmp(extension, ".csv") == 0 || strcmp(extension, ".json") == 0)
-            return !export->job->load.selection.has_model || extension - strrchr(name, '_') > STAMP_DIGITS;
+            return !export->job->load.selection.has_model || extension - strrchr(name, '_') > EXPORT_STAMP_DIGITS;
     }
     return false;
 }
@@ -131,7 +132,7 @@ static int write_folder(struct device_export *export, const char *name,
                         int (*write)(struct outputs *outputs, const struct device_export *export), struct error *error)
 {
     const struct model *model = export->model;
-    struct outputs outputs = {model->store, &model->strings, model->jobs, model->capture.progress, .error = error};
+    struct outputs outputs = outputs_of(model, error);
     struct path folder;
     int result = path_format(&folder, error, "%s/%s/%s", model->capture.path, export->device->folder->name, name) ||
                  outputs_open_inside(&outputs, folder.text, model->capture.path) || write(&outputs, export) ||
@@ -147,12 +148,18 @@ int export_device_folders(const struct model *model, const struct export_job *jo
     struct model *whole_run = NULL;
     if (model->capture.is_job_layout)
         return 0;
-    if (selection->has_model &&
-        !(whole_run = model_load(model->capture.path, &(struct load_options){.progress = job->load.progress}, error)))
-        return -1;
+    if (selection->has_model) {
+        whole_run = model_load(model->capture.path, &(struct load_options){.progress = job->load.progress}, error);
+        if (!whole_run)
+            return -1;
+    }
     int result = 0;
     array_each(device, &model->devices) {
-        struct device_export export = {model, whole_run ? whole_run : model, job, device, exported, ""};
+        struct device_export export = {.model = model,
+                                       .whole_run = whole_run ? whole_run : model,
+                                       .job = job,
+                                       .device = device,
+                                       .exported = exported};
         if (selection->has_model)
             snprintf(export.suffix, sizeof export.suffix, "%u_%" PRIu64 "_%" PRIu64, device->id, selection->model_id,
                      selection->first_step);

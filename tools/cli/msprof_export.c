@@ -48,7 +48,8 @@ static unsigned modes_of(const struct msprof_line *line)
     unsigned modes = 0;
     for (unsigned i = 0; i < MODES; i++) {
         const char *value = msprof_value(line, flags[i].flag.name);
-        modes |= (unsigned)(value && strcmp(value, "off") != 0) << i;
+        if (value && strcmp(value, "off") != 0)
+            modes |= 1u << i;
     }
     return modes;
 }
@@ -63,8 +64,11 @@ static int check_flag(const struct msprof_flag *given, enum mode mode, struct er
     const char *mode_name = flags[__builtin_ctz(mode)].flag.name;
     struct suggestion nearest = {.typed = given->name};
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        if (strcmp(flags[i].flag.name, given->name) == 0)
-            return flags[i].modes & mode ? 0 : error_set(error, "--%s does not go with --%s", given->name, mode_name);
+        bool is_named = strcmp(flags[i].flag.name, given->name) == 0;
+        if (is_named && flags[i].modes & mode)
+            return 0;
+        if (is_named)
+            return error_set(error, "--%s does not go with --%s", given->name, mode_name);
         suggestion_offer(&nearest, flags[i].flag.name);
     }
     if (nearest.best)
@@ -80,9 +84,9 @@ static int choice(const struct msprof_line *line, const char *name, const char *
     const char *value = msprof_value(line, name);
     if (!value || strcmp(value, usual) == 0)
         return 0;
-    return strcmp(value, other) == 0
-               ? 1
-               : error_set(error, "--%s is '%.100s', expected %s or %s", name, value, usual, other);
+    if (strcmp(value, other) == 0)
+        return 1;
+    return error_set(error, "--%s is '%.100s', expected %s or %s", name, value, usual, other);
 }
 
 static int check_line(const struct msprof_line *line, unsigned modes, struct error *error)
@@ -99,7 +103,9 @@ static int check_line(const struct msprof_line *line, unsigned modes, struct err
         return error_set(error, "unexpected argument %.200s: name the capture with --output", *line->program);
     if (!msprof_value(line, "output"))
         return error_set(error, "--output is missing: it names the capture");
-    return choice(line, "clear", "off", "on", error) < 0 || choice(line, "type", "text", "db", error) < 0 ? -1 : 0;
+    if (choice(line, "clear", "off", "on", error) < 0 || choice(line, "type", "text", "db", error) < 0)
+        return -1;
+    return 0;
 }
 
 static int take_number(const struct msprof_line *line, const char *name, uint64_t least, uint64_t *value,
@@ -182,16 +188,23 @@ static int export(const struct msprof_line *line, bool as_database)
 static int take_rules(const struct msprof_line *line, bool as_database, unsigned *files, struct error *error)
 {
     const char *rule = msprof_value(line, "rule");
-    *files = COMMUNICATION_DB;
-    for (rule = rule ? rule : "communication,communication_matrix"; rule;
-         rule = strchr(rule, ',') ? strchr(rule, ',') + 1 : NULL) {
+    unsigned json_files = rule ? 0 : COMMUNICATION_JSON | COMMUNICATION_MATRIX_JSON;
+    while (rule) {
         char word[64];
-        snprintf(word, sizeof word, "%.*s", (int)strcspn(rule, ","), rule);
-        bool is_matrix = strcmp(word, "communication_matrix") == 0;
-        if (!is_matrix && strcmp(word, "communication") != 0)
+        size_t length = strcspn(rule, ",");
+        snprintf(word, sizeof word, "%.*s", (int)length, rule);
+        if (strcmp(word, "communication") == 0)
+            json_files |= COMMUNICATION_JSON;
+        else if (strcmp(word, "communication_matrix") == 0)
+            json_files |= COMMUNICATION_MATRIX_JSON;
+        else
             return error_set(error, "--rule has '%s', expected communication or communication_matrix", word);
-        *files |= as_database ? 0 : is_matrix ? COMMUNICATION_MATRIX_JSON : COMMUNICATION_JSON;
+        rule = rule[length] ? rule + length + 1 : NULL;
     }
+    /* The vendor writes the database whatever the type. */
+    *files = COMMUNICATION_DB;
+    if (!as_database)
+        *files |= json_files;
     return 0;
 }
 
@@ -199,20 +212,23 @@ static int take_rules(const struct msprof_line *line, bool as_database, unsigned
 static int read_capture(const char *path, unsigned files, struct error *error)
 {
     struct model *model = model_load(path, &(struct load_options){0}, error);
-    int result = !model || (files && export_communication(model, NULL, files, error)) ? -1 : 0;
-    if (!result) {
-        struct text findings = {0};
-        diagnostics_findings(model, false, "  ", &findings);
-        if (!files)
-            print_query_table(model);
-        if (findings.length)
-            printf("%s: data was lost\n%s", path, findings.bytes);
-        text_free(&findings);
-    }
+    if (!model)
+        return -1;
+    int result = 0;
+    if (files)
+        result = export_communication(model, NULL, files, error);
+    else
+        print_query_table(model);
+    struct text findings = {0};
+    diagnostics_findings(model, false, "  ", &findings);
+    if (!result && findings.length)
+        printf("%s: data was lost\n%s", path, findings.bytes);
+    text_free(&findings);
     model_free(model);
     return result;
 }
 
+/* As with the vendor, the command succeeds if any capture does, and only then says nothing on stderr. */
 static int read_captures(const char *path, unsigned files)
 {
     struct error error;

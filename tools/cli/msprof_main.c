@@ -24,8 +24,12 @@ static int split(struct msprof_line *line, char **word, struct error *error)
         snprintf(flag->name, sizeof flag->name, "%.*s", (int)strcspn(name, "="), name);
         bool is_help = strcmp(name, "help") == 0 || strcmp(name, "h") == 0;
         if (is_help)
-            *flag = (struct msprof_flag){"help", ""};
-        else if (!(flag->value = equals ? equals + 1 : *++word))
+            *flag = (struct msprof_flag){.name = "help", .value = ""};
+        else if (equals)
+            flag->value = equals + 1;
+        else if (word[1])
+            flag->value = *++word;
+        else
             return error_set(error, "--%s needs a value", flag->name);
     }
     line->program = word + (*word && strcmp(*word, "--") == 0);
@@ -37,8 +41,10 @@ static int run(struct msprof_line *line, char **words)
     struct error error;
     if (split(line, words, &error))
         return msprof_failure(&error);
-    if (msprof_value(line, "help"))
-        return print_help(stdout), 0;
+    if (msprof_value(line, "help")) {
+        print_help(stdout);
+        return 0;
+    }
     if (msprof_reads(line))
         return msprof_read(line);
     if (msprof_collects(line))
@@ -50,7 +56,9 @@ static int run(struct msprof_line *line, char **words)
 int main(int argc, char **argv)
 {
     struct msprof_line line = {.flags = calloc(argc + 1, sizeof *line.flags)};
-    int status = line.flags ? run(&line, argv + (argc > 0)) : msprof_failure(&(struct error){"out of memory"});
+    if (!line.flags)
+        return msprof_failure(&(struct error){"out of memory"});
+    int status = run(&line, argv + (argc > 0));
     free(line.flags);
     return status;
 }

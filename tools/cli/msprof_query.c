@@ -7,6 +7,7 @@
 
 enum { SLOWEST_SHOWN = 5 };
 
+/* The vendor's layout, which frameworks split at the tabs. */
 #define ROW_FORMAT "%-8s\t%-9s\t%-9s\t%-26s\t%-10s\t%-16s\t%-18s\t%-7s\t\n\n"
 
 static void print_row(const struct folder *folder, const char *model_id, const char *count, const char *slowest)
@@ -27,16 +28,22 @@ static int64_t length_ns(const struct traced_step *step)
     return step->start_ns == NO_TIME ? 0 : step->end_ns - step->start_ns;
 }
 
-DEFINE_SORT(sort_steps, const struct traced_step *,
-            (*a)->model_id != (*b)->model_id ? (*a)->model_id < (*b)->model_id : length_ns(*a) > length_ns(*b))
+/* By model, and within one the slowest first. */
+static bool step_precedes(const struct traced_step *a, const struct traced_step *b)
+{
+    if (a->model_id != b->model_id)
+        return a->model_id < b->model_id;
+    return length_ns(a) > length_ns(b);
+}
+DEFINE_SORT(sort_steps, const struct traced_step *, step_precedes(*a, *b))
 
 static void print_device(struct store *store, const struct device *device)
 {
     size_t total = device->step_trace.count;
-    const struct traced_step **steps = total ? store_alloc(store, total, sizeof *steps) : NULL;
+    const struct traced_step **steps = store_alloc(store, total, sizeof *steps);
     for (size_t i = 0; steps && i < total; i++)
         steps[i] = &device->step_trace.at[i];
-    if (!steps || sort_steps(store, steps, total)) {
+    if (!total || !steps || sort_steps(store, steps, total)) {
         print_row(device->folder, "N/A", "N/A", "N/A");
         return;
     }

@@ -6,45 +6,41 @@
 /* A part is a process, known by its index, or some lanes of Ascend Hardware, known by what adds them. */
 static const struct {
     const char *key;
-    unsigned process;
+    enum process_index process;
     timeline_maker *lanes;
 } parts[] = {
     {"step_trace", PROCESS_HARDWARE, add_steps},
     {"device_tx", PROCESS_HARDWARE, add_user_marks},
-#define PROCESS(key, index) \
-    {                       \
-        key, index, NULL    \
-    }
-    PROCESS("msproftx", PROCESS_MARKS),
-    PROCESS("cann", PROCESS_CANN),
-    PROCESS("dpu", 8),
-    PROCESS("cpu_usage", 9),
-    PROCESS("memory_usage", 10),
-    PROCESS("network_usage", 11),
-    PROCESS("disk_usage", 12),
-    PROCESS("os_runtime_api", 13),
-    PROCESS("ascend", PROCESS_HARDWARE),
-    PROCESS("freq", PROCESS_FREQUENCY),
-    PROCESS("communication", PROCESS_COMMUNICATION),
-    PROCESS("npu_mem", 17),
-    PROCESS("ddr", 18),
-    PROCESS("acc_pmu", 19),
-    PROCESS("hccs", 20),
-    PROCESS("nic", 21),
-    PROCESS("roce", 22),
-    PROCESS("pcie", 23),
-    PROCESS("hbm", 24),
-    PROCESS("stars_soc", 25),
-    PROCESS("stars_chip_trans", 26),
-    PROCESS("llc", 27),
-    PROCESS("sio", 28),
-    PROCESS("qos", 29),
-    PROCESS("ccu", 30),
-    PROCESS("overlap_analyse", PROCESS_OVERLAP),
-    PROCESS("biu_perf", 32),
-    PROCESS("ub", 33),
-    PROCESS("block_detail", 34),
-    PROCESS("fusion_task", 35),
+    {"msproftx", PROCESS_MARKS, NULL},
+    {"cann", PROCESS_CANN, NULL},
+    {"dpu", PROCESS_DPU, NULL},
+    {"cpu_usage", PROCESS_HOST_CPU, NULL},
+    {"memory_usage", PROCESS_HOST_MEMORY, NULL},
+    {"network_usage", PROCESS_HOST_NETWORK, NULL},
+    {"disk_usage", PROCESS_HOST_DISK, NULL},
+    {"os_runtime_api", PROCESS_OS_CALLS, NULL},
+    {"ascend", PROCESS_HARDWARE, NULL},
+    {"freq", PROCESS_FREQUENCY, NULL},
+    {"communication", PROCESS_COMMUNICATION, NULL},
+    {"npu_mem", PROCESS_MEMORY, NULL},
+    {"ddr", PROCESS_DDR, NULL},
+    {"acc_pmu", PROCESS_ACCELERATORS, NULL},
+    {"hccs", PROCESS_HCCS, NULL},
+    {"nic", PROCESS_NIC, NULL},
+    {"roce", PROCESS_ROCE, NULL},
+    {"pcie", PROCESS_PCIE, NULL},
+    {"hbm", PROCESS_HBM, NULL},
+    {"stars_soc", PROCESS_SOC, NULL},
+    {"stars_chip_trans", PROCESS_CHIP_LINKS, NULL},
+    {"llc", PROCESS_LLC, NULL},
+    {"sio", PROCESS_SIO, NULL},
+    {"qos", PROCESS_QOS, NULL},
+    {"ccu", PROCESS_CCU, NULL},
+    {"overlap_analyse", PROCESS_OVERLAP, NULL},
+    {"biu_perf", PROCESS_BIU, NULL},
+    {"ub", PROCESS_UB, NULL},
+    {"block_detail", PROCESS_BLOCKS, NULL},
+    {"fusion_task", PROCESS_FUSION, NULL},
 };
 
 static int take_switch(const char *path, const char *key, const json_t *value, uint64_t *chosen, struct error *error)
@@ -65,13 +61,16 @@ int reports_read(const char *path, uint64_t *chosen, struct error *error)
     json_t *root = json_object_read(path, error), *switches = json_object_get(root, "json_process"), *value;
     if (!root)
         return -1;
-    int result = json_is_object(switches) ? 0 : error_set(error, "%s: the object json_process is missing", path);
+    int result = 0;
+    if (!json_is_object(switches))
+        result = error_set(error, "%s: the object json_process is missing", path);
     const char *key;
     *chosen = 0;
     json_object_foreach(switches, key, value)
-        result = result || take_switch(path, key, value, chosen, error);
+        if (!result)
+            result = take_switch(path, key, value, chosen, error);
     json_decref(root);
-    return result ? -1 : 0;
+    return result;
 }
 
 struct choice {
@@ -101,7 +100,7 @@ int reports_apply(const struct model *model, uint64_t chosen, struct timeline *t
 {
     struct choice choice = {.parts = chosen};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        choice.samples[i] = (struct timeline){.store = model->store, .strings = &model->strings};
+        choice.samples[i] = timeline_of(model);
         if (parts[i].lanes && parts[i].lanes(model, &choice.samples[i]))
             return -1;
     }

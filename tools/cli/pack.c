@@ -17,9 +17,11 @@ static int pack(const char *input, const struct listing *captures, const char *o
         return error_set(error, "%s: is packed already", input);
     if (!realpath(captures->names[0], real.text))
         return error_errno(error, "%s", input);
-    if (!output && path_format(&usual, error, "%s" PACK_SUFFIX, path_name(real.text)))
-        return -1;
-    output = output ? output : usual.text;
+    if (!output) {
+        if (path_format(&usual, error, "%s" PACK_SUFFIX, path_name(real.text)))
+            return -1;
+        output = usual.text;
+    }
     struct pack_totals totals;
     int result = pack_write(captures->names[0], output, watch_begin(), &totals, error);
     watch_end();

@@ -11,6 +11,7 @@ int find_collector(struct path *library, struct error *error)
     struct path prefix;
     if (!realpath("/proc/self/exe", prefix.text))
         return error_errno(error, "cannot find this program's own file");
+    /* From PREFIX/bin/PROGRAM to PREFIX. */
     for (int i = 0; i < 2 && strchr(prefix.text, '/'); i++)
         *strrchr(prefix.text, '/') = '\0';
     for (size_t i = 0; i < COUNT_OF(places); i++)

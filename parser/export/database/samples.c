@@ -201,9 +201,11 @@ static void add_frequencies(struct database *database, const struct device *devi
 
 void add_sample_tables(struct database *database, const struct model *model)
 {
-    add_samples(&(struct sampled){database, model, &model->host_samples, &model->capture.host});
+    add_samples(&(struct sampled){
+        .database = database, .model = model, .samples = &model->host_samples, .folder = &model->capture.host});
     array_each(device, &model->devices) {
         add_frequencies(database, device);
-        add_samples(&(struct sampled){database, model, &device->samples, device->folder});
+        add_samples(&(struct sampled){
+            .database = database, .model = model, .samples = &device->samples, .folder = device->folder});
     }
 }

@@ -116,7 +116,8 @@ static uint64_t global_task_id(struct task_tables *tables, const struct task *ta
     if (!(op->flags & OP_IN_GRAPH) || op->flags & OP_TRANSFER || task->pmu)
         return tables->next_task_id;
     struct store *store = tables->model->store;
-    struct graph_task key = {task->op, task->id, task->batch, task->stream, task->context};
+    struct graph_task key = {
+        .op = task->op, .id = task->id, .batch = task->batch, .stream = task->stream, .context = task->context};
     if (array_reserve(store, &tables->graph_task_ids, tables->graph_tasks.count + 1))
         return tables->next_task_id;
     uint32_t index = set_intern(store, &tables->graph_index, &tables->graph_tasks, &key);

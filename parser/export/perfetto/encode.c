@@ -41,7 +41,8 @@ static void encode_process(struct encoder *encoder, uint32_t index)
     struct text name = {0};
     if (encoder->placement->title)
         text_printf(&name, "%s: ", encoder->placement->title);
-    text_add(&name, process->name);
+    if (process->name)
+        text_add(&name, process->name);
     if (process->label && *process->label)
         text_printf(&name, " (%s)", process->label);
     Pftrace__Process descriptor = PFTRACE__PROCESS__INIT;
@@ -66,7 +67,8 @@ static void encode_track(struct encoder *encoder, uint32_t index)
     track.uuid = track_uuid(encoder, index);
     track.parent_uuid = process_uuid(encoder, planned->process);
     track.name = packets_clean(&encoder->packets, planned->name);
-    track.counter = planned->is_counter ? &counter : NULL;
+    if (planned->is_counter)
+        track.counter = &counter;
     packets_track(&encoder->packets, &track);
 }
 
@@ -141,8 +143,10 @@ static void encode_slice(struct encoder *encoder, const struct event *event, uin
         encoder, track, event->kind == EVENT_INSTANT ? PFTRACE__EVENT__TYPE__INSTANT : PFTRACE__EVENT__TYPE__BEGIN);
     begin.has_name_id = true;
     begin.name_id = packets_text(packets, ROLE_NAME, phrase_text(encoder->plan->timeline, event->name));
-    begin.has_category_id = event->category != NULL;
-    begin.category_id = event->category ? packets_text(packets, ROLE_CATEGORY, event->category) : 0;
+    if (event->category) {
+        begin.has_category_id = true;
+        begin.category_id = packets_text(packets, ROLE_CATEGORY, event->category);
+    }
     Pftrace__Argument arguments[EVENT_ARGUMENTS], *pointers[EVENT_ARGUMENTS];
     for (size_t i = 0; i < event->argument_count; i++) {
         arguments[i] = encode_argument(encoder, &event->arguments[i]);
@@ -165,9 +169,11 @@ static int encode_event(void *context, const struct event *event)
     struct encoder *encoder = context;
     struct item_start at = encoder->next;
     encoder->next.event++;
-    encoder->next.flow_end += event->kind == EVENT_COUNTER ? 0 : (uint32_t)event->flow_count;
+    if (event->kind != EVENT_COUNTER)
+        encoder->next.flow_end += (uint32_t)event->flow_count;
     uint32_t track = encoder->plan->track_of_event[at.event];
-    if (encoder->late_event == NO_INDEX ? track & LATE_EVENT : at.event != encoder->late_event)
+    bool is_due = at.event == encoder->late_event || (encoder->late_event == NO_INDEX && !(track & LATE_EVENT));
+    if (!is_due)
         return 0;
     if (event->kind == EVENT_COUNTER)
         encode_counter(encoder, event);
@@ -209,12 +215,16 @@ size_t count_blocks(const struct trace_plan *plan)
 
 int encode_block(const struct placement *placement, size_t block, struct text *output)
 {
-    struct encoder encoder = {placement, placement->plan, .late_event = NO_INDEX};
-    size_t skip = block * BLOCK_SIZE, left = packets_begin(&encoder.packets, output) ? 0 : BLOCK_SIZE;
+    struct encoder encoder = {.placement = placement, .plan = placement->plan, .late_event = NO_INDEX};
+    if (packets_begin(&encoder.packets, output))
+        return packets_end(&encoder.packets);
+    size_t skip = block * BLOCK_SIZE, left = BLOCK_SIZE;
     for (size_t section = 0; section < SECTIONS; section++) {
         size_t size = section_size(encoder.plan, section);
-        for (size_t i = skip; i < size && left; i++, left--)
+        for (size_t i = skip; i < size && left; i++) {
             encode_in_section[section](&encoder, (uint32_t)i);
+            left--;
+        }
         skip -= MIN(skip, size);
     }
     return packets_end(&encoder.packets);

@@ -34,10 +34,7 @@ static inline uint64_t precedence(const struct span *span)
     return span->end_ns == span->start_ns ? UINT64_MAX : (uint64_t)span->end_ns - (uint64_t)span->start_ns;
 }
 
-DEFINE_SORT(sort_spans, struct span,
-            a->track != b->track         ? a->track < b->track
-            : a->start_ns != b->start_ns ? a->start_ns < b->start_ns
-                                         : precedence(a) > precedence(b))
+DEFINE_SORT(sort_spans, struct span, BY_FIELD(track, BY_FIELD(start_ns, precedence(a) > precedence(b))))
 
 static int park(struct nesting *nesting, struct parked_track track)
 {
@@ -93,16 +90,20 @@ static int stack_push(struct trace_plan *plan, struct stack *stack, const struct
 {
     bool late = stack->last_place_now > span->event;
     stack->last_place_now = late ? LATE_EVENT : span->event;
-    stack->open[stack->depth++] = (struct open_span){span->end_ns, stack->last_place_now};
-    plan->track_of_event[span->event] = stack->track | (late ? LATE_EVENT : 0);
-    return late ? array_add(plan->store, &plan->late_events, span->event) : 0;
+    stack->open[stack->depth++] = (struct open_span){.end_ns = span->end_ns, .place = stack->last_place_now};
+    plan->track_of_event[span->event] = stack->track;
+    if (!late)
+        return 0;
+    plan->track_of_event[span->event] |= LATE_EVENT;
+    return array_add(plan->store, &plan->late_events, span->event);
 }
 
 static int change_overflow_track(struct nesting *nesting, const struct span *span)
 {
     struct trace_plan *plan = nesting->plan;
     struct stack *overflow = &nesting->overflow;
-    if (overflow->track != NO_INDEX && park(nesting, (struct parked_track){overflow->open[0].end_ns, overflow->track}))
+    if (overflow->track != NO_INDEX &&
+        park(nesting, (struct parked_track){.busy_until_ns = overflow->open[0].end_ns, .track = overflow->track}))
         return -1;
     struct track twin = plan->tracks.at[span->track];
     if (nesting->parked.count && nesting->parked.at[0].busy_until_ns < span->start_ns)

@@ -15,16 +15,13 @@ struct batch {
     struct text blocks[MOST_BLOCKS_AT_ONCE];
 };
 
-static int cannot_write(const struct perfetto *trace)
-{
-    return error_errno(trace->outputs->error, "cannot write %s/%s", trace->outputs->folder.text, trace->file_name);
-}
-
 static int stopped(const struct outputs *outputs, struct store *store)
 {
     if (progress_cancelled(outputs->progress))
         return error_set(outputs->error, "interrupted");
-    return store_failure(store, outputs->error) ? -1 : error_no_memory(outputs->error);
+    if (store_failure(store, outputs->error))
+        return -1;
+    return error_no_memory(outputs->error);
 }
 
 static int encode_in_batch(void *context, size_t index)
@@ -49,7 +46,7 @@ static int write_blocks(struct perfetto *trace, const struct placement *placemen
             result = stopped(outputs, placement->plan->store);
         for (size_t i = 0; i < count && !result; i++)
             if (write_all(trace->fd, batch.blocks[i].bytes, batch.blocks[i].length))
-                result = cannot_write(trace);
+                result = outputs_failure(trace->outputs, trace->file_name);
         progress_add(outputs->progress, count);
     }
     for (size_t i = 0; i < at_once; i++)
@@ -66,16 +63,20 @@ static bool times_fit(const struct trace_plan *plan, int64_t shift_ns)
 
 int perfetto_open(struct perfetto *trace, struct outputs *outputs, const char *file_name)
 {
-    struct path path;
     *trace = (struct perfetto){.outputs = outputs, .file_name = file_name};
-    trace->fd = outputs_stage(outputs, file_name, &path) ? -1 : file_create(path.text, outputs->error);
+    trace->fd = outputs_create(outputs, file_name);
     return trace->fd < 0 ? -1 : 0;
 }
 
 int perfetto_add(struct perfetto *trace, const struct timeline *timeline, const char *title, int64_t shift_ns)
 {
     struct trace_plan plan;
-    struct placement placement = {&plan, title, shift_ns, trace->process_count, trace->track_count, trace->arrow_count};
+    struct placement placement = {.plan = &plan,
+                                  .title = title,
+                                  .shift_ns = shift_ns,
+                                  .taken_pids = trace->process_count,
+                                  .taken_tracks = trace->track_count,
+                                  .taken_arrows = trace->arrow_count};
     int result;
     if (trace_plan_make(&plan, timeline, trace->outputs->progress))
         result = stopped(trace->outputs, timeline->store);
@@ -93,7 +94,9 @@ int perfetto_add(struct perfetto *trace, const struct timeline *timeline, const 
 
 int perfetto_close(struct perfetto *trace)
 {
-    return trace->fd >= 0 && close(trace->fd) ? cannot_write(trace) : 0;
+    if (trace->fd >= 0 && close(trace->fd))
+        return outputs_failure(trace->outputs, trace->file_name);
+    return 0;
 }
 
 int timeline_write_perfetto(struct outputs *outputs, const char *file_name, const struct timeline *timeline)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/search.h"
 #include "common/sort.h"
 #include "parser/export/events.h"
 
@@ -32,7 +33,9 @@ struct survey {
 
 static uint32_t add_track(struct trace_plan *plan, struct track track)
 {
-    return !track.name || array_add(plan->store, &plan->tracks, track) ? NO_INDEX : (uint32_t)plan->tracks.count - 1;
+    if (!track.name || array_add(plan->store, &plan->tracks, track))
+        return NO_INDEX;
+    return (uint32_t)plan->tracks.count - 1;
 }
 
 /* `name` counts only if the lane is new, and may be NULL. */
@@ -45,8 +48,9 @@ static uint32_t lane_track(struct survey *survey, uint32_t process, uint64_t tid
         return survey->track_of_lane.at[lane];
     if (lane == NO_INDEX)
         return NO_INDEX;
-    uint32_t track =
-        add_track(survey->plan, (struct track){process, false, name ? name : store_printf(store, "%" PRIu64, tid)});
+    if (!name)
+        name = store_printf(store, "%" PRIu64, tid);
+    uint32_t track = add_track(survey->plan, (struct track){.process = process, .name = name});
     return array_add(store, &survey->track_of_lane, track) ? NO_INDEX : track;
 }
 
@@ -69,7 +73,7 @@ static int survey_counter(struct trace_plan *plan, const struct event *event)
         uint32_t *track = map_slot(plan->store, &plan->counter_tracks, counter_key(plan, event, key));
         if (track && *track == NO_INDEX) {
             const char *name = store_printf(plan->store, "%s %s", phrase_text(plan->timeline, event->name), key);
-            *track = add_track(plan, (struct track){event->process, true, name});
+            *track = add_track(plan, (struct track){.process = event->process, .is_counter = true, .name = name});
         }
         if (!track || *track == NO_INDEX)
             return -1;
@@ -85,7 +89,8 @@ static int survey_flow(struct survey *survey, const struct flow *flow, int64_t n
         kind++;
     if (kind == survey->flow_kinds.count && array_add(store, &survey->flow_kinds, flow->kind))
         return -1;
-    struct flow_end end = {flow->id, ns, survey->next.flow_end++, (uint16_t)kind, flow->ends};
+    struct flow_end end = {
+        .id = flow->id, .ns = ns, .number = survey->next.flow_end++, .kind = (uint16_t)kind, .ends = flow->ends};
     return array_add(store, &survey->flow_ends, end);
 }
 
@@ -93,8 +98,9 @@ static int survey_event(void *context, const struct event *event)
 {
     struct survey *survey = context;
     struct trace_plan *plan = survey->plan;
-    struct span span = {event->start_ns, event->kind == EVENT_SLICE ? slice_end_ns(event) : event->start_ns,
-                        .event = survey->next.event++};
+    struct span span = {.start_ns = event->start_ns, .end_ns = event->start_ns, .event = survey->next.event++};
+    if (event->kind == EVENT_SLICE)
+        span.end_ns = slice_end_ns(event);
     plan->earliest_ns = MIN(plan->earliest_ns, span.start_ns);
     plan->latest_ns = MAX(plan->latest_ns, span.end_ns);
     if (event->kind == EVENT_COUNTER)
@@ -105,7 +111,9 @@ static int survey_event(void *context, const struct event *event)
         if (survey_flow(survey, &event->flows[i], event->start_ns))
             return -1;
     span.track = lane_track(survey, event->process, event->tid, NULL);
-    return span.track == NO_INDEX ? -1 : array_add(plan->store, &survey->spans, span);
+    if (span.track == NO_INDEX)
+        return -1;
+    return array_add(plan->store, &survey->spans, span);
 }
 
 static int visit(const struct series *series, size_t index, int (*receive)(void *context, const struct event *event),
@@ -143,11 +151,8 @@ static bool same_flow(const struct flow_end *a, const struct flow_end *b)
     return a->kind == b->kind && a->id == b->id;
 }
 
-DEFINE_SORT(sort_flow_ends, struct flow_end,
-            a->kind != b->kind ? a->kind < b->kind
-            : a->id != b->id   ? a->id < b->id
-            : a->ns != b->ns   ? a->ns < b->ns
-                               : a->ends < b->ends)
+/* By flow, then by time, where a start comes before an end. */
+DEFINE_SORT(sort_flow_ends, struct flow_end, BY_FIELD(kind, BY_FIELD(id, BY_FIELD(ns, a->ends < b->ends))))
 
 /* Each end gets an arrow from the last start before it, or from the first start if a clock error put it earlier. */
 static void number_arrows_of_flow(struct trace_plan *plan, const struct flow_end *first, const struct flow_end *past)
@@ -163,7 +168,7 @@ static void number_arrows_of_flow(struct trace_plan *plan, const struct flow_end
         struct arrows *leaving = &plan->arrows_of_end[start->number];
         if (!leaving->count++)
             leaving->first = plan->arrow_count;
-        plan->arrows_of_end[end->number] = (struct arrows){plan->arrow_count++, 1};
+        plan->arrows_of_end[end->number] = (struct arrows){.first = plan->arrow_count++, .count = 1};
     }
 }
 
@@ -183,7 +188,7 @@ static int number_arrows(struct trace_plan *plan, struct flow_end *ends, size_t 
 int trace_plan_make(struct trace_plan *plan, const struct timeline *timeline, const struct progress *progress)
 {
     struct store *store = timeline->store;
-    *plan = (struct trace_plan){timeline, store, .earliest_ns = INT64_MAX, .latest_ns = INT64_MIN};
+    *plan = (struct trace_plan){.timeline = timeline, .store = store, .earliest_ns = INT64_MAX, .latest_ns = INT64_MIN};
     struct survey survey = {.plan = plan};
     bool failed =
         survey_timeline(&survey, progress) || number_arrows(plan, survey.flow_ends.at, survey.flow_ends.count);
@@ -211,28 +216,14 @@ void trace_plan_free(struct trace_plan *plan)
     store_free(plan->store, plan->arrows_of_end);
 }
 
-/* The last of `count` records, each of which begins with a number, whose number is at most `number`. */
-static uint32_t last_at_most(const void *records, size_t count, size_t size, uint32_t number)
-{
-    size_t low = 0;
-    for (size_t high = count; high - low > 1;) {
-        size_t middle = low + (high - low) / 2;
-        if (load_u32(records, middle * size) <= number)
-            low = middle;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
-}
-
 uint32_t plan_item_of_event(const struct trace_plan *plan, uint32_t event)
 {
-    return last_at_most(plan->items.at, plan->items.count, sizeof *plan->items.at, event);
+    return (uint32_t)COUNT_LEADING(item, &plan->items, item->event <= event) - 1;
 }
 
 int plan_visit_item(const struct trace_plan *plan, uint32_t item,
                     int (*receive)(void *context, const struct event *event), void *context)
 {
-    uint32_t series = last_at_most(plan->first_items.at, plan->first_items.count, sizeof *plan->first_items.at, item);
+    size_t series = COUNT_LEADING(first, &plan->first_items, *first <= item) - 1;
     return visit(&plan->timeline->series.at[series], item - plan->first_items.at[series], receive, context);
 }
