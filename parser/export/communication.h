@@ -32,15 +32,19 @@ struct group_key {
 struct group_key communication_group(const struct traffic *traffic);
 
 /* Frameworks add columns to these. */
-#define COMM_ANALYZER_TIME_COLUMNS                                                                             \
-    "hccl_op_name TEXT, group_name TEXT, start_timestamp NUMERIC, elapse_time NUMERIC, transit_time NUMERIC, " \
-    "wait_time NUMERIC, synchronization_time NUMERIC, idle_time NUMERIC"
-#define COMM_ANALYZER_BANDWIDTH_COLUMNS                                                                     \
-    "hccl_op_name TEXT, group_name TEXT, transport_type TEXT, transit_size NUMERIC, transit_time NUMERIC, " \
-    "bandwidth NUMERIC, large_packet_ratio NUMERIC, package_size NUMERIC, count NUMERIC, total_duration NUMERIC"
+#define COMM_ANALYZER_TIME_COLUMNS                                                                                    \
+    COLUMN("hccl_op_name", TEXT), COLUMN("group_name", TEXT), NUMERIC_COLUMN("start_timestamp", REAL),                \
+        NUMERIC_COLUMN("elapse_time", REAL), NUMERIC_COLUMN("transit_time", REAL), NUMERIC_COLUMN("wait_time", REAL), \
+        NUMERIC_COLUMN("synchronization_time", REAL), NUMERIC_COLUMN("idle_time", REAL)
+#define COMM_ANALYZER_BANDWIDTH_COLUMNS                                                                                \
+    COLUMN("hccl_op_name", TEXT), COLUMN("group_name", TEXT), COLUMN("transport_type", TEXT),                          \
+        NUMERIC_COLUMN("transit_size", REAL), NUMERIC_COLUMN("transit_time", REAL), NUMERIC_COLUMN("bandwidth", REAL), \
+        NUMERIC_COLUMN("large_packet_ratio", REAL), NUMERIC_COLUMN("package_size", REAL),                              \
+        NUMERIC_COLUMN("count", COUNT), NUMERIC_COLUMN("total_duration", REAL)
 #define COMM_ANALYZER_MATRIX_COLUMNS                                                                                \
-    "hccl_op_name TEXT, group_name TEXT, src_rank TEXT, dst_rank TEXT, transport_type TEXT, transit_size NUMERIC, " \
-    "transit_time NUMERIC, bandwidth NUMERIC"
+    COLUMN("hccl_op_name", TEXT), COLUMN("group_name", TEXT), COLUMN("src_rank", TEXT), COLUMN("dst_rank", TEXT),   \
+        COLUMN("transport_type", TEXT), NUMERIC_COLUMN("transit_size", REAL), NUMERIC_COLUMN("transit_time", REAL), \
+        NUMERIC_COLUMN("bandwidth", REAL)
 
 enum { COMMUNICATION_EXTRA_CELLS = 4 };
 

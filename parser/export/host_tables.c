@@ -151,16 +151,12 @@ int os_call_table(const struct model *model, struct table *table)
     totals->pid = model->capture.pid;
     array_each(call, &model->host_samples.os_calls) {
         int64_t ns = call->end_ns - call->start_ns;
-        uint32_t *index = map_slot(model->store, &row_of, (uint64_t)call->name << 32 | call->thread);
-        if (!index)
+        struct call_total first = {.name = call->name, .thread = call->thread, .least_ns = ns};
+        uint32_t index =
+            map_intern(model->store, &row_of, (uint64_t)call->name << 32 | call->thread, &totals->rows, first);
+        if (index == NO_INDEX)
             return -1;
-        if (*index == NO_INDEX) {
-            *index = (uint32_t)totals->rows.count;
-            struct call_total first = {.name = call->name, .thread = call->thread, .least_ns = ns};
-            if (array_add(model->store, &totals->rows, first))
-                return -1;
-        }
-        struct call_total *total = &totals->rows.at[*index];
+        struct call_total *total = &totals->rows.at[index];
         total->count++;
         total->ns += (double)ns;
         total->least_ns = MIN(total->least_ns, ns);

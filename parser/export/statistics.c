@@ -25,17 +25,9 @@ DEFINE_SORT(sort_by_name, struct statistic,
 static uint32_t row_for(const struct model *model, struct statistics *statistics, uint32_t scope, string_id name,
                         string_id kind)
 {
-    uint32_t *row = map_slot(model->store, &statistics->row_of_key, (uint64_t)name << 32 | kind);
-    if (!row)
-        return NO_INDEX;
-    if (*row == NO_INDEX) {
-        struct statistic fresh = {
-            .least_ns = INT64_MAX, .sort_name = model_text(model, name), .scope = scope, .name = name, .kind = kind};
-        if (array_add(model->store, &statistics->rows, fresh))
-            return NO_INDEX;
-        *row = (uint32_t)statistics->rows.count - 1;
-    }
-    return *row;
+    struct statistic fresh = {
+        .least_ns = INT64_MAX, .sort_name = model_text(model, name), .scope = scope, .name = name, .kind = kind};
+    return map_intern(model->store, &statistics->row_of_key, (uint64_t)name << 32 | kind, &statistics->rows, fresh);
 }
 
 static inline void count_in(struct statistic *row, int64_t ns)

@@ -26,6 +26,8 @@ enum column_flag {
     COLUMN_DETAIL = 1,    /* left out of terminal text, which has little room */
     COLUMN_NEW_LINE = 2,  /* in a record, it begins a line */
     COLUMN_PARAGRAPH = 4, /* the terminal wraps it instead of cutting it; only for the last column */
+    COLUMN_NUMERIC = 8,   /* a database declares it NUMERIC instead of INTEGER or REAL */
+    COLUMN_PRIMARY = 16,  /* in a database, the primary key */
 };
 
 struct column {

@@ -58,17 +58,19 @@ static void assert_query(const char *sql, const char *expected)
 
 TEST(rows_of_several_tables_arrive_whole_and_in_order)
 {
-    struct database_table *wide = database_table(the.database, "wide", "n INTEGER, half REAL, text TEXT");
+    struct database_table *wide =
+        database_table(the.database, "wide", COLUMN("n", COUNT), COLUMN("half", REAL), COLUMN("text", TEXT));
     database_index(wide, "by_half", "half");
     for (int n = 1; n <= 1000; n++) {
         char text[16];
         snprintf(text, sizeof text, "'%d", n);
         database_row(wide, SQL_INTEGER(n), SQL_REAL(n / 2.0), SQL_TEXT(text));
         if (n <= 512)
-            database_row(database_table(the.database, "narrow", "n INTEGER"), n % 2 ? SQL_REAL(NAN) : SQL_INTEGER(n));
+            database_row(database_table(the.database, "narrow", COLUMN("n", COUNT)),
+                         n % 2 ? SQL_REAL(NAN) : SQL_INTEGER(n));
     }
-    database_index(database_table(the.database, "unused", "n INTEGER"), "by_n", "n");
-    database_keep(database_table(the.database, "kept", "n INTEGER"));
+    database_index(database_table(the.database, "unused", COLUMN("n", COUNT)), "by_n", "n");
+    database_keep(database_table(the.database, "kept", COLUMN("n", COUNT)));
     finish();
     assert_query("SELECT count(*) FROM wide WHERE rowid = n AND 2 * half = n AND text = '''' || n", "1000");
     assert_query("SELECT count(*) || ' ' || count(n) || ' ' || sum(n) FROM narrow", "512 256 65792");
@@ -91,7 +93,7 @@ TEST(each_text_has_one_id_and_is_valid)
 
 TEST(the_first_failure_is_reported)
 {
-    struct database_table *table = database_table(the.database, "keyed", "id INTEGER PRIMARY KEY");
+    struct database_table *table = database_table(the.database, "keyed", KEY_COLUMN("id"));
     for (int n = 0; n < 1000; n++)
         database_row(table, SQL_INTEGER(n % 10));
     database_row(table, SQL_NULL, SQL_NULL);
@@ -101,7 +103,7 @@ TEST(the_first_failure_is_reported)
 
 TEST(cancelling_stops_the_load)
 {
-    struct database_table *table = database_table(the.database, "numbers", "n INTEGER");
+    struct database_table *table = database_table(the.database, "numbers", COLUMN("n", COUNT));
     the.progress.cancelled = true;
     for (int n = 0; n < 1000; n++)
         database_row(table, SQL_INTEGER(n));

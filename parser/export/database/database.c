@@ -17,7 +17,8 @@ static const char settings[] = "PRAGMA page_size = 8192; PRAGMA journal_mode = O
 
 struct database_table {
     struct database *database;
-    const char *name, *columns, *index_name, *index_columns;
+    const char *name, *index_name, *index_columns;
+    struct text columns; /* as in CREATE TABLE */
     size_t column_count, cell_count;
     bool made;
     sqlite3_stmt *insert_batch;
@@ -87,8 +88,9 @@ static void connect_to(struct database *database, const char *path)
 {
     /* A relative path could begin with "file:", and be read as a URI. */
     char *name = sqlite3_mprintf("%s%s", *path == '/' ? "" : "./", path);
-    int code = name ? sqlite3_open_v2(name, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs)
-                    : SQLITE_NOMEM;
+    int code = SQLITE_NOMEM;
+    if (name)
+        code = sqlite3_open_v2(name, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs);
     sqlite3_free(name);
     if (code == SQLITE_CANTOPEN)
         fail(database, "SQLite cannot open it; it takes absolute paths of up to about 500 bytes");
@@ -101,7 +103,10 @@ static void connect_to(struct database *database, const char *path)
 struct database *database_open(struct outputs *outputs, const char *file_name)
 {
     struct path path;
-    int fd = outputs_stage(outputs, file_name, &path) ? -1 : file_create(path.text, outputs->error);
+    if (outputs_stage(outputs, file_name, &path))
+        return NULL;
+    /* Made here, so that it gets our permissions and no symbolic link is followed. */
+    int fd = file_create(path.text, outputs->error);
     if (fd < 0)
         return NULL;
     close(fd);
@@ -118,7 +123,7 @@ struct database *database_open(struct outputs *outputs, const char *file_name)
     database->id_of_interned = store_indexes(store, outputs->strings ? outputs->strings->all.count : 0);
     if (!database->file_name || !database->id_of_interned || strings_init(&database->strings, store))
         fail_for_memory(database);
-    database->string_table = database_table(database, "STRING_IDS", "id INTEGER PRIMARY KEY, value TEXT");
+    database->string_table = database_table(database, "STRING_IDS", KEY_COLUMN("id"), COLUMN("value", TEXT));
     connect_to(database, path.text);
     if (!database->failed)
         return database;
@@ -131,26 +136,39 @@ bool database_failed(const struct database *database)
     return database->failed;
 }
 
-struct database_table *database_table(struct database *database, const char *name, const char *columns)
+static const char *declared_type(const struct column *column)
+{
+    if (column->flags & COLUMN_PRIMARY)
+        return "INTEGER PRIMARY KEY";
+    if (column->flags & COLUMN_NUMERIC)
+        return "NUMERIC";
+    if (column->kind == COLUMN_TEXT)
+        return "TEXT";
+    return column_is_real(column) ? "REAL" : "INTEGER";
+}
+
+struct database_table *database_declare(struct database *database, const struct form *form)
 {
     array_each(known, &database->tables)
-        if (strcmp((*known)->name, name) == 0)
+        if (strcmp((*known)->name, form->key) == 0)
             return *known;
     struct database_table *table = store_alloc(database->store, 1, sizeof *table);
     if (!table || array_add(database->store, &database->tables, table)) {
         fail_for_memory(database);
         return &database->nowhere;
     }
-    *table = (struct database_table){.database = database, .name = name, .columns = columns, .column_count = 1};
-    for (const char *c = columns; *c; c++)
-        table->column_count += *c == ',';
+    *table = (struct database_table){.database = database, .name = form->key, .column_count = form->column_count};
+    for (size_t i = 0; i < form->column_count; i++)
+        text_printf(&table->columns, "%s%s %s", i ? ", " : "", form->columns[i].key, declared_type(&form->columns[i]));
+    if (table->columns.failed)
+        fail_for_memory(database);
     return table;
 }
 
 void database_keep(struct database_table *table)
 {
     if (!table->made && !table->database->failed)
-        execute(table->database, sqlite3_mprintf("CREATE TABLE %s (%s)", table->name, table->columns));
+        execute(table->database, sqlite3_mprintf("CREATE TABLE %s (%s)", table->name, table->columns.bytes));
     table->made = true;
 }
 
@@ -201,7 +219,9 @@ static void flush(struct database_table *table)
     int code = SQLITE_OK;
     for (size_t i = 0; i < table->cell_count && code == SQLITE_OK; i++)
         code = bind_cell(table->insert_batch, (int)i + 1, table->cells[i], table->texts.bytes);
-    check(database, code == SQLITE_OK ? sqlite3_step(table->insert_batch) : code);
+    if (code == SQLITE_OK)
+        code = sqlite3_step(table->insert_batch);
+    check(database, code);
     sqlite3_reset(table->insert_batch);
     table->cell_count = table->texts.length = 0;
 }
@@ -209,15 +229,11 @@ static void flush(struct database_table *table)
 /* Appends the text as valid UTF-8, with its NUL. */
 static void append_clean(struct database *database, struct text *texts, const char *text)
 {
-    size_t length = strlen(text);
-    char *start = text_reserve(texts, ESCAPED_BYTES(length) + STRING_PADDING);
-    if (!start) {
+    text_add_escaped(texts, text, strlen(text), ESCAPE_NONE);
+    if (texts->failed)
         fail_for_memory(database);
-        return;
-    }
-    char *end = put_escaped(start, text, length, ESCAPE_NONE);
-    *end = '\0';
-    texts->length += (size_t)(end - start) + 1;
+    else
+        texts->length++;
 }
 
 void database_append(struct database_table *table, const struct cell *cells, size_t count)
@@ -277,6 +293,7 @@ static void close_table(struct database_table *table)
     if (table->made && table->index_name)
         execute(table->database,
                 sqlite3_mprintf("CREATE INDEX %s ON %s (%s)", table->index_name, table->name, table->index_columns));
+    text_free(&table->columns);
     text_free(&table->texts);
     store_free(table->database->store, table);
 }
@@ -288,9 +305,11 @@ int database_close(struct database *database, struct error *error)
         close_table(*table);
     execute(database, sqlite3_mprintf("COMMIT"));
     sqlite3_close(database->connection);
-    int result = database->failed ? -1 : store_failure(store, error);
+    int result = -1;
     if (database->failed)
         *error = database->error;
+    else
+        result = store_failure(store, error);
     text_free(&database->scratch);
     array_free(store, &database->tables);
     set_free(store, &database->strings.index);

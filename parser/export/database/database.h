@@ -6,6 +6,7 @@
 #ifndef PARSER_EXPORT_DATABASE_DATABASE_H
 #define PARSER_EXPORT_DATABASE_DATABASE_H
 
+#include "parser/table/column.h"
 #include "parser/table/outputs.h"
 
 struct database;
@@ -22,10 +23,18 @@ int database_close(struct database *database, struct error *error);
 bool database_failed(const struct database *database);
 
 /*
- * The table of that name, which is declared if new. `columns` is as in CREATE TABLE, with commas only between
- * columns. Both texts must last. Rows may go to several tables in turn.
+ * The table with the form's key, which is declared if new. The form's texts must last. Rows are appended, and may go to
+ * several tables in turn: one pass over the tasks fills five, whose ids link them.
  */
-struct database_table *database_table(struct database *database, const char *name, const char *columns);
+struct database_table *database_declare(struct database *database, const struct form *form);
+/* The same from a name and its columns. */
+#define database_table(database, name, ...) \
+    database_declare(database, &(struct form)FORM(name, ((const struct column[]){__VA_ARGS__})))
+/* Beside COLUMN. The vendor follows no rule in which of its columns are NUMERIC. */
+/* clang-format off */
+#define NUMERIC_COLUMN(name, type) {.key = (name), .kind = COLUMN_##type, .flags = COLUMN_NUMERIC}
+#define KEY_COLUMN(name) {.key = (name), .kind = COLUMN_ID, .flags = COLUMN_PRIMARY}
+/* clang-format on */
 /* Makes a table even though it may stay empty. */
 void database_keep(struct database_table *table);
 /* Indexes a table after its last row, if it was made. */
@@ -39,10 +48,10 @@ struct cell {
         const char *text; /* copied; bytes that are not UTF-8 become U+FFFD */
     };
 };
-#define SQL_NULL ((struct cell){CELL_NULL, .integer = 0})
-#define SQL_INTEGER(value) ((struct cell){CELL_INTEGER, .integer = (int64_t)(value)})
-#define SQL_REAL(value) ((struct cell){CELL_REAL, .real = (value)})
-#define SQL_TEXT(value) ((struct cell){CELL_TEXT, .text = (value)})
+#define SQL_NULL ((struct cell){.kind = CELL_NULL})
+#define SQL_INTEGER(value) ((struct cell){.kind = CELL_INTEGER, .integer = (int64_t)(value)})
+#define SQL_REAL(value) ((struct cell){.kind = CELL_REAL, .real = (value)})
+#define SQL_TEXT(value) ((struct cell){.kind = CELL_TEXT, .text = (value)})
 
 void database_append(struct database_table *table, const struct cell *cells, size_t count);
 /* Appends a row of one cell for each column. */

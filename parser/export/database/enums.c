@@ -1,3 +1,4 @@
+/* The lookup tables, which name the numbers that the other tables hold. */
 #include "parser/decode/names.h"
 #include "parser/export/database/tables.h"
 

@@ -1,3 +1,4 @@
+/* The tables of the samplers. The vendor's database has bytes and seconds where its other files have larger units. */
 #include <math.h>
 
 #include "parser/export/database/tables.h"
@@ -17,31 +18,41 @@ enum { MOST_COLUMNS = 2 + PCIE_MEASURES * PCIE_STATISTICS };
 /* A table with one row for each sample. */
 struct sample_table {
     enum sampler sampler;
-    const char *name, *columns, *label;
+    const char *name, *label;
+    struct column columns[MOST_COLUMNS]; /* as many as there are origins */
     struct origin origins[MOST_COLUMNS + 1];
 };
 
 /* clang-format off */
 #define FROM(kind) {kind, 0, 0}
-#define REAL(value, scale) {VALUE, value, scale}
-#define WHOLE(value, scale) {WHOLE_VALUE, value, scale}
-#define PCIE(measure, scale) WHOLE(3 * (measure), scale), WHOLE(3 * (measure) + 1, scale), WHOLE(3 * (measure) + 2, scale)
+#define EXACT(value, scale) {VALUE, value, scale}
+#define ROUNDED(value, scale) {WHOLE_VALUE, value, scale}
+#define PCIE(measure, scale) \
+    ROUNDED(3 * (measure), scale), ROUNDED(3 * (measure) + 1, scale), ROUNDED(3 * (measure) + 2, scale)
 #define PCIE_RATE(measure) PCIE(measure, MICROSECONDS_PER_SECOND)
-#define PCIE_COLUMNS(name) ", " name "Min NUMERIC, " name "Max NUMERIC, " name "Avg NUMERIC"
 
-#define FREQUENCY_COLUMNS "deviceId INTEGER, timestampNs NUMERIC, freq INTEGER, dieId NUMERIC"
-#define HBM(sampler, label)                                                                                        \
-    {sampler, "HBM", "deviceId INTEGER, timestampNs INTEGER, bandwidth NUMERIC, hbmId INTEGER, type INTEGER", label, \
-     {FROM(DEVICE), FROM(TIME), WHOLE(0, MEGABYTE), FROM(UNIT), FROM(LABEL)}}
-#define LLC(sampler, label)                                                                                        \
-    {sampler, "LLC",                                                                                               \
-     "deviceId INTEGER, llcId INTEGER, timestampNs INTEGER, hitRate REAL, throughput INTEGER, mode INTEGER", label, \
-     {FROM(DEVICE), FROM(UNIT), FROM(TIME), REAL(0, 1), WHOLE(1, MEGABYTE), FROM(LABEL)}}
-#define CORES(sampler, label)                                                                                      \
-    {sampler, "SAMPLE_PMU_TIMELINE",                                                                               \
-     "deviceId INTEGER, timestampNs INTEGER, totalCycle INTEGER, usage NUMERIC, freq NUMERIC, coreId INTEGER, "    \
-     "coreType INTEGER", label,                                                                                    \
-     {FROM(DEVICE), FROM(TIME), WHOLE(0, 1), REAL(1, 1), FROM(CORE_MHZ), FROM(UNIT), FROM(LABEL)}}
+#define NUMBER(name) NUMERIC_COLUMN(name, REAL)
+#define USAGE NUMERIC_COLUMN("usage", PERCENT)
+#define DEVICE_ID COLUMN("deviceId", ID)
+#define TIMESTAMP COLUMN("timestampNs", INSTANT)
+#define NUMERIC_TIMESTAMP NUMERIC_COLUMN("timestampNs", INSTANT)
+#define PCIE_COLUMNS(name) NUMBER(name "Min"), NUMBER(name "Max"), NUMBER(name "Avg")
+#define FREQUENCY_COLUMNS DEVICE_ID, NUMERIC_TIMESTAMP, COLUMN("freq", COUNT), NUMERIC_COLUMN("dieId", ID)
+
+#define HBM(sampler, label)                                                                                 \
+    {sampler, "HBM", label,                                                                                 \
+     {DEVICE_ID, TIMESTAMP, NUMBER("bandwidth"), COLUMN("hbmId", ID), COLUMN("type", ID)},                  \
+     {FROM(DEVICE), FROM(TIME), ROUNDED(0, MEGABYTE), FROM(UNIT), FROM(LABEL)}}
+#define LLC(sampler, label)                                                                                 \
+    {sampler, "LLC", label,                                                                                 \
+     {DEVICE_ID, COLUMN("llcId", ID), TIMESTAMP, COLUMN("hitRate", PERCENT), COLUMN("throughput", COUNT),   \
+      COLUMN("mode", ID)},                                                                                  \
+     {FROM(DEVICE), FROM(UNIT), FROM(TIME), EXACT(0, 1), ROUNDED(1, MEGABYTE), FROM(LABEL)}}
+#define CORES(sampler, label)                                                                               \
+    {sampler, "SAMPLE_PMU_TIMELINE", label,                                                                 \
+     {DEVICE_ID, TIMESTAMP, COLUMN("totalCycle", COUNT), USAGE, NUMBER("freq"), COLUMN("coreId", ID),       \
+      COLUMN("coreType", ID)},                                                                              \
+     {FROM(DEVICE), FROM(TIME), ROUNDED(0, 1), EXACT(1, 1), FROM(CORE_MHZ), FROM(UNIT), FROM(LABEL)}}
 
 static const struct sample_table sample_tables[] = {
     HBM(SAMPLER_HBM_READ, "read"),
@@ -50,38 +61,37 @@ static const struct sample_table sample_tables[] = {
     LLC(SAMPLER_LLC_WRITE, "write"),
     CORES(SAMPLER_CUBE_CORE, "AIC"),
     CORES(SAMPLER_VECTOR_CORE, "AIV"),
-    {SAMPLER_DDR, "DDR", "deviceId INTEGER, timestampNs INTEGER, read NUMERIC, write NUMERIC", NULL,
-     {FROM(DEVICE), FROM(TIME), WHOLE(0, MEGABYTE), WHOLE(1, MEGABYTE)}},
-    {SAMPLER_PCIE, "PCIE",
-     "deviceId INTEGER, timestampNs INTEGER" PCIE_COLUMNS("txPost") PCIE_COLUMNS("txNonpost") PCIE_COLUMNS("txCpl")
-     PCIE_COLUMNS("txNonpostLatency") PCIE_COLUMNS("rxPost") PCIE_COLUMNS("rxNonpost") PCIE_COLUMNS("rxCpl"), NULL,
+    {SAMPLER_DDR, "DDR", NULL, {DEVICE_ID, TIMESTAMP, NUMBER("read"), NUMBER("write")},
+     {FROM(DEVICE), FROM(TIME), ROUNDED(0, MEGABYTE), ROUNDED(1, MEGABYTE)}},
+    {SAMPLER_PCIE, "PCIE", NULL,
+     {DEVICE_ID, TIMESTAMP, PCIE_COLUMNS("txPost"), PCIE_COLUMNS("txNonpost"), PCIE_COLUMNS("txCpl"),
+      PCIE_COLUMNS("txNonpostLatency"), PCIE_COLUMNS("rxPost"), PCIE_COLUMNS("rxNonpost"), PCIE_COLUMNS("rxCpl")},
      {FROM(DEVICE), FROM(TIME), PCIE_RATE(PCIE_SENT_POSTED), PCIE_RATE(PCIE_SENT_NONPOSTED),
       PCIE_RATE(PCIE_SENT_COMPLETION), PCIE(PCIE_SENT_LATENCY, 1), PCIE_RATE(PCIE_RECEIVED_POSTED),
       PCIE_RATE(PCIE_RECEIVED_NONPOSTED), PCIE_RATE(PCIE_RECEIVED_COMPLETION)}},
-    {SAMPLER_HCCS, "HCCS", "deviceId INTEGER, timestampNs INTEGER, txThroughput NUMERIC, rxThroughput NUMERIC", NULL,
-     {FROM(DEVICE), FROM(TIME), WHOLE(0, MEGABYTE), WHOLE(1, MEGABYTE)}},
-    {SAMPLER_SIO, "SIO",
-     "deviceId NUMERIC, name NUMERIC, timestampNs NUMERIC, rxReq NUMERIC, rxRsp NUMERIC, rxSnp NUMERIC, "
-     "rxDat NUMERIC, txReq NUMERIC, txRsp NUMERIC, txSnp NUMERIC, txDat NUMERIC", NULL,
-     {FROM(DEVICE), FROM(LINK_NAME), FROM(TIME), REAL(0, MEGABYTE), REAL(1, MEGABYTE), REAL(2, MEGABYTE),
-      REAL(3, MEGABYTE), REAL(4, MEGABYTE), REAL(5, MEGABYTE), REAL(6, MEGABYTE), REAL(7, MEGABYTE)}},
-    {SAMPLER_ACCELERATOR, "ACC_PMU",
-     "accId INTEGER, readBwLevel INTEGER, writeBwLevel INTEGER, readOstLevel INTEGER, writeOstLevel INTEGER, "
-     "timestampNs NUMERIC, deviceId INTEGER", NULL,
-     {FROM(UNIT), WHOLE(0, 1), WHOLE(1, 1), WHOLE(2, 1), WHOLE(3, 1), FROM(TIME), FROM(DEVICE)}},
-    {SAMPLER_SOC_BANDWIDTH, "SOC_BANDWIDTH_LEVEL",
-     "l2BufferBwLevel INTEGER, mataBwLevel INTEGER, timestampNs NUMERIC, deviceId INTEGER", NULL,
-     {WHOLE(0, 1), WHOLE(1, 1), FROM(TIME), FROM(DEVICE)}},
-    {SAMPLER_DIE_FREQUENCY, "AICORE_FREQ", FREQUENCY_COLUMNS, NULL,
-     {FROM(DEVICE), FROM(TIME), WHOLE(0, 1), FROM(UNIT)}},
-    {SAMPLER_HOST_CPU, "CPU_USAGE", "timestampNs NUMERIC, cpuId NUMERIC, usage NUMERIC", NULL,
-     {FROM(TIME), FROM(UNIT), REAL(0, 1)}},
-    {SAMPLER_HOST_MEMORY, "HOST_MEM_USAGE", "timestampNs NUMERIC, usage NUMERIC", NULL,
-     {FROM(TIME), REAL(0, 1)}},
-    {SAMPLER_HOST_DISK, "HOST_DISK_USAGE", "timestampNs NUMERIC, readRate NUMERIC, writeRate NUMERIC, usage NUMERIC",
-     NULL, {FROM(TIME), REAL(1, KILOBYTE), REAL(2, KILOBYTE), REAL(0, 1)}},
-    {SAMPLER_HOST_NETWORK, "HOST_NETWORK_USAGE", "timestampNs NUMERIC, usage NUMERIC, speed NUMERIC", NULL,
-     {FROM(TIME), REAL(0, 1), REAL(1, KILOBYTE)}},
+    {SAMPLER_HCCS, "HCCS", NULL, {DEVICE_ID, TIMESTAMP, NUMBER("txThroughput"), NUMBER("rxThroughput")},
+     {FROM(DEVICE), FROM(TIME), ROUNDED(0, MEGABYTE), ROUNDED(1, MEGABYTE)}},
+    {SAMPLER_SIO, "SIO", NULL,
+     {NUMERIC_COLUMN("deviceId", ID), NUMERIC_COLUMN("name", ID), NUMERIC_TIMESTAMP, NUMBER("rxReq"), NUMBER("rxRsp"),
+      NUMBER("rxSnp"), NUMBER("rxDat"), NUMBER("txReq"), NUMBER("txRsp"), NUMBER("txSnp"), NUMBER("txDat")},
+     {FROM(DEVICE), FROM(LINK_NAME), FROM(TIME), EXACT(0, MEGABYTE), EXACT(1, MEGABYTE), EXACT(2, MEGABYTE),
+      EXACT(3, MEGABYTE), EXACT(4, MEGABYTE), EXACT(5, MEGABYTE), EXACT(6, MEGABYTE), EXACT(7, MEGABYTE)}},
+    {SAMPLER_ACCELERATOR, "ACC_PMU", NULL,
+     {COLUMN("accId", ID), COLUMN("readBwLevel", COUNT), COLUMN("writeBwLevel", COUNT), COLUMN("readOstLevel", COUNT),
+      COLUMN("writeOstLevel", COUNT), NUMERIC_TIMESTAMP, DEVICE_ID},
+     {FROM(UNIT), ROUNDED(0, 1), ROUNDED(1, 1), ROUNDED(2, 1), ROUNDED(3, 1), FROM(TIME), FROM(DEVICE)}},
+    {SAMPLER_SOC_BANDWIDTH, "SOC_BANDWIDTH_LEVEL", NULL,
+     {COLUMN("l2BufferBwLevel", COUNT), COLUMN("mataBwLevel", COUNT), NUMERIC_TIMESTAMP, DEVICE_ID},
+     {ROUNDED(0, 1), ROUNDED(1, 1), FROM(TIME), FROM(DEVICE)}},
+    {SAMPLER_DIE_FREQUENCY, "AICORE_FREQ", NULL, {FREQUENCY_COLUMNS},
+     {FROM(DEVICE), FROM(TIME), ROUNDED(0, 1), FROM(UNIT)}},
+    {SAMPLER_HOST_CPU, "CPU_USAGE", NULL, {NUMERIC_TIMESTAMP, NUMERIC_COLUMN("cpuId", ID), USAGE},
+     {FROM(TIME), FROM(UNIT), EXACT(0, 1)}},
+    {SAMPLER_HOST_MEMORY, "HOST_MEM_USAGE", NULL, {NUMERIC_TIMESTAMP, USAGE}, {FROM(TIME), EXACT(0, 1)}},
+    {SAMPLER_HOST_DISK, "HOST_DISK_USAGE", NULL, {NUMERIC_TIMESTAMP, NUMBER("readRate"), NUMBER("writeRate"), USAGE},
+     {FROM(TIME), EXACT(1, KILOBYTE), EXACT(2, KILOBYTE), EXACT(0, 1)}},
+    {SAMPLER_HOST_NETWORK, "HOST_NETWORK_USAGE", NULL, {NUMERIC_TIMESTAMP, USAGE, NUMBER("speed")},
+     {FROM(TIME), EXACT(0, 1), EXACT(1, KILOBYTE)}},
 };
 /* clang-format on */
 
@@ -132,16 +142,17 @@ static void add_sample_rows(const struct sampled *from, const struct sample_tabl
         size_t count = 0;
         for (; declared->origins[count].kind != END; count++)
             cells[count] = sample_cell(from, declared, declared->origins[count], sample);
-        database_append(database_table(from->database, declared->name, declared->columns), cells, count);
+        struct form form = {.key = declared->name, .columns = declared->columns, .column_count = count};
+        database_append(database_declare(from->database, &form), cells, count);
     }
 }
 
 static void add_qos(const struct sampled *from)
 {
     const struct samples *samples = from->samples;
-    struct database_table *table =
-        database_table(from->database, "QOS",
-                       "deviceId INTEGER, eventName NUMERIC, bandwidth NUMERIC, timestampNs NUMERIC, dieId NUMERIC");
+    struct database_table *table = database_table(from->database, "QOS", COLUMN("deviceId", ID),
+                                                  NUMERIC_COLUMN("eventName", ID), NUMERIC_COLUMN("bandwidth", REAL),
+                                                  NUMERIC_COLUMN("timestampNs", INSTANT), NUMERIC_COLUMN("dieId", ID));
     struct cell names[QOS_STREAMS];
     size_t count = samples->of[SAMPLER_QOS].count ? samples->qos_count : 0;
     for (size_t i = 0; i < count; i++) {
@@ -158,8 +169,8 @@ static void add_qos(const struct sampled *from)
 static void add_core_metrics(const struct sampled *from)
 {
     struct database_table *table =
-        database_table(from->database, "SAMPLE_PMU_SUMMARY",
-                       "deviceId INTEGER, metric INTEGER, value NUMERIC, coreId INTEGER, coreType INTEGER");
+        database_table(from->database, "SAMPLE_PMU_SUMMARY", COLUMN("deviceId", ID), COLUMN("metric", ID),
+                       NUMERIC_COLUMN("value", REAL), COLUMN("coreId", ID), COLUMN("coreType", ID));
     array_each(metric, &from->samples->core_metrics) {
         struct cell name = database_string(from->database, metric->name);
         database_row(table, SQL_INTEGER(from->folder->device_id), name, SQL_REAL(metric->value),
@@ -171,7 +182,8 @@ static void add_core_metrics(const struct sampled *from)
 static void add_os_calls(const struct sampled *from)
 {
     struct database_table *table =
-        database_table(from->database, "OSRT_API", "name NUMERIC, globalTid NUMERIC, startNs NUMERIC, endNs NUMERIC");
+        database_table(from->database, "OSRT_API", NUMERIC_COLUMN("name", ID), NUMERIC_COLUMN("globalTid", ID),
+                       NUMERIC_COLUMN("startNs", INSTANT), NUMERIC_COLUMN("endNs", INSTANT));
     array_each(call, &from->samples->os_calls)
         database_row(table, database_interned(from->database, call->name),
                      global_tid(from->model->capture.pid, call->thread), SQL_INTEGER(call->start_ns),
@@ -194,7 +206,7 @@ static void add_frequencies(struct database *database, const struct device *devi
     struct cell id = SQL_INTEGER(device->id), all_dies = SQL_INTEGER(-1);
     array_each(frequency, &device->frequencies)
         database_row(table, id, SQL_INTEGER(frequency->ns), SQL_INTEGER(frequency->mhz), all_dies);
-    if (device->frequencies.count && device->folder->end_ns > array_last(&device->frequencies)->ns)
+    if (device->frequencies.count && device->folder && device->folder->end_ns > array_last(&device->frequencies)->ns)
         database_row(table, id, SQL_INTEGER(device->folder->end_ns), SQL_INTEGER(array_last(&device->frequencies)->mhz),
                      all_dies);
 }

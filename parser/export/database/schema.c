@@ -18,18 +18,21 @@ static void add_versions(struct database *database)
 static void add_machine(struct database *database, const struct model *model, int64_t rank)
 {
     const struct capture *capture = &model->capture;
-    const json_t *info =
-        capture->host.info || !model->devices.count ? capture->host.info : model->devices.at->folder->info;
+    const json_t *info = capture->host.info;
+    if (!info && model->devices.count && model->devices.at->folder)
+        info = model->devices.at->folder->info;
+    const char *chip = capture->chip ? capture->chip->vendor_name : "UNKNOWN";
     const char *host_uid = json_string_value(json_object_get(info, "hostUid"));
     database_row(database_table(database, "HOST_INFO", HOST_INFO_COLUMNS), SQL_TEXT(host_uid ? host_uid : "0"),
                  SQL_TEXT(capture->host_name ? capture->host_name : ""));
-    database_row(database_table(database, "SESSION_TIME_INFO", "startTimeNs INTEGER, endTimeNs INTEGER"),
-                 SQL_INTEGER(model->start_ns), SQL_INTEGER(model->end_ns));
+    database_row(
+        database_table(database, "SESSION_TIME_INFO", COLUMN("startTimeNs", INSTANT), COLUMN("endTimeNs", INSTANT)),
+        SQL_INTEGER(model->start_ns), SQL_INTEGER(model->end_ns));
 
-    struct database_table *chips = database_table(database, "NPU_INFO", "id INTEGER, name TEXT");
+    struct database_table *chips = database_table(database, "NPU_INFO", COLUMN("id", ID), COLUMN("name", TEXT));
     struct database_table *ranks = database_table(database, "RANK_DEVICE_MAP", RANK_DEVICE_MAP_COLUMNS);
     array_each(device, &model->devices) {
-        database_row(chips, SQL_INTEGER(device->id), SQL_TEXT(capture->chip->vendor_name));
+        database_row(chips, SQL_INTEGER(device->id), SQL_TEXT(chip));
         database_row(ranks, SQL_INTEGER(rank), SQL_INTEGER(device->id));
     }
     if (!model->devices.count) {
@@ -40,9 +43,9 @@ static void add_machine(struct database *database, const struct model *model, in
 
 static void add_calls(struct database *database, const struct model *model)
 {
-    struct database_table *table = database_table(database, "CANN_API",
-                                                  "startNs INTEGER, endNs INTEGER, type INTEGER, globalTid INTEGER, "
-                                                  "connectionId INTEGER PRIMARY KEY, name INTEGER");
+    struct database_table *table =
+        database_table(database, "CANN_API", COLUMN("startNs", INSTANT), COLUMN("endNs", INSTANT), COLUMN("type", ID),
+                       COLUMN("globalTid", ID), KEY_COLUMN("connectionId"), COLUMN("name", ID));
     for (uint32_t i = 0; i < model->calls.count && !database_failed(database); i++) {
         const struct call *call = &model->calls.at[i];
         const struct call_site *site = &model->sites.at[call->site];
@@ -55,26 +58,32 @@ static void add_calls(struct database *database, const struct model *model)
 static void add_user_marks(struct database *database, const struct model *model)
 {
     struct database_table *table = database_table(
-        database, "MSTX_EVENTS",
-        "startNs INTEGER, endNs INTEGER, eventType INTEGER, rangeId INTEGER, category INTEGER, "
-        "message INTEGER, globalTid INTEGER, endGlobalTid INTEGER, domainId INTEGER, connectionId INTEGER");
+        database, "MSTX_EVENTS", COLUMN("startNs", INSTANT), COLUMN("endNs", INSTANT), COLUMN("eventType", ID),
+        COLUMN("rangeId", ID), COLUMN("category", ID), COLUMN("message", ID), COLUMN("globalTid", ID),
+        COLUMN("endGlobalTid", ID), COLUMN("domainId", ID), COLUMN("connectionId", ID));
     array_each(mark, &model->user_marks) {
         struct cell thread = global_tid(model->capture.pid, mark->thread);
         struct cell message = database_interned(database, mark->message);
-        struct cell domain =
-            mark->is_extended ? database_interned(database, mark->domain) : database_string(database, "");
+        /* An extended mark has a domain and a connection of its own, and a classic one a category. */
+        struct cell domain, category = SQL_INTEGER(UINT32_MAX), connection = SQL_INTEGER(CLASSIC_MARK_CONNECTION);
+        if (mark->is_extended) {
+            domain = database_interned(database, mark->domain);
+            connection = SQL_INTEGER(mark_connection_id(mark->id));
+        } else {
+            domain = database_string(database, "");
+            category = SQL_INTEGER(mark->category);
+        }
         database_row(table, SQL_INTEGER(mark->start_ns), SQL_INTEGER(mark->end_ns),
-                     SQL_INTEGER(mark->type < MARK_TYPES ? mark->type : ENUM_OTHER), SQL_INTEGER(UINT32_MAX),
-                     SQL_INTEGER(mark->is_extended ? UINT32_MAX : mark->category), message, thread, thread, domain,
-                     SQL_INTEGER(mark->is_extended ? mark_connection_id(mark->id) : CLASSIC_MARK_CONNECTION));
+                     SQL_INTEGER(mark->type < MARK_TYPES ? mark->type : ENUM_OTHER), SQL_INTEGER(UINT32_MAX), category,
+                     message, thread, thread, domain, connection);
     }
 }
 
 static void add_overlap_analysis(struct database *database, const struct model *model)
 {
     struct database_table *table =
-        database_table(database, "OVERLAP_ANALYSIS",
-                       "id INTEGER PRIMARY KEY, deviceId INTEGER, startNs NUMERIC, endNs NUMERIC, type INTEGER");
+        database_table(database, "OVERLAP_ANALYSIS", KEY_COLUMN("id"), COLUMN("deviceId", ID),
+                       NUMERIC_COLUMN("startNs", INSTANT), NUMERIC_COLUMN("endNs", INSTANT), COLUMN("type", ID));
     uint64_t id = 0;
     array_each(device, &model->devices)
         for (int kind = 0; kind < OVERLAP_KINDS; kind++)

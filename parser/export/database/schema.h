@@ -6,10 +6,10 @@
 #include "parser/model/model.h"
 
 /* The columns of the tables that a framework adds rows to, for database_table. */
-#define META_DATA_COLUMNS "name TEXT, value TEXT"
-#define HOST_INFO_COLUMNS "hostUid TEXT, hostName TEXT"
-#define ENUM_COLUMNS "id INTEGER PRIMARY KEY, name TEXT" /* ENUM_API_TYPE and its like */
-#define RANK_DEVICE_MAP_COLUMNS "rankId INTEGER, deviceId INTEGER"
+#define META_DATA_COLUMNS COLUMN("name", TEXT), COLUMN("value", TEXT)
+#define HOST_INFO_COLUMNS COLUMN("hostUid", TEXT), COLUMN("hostName", TEXT)
+#define ENUM_COLUMNS KEY_COLUMN("id"), COLUMN("name", TEXT) /* ENUM_API_TYPE and its like */
+#define RANK_DEVICE_MAP_COLUMNS COLUMN("rankId", ID), COLUMN("deviceId", ID)
 
 /* Adds every table of the model. The outputs' strings must be the model's. `rank` is -1 if unknown. */
 void database_add_model(struct database *database, const struct model *model, int64_t rank);

@@ -1,3 +1,4 @@
+/* TASK, and the tables that join to it by globalTaskId. One pass over the tasks fills them all. */
 #include <math.h>
 
 #include "parser/decode/names.h"
@@ -40,6 +41,7 @@ static struct cell hccl_cell(enum hccl_list list, uint32_t number)
     return SQL_INTEGER(listed ? number : ENUM_OTHER);
 }
 
+/* The vendor encloses shapes in quotes here too. */
 static struct cell shapes_cell(struct task_tables *tables, string_id shapes)
 {
     if (shapes == UNKNOWN_TEXT)
@@ -82,6 +84,7 @@ static void add_description(struct task_tables *tables, const struct op *op, str
     database_append(tables->computations, cells, count);
 }
 
+/* The vendor works these two out only when it writes op_summary. */
 static bool is_recorded(const struct pmu_column *column)
 {
     return column->formula != PMU_MEMORY_BOUND && column->formula != PMU_CUBE_UTILIZATION;
@@ -99,7 +102,7 @@ static void add_counters(struct task_tables *tables, const struct task *task, st
         if (!is_recorded(column))
             continue;
         if (column->formula == PMU_TOTAL_TIME || column->formula == PMU_TIME)
-            value.real *= 1000;
+            value.real *= 1000; /* the database has nanoseconds */
         else if (column->formula == PMU_CYCLES && !isnan(value.real) && values.cycles[column->side] <= INT64_MAX)
             value = SQL_INTEGER(values.cycles[column->side]);
         database_row(tables->counters, id, tables->metric_names[i], value);
@@ -153,6 +156,7 @@ static void add_transfer(struct task_tables *tables, const struct task *task, st
         return;
     const struct collective *collective = &tables->device->collectives.at[member->collective];
     const struct transfer *transfer = &tables->model->transfers.at[task->detail];
+    /* The vendor's placeholders for a task of which the host said nothing. */
     const struct transfer undescribed = {.notify_id = UINT64_MAX,
                                          .bytes = UINT64_MAX,
                                          .local_rank = UINT32_MAX,
@@ -253,35 +257,34 @@ static void add_device(struct task_tables *tables, const struct device *device)
 
 static void declare_tables(struct task_tables *tables, struct database *database)
 {
-    tables->tasks =
-        database_table(database, "TASK",
-                       "startNs INTEGER, endNs INTEGER, deviceId INTEGER, connectionId INTEGER, globalTaskId INTEGER, "
-                       "globalPid INTEGER, "
-                       "taskType INTEGER, contextId INTEGER, streamId INTEGER, taskId INTEGER, modelId INTEGER");
+    tables->tasks = database_table(database, "TASK", COLUMN("startNs", INSTANT), COLUMN("endNs", INSTANT),
+                                   COLUMN("deviceId", ID), COLUMN("connectionId", ID), COLUMN("globalTaskId", ID),
+                                   COLUMN("globalPid", ID), COLUMN("taskType", ID), COLUMN("contextId", ID),
+                                   COLUMN("streamId", ID), COLUMN("taskId", ID), COLUMN("modelId", ID));
     database_index(tables->tasks, "TaskIndex", "startNs,globalTaskId");
     tables->computations = database_table(
-        database, "COMPUTE_TASK_INFO",
-        "name INTEGER, globalTaskId INTEGER PRIMARY KEY, blockNum INTEGER, mixBlockNum INTEGER, taskType INTEGER, "
-        "opType INTEGER, inputFormats INTEGER, inputDataTypes INTEGER, inputShapes INTEGER, outputFormats INTEGER, "
-        "outputDataTypes INTEGER, outputShapes INTEGER, attrInfo INTEGER, opState INTEGER, hf32Eligible INTEGER, "
-        "gridDim INTEGER, blockDim INTEGER");
-    tables->schedulers =
-        database_table(database, "COMMUNICATION_SCHEDULE_TASK_INFO",
-                       "name INTEGER, globalTaskId INTEGER PRIMARY KEY, taskType INTEGER, opType INTEGER");
-    tables->counters = database_table(database, "TASK_PMU_INFO", "globalTaskId INTEGER, name INTEGER, value NUMERIC");
-    tables->copies =
-        database_table(database, "MEMCPY_INFO", "globalTaskId NUMERIC, size NUMERIC, memcpyOperation NUMERIC");
-    tables->collectives = database_table(database, "COMMUNICATION_OP",
-                                         "opName INTEGER, startNs INTEGER, endNs INTEGER, connectionId INTEGER, "
-                                         "groupName INTEGER, opId INTEGER PRIMARY KEY, "
-                                         "relay INTEGER, retry INTEGER, dataType INTEGER, algType INTEGER, count "
-                                         "NUMERIC, opType INTEGER, deviceId INTEGER, "
-                                         "rankSize INTEGER");
-    tables->transfers = database_table(
-        database, "COMMUNICATION_TASK_INFO",
-        "name INTEGER, globalTaskId INTEGER, taskType INTEGER, planeId INTEGER, groupName INTEGER, notifyId INTEGER, "
-        "rdmaType INTEGER, srcRank INTEGER, dstRank INTEGER, transportType INTEGER, size INTEGER, dataType INTEGER, "
-        "linkType INTEGER, opId INTEGER, isMaster INTEGER, bandwidth NUMERIC");
+        database, "COMPUTE_TASK_INFO", COLUMN("name", ID), KEY_COLUMN("globalTaskId"), COLUMN("blockNum", COUNT),
+        COLUMN("mixBlockNum", COUNT), COLUMN("taskType", ID), COLUMN("opType", ID), COLUMN("inputFormats", ID),
+        COLUMN("inputDataTypes", ID), COLUMN("inputShapes", ID), COLUMN("outputFormats", ID),
+        COLUMN("outputDataTypes", ID), COLUMN("outputShapes", ID), COLUMN("attrInfo", ID), COLUMN("opState", ID),
+        COLUMN("hf32Eligible", ID), COLUMN("gridDim", ID), COLUMN("blockDim", ID));
+    tables->schedulers = database_table(database, "COMMUNICATION_SCHEDULE_TASK_INFO", COLUMN("name", ID),
+                                        KEY_COLUMN("globalTaskId"), COLUMN("taskType", ID), COLUMN("opType", ID));
+    tables->counters = database_table(database, "TASK_PMU_INFO", COLUMN("globalTaskId", ID), COLUMN("name", ID),
+                                      NUMERIC_COLUMN("value", REAL));
+    tables->copies = database_table(database, "MEMCPY_INFO", NUMERIC_COLUMN("globalTaskId", ID),
+                                    NUMERIC_COLUMN("size", BYTES), NUMERIC_COLUMN("memcpyOperation", ID));
+    tables->collectives = database_table(database, "COMMUNICATION_OP", COLUMN("opName", ID), COLUMN("startNs", INSTANT),
+                                         COLUMN("endNs", INSTANT), COLUMN("connectionId", ID), COLUMN("groupName", ID),
+                                         KEY_COLUMN("opId"), COLUMN("relay", ID), COLUMN("retry", ID),
+                                         COLUMN("dataType", ID), COLUMN("algType", ID), NUMERIC_COLUMN("count", COUNT),
+                                         COLUMN("opType", ID), COLUMN("deviceId", ID), COLUMN("rankSize", COUNT));
+    tables->transfers = database_table(database, "COMMUNICATION_TASK_INFO", COLUMN("name", ID),
+                                       COLUMN("globalTaskId", ID), COLUMN("taskType", ID), COLUMN("planeId", ID),
+                                       COLUMN("groupName", ID), COLUMN("notifyId", ID), COLUMN("rdmaType", ID),
+                                       COLUMN("srcRank", ID), COLUMN("dstRank", ID), COLUMN("transportType", ID),
+                                       COLUMN("size", BYTES), COLUMN("dataType", ID), COLUMN("linkType", ID),
+                                       COLUMN("opId", ID), COLUMN("isMaster", ID), NUMERIC_COLUMN("bandwidth", REAL));
     database_index(tables->transfers, "CommunicationTaskIndex", "globalTaskId");
 }
 

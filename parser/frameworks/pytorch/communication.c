@@ -331,12 +331,12 @@ static int prepare(struct grouping *grouping, struct database *database)
             return -1;
     }
     if (database) {
-#define STEP_COLUMNS ", step TEXT, type TEXT"
-        grouping->times = database_table(database, "CommAnalyzerTime", COMM_ANALYZER_TIME_COLUMNS STEP_COLUMNS);
+#define STEP_COLUMNS COLUMN("step", TEXT), COLUMN("type", TEXT)
+        grouping->times = database_table(database, "CommAnalyzerTime", COMM_ANALYZER_TIME_COLUMNS, STEP_COLUMNS);
         grouping->bandwidths =
-            database_table(database, "CommAnalyzerBandwidth", COMM_ANALYZER_BANDWIDTH_COLUMNS STEP_COLUMNS);
-        grouping->matrix =
-            database_table(database, "CommAnalyzerMatrix", COMM_ANALYZER_MATRIX_COLUMNS STEP_COLUMNS ", op_name TEXT");
+            database_table(database, "CommAnalyzerBandwidth", COMM_ANALYZER_BANDWIDTH_COLUMNS, STEP_COLUMNS);
+        grouping->matrix = database_table(database, "CommAnalyzerMatrix", COMM_ANALYZER_MATRIX_COLUMNS, STEP_COLUMNS,
+                                          COLUMN("op_name", TEXT));
     }
     return 0;
 }

@@ -151,12 +151,13 @@ static void add_ops(struct api_writer *writer)
 static int add_apis(struct database *database, const struct model *model)
 {
     struct api_writer writer = {.model = model, .database = database, .unused_connection = FIRST_CONNECTION};
-    writer.apis = database_table(database, "PYTORCH_API",
-                                 "startNs TEXT, endNs TEXT, globalTid INTEGER, connectionId INTEGER, name INTEGER, "
-                                 "sequenceNumber INTEGER, fwdThreadId INTEGER, inputDtypes INTEGER, "
-                                 "inputShapes INTEGER, callchainId INTEGER, type INTEGER");
-    writer.connections = database_table(database, "CONNECTION_IDS", "id INTEGER, connectionId INTEGER");
-    writer.chains = database_table(database, "PYTORCH_CALLCHAINS", "id INTEGER, stack INTEGER, stackDepth INTEGER");
+    writer.apis = database_table(database, "PYTORCH_API", COLUMN("startNs", TEXT), COLUMN("endNs", TEXT),
+                                 COLUMN("globalTid", ID), COLUMN("connectionId", ID), COLUMN("name", ID),
+                                 COLUMN("sequenceNumber", ID), COLUMN("fwdThreadId", ID), COLUMN("inputDtypes", ID),
+                                 COLUMN("inputShapes", ID), COLUMN("callchainId", ID), COLUMN("type", ID));
+    writer.connections = database_table(database, "CONNECTION_IDS", COLUMN("id", ID), COLUMN("connectionId", ID));
+    writer.chains = database_table(database, "PYTORCH_CALLCHAINS", COLUMN("id", ID), COLUMN("stack", ID),
+                                   COLUMN("stackDepth", COUNT));
     if (!(writer.op_lists = store_indexes(model->store, model->framework.ops.count + 1)))
         return -1;
     add_frames(&writer);
@@ -181,9 +182,9 @@ static struct cell known(int64_t value)
 static void add_memory(struct database *database, const struct model *model)
 {
     struct database_table *records =
-        database_table(database, "MEMORY_RECORD",
-                       "component INTEGER, timestamp INTEGER, totalAllocated INTEGER, totalReserved INTEGER, "
-                       "totalActive INTEGER, streamPtr INTEGER, deviceId INTEGER");
+        database_table(database, "MEMORY_RECORD", COLUMN("component", ID), COLUMN("timestamp", INSTANT),
+                       COLUMN("totalAllocated", BYTES), COLUMN("totalReserved", BYTES), COLUMN("totalActive", BYTES),
+                       COLUMN("streamPtr", ID), COLUMN("deviceId", ID));
     struct cell components[MEMORY_COMPONENTS];
     for (size_t component = 0; component < MEMORY_COMPONENTS; component++)
         components[component] = database_string(database, memory_component_names[component]);
@@ -195,11 +196,12 @@ static void add_memory(struct database *database, const struct model *model)
     }
 
     struct database_table *allocations = database_table(
-        database, "OP_MEMORY",
-        "name INTEGER, size INTEGER, allocationTime INTEGER, releaseTime INTEGER, activeReleaseTime INTEGER, "
-        "duration INTEGER, activeDuration INTEGER, allocationTotalAllocated INTEGER, allocationTotalReserved INTEGER, "
-        "allocationTotalActive INTEGER, releaseTotalAllocated INTEGER, releaseTotalReserved INTEGER, "
-        "releaseTotalActive INTEGER, streamPtr INTEGER, deviceId INTEGER");
+        database, "OP_MEMORY", COLUMN("name", ID), COLUMN("size", BYTES), COLUMN("allocationTime", INSTANT),
+        COLUMN("releaseTime", INSTANT), COLUMN("activeReleaseTime", INSTANT), COLUMN("duration", TIME),
+        COLUMN("activeDuration", TIME), COLUMN("allocationTotalAllocated", BYTES),
+        COLUMN("allocationTotalReserved", BYTES), COLUMN("allocationTotalActive", BYTES),
+        COLUMN("releaseTotalAllocated", BYTES), COLUMN("releaseTotalReserved", BYTES),
+        COLUMN("releaseTotalActive", BYTES), COLUMN("streamPtr", ID), COLUMN("deviceId", ID));
     for (size_t i = 0; i < allocation_line_count(model); i++) {
         struct allocation_line line = allocation_line_at(model, i);
         database_row(allocations, database_interned(database, line.name), SQL_INTEGER(line.bytes),
@@ -212,7 +214,8 @@ static void add_memory(struct database *database, const struct model *model)
 
 static void add_steps_and_collections(struct database *database, const struct model *model)
 {
-    struct database_table *steps = database_table(database, "STEP_TIME", "id INTEGER, startNs INTEGER, endNs INTEGER");
+    struct database_table *steps =
+        database_table(database, "STEP_TIME", COLUMN("id", ID), COLUMN("startNs", INSTANT), COLUMN("endNs", INSTANT));
     array_each(step, &model->framework.steps) {
         const char *id = model_text(model, step->id);
         uint64_t number;
@@ -221,8 +224,8 @@ static void add_steps_and_collections(struct database *database, const struct mo
             cell = SQL_INTEGER(number);
         database_row(steps, cell, SQL_INTEGER(step->start_ns), SQL_INTEGER(step->end_ns));
     }
-    struct database_table *collections =
-        database_table(database, "GC_RECORD", "startNs INTEGER, endNs INTEGER, globalTid INTEGER");
+    struct database_table *collections = database_table(database, "GC_RECORD", COLUMN("startNs", INSTANT),
+                                                        COLUMN("endNs", INSTANT), COLUMN("globalTid", ID));
     array_each(collection, &model->framework.garbage_collections)
         database_row(collections, SQL_INTEGER(collection->start_ns), SQL_INTEGER(collection->end_ns),
                      global_tid(collection->pid, collection->pid));
@@ -262,10 +265,11 @@ int torch_fill_database(struct database *database, const struct model *model)
 int torch_add_step_times(struct database *database, const struct model *model)
 {
     struct database_table *table = database_table(
-        database, "StepTraceTime",
-        "deviceId INTEGER, step TEXT, computing NUMERIC, communication_not_overlapped NUMERIC, overlapped NUMERIC, "
-        "communication NUMERIC, free NUMERIC, stage NUMERIC, bubble NUMERIC, "
-        "communication_not_overlapped_and_exclude_receive NUMERIC, preparing NUMERIC");
+        database, "StepTraceTime", COLUMN("deviceId", ID), COLUMN("step", TEXT), NUMERIC_COLUMN("computing", REAL),
+        NUMERIC_COLUMN("communication_not_overlapped", REAL), NUMERIC_COLUMN("overlapped", REAL),
+        NUMERIC_COLUMN("communication", REAL), NUMERIC_COLUMN("free", REAL), NUMERIC_COLUMN("stage", REAL),
+        NUMERIC_COLUMN("bubble", REAL), NUMERIC_COLUMN("communication_not_overlapped_and_exclude_receive", REAL),
+        NUMERIC_COLUMN("preparing", REAL));
     step_time_array times = {0};
     if (torch_time_steps(model, &times))
         return -1;
