@@ -27,19 +27,21 @@ static size_t collector_bytes(void)
 static int name_prefix(struct path *prefix, struct error *error)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    bool has_cache = cache && *cache == '/';
-    if (!has_cache && (!home || *home != '/'))
+    /* The checksum keeps apart two builds of one version. */
+    unsigned long checksum = crc32_z(0, collector_start, collector_bytes());
+    if (cache && *cache == '/')
+        return path_format(prefix, error, "%s/npuprof/" NPUPROF_VERSION "-%08lx", cache, checksum);
+    if (!home || *home != '/')
         return error_set(error, "HOME is not set");
-    return path_format(prefix, error, "%s%s/npuprof/" NPUPROF_VERSION "-%08lx", has_cache ? cache : home,
-                       has_cache ? "" : "/.cache", crc32_z(0, collector_start, collector_bytes()));
+    return path_format(prefix, error, "%s/.cache/npuprof/" NPUPROF_VERSION "-%08lx", home, checksum);
 }
 
 static int make_place(const struct path *prefix, const char *folder, const char *name, struct path *place,
                       struct error *error)
 {
-    return path_format(place, error, "%s/%s", prefix->text, folder) || folder_make(place->text, error)
-               ? -1
-               : path_format(place, error, "%s/%s/%s", prefix->text, folder, name);
+    if (path_format(place, error, "%s/%s", prefix->text, folder) || folder_make(place->text, error))
+        return -1;
+    return path_format(place, error, "%s/%s/%s", prefix->text, folder, name);
 }
 
 static int unpack_collector(const char *path, struct error *error)
@@ -51,7 +53,9 @@ static int unpack_collector(const char *path, struct error *error)
     if (!is_there && file_replace(path, collector_start, collector_bytes(), error))
         return -1;
     struct statvfs mount;
-    return statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC ? error_set(error, "%s is mounted noexec", path) : 0;
+    if (statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC)
+        return error_set(error, "%s is mounted noexec", path);
+    return 0;
 }
 
 /* The collector exports with the program at ../bin/npuprof. Ranks that start together all come here. */
@@ -65,7 +69,9 @@ static int link_program(const char *path, struct error *error)
     if (path_format(&temporary, error, "%s.%d", path, getpid()))
         return -1;
     unlink(temporary.text);
-    return symlink(self.text, temporary.text) || rename(temporary.text, path) ? error_errno(error, "%s", path) : 0;
+    if (symlink(self.text, temporary.text) || rename(temporary.text, path))
+        return error_errno(error, "%s", path);
+    return 0;
 }
 
 int find_collector(struct path *library, struct error *error)

@@ -15,8 +15,10 @@ uint64_t vnpu_now_ns(void)
 
 void vnpu_sleep_until(uint64_t time_ns)
 {
-    for (uint64_t now_ns; (now_ns = vnpu_now_ns()) < time_ns;)
-        nanosleep(&(struct timespec){(time_ns - now_ns) / NS_PER_S, (time_ns - now_ns) % NS_PER_S}, NULL);
+    for (uint64_t now_ns = vnpu_now_ns(); now_ns < time_ns; now_ns = vnpu_now_ns()) {
+        uint64_t left_ns = time_ns - now_ns;
+        nanosleep(&(struct timespec){.tv_sec = left_ns / NS_PER_S, .tv_nsec = left_ns % NS_PER_S}, NULL);
+    }
 }
 
 static uint64_t read_cycles(void)
@@ -36,16 +38,19 @@ struct reading {
     uint64_t time_ns, cycles;
 };
 
+/* The thread may be interrupted between the two clocks, so the quickest of several tries counts. */
 static struct reading read_both(void)
 {
     enum { TRIES = 20 };
     struct reading best = {0};
     uint64_t shortest_ns = NEVER;
     for (int i = 0; i < TRIES; i++) {
-        uint64_t before_ns = vnpu_now_ns(), cycles = read_cycles(), took_ns = vnpu_now_ns() - before_ns;
+        uint64_t before_ns = vnpu_now_ns();
+        uint64_t cycles = read_cycles();
+        uint64_t took_ns = vnpu_now_ns() - before_ns;
         if (took_ns < shortest_ns) {
             shortest_ns = took_ns;
-            best = (struct reading){before_ns + took_ns / 2, cycles};
+            best = (struct reading){.time_ns = before_ns + took_ns / 2, .cycles = cycles};
         }
     }
     return best;
@@ -85,7 +90,8 @@ uint64_t vnpu_cycles_at(uint64_t time_ns)
 /* No two devices agree, so a time converted with the wrong device's pair is far off. */
 static uint64_t head_start_ns(uint32_t device)
 {
-    return UINT64_C(3600000000000) + device * UINT64_C(1370000013) + (uint64_t)settings()->clock_offset_ns;
+    const uint64_t hour_ns = UINT64_C(3600) * NS_PER_S, between_devices_ns = 1370000013;
+    return hour_ns + device * between_devices_ns + (uint64_t)settings()->clock_offset_ns;
 }
 
 uint64_t device_uptime_ns(uint32_t device, uint64_t time_ns)

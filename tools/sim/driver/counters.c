@@ -50,23 +50,27 @@ static const struct {
     {0x71, LOAD, 40},
 };
 
+/* The share of all cycles in which an event happens. One that is not listed gets 2% to 20% of the loads'. */
+static uint64_t millionths_of(uint32_t event, const uint32_t *busy_permille)
+{
+    for (size_t i = 0; i < COUNT_OF(shares); i++)
+        if (shares[i].event == event)
+            return busy_permille[shares[i].pipe] * shares[i].permille;
+    return busy_permille[LOAD] * (20 + vnpu_hash(0, event) % 180);
+}
+
 void count_events(struct vnpu_pmu *pmu, bool on_cube, struct vnpu_load load, uint64_t seed)
 {
+    enum { JITTER_PERMILLE = 30 };
+    uint32_t busy[] = {[CYCLES] = 1000, [LOAD] = load.memory};
+    busy[on_cube ? MATRIX : VECTOR] = load.compute;
     /* Where one core has both units, a matrix kernel also does some vector work. */
-    uint32_t side_work = vnpu_chip()->splits_cores ? 0 : load.compute / 8;
-    const uint32_t busy[] = {
-        [CYCLES] = 1000,
-        [MATRIX] = on_cube ? load.compute : 0,
-        [VECTOR] = on_cube ? side_work : load.compute,
-        [LOAD] = load.memory,
-    };
+    if (on_cube && !vnpu_chip()->splits_cores)
+        busy[VECTOR] = load.compute / 8;
     for (uint32_t i = 0; i < pmu->count; i++) {
         uint32_t event = pmu->events[i];
-        uint64_t millionths = busy[LOAD] * (20 + vnpu_hash(0, event) % 180);
-        for (size_t k = 0; k < COUNT_OF(shares); k++)
-            if (shares[k].event == event)
-                millionths = busy[shares[k].pipe] * shares[k].permille;
-        uint64_t count = vnpu_jitter(pmu->cycles * millionths / 1000000, 30, vnpu_hash(seed, event));
+        uint64_t count =
+            vnpu_jitter(pmu->cycles * millionths_of(event, busy) / 1000000, JITTER_PERMILLE, vnpu_hash(seed, event));
         pmu->counters[i] = MIN(count, pmu->cycles);
     }
 }

@@ -28,6 +28,7 @@ static void observe(const struct round *round, struct vnpu_sample sample)
         observer(&sample);
 }
 
+/* Passes a value through, and gives it to the observer that writes the ground truth. */
 static uint64_t tell(const struct round *round, uint32_t unit, const char *metric, uint64_t value)
 {
     observe(round, (struct vnpu_sample){.unit = unit, .metric = metric, .value = value});
@@ -51,10 +52,11 @@ static void sample_bandwidth(const struct round *round)
         uint64_t count = tell(round, unit, writes ? "writes" : "reads", about(round, usual, i));
         char record[HBM_BYTES];
         if (is_hbm) {
-            put_u64(record, 0, round->since_start_us);
-            put_u64(record, 8, count);
-            put_u32(record, 16, writes);
-            put_u32(record, 20, unit);
+            enum { TIME_AT = 0, COUNT_AT = 8, EVENT_AT = 16, STACK_AT = 20 };
+            put_u64(record, TIME_AT, round->since_start_us);
+            put_u64(record, COUNT_AT, count);
+            put_u32(record, EVENT_AT, writes);
+            put_u32(record, STACK_AT, unit);
         } else {
             const uint32_t words[] = {(uint32_t)round->since_start_us, (uint32_t)count, writes, unit, UINT32_MAX};
             memcpy(record, words, DDR_BYTES);
@@ -72,14 +74,20 @@ static void sample_llc(const struct round *round)
         {0x00, 20, "lines"},    {0x01, 10, "lines"}, {0x02, 9, "hits"},      {0x13, 6, "hits"},
         {0x20, 25, "requests"}, {0x22, 8, "hits"},   {0x34, 15, "requests"}, {0x36, 7, "hits"},
     };
-    uint32_t caches = !vnpu_chip()->has_stars ? 4 : vnpu_chip()->splits_cores ? 2 : 1;
+    enum { TIME_AT = 0, COUNT_AT = 8, EVENT_AT = 16, CACHE_AT = 20, FIRST_DIRECTED = 2 };
+    /* The 910 and the 310P have four caches, the 910B two and the 310B one. */
+    uint32_t caches = 4;
+    if (vnpu_chip()->has_stars)
+        caches = vnpu_chip()->splits_cores ? 2 : 1;
     for (uint32_t i = 0; i < caches * COUNT_OF(counts); i++) {
         uint32_t cache = i / COUNT_OF(counts), k = i % COUNT_OF(counts);
+        uint64_t count = about(round, round->period_us * counts[k].per_us, i);
         char record[24];
-        put_u64(record, 0, round->since_start_us);
-        put_u64(record, 8, tell(round, cache, counts[k].metric, about(round, round->period_us * counts[k].per_us, i)));
-        put_u32(record, 16, counts[k].read_event + (round->channel->request.writes && k >= 2));
-        put_u32(record, 20, cache);
+        put_u64(record, TIME_AT, round->since_start_us);
+        put_u64(record, COUNT_AT, tell(round, cache, counts[k].metric, count));
+        /* But for the first two, an event of writing is that of reading plus 1. */
+        put_u32(record, EVENT_AT, counts[k].read_event + (round->channel->request.writes && k >= FIRST_DIRECTED));
+        put_u32(record, CACHE_AT, cache);
         channel_deliver(round->channel, record, sizeof record);
     }
 }
@@ -119,44 +127,50 @@ static void sample_hccs(const struct round *round)
 
 static void sample_memory(const struct round *round)
 {
-    enum { FIRMWARE_BYTES = 300 << 20 };
+    enum { FIRMWARE_BYTES = 300 << 20, TIME_AT = 0, SCOPE_AT = 4, DDR_AT = 16, HBM_AT = 24 };
     const struct vnpu_memory *memory = &round->channel->device->memory;
-    bool whole_device = round->channel->id == CHANNEL_DEVICE_MEMORY, in_hbm = vnpu_chip()->has_hbm;
-    uint64_t bytes = memory->application_bytes + (whole_device ? memory->others_bytes + FIRMWARE_BYTES : 0);
+    bool whole_device = round->channel->id == CHANNEL_DEVICE_MEMORY;
+    uint64_t bytes = memory->application_bytes;
+    if (whole_device)
+        bytes += memory->others_bytes + FIRMWARE_BYTES;
     char record[32] = {0};
-    put_u32(record, 0, (uint32_t)round->since_start_us);
-    put_u32(record, 4, whole_device);
-    put_u64(record, in_hbm ? 24 : 16, tell(round, 0, in_hbm ? "hbm_bytes" : "ddr_bytes", bytes));
+    put_u32(record, TIME_AT, (uint32_t)round->since_start_us);
+    put_u32(record, SCOPE_AT, whole_device);
+    if (vnpu_chip()->has_hbm)
+        put_u64(record, HBM_AT, tell(round, 0, "hbm_bytes", bytes));
+    else
+        put_u64(record, DDR_AT, tell(round, 0, "ddr_bytes", bytes));
     channel_deliver(round->channel, record, sizeof record);
 }
 
 static void sample_modules(const struct round *round)
 {
-    enum { HCCL = 3, RUNTIME = 7, APP = 33 };
-    uint64_t total = round->channel->device->memory.application_bytes, sixteenth = total >> 14 << 10;
+    enum { HCCL = 3, RUNTIME = 7, APP = 33, MODULE_AT = 0, HOST_TIME_AT = 8, BYTES_AT = 16, KB = 1024 };
+    uint64_t total = round->channel->device->memory.application_bytes, sixteenth = total / 16 / KB * KB;
     const uint64_t modules[][2] = {{HCCL, 2 * sixteenth}, {RUNTIME, sixteenth}, {APP, total - 3 * sixteenth}};
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
         char record[24];
-        put_u64(record, 0, modules[i][0]);
-        put_u64(record, 8, round->channel->request.host_cycles ? vnpu_cycles_at(round->time_ns) : round->time_ns);
-        put_u64(record, 16, tell(round, (uint32_t)modules[i][0], "reserved_bytes", modules[i][1]));
+        put_u64(record, MODULE_AT, modules[i][0]);
+        put_u64(record, HOST_TIME_AT,
+                round->channel->request.host_cycles ? vnpu_cycles_at(round->time_ns) : round->time_ns);
+        put_u64(record, BYTES_AT, tell(round, (uint32_t)modules[i][0], "reserved_bytes", modules[i][1]));
         channel_deliver(round->channel, record, sizeof record);
     }
 }
 
 static void sample_core(const struct round *round, struct vnpu_pmu pmu, uint32_t core, bool on_cube)
 {
-    enum { FROM_DEVICE = 1 };
+    enum { FROM_DEVICE = 1, COUNTERS_AT = 8, CYCLES_AT = 72, TIME_AT = 80, COUNT_AT = 88, CORE_AT = 89 };
     pmu.cycles = tell(round, core, "cycles", about(round, round->period_us * vnpu_chip()->core_mhz * 7 / 10, core));
-    count_events(&pmu, on_cube, (struct vnpu_load){550, 450}, vnpu_hash(round->seed, core));
+    count_events(&pmu, on_cube, (struct vnpu_load){.compute = 550, .memory = 450}, vnpu_hash(round->seed, core));
     for (uint32_t i = 0; i < pmu.count; i++)
         observe(round, (struct vnpu_sample){.unit = core, .event = pmu.events[i], .value = pmu.counters[i]});
     char record[96] = {FROM_DEVICE};
-    memcpy(record + 8, pmu.counters, sizeof pmu.counters);
-    put_u64(record, 72, pmu.cycles);
-    put_u64(record, 80, uptime_ns(round));
-    put_u8(record, 88, (uint8_t)pmu.count);
-    put_u8(record, 89, (uint8_t)core);
+    memcpy(record + COUNTERS_AT, pmu.counters, sizeof pmu.counters);
+    put_u64(record, CYCLES_AT, pmu.cycles);
+    put_u64(record, TIME_AT, uptime_ns(round));
+    put_u8(record, COUNT_AT, (uint8_t)pmu.count);
+    put_u8(record, CORE_AT, (uint8_t)core);
     channel_deliver(round->channel, record, sizeof record);
 }
 
@@ -175,12 +189,13 @@ static void sample_cores(const struct round *round)
 static void send_frequency_history(struct channel *channel)
 {
     uint64_t now = vnpu_tick_at(channel->device->id, channel->started_ns), second = vnpu_chip()->tick_khz * 1000ULL;
+    enum { COUNT_AT = 0, ENTRIES_AT = 8 };
+    const struct {
+        uint64_t tick, mhz;
+    } entries[] = {{now - 60 * second, vnpu_chip()->core_mhz / 2}, {now - 30 * second, vnpu_chip()->core_mhz}};
     char record[888] = {0};
-    put_u32(record, 0, 2);
-    put_u64(record, 8, now - 60 * second);
-    put_u32(record, 16, vnpu_chip()->core_mhz / 2);
-    put_u64(record, 24, now - 30 * second);
-    put_u32(record, 32, vnpu_chip()->core_mhz);
+    put_u32(record, COUNT_AT, COUNT_OF(entries));
+    memcpy(record + ENTRIES_AT, entries, sizeof entries);
     channel_deliver(channel, record, sizeof record);
 }
 
@@ -238,8 +253,8 @@ void sampler_run(struct channel *channel, uint64_t now_ns)
         if (samplers[i].channel != channel->id)
             continue;
         /* Samples keep their schedule however late this thread is. */
-        for (uint64_t since_ns; channel->started_ns + (since_ns = (channel->samples + 1) * period_ns) <= now_ns;
-             channel->samples++) {
+        for (; channel->started_ns + (channel->samples + 1) * period_ns <= now_ns; channel->samples++) {
+            uint64_t since_ns = (channel->samples + 1) * period_ns;
             samplers[i].sample(&(struct round){
                 .channel = channel,
                 .sampler = samplers[i].name,

@@ -12,7 +12,9 @@ struct scheduled {
 
 static bool precedes(const struct scheduled *a, const struct scheduled *b)
 {
-    return a->tick != b->tick ? a->tick < b->tick : a->sequence < b->sequence;
+    if (a->tick != b->tick)
+        return a->tick < b->tick;
+    return a->sequence < b->sequence;
 }
 
 void *schedule_record(struct device *device, uint32_t channel, uint64_t tick, size_t length, enum rolling rolling)
@@ -25,7 +27,11 @@ void *schedule_record(struct device *device, uint32_t channel, uint64_t tick, si
     struct scheduled *record = calloc(1, sizeof *record + length);
     if (!record || !schedule->heap)
         vnpu_violation("out of memory");
-    *record = (struct scheduled){tick, schedule->sequence++, channel, (uint32_t)length, rolling};
+    *record = (struct scheduled){.tick = tick,
+                                 .sequence = schedule->sequence++,
+                                 .channel = channel,
+                                 .length = (uint32_t)length,
+                                 .rolling = rolling};
     size_t hole = schedule->count++;
     for (; hole && precedes(record, schedule->heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
         schedule->heap[hole] = schedule->heap[(hole - 1) / 2];
@@ -37,22 +43,27 @@ static struct scheduled *take_first(struct schedule *schedule)
 {
     struct scheduled **heap = schedule->heap, *first = heap[0], *last = heap[--schedule->count];
     size_t hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < schedule->count; hole = child) {
-        child += child + 1 < schedule->count && precedes(heap[child + 1], heap[child]);
+    while (2 * hole + 1 < schedule->count) {
+        size_t child = 2 * hole + 1;
+        if (child + 1 < schedule->count && precedes(heap[child + 1], heap[child]))
+            child++;
         if (precedes(last, heap[child]))
             break;
         heap[hole] = heap[child];
+        hole = child;
     }
     heap[hole] = last;
     return first;
 }
 
+/* A channel counts its records modulo 16, in their first 16 bits. It does so as they leave, so only loss leaves a gap.
+ */
 static void send_record(struct channel *channel, struct scheduled *record)
 {
-    enum { HWTS_SHIFT = 4, STARS_SHIFT = 6 };
+    enum { HWTS_SHIFT = 4, STARS_SHIFT = 6, COUNT_MASK = 15 };
     if (record->rolling != ROLLS_NOT) {
         int shift = record->rolling == ROLLS_AS_HWTS ? HWTS_SHIFT : STARS_SHIFT;
-        put_u16(record->bytes, 0, load_u16(record->bytes, 0) | (channel->rolling++ & 15) << shift);
+        put_u16(record->bytes, 0, load_u16(record->bytes, 0) | (channel->rolling++ & COUNT_MASK) << shift);
     }
     channel_send(channel, record->bytes, record->length);
 }

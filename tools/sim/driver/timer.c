@@ -14,7 +14,9 @@ static uint64_t serve_devices(void)
     struct device *device;
     for (uint32_t id = 0; (device = device_lock(id)); id++) {
         for (uint32_t i = 0; i < HAL_CHANNELS; i++) {
-            uint64_t channel_ns = device->channels[i] ? channel_serve(device->channels[i], vnpu_now_ns()) : NEVER;
+            if (!device->channels[i])
+                continue;
+            uint64_t channel_ns = channel_serve(device->channels[i], vnpu_now_ns());
             next_ns = MIN(next_ns, channel_ns);
         }
         device_unlock(device);
@@ -28,7 +30,8 @@ static void wait_for(uint64_t span_ns)
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     span_ns += (uint64_t)deadline.tv_nsec;
-    deadline = (struct timespec){deadline.tv_sec + (time_t)(span_ns / NS_PER_S), (long)(span_ns % NS_PER_S)};
+    deadline.tv_sec += (time_t)(span_ns / NS_PER_S);
+    deadline.tv_nsec = (long)(span_ns % NS_PER_S);
     pthread_cond_timedwait(&moved, &lock, &deadline);
 }
 
@@ -59,6 +62,7 @@ static void launch(void)
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&moved, &attributes);
+    /* The thread blocks every signal, which is the application's to receive. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
