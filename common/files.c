@@ -151,7 +151,9 @@ int folder_make(const char *path, struct error *error)
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
-    (void)status, (void)kind, (void)walk;
+    (void)status;
+    (void)kind;
+    (void)walk;
     return remove(path) && errno != ENOENT;
 }
 

@@ -49,7 +49,9 @@ static uint64_t cgroup_limit(const char *controller, uint64_t (*limit_in)(const 
     struct error ignored;
     struct text text = {0};
     uint64_t limit = UINT64_MAX;
-    char *rest = file_read("/proc/self/cgroup", SMALL_FILE_BYTES, &text, &ignored) ? NULL : text.bytes;
+    char *rest = NULL;
+    if (!file_read("/proc/self/cgroup", SMALL_FILE_BYTES, &text, &ignored))
+        rest = text.bytes;
     for (char *line; (line = strsep(&rest, "\n"));) {
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
@@ -69,7 +71,11 @@ static uint64_t cgroup_limit(const char *controller, uint64_t (*limit_in)(const 
 unsigned machine_cores(void)
 {
     cpu_set_t allowed;
-    long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
+    long cores;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        cores = CPU_COUNT(&allowed);
+    else
+        cores = sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t limit = cgroup_limit("cpu", core_limit_in);
     limit = MIN(limit, (uint64_t)cores);
     return (unsigned)MAX(1, MIN(limit, MOST_THREADS));
@@ -85,7 +91,9 @@ size_t machine_memory_bytes(void)
 size_t resident_file_bytes(void)
 {
     uint64_t pages[3];
-    return read_numbers("/proc/self", "statm", pages, 3) == 3 ? pages[2] * (size_t)sysconf(_SC_PAGESIZE) : 0;
+    if (read_numbers("/proc/self", "statm", pages, 3) != 3)
+        return 0;
+    return pages[2] * (size_t)sysconf(_SC_PAGESIZE);
 }
 
 struct loop {

@@ -63,8 +63,10 @@ static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 /* NO_INDEX if the key is absent. */
 static inline uint32_t map_get(const struct map *map, uint64_t key)
 {
-    const struct map_entry *entry = map->entries ? map_probe(map, key) : NULL;
-    return entry && entry->used ? entry->value : NO_INDEX;
+    if (!map->entries)
+        return NO_INDEX;
+    const struct map_entry *entry = map_probe(map, key);
+    return entry->used ? entry->value : NO_INDEX;
 }
 
 /* The key's value, which starts as NO_INDEX. The pointer holds until the next call. NULL without memory. */
@@ -127,7 +129,10 @@ ALWAYS_INLINE uint32_t set_find_or_append(struct store *store, struct set *set, 
     }
 }
 
-/* The index of a record in the array, where it is appended if new; NO_INDEX without memory. It must have no padding. */
+/*
+ * The index of a record in the array, where it is appended if new; NO_INDEX without memory. It must have no padding.
+ * `1 ? record : at` makes the compiler check that both have one type.
+ */
 #define set_intern(store, set, array, record)                                                       \
     (array_reserve(store, array, (array)->count + 1)                                                \
          ? NO_INDEX                                                                                 \

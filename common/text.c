@@ -177,9 +177,13 @@ bool parse_fixed(const char *string, int decimals, uint64_t *value)
         return false;
     if (*string == '.')
         string++;
-    for (int i = 0; i < decimals; i++)
-        if (!push_digit(value, is_digit(*string) ? *string++ : '0'))
+    for (int i = 0; i < decimals; i++) {
+        char digit = '0';
+        if (is_digit(*string))
+            digit = *string++;
+        if (!push_digit(value, digit))
             return false;
+    }
     if (is_digit(*string) && *string >= '5' && ++*value == 0)
         return false;
     while (is_digit(*string))

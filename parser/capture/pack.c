@@ -146,7 +146,9 @@ static int emit_capture(struct packing *packing, const char *capture)
     bool fits = *name && *name != '.' && strlen(name) <= sizeof((struct tar_header){0}.name);
     ZSTD_CCtx_setParameter(packing->compressor, ZSTD_c_compressionLevel, ZSTD_LEVEL);
     ZSTD_CCtx_setParameter(packing->compressor, ZSTD_c_checksumFlag, 1);
-    return emit_tree(packing, capture, fits ? name : "PROF", 0) ? -1 : emit(packing, end, sizeof end, ZSTD_e_end);
+    if (emit_tree(packing, capture, fits ? name : "PROF", 0))
+        return -1;
+    return emit(packing, end, sizeof end, ZSTD_e_end);
 }
 
 int pack_write(const char *capture, const char *pack, struct progress *progress, struct pack_totals *totals,

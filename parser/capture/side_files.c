@@ -78,7 +78,9 @@ static int locate(struct side_file *file, const struct folder *folder, const cha
 
 static json_t *read_object(struct side_file *file, const struct folder *folder, const char *name, bool numbered)
 {
-    return locate(file, folder, name, numbered) ? NULL : json_object_read(file->path.text, file->error);
+    if (locate(file, folder, name, numbered))
+        return NULL;
+    return json_object_read(file->path.text, file->error);
 }
 
 struct range {
@@ -218,8 +220,8 @@ static int read_start(struct side_file *file, struct folder *folder)
 }
 
 /*
- * The host's counter and its monotonic clock, read together with the device's counter; `cntvct_diff` is how many ticks
- * later the device was read. A host without a counter rate stamps its records in CLOCK_MONOTONIC_RAW nanoseconds
+ * The host's counter and its monotonic clock at the start. `cntvct_diff`, in ticks, is added to the clock as the
+ * vendor's published parser does. A host without a counter rate stamps its records in CLOCK_MONOTONIC_RAW nanoseconds
  * (seen in real captures).
  */
 static int read_host_pair(struct side_file *file, struct folder *folder)

@@ -11,7 +11,7 @@ enum { AICPU_RUN, AICPU_QUEUE, AICPU_STEP, AICPU_WAIT };
 enum { OLD_RUN = 60, OLD_STEP = 61, OLD_QUEUE = 100 };
 enum { OLD_TAG_AT = 2, OLD_IDS_AT = 4, OLD_TIME_AT = 8, OLD_FIELDS_AT = 16 };
 
-/* The span between two readings of a clock of `hz`, or NO_TIME. Real records have 0 in both for a phase not entered. */
+/* The span between two readings of a clock of `hz`, or NO_TIME. Real 910 records have 0 for both in places. */
 static int64_t span_ns(uint64_t hz, uint64_t from, uint64_t to)
 {
     if ((to && !from) || to < from || (to - from) / hz >= UINT32_MAX)

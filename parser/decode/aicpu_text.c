@@ -107,12 +107,15 @@ int decode_queue_messages(struct aicpu_records *records, struct reader *reader)
             reader_skip(reader);
             continue;
         }
+        event.action = text_after(records->strings, message, "] ");
+        event.source = text_after(records->strings, message, "source:");
         if (!number_after(message, "[", &us) || !number_after(message, "size:", &event.queue_size) ||
-            (event.action = text_after(records->strings, message, "] ")) == NO_INDEX ||
-            (event.source = text_after(records->strings, message, "source:")) == NO_INDEX)
+            event.action == NO_INDEX || event.source == NO_INDEX) {
             reader_reject_line(reader, "a time, an action, a source and a size");
-        else if ((event.ns = sample_time(reader, DEVICE_MONOTONIC_US, us)) != NO_TIME &&
-                 add_queue_event(records, reader, event))
+            continue;
+        }
+        event.ns = sample_time(reader, DEVICE_MONOTONIC_US, us);
+        if (event.ns != NO_TIME && add_queue_event(records, reader, event))
             return -1;
     }
     return 0;
@@ -123,10 +126,10 @@ int decode_wait_messages(struct aicpu_records *records, struct reader *reader)
 {
     size_t length;
     for (const char *message; (message = reader_line(reader, &length));) {
-        struct queue_wait wait;
+        struct queue_wait wait = {.node = text_after(records->strings, message, "Node:")};
         if (!number_after(message, "queue size:", &wait.queue_size) ||
             !number_after(message, "Run start:", &wait.start_us) || !number_after(message, "Run end:", &wait.end_us) ||
-            (wait.node = text_after(records->strings, message, "Node:")) == NO_INDEX)
+            wait.node == NO_INDEX)
             reader_reject_line(reader, "a node, a queue size, a start and an end");
         else if (add_queue_wait(records, reader, wait))
             return -1;

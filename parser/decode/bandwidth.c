@@ -75,7 +75,8 @@ static int decode_count(void *context, struct reader *reader, const uint8_t *rec
     uint64_t time = load_sized(record, layout->time);
     if (layout->time.bytes == 4)
         time = sample_unwrap(&counting->last_us, (uint32_t)time);
-    if ((count.ns = sample_time(reader, layout->clock, time)) == NO_TIME)
+    count.ns = sample_time(reader, layout->clock, time);
+    if (count.ns == NO_TIME)
         return 0;
     reader_use(reader);
     return array_add(counting->sampling->store, &counting->counts, count);

@@ -103,7 +103,9 @@ int decode_host_cpu(struct sampling *sampling)
     struct cpu_rounds cpu = {.rounds = {sampling, "time ", decode_cpu_line, .finish = finish_cpu_round},
                              .busy = store_alloc(sampling->store, MOST_CPUS, sizeof *cpu.busy)};
     sampling->samples->cpu_count = setting(sampling->folder->info, "cpuNums", 0);
-    int result = cpu.busy ? read_rounds(&cpu.rounds, "host_cpu.data") : -1;
+    if (!cpu.busy)
+        return -1;
+    int result = read_rounds(&cpu.rounds, "host_cpu.data");
     store_free(sampling->store, cpu.busy);
     return result;
 }
@@ -157,7 +159,9 @@ static struct card *find_card(struct network_rounds *network, const char *name, 
         network->cards.count == MOST_CARDS)
         return NULL;
     struct card card = {.name = store_printf(store, "%.*s", (int)length, name), .seen_ns = NO_TIME};
-    return !card.name || array_add(store, &network->cards, card) ? NULL : array_last(&network->cards);
+    if (!card.name || array_add(store, &network->cards, card))
+        return NULL;
+    return array_last(&network->cards);
 }
 
 static int decode_network_line(struct rounds *rounds, struct reader *reader, const char *line)

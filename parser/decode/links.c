@@ -59,7 +59,8 @@ static int decode_hccs_line(void *context, struct reader *reader, char *line)
     cursor += *cursor == ':';
     if (!next_u64(&cursor, &now.sent) || !next_u64(&cursor, &now.received) || skip_words(&cursor, 1))
         return reader_reject_line(reader, "a time, bytes sent and bytes received");
-    if ((now.ns = sample_time(reader, DEVICE_MONOTONIC_NS, time)) == NO_TIME)
+    now.ns = sample_time(reader, DEVICE_MONOTONIC_NS, time);
+    if (now.ns == NO_TIME)
         return 0;
     reader_use(reader);
     hccs->last = now;

@@ -45,7 +45,8 @@ static int decode_sample(void *context, struct reader *reader, const uint8_t *re
     uint64_t us = load_u64(record, WIDE_TIME_AT);
     if (!reading->is_version2)
         us = sample_unwrap(&reading->last_us, load_u32(record, SAMPLE_TIME_AT));
-    if ((sample.ns = sample_time(reader, SAMPLE_US, us)) == NO_TIME)
+    sample.ns = sample_time(reader, SAMPLE_US, us);
+    if (sample.ns == NO_TIME)
         return 0;
     reader_use(reader);
     return array_add(reading->store, &reading->memory->samples, sample);
@@ -65,8 +66,10 @@ static int decode_module(void *context, struct reader *reader, const uint8_t *re
         .ns = 0, .reserved_bytes = MAX(load_i64(record, MODULE_SIZE_AT), -1), .module = load_u32(record, MODULE_AT)};
     if (!reader_check_below(reader, "module", sample.module, MOST_MODULES))
         return 0;
-    if ((sample.reserved_bytes > 0 && !reader_check_size(reader, "size", (uint64_t)sample.reserved_bytes)) ||
-        (sample.ns = sample_time(reader, HOST_TICKS, load_u64(record, MODULE_TIME_AT))) == NO_TIME)
+    if (sample.reserved_bytes > 0 && !reader_check_size(reader, "size", (uint64_t)sample.reserved_bytes))
+        return 0;
+    sample.ns = sample_time(reader, HOST_TICKS, load_u64(record, MODULE_TIME_AT));
+    if (sample.ns == NO_TIME)
         return 0;
     reader_use(reader);
     return array_add(reading->store, &reading->memory->modules, sample);

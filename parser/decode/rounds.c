@@ -20,7 +20,8 @@ static int decode_round_line(void *context, struct reader *reader, char *line)
     rounds->ns = NO_TIME;
     if (!next_u64(&cursor, &time) || skip_words(&cursor, 1))
         return reader_reject_line(reader, "a time in nanoseconds");
-    if ((rounds->ns = sample_time(reader, on_host ? HOST_MONOTONIC_NS : DEVICE_MONOTONIC_NS, time)) != NO_TIME)
+    rounds->ns = sample_time(reader, on_host ? HOST_MONOTONIC_NS : DEVICE_MONOTONIC_NS, time);
+    if (rounds->ns != NO_TIME)
         reader_use(reader);
     rounds->losses = reader->losses;
     return 0;

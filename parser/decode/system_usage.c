@@ -88,7 +88,9 @@ int decode_system_cpu(struct sampling *sampling)
         return 0;
     struct cpu_rounds all = {.rounds = {sampling, TIME_KEY, decode_cpu_line, finish_cpu_round},
                              .cpus = store_alloc(sampling->store, MOST_CPUS, sizeof *all.cpus)};
-    int result = all.cpus ? read_rounds(&all.rounds, stem) : -1;
+    if (!all.cpus)
+        return -1;
+    int result = read_rounds(&all.rounds, stem);
     store_free(sampling->store, all.cpus);
     return result;
 }

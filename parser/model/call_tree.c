@@ -53,7 +53,7 @@ int call_chains_build(struct call_chains *chains, const struct model *model)
     uint32_t *thread_of_site = store_indexes(model->store, model->sites.count);
     if (!chains->next || !thread_of_site || number_threads(chains, thread_of_site))
         return -1;
-    for (size_t i = chains->first.count ? model->calls.count : 0; i-- > 0;) {
+    for (size_t i = model->calls.count; chains->first.count && i-- > 0;) {
         const struct call *call = &model->calls.at[i];
         uint32_t thread = thread_of_site[call->site];
         if (thread == NO_INDEX || call->start_ns == call->end_ns)

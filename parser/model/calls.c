@@ -96,7 +96,9 @@ static int add_call(void *context, struct reader *reader, const uint8_t *record)
                         .end_ns = (int64_t)api.end_tick,
                         .site = site,
                         .level = (uint16_t)api.level};
-    return api.is_event ? add_event(reading, call, api.request) : array_add(model->store, &model->calls, call);
+    if (api.is_event)
+        return add_event(reading, call, api.request);
+    return array_add(model->store, &model->calls, call);
 }
 
 static void drop_unpaired_events(struct model *model, uint64_t count)

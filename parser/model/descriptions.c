@@ -143,9 +143,10 @@ static int continue_tensors(struct descriptions *descriptions, struct descriptio
     link.previous = descriptions->named.at[previous->value].value;
     named.value =
         set_intern(descriptions->load->store, &descriptions->tensor_index, &descriptions->tensor_lists, &link);
-    description->value = named.value == NO_INDEX ? NO_INDEX
-                                                 : set_intern(descriptions->load->store, &descriptions->named_index,
-                                                              &descriptions->named, &named);
+    if (named.value == NO_INDEX)
+        return -1;
+    description->value =
+        set_intern(descriptions->load->store, &descriptions->named_index, &descriptions->named, &named);
     if (description->value == NO_INDEX)
         return -1;
     return 0;

@@ -201,7 +201,7 @@ static int emit_other(struct launching *launching, struct track *track, uint32_t
             graphs_operator(&launching->graphs, launching->device->device->id, track->launch.key, track->key.model_id);
     if (track->traits & TYPE_COPY && transfers_add_copy(&launching->transfers, thread, track->launch.tick, &copy))
         return -1;
-    /* The device logs a MIX kernel as subtask 0, though no host record lists that (seen in real 910B captures). */
+    /* The device logs a MIX kernel as subtask 0 (seen in real 910B captures), and here no launch lists its contexts. */
     bool is_subtask = track->traits & TYPE_MIX && capture->chip->has_contexts;
     return emit(launching, track, &track->key, is_subtask ? 0 : NO_CONTEXT, copy);
 }
@@ -239,7 +239,9 @@ static int expand(struct launching *launching, struct call_sweep *sweep, size_t 
                        !(track.traits & TYPE_FFTS && in_transfer);
     if (in_transfer && track.around.node != NO_INDEX)
         return emit_transfers(launching, &track, is_operator);
-    return is_operator ? emit_operator(launching, &track, NO_INDEX) : emit_other(launching, &track, thread);
+    if (is_operator)
+        return emit_operator(launching, &track, NO_INDEX);
+    return emit_other(launching, &track, thread);
 }
 
 static int expand_device(struct launching *launching)
@@ -249,7 +251,7 @@ static int expand_device(struct launching *launching)
     size_t count = device->launches.count;
     if (sort_launches(store, device->launches.at, count) || flips_index(store, &device->host_flips))
         return -1;
-    for (size_t i = device->host_flips.streams ? count : 0; i-- > 0;) {
+    for (size_t i = count; device->host_flips.streams && i-- > 0;) {
         struct launch *launch = &device->launches.at[i];
         launch->batch = flips_batch(&device->host_flips, launch->key.stream, launch->key.id, launch->tick);
     }

@@ -44,7 +44,9 @@ static int make_ranges(struct model *model, struct device *device, const struct 
         bool surely_range = mark->tag == MARK_USER_RANGE ||
                             (!tagged && host && (host->type == MARK_PUSH_POP || host->type == MARK_START_END));
         uint32_t instant = NO_INDEX, *open = &instant;
-        if ((surely_range || (!tagged && !host)) && !(open = map_slot(model->store, &open_ranges, mark->index)))
+        if (surely_range || (!tagged && !host))
+            open = map_slot(model->store, &open_ranges, mark->index);
+        if (!open)
             return -1;
         if (*open != NO_INDEX) {
             device->ranges.at[*open].end_ns = mark->ns;

@@ -21,9 +21,9 @@ static bool is_model_task(uint32_t type)
 }
 
 /*
- * The state with which a task that the task log may lack begins; STATE_ENDED if the record is of no such task. HWTS
- * does not log copies, nor on the 910 the AI CPU's tasks, nor on the 310P a model's own. From the vendor's published
- * parser.
+ * The state with which a task that the task log may lack begins; STATE_ENDED if the record is of no such task. As in
+ * the vendor's published parser, these are copies on HWTS chips, the AI CPU's tasks on the 910, and a model's own on
+ * the 310P.
  */
 static enum task_state opening_state(const struct chip *chip, const struct ts_record *entry)
 {
