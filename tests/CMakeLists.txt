@@ -5,6 +5,7 @@ npuprof_dependency(cmocka cmocka.h cmocka)
 find_program(NPUPROF_PYTHON python3 REQUIRED)
 
 add_subdirectory(apps)
+add_subdirectory(cann)
 add_subdirectory(fuzz)
 # Their tests compile these themselves. This only describes them to the linters.
 add_library(other_sources OBJECT EXCLUDE_FROM_ALL arm/emulator.c install/consumer/consumer.c)

@@ -11,6 +11,12 @@ endfunction()
 
 sim_library(ascend_hal driver Threads::Threads)
 target_link_libraries(sim_driver PRIVATE npuprof_common)
+# CANN's own libraries run on the driver alone, so it is also in a folder without our runtime. There it stands in for
+# the client of the device's daemon too.
+set(driver_only ${PROJECT_BINARY_DIR}/lib/sim/driver)
+file(MAKE_DIRECTORY ${driver_only})
+file(CREATE_LINK ../libascend_hal.so ${driver_only}/libascend_hal.so SYMBOLIC)
+file(CREATE_LINK ../libascend_hal.so ${driver_only}/libtsdclient.so SYMBOLIC)
 sim_library(profapi profapi)
 sim_library(runtime runtime sim_driver sim_profapi deps::jansson)
 npuprof_allow_static_jansson(sim_runtime)

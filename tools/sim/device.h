@@ -55,7 +55,17 @@ enum vnpu_engine {
     ENGINE_MODEL,
     ENGINE_MARK,
     ENGINE_FLIP,
+    ENGINE_OTHER, /* the runtime's housekeeping */
 };
+
+/* As the ground truth names it. */
+static inline const char *vnpu_engine_name(enum vnpu_engine engine)
+{
+    static const char *const names[] = {"cube",         "vector",     "mix",           "aicpu",       "copy",
+                                        "event_record", "event_wait", "notify_record", "notify_wait", "model",
+                                        "mark",         "flip",       "other"};
+    return names[engine];
+}
 
 /* How busy a kernel keeps its pipes, in thousandths. */
 struct vnpu_load {
@@ -69,6 +79,7 @@ struct vnpu_mark {
 
 struct vnpu_task {
     enum vnpu_engine engine;
+    uint8_t entry_type; /* on STARS, of the queue entry that it came in; 0 for the engine's usual one */
     uint16_t stream, id;
     uint32_t blocks, mix_blocks;
     uint64_t start_ns, end_ns;

@@ -13,6 +13,7 @@ enum hal_status {
     HAL_BAD_DEVICE = 2,
     HAL_BAD_ARGUMENT = 3,
     HAL_SAMPLER_REFUSED = 4,
+    HAL_NO_RESOURCES = 14,
     HAL_TIMED_OUT = 16,
     HAL_WRONG_STATE = 30,
     HAL_NO_MEMORY = 40,

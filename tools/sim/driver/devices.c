@@ -71,14 +71,29 @@ void vnpu_set_open(uint32_t id, bool open)
     device_unlock(device);
 }
 
-void vnpu_set_profiled(uint32_t id, bool profiled)
+void device_set_logging(uint32_t id, bool logging)
 {
     struct device *device = device_lock(id);
     if (!device)
         return;
-    device->profiled = profiled;
-    device->aicpu_registered |= profiled;
+    device->profiled = logging;
     device_unlock(device);
+}
+
+void device_start_aicpu(uint32_t id)
+{
+    struct device *device = device_lock(id);
+    if (!device)
+        return;
+    device->aicpu_registered = true;
+    device_unlock(device);
+}
+
+void vnpu_set_profiled(uint32_t id, bool profiled)
+{
+    device_set_logging(id, profiled);
+    if (profiled)
+        device_start_aicpu(id);
 }
 
 void vnpu_set_memory(uint32_t id, struct vnpu_memory memory)
@@ -204,6 +219,7 @@ static int look_up(int32_t module, int32_t info, int64_t *value)
         {SYSTEM, ENVIRONMENT, 3},
         {SYSTEM, VERSION, ARCHITECTURE << 16 | chip->id << 8 | 1},
         {SYSTEM, LINK, 0},
+        {SYSTEM, CORES, 1}, /* schedulers */
         {AICPU, CORES, chip->aicpu_cores},
         {AICPU, FIRST_ID, 2},
         {AICPU, OCCUPANCY, ((INT64_C(1) << chip->aicpu_cores) - 1) << 2},

@@ -21,7 +21,7 @@ struct settings {
     _Atomic int64_t expanded_ids, frequency_history;
     _Atomic int64_t start_delay_ms, hidden, taken, failing_start, failing_read, lost_device, lost_after_ms;
     _Atomic int64_t raw_channel, raw_mb_per_s, raw_limit_bytes;
-    int log_fd;
+    int log_fd, truth_fd;
 };
 
 /* What a start blob asked for. */
@@ -73,6 +73,9 @@ uint64_t time_of_tick(uint32_t device, uint64_t tick);
 /* devices.c. device_lock() gives NULL for a device that does not exist. */
 struct device *device_lock(uint32_t id);
 void device_unlock(struct device *device);
+/* The two halves of vnpu_set_profiled(), which CANN's own runtime orders apart. */
+void device_set_logging(uint32_t id, bool logging);
+void device_start_aicpu(uint32_t id);
 bool device_is_lost(const struct device *device);
 bool device_offers(const struct device *device, uint32_t channel);
 

@@ -21,7 +21,7 @@ static const struct vnpu_chip chips[] = {
      .channels = "4 6-8 10 44 47 50 52-54 130-132 135-145"},
 };
 
-static struct settings current = {.log_fd = -1};
+static struct settings current = {.log_fd = -1, .truth_fd = -1};
 
 #define CHANNEL_RANGE NONE, NONE, HAL_CHANNELS - 1
 static const struct number {
@@ -79,14 +79,20 @@ static int choose_chip(const char *name, struct error *error)
     return error_set(error, "'%s' is not 910, 310p, 310b or 910b", name);
 }
 
+static int open_to_append(const char *path, int *fd, struct error *error)
+{
+    *fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+    return *fd < 0 ? error_errno(error, "%s", path) : 0;
+}
+
 static int apply_one(const char *key, const char *text, struct error *error)
 {
     if (strcmp(key, "chip") == 0)
         return choose_chip(text, error);
-    if (strcmp(key, "log") == 0) {
-        current.log_fd = open(text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-        return current.log_fd < 0 ? error_errno(error, "%s", text) : 0;
-    }
+    if (strcmp(key, "log") == 0)
+        return open_to_append(text, &current.log_fd, error);
+    if (strcmp(key, "truth") == 0)
+        return open_to_append(text, &current.truth_fd, error);
     int64_t value;
     for (const struct number *number = numbers; number < numbers + COUNT_OF(numbers); number++)
         if (strcmp(number->key, key) == 0) {

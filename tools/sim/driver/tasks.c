@@ -138,14 +138,15 @@ enum { SUBTASK_MIX_CUBE = 6, FFTS_CUBE = 0, FFTS_VECTOR = 1, FFTS_PLUS = 4, FFTS
 static void log_on_stars(const struct run *run, uint64_t start_tick, uint64_t end_tick)
 {
     enum { TASK_START, SUBTASK_START = 34, SQE_SHIFT = 10, FFTS_SHIFT = 13 };
-    static const uint8_t sqe_types[] = {
+    static const uint8_t sqe_types[ENGINE_OTHER + 1] = {
         [ENGINE_AICPU] = 1,      [ENGINE_MODEL] = 3,         [ENGINE_MARK] = 3,        [ENGINE_EVENT_RECORD] = 4,
         [ENGINE_EVENT_WAIT] = 5, [ENGINE_NOTIFY_RECORD] = 6, [ENGINE_NOTIFY_WAIT] = 7, [ENGINE_COPY] = 11,
     };
+    uint8_t sqe_type = run->task->entry_type ? run->task->entry_type : sqe_types[run->task->engine];
     const struct request *request = request_of(run, CHANNEL_STARS);
     for (int is_end = 0; request && is_end < 2 - run->task->hangs; is_end++) {
         if (request->logs_tasks)
-            stars_record(run, CHANNEL_STARS, sqe_types[run->task->engine] << SQE_SHIFT | (TASK_START + is_end),
+            stars_record(run, CHANNEL_STARS, sqe_type << SQE_SHIFT | (TASK_START + is_end),
                          is_end ? end_tick : start_tick);
         if (request->logs_subtasks && run->task->engine == ENGINE_MIX) {
             void *record = stars_record(run, CHANNEL_STARS, SUBTASK_START + is_end,

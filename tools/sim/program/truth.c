@@ -188,13 +188,11 @@ void truth_task(const struct job *job, const struct worker *worker, const struct
                 struct numbered numbered, enum task_state state, const struct vnpu_outcome *outcome)
 {
     static const char *const states[] = {"done", "hung", "never_started", "foreign"};
-    static const char *const engines[] = {"cube",       "vector",        "mix",         "aicpu", "copy", "event_record",
-                                          "event_wait", "notify_record", "notify_wait", "model", "mark", "flip"};
     if (!wanted(worker))
         return;
     json_t *task =
         json_pack("{si si si so ss ss}", "stream", numbered.stream, "task", numbered.id, "batch", numbered.batch,
-                  "step", number(job->step), "engine", engines[action->engine], "state", states[state]);
+                  "step", number(job->step), "engine", vnpu_engine_name(action->engine), "state", states[state]);
     json_object_set_new(task, "model", worker->model == RT_NO_MODEL ? json_null() : number(worker->model));
     if (state != TASK_FOREIGN)
         json_object_set_new(task, "launch", host_time(numbered.launch_ns));
