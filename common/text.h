@@ -30,6 +30,11 @@ static inline const char *text_string(const struct text *text)
     return text->length ? text->bytes : "";
 }
 
+static inline const char *text_or(const char *text, const char *if_null)
+{
+    return text ? text : if_null;
+}
+
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 

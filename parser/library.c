@@ -49,7 +49,7 @@ static struct model *load_one(const char *path, const struct npuprof_open_option
 {
     struct npuprof_open_options options = {0};
     struct listing found;
-    if (take_options(&options, sizeof options, given, error) || captures_find(path ? path : "", &found, error))
+    if (take_options(&options, sizeof options, given, error) || captures_find(text_or(path, ""), &found, error))
         return NULL;
     struct model *model = NULL;
     if (found.count == 1)
@@ -95,7 +95,7 @@ const char *npuprof_profile__diagnostics(struct npuprof_profile *profile)
 {
     if (!profile->diagnostics) {
         json_t *root = diagnostics_json(profile->model);
-        profile->diagnostics = root ? json_dumps(root, JSON_INDENT(2)) : NULL;
+        profile->diagnostics = json_dumps(root, JSON_INDENT(2));
         json_decref(root);
     }
     return profile->diagnostics;
@@ -208,7 +208,9 @@ int npuprof_analyse(const char *path, const struct npuprof_analyse_options *opti
         if (!chosen.framework)
             return hand_over(&cause, error);
     }
-    if (analyse_all(path ? path : "", &chosen, tell, &listener, &cause))
+    if (analyse_all(text_or(path, ""), &chosen, tell, &listener, &cause))
         return hand_over(&cause, error);
-    return *listener.first_failure.text ? hand_over(&listener.first_failure, error) : 0;
+    if (*listener.first_failure.text)
+        return hand_over(&listener.first_failure, error);
+    return 0;
 }

@@ -24,7 +24,9 @@ enum { MILLION_PLACES = 6, RATIO_PLACES = 4, FLUSH_BYTES = 1 << 20 };
 /* As the vendor has it: rounded to four places, with halves to even, and 0 where there is nothing to divide by. */
 static double ratio(double dividend, double divisor)
 {
-    return divisor != 0 ? rint(dividend / divisor * 1e4) / 1e4 : 0;
+    if (divisor != 0)
+        return rint(dividend / divisor * 1e4) / 1e4;
+    return 0;
 }
 
 static double bandwidth(const struct volume *volume)
@@ -143,8 +145,10 @@ void communication_entry(struct text *json, const struct traffic *traffic)
 {
     text_add(json, "{\"Communication Time Info\": ");
     add_times(json, traffic);
+    text_add(json, ", \"Communication Bandwidth Info\": {");
     for (int transport = 0; transport < TRANSPORTS; transport++) {
-        text_add(json, transport ? ", " : ", \"Communication Bandwidth Info\": {");
+        if (transport)
+            text_add(json, ", ");
         add_transport(json, traffic, transport);
     }
     text_add(json, "}}");
@@ -377,7 +381,9 @@ static int write_device(struct outputs *outputs, const struct model *model, cons
     traffic_free(model->store, &report.total);
     if (report.database && database_close(report.database, outputs->error))
         return -1;
-    return store_failure(model->store, outputs->error) || failed ? -1 : 0;
+    if (store_failure(model->store, outputs->error) || failed)
+        return -1;
+    return 0;
 }
 
 int communication_write(struct outputs *outputs, const struct model *model, unsigned files)
@@ -411,7 +417,7 @@ int export_communication(const struct model *model, const char *folder, unsigned
     if (!folder && path_format(&usual, error, "%s/analyze", model->capture.path))
         return -1;
     struct outputs outputs = outputs_of(model, error);
-    bool failed = outputs_open(&outputs, folder ? folder : usual.text) || communication_write(&outputs, model, files) ||
+    bool failed = outputs_open(&outputs, text_or(folder, usual.text)) || communication_write(&outputs, model, files) ||
                   outputs_commit(&outputs, is_replaced, &files);
     outputs_close(&outputs);
     return failed ? -1 : 0;

@@ -247,7 +247,9 @@ static int write_all_but_database(struct exporting *exporting)
     if (communication_write(&exporting->outputs, exporting->model, analyses))
         return -1;
     /* The tables come last: a framework that sees one takes the export as finished. */
-    return formats & FORMAT_CSV ? write_tables(exporting) : 0;
+    if (formats & FORMAT_CSV)
+        return write_tables(exporting);
+    return 0;
 }
 
 static int write_one_half(void *context, size_t half)
@@ -295,7 +297,9 @@ static int replace_outputs(struct exporting *exporting, struct path *folder, str
     if (write_all_formats(exporting) || write_diagnostics(exporting) ||
         outputs_commit(&exporting->outputs, is_outdated, exporting))
         return -1;
-    return exporting->options->folder ? 0 : remove_outdated_databases(exporting);
+    if (exporting->options->folder)
+        return 0;
+    return remove_outdated_databases(exporting);
 }
 
 int export_model(const struct model *model, const struct export_options *options, struct path *folder,

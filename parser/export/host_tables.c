@@ -77,7 +77,9 @@ int host_disk_table(const struct model *model, struct table *table)
         peak_and_recommended(model, SAMPLER_HOST_DISK, DISK_READ, &row.values[0]) ||
         peak_and_recommended(model, SAMPLER_HOST_DISK, DISK_WRITTEN, &row.values[2]))
         return -1;
-    return model->host_samples.of[SAMPLER_HOST_DISK].count ? summary_add(model, table, &row) : 0;
+    if (!model->host_samples.of[SAMPLER_HOST_DISK].count)
+        return 0;
+    return summary_add(model, table, &row);
 }
 
 int host_cpu_table(const struct model *model, struct table *table)
@@ -103,7 +105,9 @@ int host_cpu_table(const struct model *model, struct table *table)
     }
     if (summary_begin(model, table, (struct form)FORM("host_cpu_usage", columns), UP_TO_THREE_DECIMALS))
         return -1;
-    return samples->of[SAMPLER_HOST_CPU].count ? summary_add(model, table, &row) : 0;
+    if (!samples->of[SAMPLER_HOST_CPU].count)
+        return 0;
+    return summary_add(model, table, &row);
 }
 
 /* The calls of one name on one thread. */

@@ -56,7 +56,7 @@ static void write_module(const struct table *table, size_t index, struct row *ro
     const struct device *device = device_row_begin(table, &index, row);
     const struct module_sample *sample = &device->memory.modules.at[index];
     const char *name = memory_module_name(sample->module);
-    cell_string(row, name ? name : "Unknown");
+    cell_string(row, text_or(name, "Unknown"));
     cell_instant(row, sample->ns);
     if (sample->reserved_bytes >= 0)
         cell_kilobytes(row, (uint64_t)sample->reserved_bytes, UP_TO_THREE_DECIMALS);

@@ -260,7 +260,9 @@ static int add_system_memory(const struct model *model, struct table *table, uin
     struct summary_row row = {.device_id = id};
     for (unsigned i = 0; i < SYSTEM_MEMORY_VALUES; i++)
         row.values[i] = floor(spread_mean(spread_of(samples, SAMPLER_SYSTEM_MEMORY, i, 0)));
-    return samples->of[SAMPLER_SYSTEM_MEMORY].count ? summary_add(model, table, &row) : 0;
+    if (!samples->of[SAMPLER_SYSTEM_MEMORY].count)
+        return 0;
+    return summary_add(model, table, &row);
 }
 
 int system_memory_table(const struct model *model, struct table *table)

@@ -205,7 +205,7 @@ int op_summary_table(const struct model *model, struct table *table)
         if (counter->shown)
             columns[count++] = (struct column){.key = counter->title, .kind = counter_kind(counter->formula)};
     }
-    /* Frameworks wait for this file, so it is written even if no operator ran. */
+    /* It is written even if no operator ran, so that a reader can tell that from a failed export. */
     *table = (struct table){.form = {.key = "op_summary", .columns = columns, .column_count = count},
                             .write_row = write_operator,
                             .always = true};

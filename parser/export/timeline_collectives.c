@@ -12,8 +12,9 @@ struct group_lanes {
 
 static struct phrase hccl_phrase(enum hccl_list list, uint32_t number)
 {
-    const char *name = number == HCCL_ABSENT ? "N/A" : hccl_name(list, number);
-    return PHRASE(name ? name : "");
+    if (number == HCCL_ABSENT)
+        return PHRASE("N/A");
+    return PHRASE(text_or(hccl_name(list, number), ""));
 }
 
 static void write_collective(const struct series *series, size_t index, struct events *events)

@@ -44,10 +44,15 @@ void events_put_flows(struct events *events)
             c = put_uint(c, flow->id);
         c = put_uint(put_literal(put_string(c, (struct string){events->pid, events->pid_length}), ",\"tid\":"),
                      event->tid);
-        c = flow->ends ? put_literal(c, ",\"ph\":\"f\",\"cat\":\"") : put_literal(c, ",\"ph\":\"s\",\"cat\":\"");
+        if (flow->ends)
+            c = put_literal(c, ",\"ph\":\"f\",\"cat\":\"");
+        else
+            c = put_literal(c, ",\"ph\":\"s\",\"cat\":\"");
         c = put_uint(put_literal(put_label(c, flow->kind->category), "\",\"id\":\""), flow->id);
         c = put_thousandths(put_literal(c, "\",\"ts\":\""), event->start_ns, THREE_DECIMALS);
-        c = flow->ends ? put_literal(c, "\",\"bp\":\"e\"}") : put_literal(c, "\"}");
+        if (flow->ends)
+            c = put_literal(c, "\",\"bp\":\"e");
+        c = put_literal(c, "\"}");
     }
     events->cursor = c;
 }

@@ -28,11 +28,15 @@ uint32_t model_process(const struct model *model, struct timeline *timeline, con
                        unsigned index, const char *name)
 {
     enum { HOST_ID = 31, INDEX_SHIFT = 5, PID_SHIFT = 10, INDEXES = 32 };
-    uint32_t id = device ? device->id : HOST_ID;
+    uint32_t id = HOST_ID;
+    const char *label = "CPU";
+    if (device) {
+        id = device->id;
+        label = store_printf(timeline->store, "NPU %u", id);
+    }
     /* The vendor's fields have five bits each. What does not fit goes to the pid's, so that no two processes merge. */
     uint32_t pid = (model->capture.pid + index / INDEXES + 2 * (id / INDEXES)) << PID_SHIFT |
                    index % INDEXES << INDEX_SHIFT | id % INDEXES;
-    const char *label = device ? store_printf(timeline->store, "NPU %u", id) : "CPU";
     if (!label)
         return NO_INDEX;
     return timeline_process(timeline, (struct process){.pid = pid, .sort_index = index, .name = name, .label = label});
@@ -45,7 +49,7 @@ static void write_damage(const struct series *series, size_t index, struct event
     if (finding_severity(finding->kind) != DAMAGE)
         return;
     event_begin(events, EVENT_INSTANT, 0, PHRASE(finding_code(finding->kind)), NULL, model->window.start_ns, 0);
-    event_text(events, "file", PHRASE(finding->file ? finding->file : ""));
+    event_text(events, "file", PHRASE(text_or(finding->file, "")));
     event_text(events, "message", PHRASE(finding->message));
     event_end(events);
 }
@@ -185,10 +189,13 @@ static void write_frequency(const struct series *series, size_t index, struct ev
     const struct model *model = series->context;
     const struct device *device = series->item;
     struct frequency frequency = device->frequencies.at[MIN(index, device->frequencies.count - 1)];
-    int64_t end_ns = MIN(model->end_ns, device->window.end_ns);
-    if (index == device->frequencies.count && end_ns <= frequency.ns)
-        return;
-    event_counter(events, PHRASE("AI Core Freq"), index == device->frequencies.count ? end_ns : frequency.ns);
+    if (index == device->frequencies.count) {
+        int64_t end_ns = MIN(model->end_ns, device->window.end_ns);
+        if (end_ns <= frequency.ns)
+            return;
+        frequency.ns = end_ns;
+    }
+    event_counter(events, PHRASE("AI Core Freq"), frequency.ns);
     event_uint(events, "MHz", frequency.mhz);
     event_end(events);
 }

@@ -104,7 +104,9 @@ static void put_series(struct events *events, const char *key, double value, dou
 static double series_value(const struct sampled *sampled, const struct sample *sample,
                            const struct counter_series *series)
 {
-    return series->value == UNIT_ID ? sample->unit : sample_values(sampled->samples, sample)[series->value];
+    if (series->value == UNIT_ID)
+        return sample->unit;
+    return sample_values(sampled->samples, sample)[series->value];
 }
 
 static const char *unit_key(const struct sampled *sampled, const char *prefix, uint32_t unit, char key[NUMBER_BYTES])

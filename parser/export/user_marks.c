@@ -49,8 +49,12 @@ static void write_mark_row(const struct table *table, size_t index, struct row *
         cells_mark(row, cells->mark);
     else
         cells_unknown(row, table->form.column_count - COLUMNS_OF_RANGE);
-    cell_instant(row, cells->range ? cells->range->start_ns : NO_TIME);
-    cell_instant(row, cells->range ? cells->range->end_ns : NO_TIME);
+    if (cells->range) {
+        cell_instant(row, cells->range->start_ns);
+        cell_instant(row, cells->range->end_ns);
+    } else {
+        cells_unknown(row, 2);
+    }
 }
 
 int msprof_tx_table(const struct model *model, struct table *table)
@@ -145,9 +149,10 @@ static void write_phase(const struct series *series, size_t index, struct events
     event_end(events);
 }
 
-static int add_ranges(const struct model *model, struct timeline *timeline, const struct device *device, bool of_user)
+static int add_ranges(const struct model *model, struct timeline *timeline, const struct device *device,
+                      const device_range_array *ranges,
+                      void (*write)(const struct series *series, size_t index, struct events *events))
 {
-    const device_range_array *ranges = of_user ? &device->ranges : &device->aicpu.phases;
     if (!ranges->count)
         return 0;
     uint32_t process = hardware_process(model, timeline, device);
@@ -156,17 +161,16 @@ static int add_ranges(const struct model *model, struct timeline *timeline, cons
     array_each(range, ranges)
         if (name_stream_lane(model, timeline, process, range->stream))
             return -1;
-    return timeline_add(timeline, (struct series){.process = process,
-                                                  .count = ranges->count,
-                                                  .write = of_user ? write_range : write_phase,
-                                                  .context = model,
-                                                  .item = ranges->at});
+    return timeline_add(
+        timeline,
+        (struct series){
+            .process = process, .count = ranges->count, .write = write, .context = model, .item = ranges->at});
 }
 
 int add_aicpu_phases(const struct model *model, struct timeline *timeline)
 {
     array_each(device, &model->devices)
-        if (add_ranges(model, timeline, device, false))
+        if (add_ranges(model, timeline, device, &device->aicpu.phases, write_phase))
             return -1;
     return 0;
 }
@@ -186,7 +190,7 @@ int add_user_marks(const struct model *model, struct timeline *timeline)
                 return -1;
     }
     array_each(device, &model->devices)
-        if (add_ranges(model, timeline, device, true))
+        if (add_ranges(model, timeline, device, &device->ranges, write_range))
             return -1;
     return 0;
 }

@@ -48,8 +48,10 @@ static bool take_chunk(struct writing *writing, struct chunk *chunk, int failure
 {
     const struct document *document = writing->document;
     pthread_mutex_lock(&writing->lock);
+    if (progress_cancelled(writing->progress))
+        failure = ECANCELED;
     if (!writing->failure)
-        writing->failure = progress_cancelled(writing->progress) ? ECANCELED : failure;
+        writing->failure = failure;
     *chunk = (struct chunk){.number = writing->taken, .part = writing->part, .item = writing->item};
     while (!writing->failure && chunk->count < CHUNK_ITEMS && writing->part < document->part_count) {
         size_t items = document->parts[writing->part].count;
@@ -117,14 +119,9 @@ static int write_chunks(void *context, size_t worker)
     return 0;
 }
 
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 int outputs_write(struct outputs *outputs, const char *name, const struct document *document)
 {
-    const char *head = or_empty(document->head), *tail = or_empty(document->tail);
+    const char *head = text_or(document->head, ""), *tail = text_or(document->tail, "");
     struct writing writing = {.document = document,
                               .progress = outputs->progress,
                               .fd = outputs_create(outputs, name),
@@ -147,7 +144,9 @@ int outputs_write(struct outputs *outputs, const char *name, const struct docume
     errno = writing.failure;
     if (writing.failure == ECANCELED)
         return error_set(outputs->error, "interrupted");
-    return writing.failure ? outputs_failure(outputs, name) : 0;
+    if (writing.failure)
+        return outputs_failure(outputs, name);
+    return 0;
 }
 
 int document_print(FILE *stream, const struct document *document)
@@ -156,14 +155,14 @@ int document_print(FILE *stream, const struct document *document)
     struct buffer buffer = {0};
     struct chunk chunk;
     size_t drop_bytes = document->drop_bytes;
-    fputs(or_empty(document->head), stream);
+    fputs(text_or(document->head, ""), stream);
     while (take_chunk(&writing, &chunk, 0) && format_chunk(document, chunk, &buffer)) {
         size_t length = (size_t)(buffer.cursor - buffer.start), dropped = MIN(drop_bytes, length);
         if (length)
             fwrite(buffer.start + dropped, 1, length - dropped, stream);
         drop_bytes -= dropped;
     }
-    fputs(or_empty(document->tail), stream);
+    fputs(text_or(document->tail, ""), stream);
     buffer_free(&buffer);
     return chunk.count ? -1 : 0; /* a chunk is left over only if it could not be formatted */
 }

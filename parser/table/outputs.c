@@ -155,7 +155,9 @@ int outputs_print(struct outputs *outputs, const char *name, int (*print)(FILE *
     bool is_cut = ferror(stream);
     if (fclose(stream) || is_cut)
         return outputs_failure(outputs, name);
-    return result ? error_no_memory(outputs->error) : 0;
+    if (result)
+        return error_no_memory(outputs->error);
+    return 0;
 }
 
 const struct string *outputs_escaped(struct outputs *outputs, enum escape escape)

@@ -245,7 +245,7 @@ static void write_table(struct text *out, struct table_reader *reader, struct sc
 {
     const struct table *table = reader->table;
     size_t rows = MIN(table->row_count, screen.most_rows);
-    text_add(out, table->form.title ? table->form.title : table->form.key);
+    text_add(out, text_or(table->form.title, table->form.key));
     if (!table->row_count && table->form.when_empty)
         text_printf(out, ": %s", table->form.when_empty);
     else if (rows < table->row_count)

@@ -23,7 +23,7 @@ static const struct flag *flag_at(const struct command *command, size_t index)
 
 static const char *program_of(const struct command *command)
 {
-    return command->program ? command->program : "npuprof";
+    return text_or(command->program, "npuprof");
 }
 
 static void command_print_help(const struct command *command, FILE *out)

@@ -90,7 +90,9 @@ static int write_timeline(struct outputs *outputs, const struct device_export *e
     return timeline_write_json(outputs, name, &timeline);
 }
 
-/* With one device the timeline is the one just exported, and may be gigabytes. Returns 1 if it cannot be linked. */
+enum { NOT_LINKED = 1 };
+
+/* With one device the timeline is the one just exported, and may be gigabytes. Returns 0, -1 or NOT_LINKED. */
 static int link_timeline(struct outputs *outputs, const struct device_export *export)
 {
     struct path exported, staged;
@@ -102,13 +104,15 @@ static int link_timeline(struct outputs *outputs, const struct device_export *ex
     if (link(exported.text, staged.text) == 0)
         return 0;
     outputs->names.count--;
-    return 1;
+    return NOT_LINKED;
 }
 
 static int write_timelines(struct outputs *outputs, const struct device_export *export)
 {
-    int result = export->model->devices.count == 1 ? link_timeline(outputs, export) : 1;
-    if (result > 0)
+    int result = NOT_LINKED;
+    if (export->model->devices.count == 1)
+        result = link_timeline(outputs, export);
+    if (result == NOT_LINKED)
         result = write_timeline(outputs, export, "msprof", model_timeline);
     return result || (export->device->collectives.count && write_timeline(outputs, export, "hccl", add_collectives));
 }

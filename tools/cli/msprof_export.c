@@ -172,9 +172,11 @@ static int export(const struct msprof_line *line, bool as_database)
         .formats = as_database ? FORMAT_DB : FORMAT_CSV | FORMAT_JSON | FORMAT_DB,
         .dialect = as_json ? TABLE_JSON : VENDOR_CSV,
         .keep_other_formats = true,
-        .trim = reports ? trim_timeline : NULL,
-        .trim_context = &parts,
     };
+    if (reports) {
+        job.export.trim = trim_timeline;
+        job.export.trim_context = &parts;
+    }
     bool for_torch = is_under_torch(path);
     if (!for_torch && !as_database)
         job.then = export_device_folders;
@@ -201,7 +203,6 @@ static int take_rules(const struct msprof_line *line, bool as_database, unsigned
             return error_set(error, "--rule has '%s', expected communication or communication_matrix", word);
         rule = rule[length] ? rule + length + 1 : NULL;
     }
-    /* The vendor writes the database whatever the type. */
     *files = COMMUNICATION_DB;
     if (!as_database)
         *files |= json_files;
@@ -228,7 +229,7 @@ static int read_capture(const char *path, unsigned files, struct error *error)
     return result;
 }
 
-/* As with the vendor, the command succeeds if any capture does, and only then says nothing on stderr. */
+/* It succeeds if any capture does. Others' failures then go to stdout, since frameworks fail on any stderr. */
 static int read_captures(const char *path, unsigned files)
 {
     struct error error;
@@ -243,7 +244,9 @@ static int read_captures(const char *path, unsigned files)
             printf("%s\n", error.text);
     }
     listing_free(&captures);
-    return any_read ? 0 : msprof_failure(&error);
+    if (any_read)
+        return 0;
+    return msprof_failure(&error);
 }
 
 int msprof_read(const struct msprof_line *line)

@@ -7,7 +7,7 @@
 
 enum { SLOWEST_SHOWN = 5 };
 
-/* The vendor's layout, which frameworks split at the tabs. */
+/* The vendor's layout: padded with spaces, and separated by tabs. */
 #define ROW_FORMAT "%-8s\t%-9s\t%-9s\t%-26s\t%-10s\t%-16s\t%-18s\t%-7s\t\n\n"
 
 static void print_row(const struct folder *folder, const char *model_id, const char *count, const char *slowest)

@@ -120,16 +120,14 @@ static struct cell sample_cell(const struct sampled *from, const struct sample_t
         return unit_cell(sample);
     case LABEL:
         return database_string(from->database, table->label);
-    case LINK_NAME: {
-        const char *name = sio_link_name(from->model->capture.chip, sample->unit);
-        return database_string(from->database, name ? name : "N/A");
-    }
+    case LINK_NAME:
+        return database_string(from->database, text_or(sio_link_name(from->model->capture.chip, sample->unit), "N/A"));
     case CORE_MHZ:
         return SQL_INTEGER(from->folder->core_mhz);
-    default: {
-        double value = sample_values(from->samples, sample)[origin.value] * origin.scale;
-        return SQL_REAL(origin.kind == WHOLE_VALUE ? round(value) : value);
-    }
+    case WHOLE_VALUE:
+        return SQL_REAL(round(sample_values(from->samples, sample)[origin.value] * origin.scale));
+    default:
+        return SQL_REAL(sample_values(from->samples, sample)[origin.value] * origin.scale);
     }
 }
 
@@ -154,10 +152,12 @@ static void add_qos(const struct sampled *from)
                                                   NUMERIC_COLUMN("eventName", ID), NUMERIC_COLUMN("bandwidth", REAL),
                                                   NUMERIC_COLUMN("timestampNs", INSTANT), NUMERIC_COLUMN("dieId", ID));
     struct cell names[QOS_STREAMS];
-    size_t count = samples->of[SAMPLER_QOS].count ? samples->qos_count : 0;
+    if (!samples->of[SAMPLER_QOS].count)
+        return;
+    size_t count = samples->qos_count;
     for (size_t i = 0; i < count; i++) {
         const char *name = store_printf(from->model->store, "QoS %s", samples->qos_names[i]);
-        names[i] = database_string(from->database, name ? name : "");
+        names[i] = database_string(from->database, text_or(name, ""));
     }
     array_each(sample, &samples->of[SAMPLER_QOS])
         for (size_t i = 0; i < count; i++)

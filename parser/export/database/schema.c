@@ -23,8 +23,8 @@ static void add_machine(struct database *database, const struct model *model, in
         info = model->devices.at->folder->info;
     const char *chip = capture->chip ? capture->chip->vendor_name : "UNKNOWN";
     const char *host_uid = json_string_value(json_object_get(info, "hostUid"));
-    database_row(database_table(database, "HOST_INFO", HOST_INFO_COLUMNS), SQL_TEXT(host_uid ? host_uid : "0"),
-                 SQL_TEXT(capture->host_name ? capture->host_name : ""));
+    database_row(database_table(database, "HOST_INFO", HOST_INFO_COLUMNS), SQL_TEXT(text_or(host_uid, "0")),
+                 SQL_TEXT(text_or(capture->host_name, "")));
     database_row(
         database_table(database, "SESSION_TIME_INFO", COLUMN("startTimeNs", INSTANT), COLUMN("endTimeNs", INSTANT)),
         SQL_INTEGER(model->start_ns), SQL_INTEGER(model->end_ns));

@@ -47,12 +47,14 @@ static struct cell shapes_cell(struct task_tables *tables, string_id shapes)
     if (shapes == UNKNOWN_TEXT)
         return name_cell(tables, shapes);
     uint32_t *known = map_slot(tables->model->store, &tables->quoted_shapes, shapes);
-    if (known && *known == NO_INDEX) {
+    if (!known)
+        return SQL_NULL;
+    if (*known == NO_INDEX) {
         char *quoted = store_printf(tables->model->store, "\"%s\"", model_text(tables->model, shapes));
-        *known = (uint32_t)database_string(tables->database, quoted ? quoted : "").integer;
+        *known = (uint32_t)database_string(tables->database, text_or(quoted, "")).integer;
         store_free(tables->model->store, quoted);
     }
-    return known ? SQL_INTEGER(*known) : SQL_NULL;
+    return SQL_INTEGER(*known);
 }
 
 /* Of the described operators that do not compute, only those named so run a collective themselves. */
@@ -76,15 +78,17 @@ static void add_description(struct task_tables *tables, const struct op *op, str
         cells[count++] = name_cell(tables, op->tensors[side].data_types);
         cells[count++] = shapes_cell(tables, op->tensors[side].shapes);
     }
-    cells[count++] =
-        op->attributes == UNKNOWN_TEXT ? database_string(tables->database, "") : name_cell(tables, op->attributes);
+    if (op->attributes == UNKNOWN_TEXT)
+        cells[count++] = database_string(tables->database, "");
+    else
+        cells[count++] = name_cell(tables, op->attributes);
     const string_id rest[] = {op->state, op->hf32, op->grid, op->block};
     for (size_t i = 0; i < COUNT_OF(rest); i++)
         cells[count++] = name_cell(tables, rest[i]);
     database_append(tables->computations, cells, count);
 }
 
-/* The vendor works these two out only when it writes op_summary. */
+/* These two derive from the other counters, and the vendor's database does not have them. */
 static bool is_recorded(const struct pmu_column *column)
 {
     return column->formula != PMU_MEMORY_BOUND && column->formula != PMU_CUBE_UTILIZATION;

@@ -158,7 +158,10 @@ int page_write(const struct page *page, const char *path, struct error *error)
         out.length = 0;
         result = write_page(&out, page, halvings++);
     } while (!result && out.length > LARGEST_PAGE_BYTES);
-    result = result ? error_no_memory(error) : file_replace(path, out.bytes, out.length, error);
+    if (result)
+        error_no_memory(error);
+    else
+        result = file_replace(path, out.bytes, out.length, error);
     text_free(&out);
     return result;
 }

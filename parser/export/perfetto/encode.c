@@ -89,9 +89,12 @@ static void encode_counter(struct encoder *encoder, const struct event *event)
         if (value->kind == ARGUMENT_INT || (value->kind == ARGUMENT_UINT && value->uint_value <= INT64_MAX)) {
             sample.has_int_value = true;
             sample.int_value = value->int_value;
-        } else if (value->kind == ARGUMENT_UINT || (value->kind == ARGUMENT_REAL && isfinite(value->real_value))) {
+        } else if (value->kind == ARGUMENT_UINT) {
             sample.has_real_value = true;
-            sample.real_value = value->kind == ARGUMENT_UINT ? (double)value->uint_value : value->real_value;
+            sample.real_value = (double)value->uint_value;
+        } else if (value->kind == ARGUMENT_REAL && isfinite(value->real_value)) {
+            sample.has_real_value = true;
+            sample.real_value = value->real_value;
         } else {
             continue;
         }
