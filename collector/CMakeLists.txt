@@ -10,6 +10,10 @@ file(GLOB sources CONFIGURE_DEPENDS abi/*.c)
 add_library(npuprof_collector SHARED ${sources})
 target_link_libraries(npuprof_collector PRIVATE npuprof_collection npuprof_channels ${jansson_ARCHIVE} ${zstd_ARCHIVE})
 npuprof_allow_static_jansson(npuprof_collector)
+# These run while libraries are being initialised, which may be before a sanitizer's runtime is.
+if(NPUPROF_SANITIZE)
+  set_source_files_properties(symbols.c abi/redirect.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Its threads last as long as the process, so it is never unloaded.
 target_link_options(npuprof_collector PRIVATE

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "channels/drain.h"
+#include "collector/descriptions.h"
 #include "collector/names.h"
 #include "collector/queues.h"
 #include "common/bytes.h"
@@ -15,7 +16,7 @@
 #define ROUND_NS (100 * MILLISECOND_NS)
 #define BEHIND_ROUND_NS (5 * MILLISECOND_NS)
 #define TRIM_INTERVAL_NS (500 * MILLISECOND_NS)
-enum { DICTIONARY_PIECE_BYTES = 64 << 10, TYPE_NAME_LIMIT = 100 };
+enum { DICTIONARY_PIECE_BYTES = 64 << 10, TYPE_NAME_LIMIT = 100, DESCRIPTIONS_BETWEEN_CHECKS = 16 };
 
 /* The way to one file. */
 struct route {
@@ -38,12 +39,14 @@ struct held {
 
 static struct {
     pthread_mutex_t lock;
-    struct bell bell;
+    void (*_Atomic handed_over)(void);
+    _Atomic clockid_t cpu_clock;
     bool started, must_finish;
     struct sink {
         struct writer *writer;
         bool callers_wait;
         const struct name *last_written[DICTIONARY_COUNT];
+        const struct description *last_description;
     } sinks[CAPTURE_SLOTS];
     struct route *routes, *api_routes[2], *variable_route;
     struct text held; /* of struct held */
@@ -65,27 +68,38 @@ static void add_line(struct text *lines, enum dictionary dictionary, const struc
     text_add(lines, "\n");
 }
 
-static void write_new_names(struct sink *sink)
+/* Writes some of the names that the capture lacks. Returns false when there are none, or no memory. */
+static bool write_some_names(struct sink *sink, enum dictionary dictionary)
 {
-    static const char *const stems[] = {"unaging.additional.hash_dic", "unaging.additional.type_info_dic",
-                                        "unaging.additional.data_format_dic"};
-    for (enum dictionary i = 0; i < DICTIONARY_COUNT; i++) {
-        for (const struct name *name = sink->last_written[i], *next; names_after(i, name);) {
-            struct text lines = {0};
-            for (; lines.length < DICTIONARY_PIECE_BYTES && (next = names_after(i, name)); name = next)
-                add_line(&lines, i, next);
-            if (!lines.failed) {
-                stream_append(writer_stream(sink->writer, HOST_FOLDER, stems[i], STREAM_DICTIONARY), lines.bytes,
-                              lines.length);
-                sink->last_written[i] = name;
-            }
-            text_free(&lines);
-            if (sink->last_written[i] != name)
-                return;
-        }
+    static const char *const stems[DICTIONARY_COUNT] = {
+        [DICTIONARY_STRINGS] = "unaging.additional.hash_dic",
+        [DICTIONARY_TYPES] = "unaging.additional.type_info_dic",
+        [DICTIONARY_FORMATS] = "unaging.additional.data_format_dic",
+    };
+    struct text lines = {0};
+    const struct name *last = sink->last_written[dictionary];
+    while (lines.length < DICTIONARY_PIECE_BYTES && names_after(dictionary, last)) {
+        last = names_after(dictionary, last);
+        add_line(&lines, dictionary, last);
     }
+    bool has_lines = lines.length && !lines.failed;
+    if (has_lines) {
+        struct stream *stream = writer_stream(sink->writer, HOST_FOLDER, stems[dictionary], STREAM_DICTIONARY);
+        stream_append(stream, lines.bytes, lines.length);
+        sink->last_written[dictionary] = last;
+    }
+    text_free(&lines);
+    return has_lines;
 }
 
+static void write_new_names(struct sink *sink)
+{
+    for (enum dictionary dictionary = 0; dictionary < DICTIONARY_COUNT; dictionary++)
+        while (write_some_names(sink, dictionary))
+            continue;
+}
+
+/* The first capture takes the route's block, and any other gets a copy. */
 static void submit(struct route *route)
 {
     struct stream *owner = NULL;
@@ -116,7 +130,9 @@ static inline __attribute__((always_inline)) void append(struct route *route, st
     if (route->block && (route->block->capacity - route->block->length < size || route->withheld != entry.withheld))
         submit(route);
     route->withheld = entry.withheld;
-    if (!route->block && !(route->block = block_take(SHARE_ALWAYS))) {
+    if (!route->block)
+        route->block = block_take(SHARE_ALWAYS);
+    if (!route->block) {
         queues_count_drop(entry.kind);
         return;
     }
@@ -128,22 +144,28 @@ static inline __attribute__((always_inline)) void append(struct route *route, st
 
 static struct route *find_route(uint32_t folder, const char *stem)
 {
-    struct route *route = gather.routes;
-    while (route && strcmp(route->stem, stem) != 0)
-        route = route->next;
-    if (route || !(route = calloc(1, sizeof *route)))
-        return route;
-    *route = (struct route){.next = gather.routes,
-                            .folder = folder,
-                            .aging = !starts_with(stem, "unaging."),
-                            .by_time = ends_with(stem, ".task_memory_info")};
+    for (struct route *known = gather.routes; known; known = known->next)
+        if (strcmp(known->stem, stem) == 0)
+            return known;
+    struct route *route = malloc(sizeof *route);
+    if (!route)
+        return NULL;
+    *route = (struct route){
+        .next = gather.routes,
+        .folder = folder,
+        .aging = !starts_with(stem, "unaging."),
+        /* A release must follow its allocation, whichever threads reported them. */
+        .by_time = ends_with(stem, ".task_memory_info"),
+    };
     snprintf(route->stem, sizeof route->stem, "%s", stem);
-    return gather.routes = route;
+    gather.routes = route;
+    return route;
 }
 
 static struct route *new_typed_route(struct entry entry, uint16_t level, const char *type_name)
 {
     const struct driver *driver = driver_get(NULL);
+    /* Where the application runs on the chip itself, the AI CPU reports like a component of the host. */
     if (level == LEVEL_AICPU && entry.kind == KIND_ADDITIONAL && driver && driver->on_device)
         return find_route(0, "aicpu.data");
     char stem[sizeof gather.routes->stem];
@@ -164,7 +186,9 @@ static struct route *typed_route(struct entry entry, const char *record)
     if (!type)
         return new_typed_route(entry, level, "invalid");
     struct route **route = &type->routes[entry.kind == KIND_COMPACT][entry.aging];
-    return *route ? *route : (*route = new_typed_route(entry, level, type->text));
+    if (!*route)
+        *route = new_typed_route(entry, level, type->text);
+    return *route;
 }
 
 static void hold(struct route *route, struct entry entry, const char *record)
@@ -186,8 +210,9 @@ static void hold(struct route *route, struct entry entry, const char *record)
 static int compare_held(const void *left, const void *right)
 {
     const struct held *a = left, *b = right;
-    return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
-                              : (a->arrival > b->arrival) - (a->arrival < b->arrival);
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
 /*
@@ -226,6 +251,31 @@ static bool is_behind(void)
     return behind;
 }
 
+static struct route *route_of(struct entry entry, const char *record)
+{
+    switch (entry.kind) {
+    case KIND_API:
+    case KIND_EVENT:
+        return gather.api_routes[entry.aging];
+    case KIND_VARIABLE:
+        return gather.variable_route;
+    default:
+        return typed_route(entry, record);
+    }
+}
+
+/* The two events of a call may come from two threads, and are paired by their order. */
+static void sort_record(struct entry entry, const char *record)
+{
+    struct route *route = route_of(entry, record);
+    if (!route)
+        queues_count_drop(entry.kind);
+    else if (entry.kind == KIND_EVENT || route->by_time)
+        hold(route, entry, record);
+    else
+        append(route, entry, record, entry.size);
+}
+
 static bool consume(const char *entries, size_t length)
 {
     if (!gather.must_finish && is_behind())
@@ -235,40 +285,53 @@ static bool consume(const char *entries, size_t length)
     for (const char *end = entries + length; entries < end; entries += entry_bytes(entry.size)) {
         memcpy(&entry, entries, sizeof entry);
         const char *record = entries + sizeof entry;
-        if (entry.kind == KIND_API) {
+        /* Most records are calls, and a copy of a known size is much faster. */
+        if (entry.kind == KIND_API)
             append(gather.api_routes[entry.aging], entry, record, API_BYTES);
-            continue;
-        }
-        struct route *route = entry.kind == KIND_EVENT      ? gather.api_routes[entry.aging]
-                              : entry.kind == KIND_VARIABLE ? gather.variable_route
-                                                            : typed_route(entry, record);
-        if (!route)
-            queues_count_drop(entry.kind);
-        else if (entry.kind == KIND_EVENT || route->by_time)
-            hold(route, entry, record);
         else
-            append(route, entry, record, entry.size);
+            sort_record(entry, record);
     }
     return true;
 }
 
-/* Returns false if records were left in the queues. */
+/* Each capture goes through the descriptions from the first. Returns false if some were left for later. */
+static bool sort_new_descriptions(unsigned slot)
+{
+    struct sink *sink = &gather.sinks[slot];
+    for (size_t count = 0;; count++) {
+        const struct description *description = descriptions_after(sink->last_description);
+        if (!description)
+            return true;
+        if (count % DESCRIPTIONS_BETWEEN_CHECKS == 0 && !gather.must_finish && is_behind())
+            return false;
+        struct entry entry = {.size = description->size, .kind = description->kind, .withheld = ~(1u << slot)};
+        sort_record(entry, description->record);
+        sink->last_description = description;
+    }
+}
+
+/* Returns false if records were left for later. */
 static bool gather_round(bool must_finish)
 {
     uint64_t began = host_timestamp(), first_arrival = gather.arrivals, drops[KIND_COUNT];
     gather.must_finish = must_finish;
-    bool complete = queues_drain(consume);
+    bool complete = true;
+    for (unsigned slot = 0; slot < CAPTURE_SLOTS; slot++)
+        if (gather.sinks[slot].writer)
+            complete &= sort_new_descriptions(slot);
+    complete &= queues_drain(consume);
     release_held(began, first_arrival);
     for (struct route *route = gather.routes; route; route = route->next)
         if (route->block)
             submit(route);
     bool dropped = queues_take_drops(drops);
     for (struct sink *sink = gather.sinks; sink < gather.sinks + CAPTURE_SLOTS; sink++) {
-        if (sink->writer)
-            write_new_names(sink);
-        if (sink->writer && dropped)
+        if (!sink->writer)
+            continue;
+        write_new_names(sink);
+        if (dropped)
             writer_count_drops(sink->writer, drops);
-        if (sink->writer && (dropped || writer_backlog_bytes(sink->writer)))
+        if (dropped || writer_backlog_bytes(sink->writer))
             writer_wake(sink->writer);
     }
     return complete;
@@ -278,58 +341,116 @@ static bool gather_round(bool must_finish)
 static enum intake wanted_intake(unsigned leaving)
 {
     enum intake intake = INTAKE_CLOSED;
-    for (size_t i = 0; i < CAPTURE_SLOTS; i++)
-        if (i != leaving && gather.sinks[i].writer && intake != INTAKE_WAITS)
-            intake = gather.sinks[i].callers_wait ? INTAKE_WAITS : INTAKE_DROPS;
+    for (size_t i = 0; i < CAPTURE_SLOTS; i++) {
+        if (i == leaving || !gather.sinks[i].writer)
+            continue;
+        if (gather.sinks[i].callers_wait)
+            return INTAKE_WAITS;
+        intake = INTAKE_DROPS;
+    }
     return intake;
+}
+
+/* Returns when the next round is due. */
+static uint64_t run_round(void)
+{
+    uint64_t due_ns = NEVER_NS;
+    pthread_mutex_lock(&gather.lock);
+    if (queues_are_open()) {
+        uint64_t period_ns = gather_round(false) ? ROUND_NS : BEHIND_ROUND_NS;
+        due_ns = next_beat_ns(now_ns(), period_ns);
+    }
+    pthread_mutex_unlock(&gather.lock);
+    return due_ns;
 }
 
 static void *run_gatherer(void *unused)
 {
     (void)unused;
+    clockid_t cpu_clock;
+    pthread_getcpuclockid(pthread_self(), &cpu_clock);
+    gather.cpu_clock = cpu_clock;
     for (uint64_t trim_due_ns = 0;;) {
-        pthread_mutex_lock(&gather.lock);
-        bool active = queues_are_open(), complete = !active || gather_round(false);
-        pthread_mutex_unlock(&gather.lock);
-        uint64_t now = now_ns();
-        if (now >= trim_due_ns) {
-            pool_trim(false);
-            trim_due_ns = now + TRIM_INTERVAL_NS;
+        /* The round comes first, so that its records are written even if the work gets stuck. */
+        void (*work)(void) = gather.handed_over;
+        uint64_t round_due_ns = run_round();
+        if (work) {
+            work();
+            gather.handed_over = NULL;
         }
-        bell_wait(&gather.bell, !active ? NEVER_NS : next_beat_ns(now, complete ? ROUND_NS : BEHIND_ROUND_NS));
+        if (now_ns() >= trim_due_ns) {
+            pool_trim(false);
+            trim_due_ns = now_ns() + TRIM_INTERVAL_NS;
+        }
+        queues_wait(round_due_ns);
     }
     return NULL;
 }
 
+void gather_hand_over(void (*work)(void))
+{
+    gather.handed_over = work;
+    queues_wake_gatherer();
+}
+
+bool gather_has_work(void)
+{
+    return gather.handed_over;
+}
+
+/* Until the thread has begun, this reads clock 0, the wall clock, so it counts as running. */
+uint64_t gather_cpu_ns(void)
+{
+    return read_clock_ns(gather.cpu_clock);
+}
+
 static int start_gatherer(struct error *error)
 {
-    if (gather.started)
-        return 0;
-    gather.api_routes[0] = find_route(HOST_FOLDER, "unaging.api_event.data");
-    gather.api_routes[1] = find_route(HOST_FOLDER, "aging.api_event.data");
+    gather.api_routes[false] = find_route(HOST_FOLDER, "unaging.api_event.data");
+    gather.api_routes[true] = find_route(HOST_FOLDER, "aging.api_event.data");
     gather.variable_route = find_route(HOST_FOLDER, "unaging.variable.capture_op_info");
-    if (!gather.api_routes[0] || !gather.api_routes[1] || !gather.variable_route)
+    if (!gather.api_routes[false] || !gather.api_routes[true] || !gather.variable_route)
         return error_no_memory(error);
-    bell_init(&gather.bell);
-    if (queues_init(&gather.bell, error) || thread_start("npuprof-gather", run_gatherer, NULL, error))
+    if (queues_init(error) || thread_start("npuprof-gather", run_gatherer, NULL, error))
         return -1;
-    gather.started = true;
     return 0;
 }
 
-int gather_attach(unsigned slot, struct writer *writer, bool callers_wait, struct error *error)
+int gather_start(struct error *error)
+{
+    pthread_mutex_lock(&gather.lock);
+    if (!gather.started)
+        gather.started = start_gatherer(error) == 0;
+    bool started = gather.started;
+    pthread_mutex_unlock(&gather.lock);
+    return started ? 0 : -1;
+}
+
+/* The captures that ran when these descriptions came have them. A later one may never get them. */
+static void count_dropped_descriptions(struct writer *writer)
+{
+    uint64_t counts[KIND_COUNT];
+    uint64_t sum = descriptions_dropped(counts);
+    if (sum == 0)
+        return;
+    writer_count_drops(writer, counts);
+    writer_fault(writer, FAULT_DESCRIPTIONS_DROPPED,
+                 "%" PRIu64 " records of graphs that were loaded earlier could not be kept, so their kernels may be "
+                 "missing; raise --buffer-size, half of which may hold such records",
+                 sum);
+}
+
+void gather_attach(unsigned slot, struct writer *writer, bool callers_wait)
 {
     names_add_builtin_types();
     pthread_mutex_lock(&gather.lock);
-    int result = start_gatherer(error);
-    if (result == 0) {
-        gather_round(true);
-        gather.sinks[slot] = (struct sink){.writer = writer, .callers_wait = callers_wait};
-        queues_intake = wanted_intake(CAPTURE_SLOTS);
-        bell_ring(&gather.bell);
-    }
+    /* What was reported until now belongs only to the captures that run already. */
+    gather_round(true);
+    gather.sinks[slot] = (struct sink){.writer = writer, .callers_wait = callers_wait};
+    queues_intake = wanted_intake(CAPTURE_SLOTS);
     pthread_mutex_unlock(&gather.lock);
-    return result;
+    count_dropped_descriptions(writer);
+    queues_wake_gatherer();
 }
 
 void gather_detach(unsigned slot)

@@ -10,8 +10,11 @@
 #include "common/layout.h"
 
 #define DEFAULT_DOMAIN "default"
-enum { TAG_MARK = 11, TAG_RANGE = 12, STEP_API_TYPE = 11, STAMP_TAG = 120, RANGE_BUCKETS = 256 };
+/* The tags of marks on a stream. A range has one at each end. */
+enum { TAG_MARK = 11, TAG_RANGE = 12 };
+enum { STEP_API_TYPE = 11, STAMP_TAG = 120, RANGE_BUCKETS = 256 };
 
+/* A mark or a range on the host. A long text takes several records, whose pieces count up. */
 struct tx_record {
     uint16_t magic, level;
     uint32_t type, reporting_thread, data_bytes;
@@ -49,8 +52,9 @@ static struct {
 
 static bool is_wanted(const char *name)
 {
-    return *marks.included ? list_has(marks.included, name, strlen(name))
-                           : !list_has(marks.excluded, name, strlen(name));
+    if (*marks.included)
+        return list_has(marks.included, name, strlen(name));
+    return !list_has(marks.excluded, name, strlen(name));
 }
 
 void marks_configure(const struct options *options)
@@ -72,43 +76,60 @@ bool marks_are_on(void)
     return queues_are_open() && marks.on;
 }
 
+static struct domain *find_or_add_domain(const char *name, uint64_t hash)
+{
+    for (struct domain *known = marks.domains; known; known = known->next)
+        if (strcmp(known->name, name) == 0)
+            return known;
+    struct domain *domain = calloc(1, sizeof *domain + strlen(name) + 1);
+    if (!domain)
+        return NULL;
+    memcpy(domain->name, name, strlen(name) + 1);
+    domain->hash = hash;
+    domain->is_wanted = is_wanted(name);
+    domain->next = marks.domains;
+    marks.domains = domain;
+    return domain;
+}
+
+/* The vendor refuses the same names. */
 struct domain *domain_create(const char *name)
 {
-    size_t length = name ? strlen(name) : 0;
-    if (!length || length >= LIST_TEXT_BYTES || strcmp(name, DEFAULT_DOMAIN) == 0)
+    if (!name || !*name || strlen(name) >= LIST_TEXT_BYTES || strcmp(name, DEFAULT_DOMAIN) == 0)
         return NULL;
-    uint64_t hash = names_intern(name, length);
+    uint64_t hash = names_intern(name, strlen(name));
     pthread_mutex_lock(&marks.lock);
-    struct domain *domain = marks.domains;
-    while (domain && strcmp(domain->name, name) != 0)
-        domain = domain->next;
-    if (!domain && (domain = calloc(1, sizeof *domain + length + 1))) {
-        memcpy(domain->name, name, length + 1);
-        domain->hash = hash;
-        domain->is_wanted = is_wanted(name);
-        domain->next = marks.domains;
-        marks.domains = domain;
-    }
+    struct domain *domain = find_or_add_domain(name, hash);
     pthread_mutex_unlock(&marks.lock);
     return domain;
 }
 
+const char *domain_name(const struct domain *domain)
+{
+    return domain->name;
+}
+
 bool domain_is_on(const struct domain *domain)
 {
-    return marks_are_on() && (domain ? domain->is_wanted : marks.default_is_wanted);
+    if (!marks_are_on())
+        return false;
+    return domain ? domain->is_wanted : marks.default_is_wanted;
 }
 
 /* The runtime may have been loaded without adding to the global scope. We never load it ourselves. */
 static void *runtime_function(const char *name, void *_Atomic *cache)
 {
-    void *function = *cache, *runtime;
-    if (!function && !(function = dlsym(RTLD_DEFAULT, name)) &&
-        (runtime = dlopen("libruntime.so", RTLD_LAZY | RTLD_NOLOAD)))
-        function = dlsym(runtime, name);
-    *cache = function;
-    return function;
+    if (!*cache)
+        *cache = dlsym(RTLD_DEFAULT, name);
+    if (*cache)
+        return *cache;
+    void *runtime = dlopen("libruntime.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (runtime)
+        *cache = dlsym(runtime, name);
+    return *cache;
 }
 
+/* The runtime queues a task on the stream, which comes back with the device's time on the ts_track channel. */
 static int mark_stream(uint64_t index, uint16_t tag, void *stream)
 {
     static void *_Atomic cache;
@@ -128,7 +149,9 @@ void device_synchronize(void)
 static uint32_t own_thread(void)
 {
     static FAST_THREAD_LOCAL uint32_t id;
-    return id ? id : (id = thread_id());
+    if (!id)
+        id = thread_id();
+    return id;
 }
 
 struct mark mark_now(enum mark_event event, const struct domain *domain, void *stream)
@@ -184,7 +207,8 @@ void mark_report(const struct mark *mark, const char *text)
         memcpy(record.text, text, length);
         queue_put(KIND_ADDITIONAL, true, &record, sizeof record);
         text += length;
-    } while (*text && ++record.piece);
+        record.piece++;
+    } while (*text && record.piece != 0);
 }
 
 uint64_t range_begin(struct mark mark, const char *text)
@@ -204,9 +228,10 @@ uint64_t range_begin(struct mark mark, const char *text)
 bool range_end(uint64_t id)
 {
     pthread_mutex_lock(&marks.lock);
-    struct range **link = &marks.ranges[id % RANGE_BUCKETS], *range;
-    while ((range = *link) && range->mark.id != id)
-        link = &range->next;
+    struct range **link = &marks.ranges[id % RANGE_BUCKETS];
+    while (*link && (*link)->mark.id != id)
+        link = &(*link)->next;
+    struct range *range = *link;
     if (range)
         *link = range->next;
     pthread_mutex_unlock(&marks.lock);
@@ -222,6 +247,7 @@ bool range_end(uint64_t id)
     return true;
 }
 
+/* Like the vendor, it also reports a call that spans the mark, from which a parser learns the step's thread. */
 int step_mark(uint64_t index, uint16_t tag, void *stream)
 {
     if (!queues_are_open())

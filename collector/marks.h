@@ -22,6 +22,7 @@ bool marks_are_on(void);
 
 /* A domain lasts as long as the process. The unnamed one is NULL. Returns NULL for a name that cannot be had. */
 struct domain *domain_create(const char *name);
+const char *domain_name(const struct domain *domain);
 /* Whether marks are on, and the domain is among those wanted. */
 bool domain_is_on(const struct domain *domain);
 

@@ -92,20 +92,24 @@ static struct table *table_with_room(struct entries *entries)
     return table;
 }
 
-static int append(struct entries *entries, uint64_t key, const char *text, size_t length)
+static void append(struct entries *entries, uint64_t key, const char *text, size_t length)
 {
     struct table *table = table_with_room(entries);
-    struct name *name = table ? calloc(1, sizeof *name + length + 1) : NULL;
+    if (!table)
+        return;
+    struct name *name = calloc(1, sizeof *name + length + 1);
     if (!name)
-        return -1;
+        return;
     name->key = key;
     memcpy(name->text, text, length);
     /* Into the list first: whoever finds it in the table may report a record that the dictionary must precede. */
-    *(entries->last ? &entries->last->next : &entries->first) = name;
+    if (entries->last)
+        entries->last->next = name;
+    else
+        entries->first = name;
     entries->last = name;
     entries->count++;
     place(table, name);
-    return 0;
 }
 
 uint64_t names_intern(const char *text, size_t length)
@@ -120,14 +124,13 @@ uint64_t names_intern(const char *text, size_t length)
     return id;
 }
 
-int names_set(enum dictionary dictionary, uint64_t key, const char *text)
+void names_set(enum dictionary dictionary, uint64_t key, const char *text)
 {
     names_lock();
     const struct name *known = names_find(dictionary, key);
-    int result =
-        known && strcmp(known->text, text) == 0 ? 0 : append(&dictionaries[dictionary], key, text, strlen(text));
+    if (!known || strcmp(known->text, text) != 0)
+        append(&dictionaries[dictionary], key, text, strlen(text));
     names_unlock();
-    return result;
 }
 
 void names_add_builtin_types(void)

@@ -26,8 +26,8 @@ static inline uint64_t type_key(uint16_t level, uint32_t type)
 uint64_t string_hash(const char *text, size_t length);
 /* Enters the string, and returns its id. */
 uint64_t names_intern(const char *text, size_t length);
-/* A later text for a key replaces the earlier one. Fails only without memory. */
-int names_set(enum dictionary dictionary, uint64_t key, const char *text);
+/* A later text for a key replaces the earlier one. Without memory, the type's records go to a file named invalid. */
+void names_set(enum dictionary dictionary, uint64_t key, const char *text);
 /* Enters the record types that no component names. */
 void names_add_builtin_types(void);
 

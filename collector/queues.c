@@ -1,10 +1,14 @@
 #include "collector/queues.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define WAIT_NS (500 * MICROSECOND_NS)
-enum { RINGS_PER_POOL = 64 };
+/* A thread wakes the gatherer each time it has filled this fraction of the pool. */
+enum { WAKES_PER_POOL = 64 };
 
 struct queue {
     struct queue *next;
@@ -16,13 +20,13 @@ struct queue {
 
 _Atomic enum intake queues_intake;
 FAST_THREAD_LOCAL struct chunk *queues_own_chunk;
-FAST_THREAD_LOCAL uint16_t queues_withheld;
 static FAST_THREAD_LOCAL struct queue *own_queue;
 
 static struct queue *_Atomic newcomers;
 static struct queue *known;
 static _Atomic uint64_t dropped[KIND_COUNT];
-static struct bell *_Atomic gatherer;
+static _Atomic uint32_t gatherer_is_wanted; /* a futex */
+static atomic_bool is_initialised;
 static pthread_key_t exit_key;
 
 static void leave_queue(void *queue)
@@ -32,12 +36,28 @@ static void leave_queue(void *queue)
     ((struct queue *)queue)->is_orphan = true;
 }
 
-int queues_init(struct bell *bell, struct error *error)
+int queues_init(struct error *error)
 {
-    if (!gatherer && (errno = pthread_key_create(&exit_key, leave_queue)))
+    if (is_initialised)
+        return 0;
+    errno = pthread_key_create(&exit_key, leave_queue);
+    if (errno)
         return error_errno(error, "cannot create a thread key");
-    gatherer = bell;
+    is_initialised = true;
     return 0;
+}
+
+void queues_wake_gatherer(void)
+{
+    if (!atomic_exchange(&gatherer_is_wanted, true))
+        syscall(SYS_futex, &gatherer_is_wanted, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void queues_wait(uint64_t deadline_ns)
+{
+    struct timespec deadline = {.tv_sec = deadline_ns / SECOND_NS, .tv_nsec = deadline_ns % SECOND_NS};
+    syscall(SYS_futex, &gatherer_is_wanted, FUTEX_WAIT_BITSET_PRIVATE, false, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+    gatherer_is_wanted = false;
 }
 
 void queues_count_drop(enum host_kind kind)
@@ -57,8 +77,12 @@ static struct chunk *take_chunk(enum pool_share share)
 
 static struct chunk *first_chunk(void)
 {
-    struct queue *queue = gatherer ? calloc(1, sizeof *queue) : NULL;
-    struct chunk *chunk = queue ? take_chunk(SHARE_ALWAYS) : NULL;
+    if (!is_initialised)
+        return NULL;
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        return NULL;
+    struct chunk *chunk = take_chunk(SHARE_ALWAYS);
     if (!chunk) {
         free(queue);
         return NULL;
@@ -79,13 +103,13 @@ static struct chunk *next_chunk(struct queue *queue)
     while (!(chunk = take_chunk(queue->full_chunks ? SHARE_HOST : SHARE_ALWAYS))) {
         if (queues_intake != INTAKE_WAITS)
             return NULL;
-        bell_ring(gatherer);
+        queues_wake_gatherer();
         sleep_ns(WAIT_NS);
     }
     size_t full_chunks = ++queue->full_chunks;
     queues_own_chunk->next = chunk;
-    if (full_chunks % (pool_limit() / RINGS_PER_POOL / POOL_BUFFER_BYTES + 1) == 0)
-        bell_ring(gatherer);
+    if (full_chunks % (pool_limit() / WAKES_PER_POOL / POOL_BUFFER_BYTES + 1) == 0)
+        queues_wake_gatherer();
     return chunk;
 }
 
@@ -128,7 +152,9 @@ bool queues_drain(bool (*consume)(const char *entries, size_t length))
     }
     bool complete = true;
     for (struct queue **link = &known, *queue; (queue = *link);) {
-        bool was_orphan = queue->is_orphan, drained = drain_queue(queue, consume);
+        /* Read first: only a thread that had ended before the draining can have added nothing since. */
+        bool was_orphan = queue->is_orphan;
+        bool drained = drain_queue(queue, consume);
         complete &= drained;
         if (was_orphan && drained) {
             *link = queue->next;
@@ -144,7 +170,9 @@ bool queues_drain(bool (*consume)(const char *entries, size_t length))
 bool queues_take_drops(uint64_t drops[KIND_COUNT])
 {
     uint64_t any = 0;
-    for (size_t i = 0; i < KIND_COUNT; i++)
-        any |= drops[i] = atomic_exchange(&dropped[i], 0);
+    for (size_t i = 0; i < KIND_COUNT; i++) {
+        drops[i] = atomic_exchange(&dropped[i], 0);
+        any |= drops[i];
+    }
     return any;
 }

@@ -17,7 +17,7 @@ struct entry {
     uint32_t size;
     uint8_t kind;
     bool aging;
-    uint16_t withheld; /* a bit for each capture that is not to get it */
+    uint16_t withheld; /* a bit for each capture that is not to get it; only the gatherer sets any */
 };
 
 struct chunk {
@@ -33,8 +33,6 @@ enum intake { INTAKE_CLOSED, INTAKE_DROPS, INTAKE_WAITS };
 #define FAST_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 extern _Atomic enum intake queues_intake __attribute__((visibility("hidden")));
 extern FAST_THREAD_LOCAL struct chunk *queues_own_chunk __attribute__((visibility("hidden")));
-/* The captures that have had the unaging records which this thread now reports. */
-extern FAST_THREAD_LOCAL uint16_t queues_withheld __attribute__((visibility("hidden")));
 
 /* The calling thread's next chunk; NULL if the record is dropped. */
 struct chunk *queues_grow(enum host_kind kind);
@@ -58,20 +56,26 @@ static inline __attribute__((always_inline)) void queue_put(enum host_kind kind,
     struct chunk *chunk = queues_own_chunk;
     size_t filled = chunk ? atomic_load_explicit(&chunk->filled, memory_order_relaxed) : CHUNK_BYTES;
     if (__builtin_expect(filled + entry_bytes(size) > CHUNK_BYTES, false)) {
-        if (!(chunk = queues_grow(kind)))
+        chunk = queues_grow(kind);
+        if (!chunk)
             return;
         filled = 0;
     }
-    struct entry entry = {size, kind, aging, aging ? 0 : queues_withheld};
+    struct entry entry = {.size = size, .kind = kind, .aging = aging};
     memcpy(chunk->bytes + filled, &entry, sizeof entry);
     memcpy(chunk->bytes + filled + sizeof(struct entry), record, size);
     atomic_store_explicit(&chunk->filled, filled + entry_bytes(size), memory_order_release);
 }
 
+/* Ends the gatherer's wait, or its next one. It takes no lock, so a signal handler may call it. */
+void queues_wake_gatherer(void);
+
 /* The rest is for the gatherer, one thread at a time. */
 
-/* Before the intake first opens. The bell rings when records pile up. */
-int queues_init(struct bell *bell, struct error *error);
+/* Before the intake first opens. */
+int queues_init(struct error *error);
+/* Returns at the deadline, or earlier when records pile up. */
+void queues_wait(uint64_t deadline_ns);
 /*
  * Hands over what every thread has reported so far, as runs of entries. `consume` returns false to leave a run for
  * later. Returns false if any was left.

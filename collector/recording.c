@@ -34,9 +34,13 @@ int output_resolve(struct options *options, const char *fallback, struct error *
 
 struct recording *recording_create(const struct options *options, unsigned slot, struct error *error)
 {
+    if (gather_start(error))
+        return NULL;
     struct recording *recording = calloc(1, sizeof *recording);
-    if (!recording)
-        return error_no_memory(error), NULL;
+    if (!recording) {
+        error_no_memory(error);
+        return NULL;
+    }
     recording->options = *options;
     recording->slot = slot;
     return recording;
@@ -73,10 +77,7 @@ int recording_begin(struct recording *recording, struct error *error)
     if (!writer)
         return -1;
     side_files_begin(writer, &(struct folder_description){.device = HOST_FOLDER, .options = options}, recording->start);
-    if (gather_attach(recording->slot, writer, options->when_full == FULL_WAIT, error)) {
-        writer_close(writer, &(struct error){""});
-        return -1;
-    }
+    gather_attach(recording->slot, writer, options->when_full == FULL_WAIT);
     if (!has_driver && !options->host_only)
         writer_fault(writer, FAULT_NO_DRIVER, "%s; only host data is recorded", no_driver.text);
     recording->writer = writer;

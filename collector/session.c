@@ -3,15 +3,27 @@
 #include <stdlib.h>
 
 #include "channels/drain.h"
+#include "collector/descriptions.h"
 #include "collector/exporter.h"
 #include "collector/marks.h"
 #include "collector/names.h"
+#include "collector/process_end.h"
 #include "collector/queues.h"
 #include "collector/recording.h"
+#include "collector/switches.h"
 #include "common/bytes.h"
 
 /* Longer than a start or a stop can take, with a stalled disk and a lost device. */
 #define TURN_PATIENCE_NS (4 * PATIENCE_NS)
+
+/* An owner's capture. */
+struct running {
+    struct recording *recording; /* NULL if it has none now */
+    uint64_t devices;            /* those asked for, open or not */
+    bool is_new;                 /* the components have had no start command for it */
+    bool is_ending;
+    struct path folder; /* of its latest capture */
+};
 
 static struct {
     pthread_mutex_t lock;
@@ -20,18 +32,17 @@ static struct {
     char operator_types[LIST_TEXT_BYTES];
 
     _Atomic uint64_t open_devices;
-    atomic_bool engaged, inert, exited, out_of_step, active;
+    atomic_bool uses_cann, is_inert, has_exited;
+    atomic_bool is_active;      /* a capture runs or warms up */
+    atomic_bool mspti_runs;     /* mspti has started the components */
+    atomic_bool is_out_of_step; /* the components or the channels must be told of a change */
     const char *_Atomic folder;
 
     /* For the holder of the turn. */
-    struct running {
-        struct recording *recording;
-        uint64_t devices;
-        bool is_new, is_ending;
-        struct path folder;
-    } captures[CAPTURE_SLOTS];
+    struct running captures[CAPTURE_SLOTS];
+    uint64_t mspti_switches[DEVICE_LIMIT];
     const struct npu_model *chip;
-    bool ends_at_exit;
+    bool ends_at_exit, exports_at_exit;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static FAST_THREAD_LOCAL bool has_turn;
@@ -52,9 +63,11 @@ static void after_fork(void)
 static void in_child(void)
 {
     after_fork();
-    session.inert = session.engaged;
-    session.active = false;
+    session.is_inert = session.uses_cann;
+    session.is_active = false;
     queues_intake = INTAKE_CLOSED;
+    if (!session.is_inert)
+        watch_main_thread();
 }
 
 static void intern_name(const char *name, size_t length)
@@ -73,72 +86,109 @@ bool session_is_inert(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
-    return session.inert;
+    return session.is_inert;
 }
 
 bool session_has_exited(void)
 {
-    return session.exited;
+    return session.has_exited;
+}
+
+static bool is_running(const struct running *capture)
+{
+    return capture->recording && !capture->is_ending;
 }
 
 static uint64_t wanted_devices(const struct running *capture)
 {
-    return capture->recording && !capture->is_ending ? capture->devices & session.open_devices : 0;
+    return is_running(capture) ? capture->devices & session.open_devices : 0;
 }
 
-/* The settings of the capture that was asked for most directly. */
+/* The capture that was asked for most directly. Its settings count where only one capture's can. */
 static const struct running *foremost(void)
 {
     for (size_t i = CAPTURE_SLOTS; i-- > 0;)
-        if (session.captures[i].recording && !session.captures[i].is_ending)
+        if (is_running(&session.captures[i]))
             return &session.captures[i];
     return NULL;
+}
+
+static void publish_limits(void)
+{
+    size_t pool_bytes = 0;
+    for (const struct running *capture = session.captures; capture < session.captures + CAPTURE_SLOTS; capture++)
+        if (capture->recording)
+            pool_bytes = MAX(pool_bytes, capture->recording->options.buffer_mb << 20);
+    pool_set_limit(pool_bytes);
+    if (pool_bytes)
+        descriptions_set_limit(pool_bytes / 2);
 }
 
 /* What the calls that take no turn need to know. */
 static void publish(void)
 {
-    const struct running *front = foremost();
+    publish_limits();
     const struct options *marking = NULL;
-    size_t pool_bytes = 0;
-    for (const struct running *capture = session.captures; capture < session.captures + CAPTURE_SLOTS; capture++) {
-        if (capture->recording && !capture->is_ending && capture->recording->options.msproftx)
+    for (const struct running *capture = session.captures; capture < session.captures + CAPTURE_SLOTS; capture++)
+        if (is_running(capture) && capture->recording->options.msproftx)
             marking = &capture->recording->options;
-        if (capture->recording)
-            pool_bytes = MAX(pool_bytes, capture->recording->options.buffer_mb << 20);
-    }
-    pool_set_limit(pool_bytes);
     marks_configure(marking);
-    session.active = front;
+
+    const struct running *front = foremost();
+    session.is_active = front != NULL;
     session.folder = front && front->recording->writer ? front->folder.text : NULL;
-    pthread_mutex_lock(&session.lock);
-    memcpy(session.operator_types, front ? front->recording->options.operator_types : (char[LIST_TEXT_BYTES]){""},
-           LIST_TEXT_BYTES);
-    pthread_mutex_unlock(&session.lock);
+    if (front) {
+        pthread_mutex_lock(&session.lock);
+        memcpy(session.operator_types, front->recording->options.operator_types, LIST_TEXT_BYTES);
+        pthread_mutex_unlock(&session.lock);
+    }
+}
+
+static void tell_refusal(const char *message)
+{
+    bool is_told = false;
+    for (const struct running *capture = session.captures; capture < session.captures + CAPTURE_SLOTS; capture++) {
+        if (is_running(capture) && capture->recording->writer) {
+            writer_fault(capture->recording->writer, FAULT_COMPONENT_REFUSED, "%s", message);
+            is_told = true;
+        }
+    }
+    if (!is_told)
+        notice("%s", message);
+}
+
+/* The text of sample.json for the components, to be freed; NULL if no capture runs. */
+static char *foremost_settings(void)
+{
+    const struct running *front = foremost();
+    if (!front)
+        return NULL;
+    return sample_json(&(struct folder_description){.device = HOST_FOLDER, .options = &front->recording->options});
+}
+
+static void add_to_orders(struct orders *orders, struct running *capture, uint64_t devices)
+{
+    if (!devices)
+        return;
+    each_device(id, devices)
+        orders->switches[id] |= options_switches(&capture->recording->options);
+    /* Each start makes the runtime say how it encodes stream ids, which every capture needs. */
+    orders->repeated |= capture->is_new ? devices : devices & ~capture->recording->joined;
+    capture->is_new = false;
 }
 
 /* Components stop before their channels, and start after them. */
 static void get_in_step(void)
 {
-    session.out_of_step = false;
-    const struct running *front = foremost();
-    struct orders orders = {.chip = session.chip, .exiting = session.exited};
+    session.is_out_of_step = false;
+    char *settings = foremost_settings();
+    struct orders orders = {.chip = session.chip, .settings = settings, .tell_refusal = tell_refusal};
+    memcpy(orders.mspti_switches, session.mspti_switches, sizeof orders.mspti_switches);
     uint64_t devices[CAPTURE_SLOTS];
     for (size_t i = 0; i < CAPTURE_SLOTS; i++) {
-        struct running *capture = &session.captures[i];
-        devices[i] = wanted_devices(capture);
-        each_device(id, devices[i])
-            orders.switches[id] |= options_switches(&capture->recording->options);
-        uint64_t informed = capture->recording && !capture->is_new ? capture->recording->joined : 0;
-        each_device(id, informed)
-            orders.informed[id] |= 1u << i;
-        orders.repeated |= devices[i] & ~informed;
-        capture->is_new = false;
+        devices[i] = wanted_devices(&session.captures[i]);
+        add_to_orders(&orders, &session.captures[i], devices[i]);
     }
-    char *settings =
-        front ? sample_json(&(struct folder_description){.device = HOST_FOLDER, .options = &front->recording->options})
-              : NULL;
-    orders.settings = settings;
     components_stop_unwanted(&orders);
     for (size_t i = 0; i < CAPTURE_SLOTS; i++)
         if (session.captures[i].recording)
@@ -147,24 +197,37 @@ static void get_in_step(void)
     free(settings);
 }
 
-bool session_enter(void)
+/* It wakes each second, so that an exit which waits for this thread sees it run. */
+static bool take_turn(void)
 {
-    if (session_is_inert() || has_turn)
-        return false;
-    session.engaged = true;
     uint64_t deadline_ns = now_ns() + TURN_PATIENCE_NS;
     pthread_mutex_lock(&session.lock);
-    while (session.turn_taken && condition_wait(&session.turn_free, &session.lock, deadline_ns))
-        continue;
-    has_turn = !session.turn_taken && !session.exited;
-    session.turn_taken |= has_turn;
+    while (session.turn_taken && now_ns() < deadline_ns)
+        condition_wait(&session.turn_free, &session.lock, now_ns() + SECOND_NS);
+    has_turn = !session.turn_taken;
+    session.turn_taken = true;
     pthread_mutex_unlock(&session.lock);
+    if (!has_turn)
+        notice("gave up a start or a stop: another has been under way for %d s", (int)(TURN_PATIENCE_NS / SECOND_NS));
+    return has_turn;
+}
+
+bool session_enter(void)
+{
+    if (session_is_inert() || session.has_exited || has_turn)
+        return false;
+    session.uses_cann = true;
+    expect_own_threads();
+    if (!take_turn())
+        return false;
+    if (session.has_exited)
+        session_leave();
     return has_turn;
 }
 
 void session_leave(void)
 {
-    while (session.out_of_step)
+    while (session.is_out_of_step)
         get_in_step();
     has_turn = false;
     pthread_mutex_lock(&session.lock);
@@ -183,22 +246,27 @@ static void *catch_up(void *unused)
 
 void session_register(uint32_t module, component_callback *callback)
 {
-    if (session_is_inert() || !components_register(module, callback) || !session.active)
+    if (session_is_inert() || !components_register(module, callback))
+        return;
+    if (!session.is_active && !session.mspti_runs)
         return;
     /* The component is in the middle of its own start-up, so what it missed comes from another thread. */
     struct error error;
-    session.out_of_step = true;
+    session.is_out_of_step = true;
     if (thread_start("npuprof-replay", catch_up, NULL, &error))
         notice("%s", error.text);
 }
 
-void session_note_device(uint32_t device, bool open)
+void session_set_device_open(uint32_t device, bool is_open)
 {
     uint64_t bit = UINT64_C(1) << device;
-    uint64_t before =
-        open ? atomic_fetch_or(&session.open_devices, bit) : atomic_fetch_and(&session.open_devices, ~bit);
-    if (((before & bit) != 0) != open)
-        session.out_of_step = true;
+    bool was_open;
+    if (is_open)
+        was_open = atomic_fetch_or(&session.open_devices, bit) & bit;
+    else
+        was_open = atomic_fetch_and(&session.open_devices, ~bit) & bit;
+    if (was_open != is_open)
+        session.is_out_of_step = true;
 }
 
 uint64_t session_open_devices(void)
@@ -208,13 +276,13 @@ uint64_t session_open_devices(void)
 
 const char *session_folder(void)
 {
-    const char *folder = session.inert ? NULL : session.folder;
-    return folder ? folder : "";
+    const char *folder = session.folder;
+    return folder && !session.is_inert ? folder : "";
 }
 
 bool session_singles_out(const char *operator_type, size_t length)
 {
-    if (!session.active)
+    if (!session.is_active)
         return false;
     pthread_mutex_lock(&session.lock);
     bool listed = list_has(session.operator_types, operator_type, length);
@@ -234,42 +302,106 @@ const struct path *session_capture(enum owner owner)
 
 void session_finalize_components(void)
 {
-    if (!foremost())
-        components_finalize(&(struct orders){.exiting = session.exited});
+    if (!foremost() && !session.mspti_runs)
+        components_finalize();
 }
 
-static void end_at_exit(void)
+static uint64_t all_mspti_switches(void)
 {
-    if (!session_enter())
+    uint64_t switches = 0;
+    for (size_t i = 0; i < DEVICE_LIMIT; i++)
+        switches |= session.mspti_switches[i];
+    return switches;
+}
+
+/* mspti tracks tasks only to match them with the device's log. A channel has one reader, and a process one poll. */
+int session_obey_mspti(const struct component_command *command)
+{
+    if (command->type != COMMAND_START && command->type != COMMAND_STOP) {
+        components_broadcast(command);
+        return 0;
+    }
+    if (command->type == COMMAND_START && command->switches & SWITCH_TASK_TRACK && foremost()) {
+        notice("mspti gets no kernels or collectives now: npuprof is recording, and holds the device's channels");
+        return -1;
+    }
+    for (uint32_t i = 0; i < command->device_count; i++) {
+        uint32_t device = command->devices[i];
+        if (device >= DEVICE_LIMIT)
+            continue;
+        if (command->type == COMMAND_START)
+            session.mspti_switches[device] |= command->switches;
+        else
+            session.mspti_switches[device] &= ~command->switches;
+    }
+    session.mspti_runs = all_mspti_switches() != 0;
+    session.is_out_of_step = true;
+    return 0;
+}
+
+static void finish_captures(void)
+{
+    if (!take_turn())
         return;
-    session.exited = true;
     for (size_t i = 0; i < CAPTURE_SLOTS; i++)
         session.captures[i].is_ending = true;
     for (enum owner owner = 0; owner <= OWNER_PROGRAM; owner++)
         session_stop(owner, NULL);
-    session_finalize_components();
+    bool exports = session.exports_at_exit;
     session_leave();
-    exporter_run();
+    if (exports)
+        wait_for_heap();
+}
+
+/*
+ * No component is told to stop. The runtime opens most of itself after it has called us, so those parts, and HCCL, are
+ * destroyed before this handler runs. And an exit from a signal handler may have interrupted them under their locks.
+ */
+static void end_at_exit(void)
+{
+    if (session.is_inert)
+        return;
+    session.has_exited = true;
+    components_abandon();
+    if (has_turn)
+        notice("the program exits in the middle of a start or a stop, so a capture may be unfinished");
+    else if (!run_on_behalf_of_exit(finish_captures))
+        notice("the program exits while it holds a lock, so a capture may be unfinished, and is not exported");
+    else
+        exporter_run();
+}
+
+/* During a warm-up the channels and the components run, and only the descriptions of graphs are kept. */
+static int begin_recording(enum owner owner, const struct options *options, bool warm_up, struct error *error)
+{
+    struct running *capture = &session.captures[owner];
+    if (!capture->recording)
+        capture->recording = recording_create(options, owner, error);
+    if (!capture->recording)
+        return -1;
+    if (!session.ends_at_exit)
+        session.ends_at_exit = atexit(end_at_exit) == 0;
+    capture->recording->options = *options;
+    publish();
+    if (warm_up)
+        return 0;
+    return recording_begin(capture->recording, error);
 }
 
 int session_start(enum owner owner, const struct options *options, uint64_t devices, bool warm_up)
 {
     struct running *capture = &session.captures[owner];
     struct error error;
+    /* The driver is bound before our exit handler is registered, so that it is still whole when that runs. */
     const struct driver *driver = driver_get(NULL);
     session.chip = driver ? npu_model_find(driver->chip_id) : NULL;
-    if (!session.ends_at_exit)
-        session.ends_at_exit = atexit(end_at_exit) == 0;
-    if (!capture->recording)
-        capture->recording = recording_create(options, owner, &error);
-    if (capture->recording)
-        capture->recording->options = *options;
-    publish();
-    if (!capture->recording || (!warm_up && recording_begin(capture->recording, &error))) {
+    if (begin_recording(owner, options, warm_up, &error)) {
         notice("cannot start profiling: %s", error.text);
         session_stop(owner, NULL);
         return -1;
     }
+    if (all_mspti_switches() & SWITCH_TASK_TRACK)
+        notice("mspti is recording kernels, and holds the device's channels: it and this capture may both lack some");
     capture->folder = capture->recording->folder;
     capture->devices = devices;
     capture->is_new = true;
@@ -281,7 +413,7 @@ int session_start(enum owner owner, const struct options *options, uint64_t devi
 void session_set_devices(enum owner owner, uint64_t devices)
 {
     session.captures[owner].devices = devices;
-    session.out_of_step = true;
+    session.is_out_of_step = true;
 }
 
 void session_stop(enum owner owner, struct path *folder)
@@ -298,6 +430,7 @@ void session_stop(enum owner owner, struct path *folder)
             made = (struct path){""};
         else if (exports)
             exporter_add(made.text, with_database);
+        session.exports_at_exit |= exports;
         capture->recording = NULL;
         capture->is_ending = false;
         publish();

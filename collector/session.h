@@ -17,18 +17,19 @@ enum owner { OWNER_JOB, OWNER_FRAMEWORK, OWNER_PROGRAM };
 
 /* True in a child forked from a process that has begun to use CANN: there the collector does nothing. */
 bool session_is_inert(void);
-/* True once the captures were finished at exit. */
+/* True once the process has begun to finish its captures at exit. */
 bool session_has_exited(void);
 void session_register(uint32_t module, component_callback *callback);
 /* The change takes effect at the next session_leave. */
-void session_note_device(uint32_t device, bool open);
+void session_set_device_open(uint32_t device, bool is_open);
+uint64_t session_open_devices(void);
 /* The newest running capture's folder, or "". */
 const char *session_folder(void);
 bool session_singles_out(const char *operator_type, size_t length);
 
 /*
  * Takes the turn to start and stop captures. It is refused in an inert process, after exit, inside a component's
- * callback, and when its holder seems to be waiting for the caller.
+ * callback, and when its holder seems to be waiting for the caller. The last is told on stderr.
  */
 bool session_enter(void);
 void session_leave(void);
@@ -40,10 +41,11 @@ int session_start(enum owner owner, const struct options *options, uint64_t devi
 void session_set_devices(enum owner owner, uint64_t devices);
 /* Returns when the files are complete. `folder`, which may be NULL, gets their place, or "" if there are none. */
 void session_stop(enum owner owner, struct path *folder);
-/* Sends the finalize command, unless a capture still runs. */
+/* Sends the finalize command, unless a capture or mspti still runs. */
 void session_finalize_components(void);
 bool session_runs(enum owner owner);
 const struct path *session_capture(enum owner owner);
-uint64_t session_open_devices(void);
+/* Adds what mspti starts to the components' orders, and takes away what it stops. A refusal is told on stderr. */
+int session_obey_mspti(const struct component_command *command);
 
 #endif

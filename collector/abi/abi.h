@@ -12,6 +12,9 @@
 #define EXPORT __attribute__((visibility("default")))
 #define EXPORT_ALIAS(name, of) EXPORT __typeof__(of)(name) __attribute__((alias(#of)))
 
+/* What the calls that are not aclprof's give for a wrong argument. */
+enum { FAILED = -1 };
+
 enum acl_status {
     ACL_OK = 0,
     ACL_BAD_ARGUMENT = 100000,

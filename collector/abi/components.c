@@ -1,19 +1,35 @@
-/* The functions of libprofapi.so that CANN's components call. A result other than 0 can stop the application. */
+/*
+ * The functions of libprofapi.so that CANN's components call. A result other than 0 can stop the application: HCCL
+ * gives it back from the collective. So only a wrong argument gets one, and a record that is lost is counted instead.
+ */
 #include "collector/abi/abi.h"
 
+#include "collector/abi/mspti.h"
+#include "collector/abi/redirect.h"
+#include "collector/descriptions.h"
 #include "collector/job.h"
 #include "collector/names.h"
+#include "collector/process_end.h"
 #include "collector/queues.h"
 #include "collector/session.h"
 #include "common/bytes.h"
 #include "common/layout.h"
 
-enum { FAILED = -1, BATCH_LIMIT_BYTES = 128 << 10 };
+enum { AGING = 1, BATCH_LIMIT_BYTES = 128 << 10 };
+
+__attribute__((constructor)) static void at_load(void)
+{
+    watch_main_thread();
+}
 
 EXPORT int32_t MsprofRegisterCallback(uint32_t module, component_callback *callback)
 {
+    static atomic_flag told = ATOMIC_FLAG_INIT;
     if (!callback)
         return FAILED;
+    const char *unreached = redirect_profapi();
+    if (unreached && !atomic_flag_test_and_set(&told))
+        notice("cannot take over the callers that open %s: collectives may fail while a capture runs", unreached);
     session_register(module, callback);
     return 0;
 }
@@ -48,22 +64,42 @@ EXPORT int32_t MsprofNotifySetDevice(uint32_t chip, uint32_t device, bool open)
 {
     if (device >= DEVICE_LIMIT)
         return 0;
-    session_note_device(device, open);
+    /* The runtime tells of one opening several times. */
+    session_set_device_open(device, open);
     if (session_enter()) {
         if (open)
             job_wake();
         session_leave();
     }
+    mspti_tell_device(device, open);
     return 0;
 }
 
-/* Components leave the level at 0 in a call that is not to be reported. */
+static __attribute__((noinline)) void report_unaging(enum host_kind kind, const void *record, uint32_t size)
+{
+    if (!session_is_inert() && !descriptions_keep(kind, record, size))
+        queue_put(kind, false, record, size);
+}
+
+static inline __attribute__((always_inline)) void report(enum host_kind kind, uint32_t aging, const void *record,
+                                                         uint32_t size)
+{
+    if (__builtin_expect(aging == AGING, true))
+        queue_put(kind, true, record, size);
+    else
+        report_unaging(kind, record, size);
+}
+
 EXPORT int32_t MsprofReportApi(uint32_t aging, const void *record)
 {
     if (!record)
         return FAILED;
+    /* Components leave the level at 0 in a call that is not to be reported. */
     if (load_u16(record, HOST_LEVEL_AT))
-        queue_put(KIND_API, aging == 1, record, API_BYTES);
+        report(KIND_API, aging, record, API_BYTES);
+    call_hook *hook = mspti_hooks.api;
+    if (hook)
+        hook(aging, record);
     return 0;
 }
 
@@ -71,38 +107,49 @@ EXPORT int32_t MsprofReportEvent(uint32_t aging, const void *record)
 {
     if (!record)
         return FAILED;
-    queue_put(KIND_EVENT, aging == 1, record, API_BYTES);
+    report(KIND_EVENT, aging, record, API_BYTES);
+    call_hook *hook = mspti_hooks.event;
+    if (hook)
+        hook(aging, record);
     return 0;
 }
 
+/* The vendor ignores the length too. */
 EXPORT int32_t MsprofReportCompactInfo(uint32_t aging, const void *record, uint32_t length)
 {
     if (!record)
         return FAILED;
-    queue_put(KIND_COMPACT, aging == 1, record, COMPACT_BYTES);
+    report(KIND_COMPACT, aging, record, COMPACT_BYTES);
+    sized_hook *hook = mspti_hooks.compact;
+    if (hook)
+        hook(aging, record, length);
     return 0;
 }
 
-static int32_t report_odd_size(uint32_t aging, const void *record, uint32_t length)
+static __attribute__((noinline)) void report_odd_size(uint32_t aging, const void *record, uint32_t length)
 {
     if (length < ADDITIONAL_BYTES) {
         char padded[ADDITIONAL_BYTES] = {0};
-        queue_put(KIND_ADDITIONAL, aging == 1, memcpy(padded, record, length), ADDITIONAL_BYTES);
+        memcpy(padded, record, length);
+        report(KIND_ADDITIONAL, aging, padded, ADDITIONAL_BYTES);
     } else if (length <= LONGEST_RECORD_BYTES) {
-        queue_put(KIND_VARIABLE, false, record, length);
+        report(KIND_VARIABLE, aging, record, length);
     } else if (queues_are_open()) {
         queues_count_drop(KIND_VARIABLE);
     }
-    return length <= LONGEST_RECORD_BYTES ? 0 : FAILED;
 }
 
 EXPORT int32_t MsprofReportAdditionalInfo(uint32_t aging, const void *record, uint32_t length)
 {
     if (!record)
         return FAILED;
-    if (length != ADDITIONAL_BYTES)
-        return report_odd_size(aging, record, length);
-    queue_put(KIND_ADDITIONAL, aging == 1, record, ADDITIONAL_BYTES);
+    if (length == ADDITIONAL_BYTES)
+        report(KIND_ADDITIONAL, aging, record, ADDITIONAL_BYTES);
+    else
+        report_odd_size(aging, record, length);
+    sized_hook *hook = mspti_hooks.additional;
+    if (hook)
+        hook(aging, record, length);
     return 0;
 }
 
@@ -111,33 +158,46 @@ EXPORT int32_t MsprofReportBatchAdditionalInfo(uint32_t aging, const void *recor
     if (!records || length % ADDITIONAL_BYTES || length > BATCH_LIMIT_BYTES)
         return FAILED;
     for (uint32_t at = 0; at < length; at += ADDITIONAL_BYTES)
-        queue_put(KIND_ADDITIONAL, aging == 1, (const char *)records + at, ADDITIONAL_BYTES);
+        report(KIND_ADDITIONAL, aging, (const char *)records + at, ADDITIONAL_BYTES);
     return 0;
 }
 
 EXPORT size_t MsprofGetBatchReportMaxSize(uint32_t kind)
 {
-    return kind == 0 ? BATCH_LIMIT_BYTES : 0;
-}
-
-static int32_t register_text(enum dictionary dictionary, uint16_t level, uint32_t type, const char *text)
-{
-    return !text ? FAILED : session_is_inert() ? 0 : names_set(dictionary, type_key(level, type), text);
+    enum { BATCH_OF_ADDITIONAL_RECORDS };
+    return kind == BATCH_OF_ADDITIONAL_RECORDS ? BATCH_LIMIT_BYTES : 0;
 }
 
 EXPORT int32_t MsprofRegTypeInfo(uint16_t level, uint32_t type, const char *name)
 {
-    return register_text(DICTIONARY_TYPES, level, type, name);
+    if (!name)
+        return FAILED;
+    if (!session_is_inert())
+        names_set(DICTIONARY_TYPES, type_key(level, type), name);
+    type_hook *hook = mspti_hooks.type;
+    if (hook)
+        hook(level, type, name, strlen(name));
+    return 0;
 }
 
 EXPORT int32_t MsprofRegDataFormat(uint16_t level, uint32_t type, const char *json)
 {
-    return register_text(DICTIONARY_FORMATS, level, type, json);
+    if (!json)
+        return FAILED;
+    if (!session_is_inert())
+        names_set(DICTIONARY_FORMATS, type_key(level, type), json);
+    return 0;
 }
 
 EXPORT uint64_t MsprofGetHashId(const char *text, size_t length)
 {
-    return session_is_inert() ? string_hash(text, length) : names_intern(text, length);
+    /* mspti keeps a dictionary of its own, and computes the same ids. */
+    string_hook *hook = mspti_hooks.string;
+    if (hook && text && length)
+        hook(text, length);
+    if (session_is_inert())
+        return string_hash(text, length);
+    return names_intern(text, length);
 }
 
 EXPORT char *MsprofId2Str(uint64_t id)
@@ -164,21 +224,15 @@ EXPORT char *MsprofGetPath(void)
 
 EXPORT bool MsprofCheckOpSwitch(uint32_t kind, const char *operator_type, size_t length)
 {
-    return kind == 0 && operator_type && session_singles_out(operator_type, length);
-}
-
-EXPORT int32_t profSetProfCommand(void *command, uint32_t length)
-{
-    if (!command || length != COMMAND_BYTES)
-        return FAILED;
-    if (!session_is_inert())
-        components_broadcast(command);
-    return 0;
+    enum { BY_OPERATOR_TYPE };
+    return kind == BY_OPERATOR_TYPE && operator_type && session_singles_out(operator_type, length);
 }
 
 EXPORT int32_t profSetStepInfo(uint64_t index, uint16_t tag, void *stream)
 {
-    return session_is_inert() ? 0 : job_step(index, tag, stream);
+    if (session_is_inert())
+        return 0;
+    return job_step(index, tag, stream);
 }
 
 EXPORT_ALIAS(MsprofStr2Id, MsprofGetHashId);

@@ -36,14 +36,12 @@ HAS_NOTHING_TO_DO(MsprofSetConfig)
 HAS_NOTHING_TO_DO(AdprofCheckFeatureIsOn)
 HAS_NOTHING_TO_DO(ProfAclSetCategoryName)
 
-/* mspti's hooks. */
-IS_REFUSED(MsprofStart, -1)
-IS_REFUSED(MsprofStop, -1)
-IS_REFUSED(MsprofRegisterProfileCallback, -1)
-IS_REFUSED(MsprofSubscribeRawData, -1)
-IS_REFUSED(MsprofUnSubscribeRawData, -1)
-IS_REFUSED(ProfRegisterMstxFunc, 0)
-IS_REFUSED(ProfEnableMstxFunc, 0)
+/* For tools that drive the vendor's collector, or read its raw data. */
+IS_REFUSED(MsprofStart, FAILED)
+IS_REFUSED(MsprofStop, FAILED)
+IS_REFUSED(MsprofSubscribeRawData, FAILED)
+IS_REFUSED(MsprofUnSubscribeRawData, FAILED)
+IS_REFUSED(profGetDeviceIdByGeModelIdx, FAILED)
 
 /* Subscription to operator times through a pipe. */
 IS_REFUSED(ProfAclSubscribe, ACL_UNSUPPORTED)

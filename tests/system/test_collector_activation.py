@@ -303,20 +303,6 @@ def test_a_framework_gets_its_own_window_beside_profiler_options(tmp_path, metri
     assert set(faults(job)) == (set() if metrics == 1 else {"channel-lent"}) and not faults(own)
 
 
-def test_each_capture_has_a_loaded_graph_once(tmp_path):
-    """The window's start, and the start that follows its stop, both make CANN describe the graphs again."""
-    window = (f"acl-init={tmp_path}/own", "acl-config=0x96F:1:0", "acl=Start", "graph=Inside", "acl=Stop")
-    job, _ = collect(tmp_path / "job", *OPEN, "graph=Before", *window, "graph=After")
-    for capture, wanted in ((job, ["Before", "Inside", "After"]), (one(tmp_path, "own/PROF_*"), ["Before", "Inside"])):
-        tasks = records(capture, "host/unaging.compact.task_track", "40xQ16x")
-        assert [strings(capture)[name] for (name,) in tasks] == wanted
-        assert collector_stats(capture)["host_records"]["event"] == {
-            "reported": len(wanted),
-            "written": len(wanted),
-            "dropped": 0,
-        }
-
-
 def test_the_simulated_framework_survives_profiler_options(tmp_path):
     run(
         "npuprof-sim",

@@ -52,6 +52,10 @@ int rt_driver_id(int32_t device);
 void rt_load_hccl(void);
 /* Keeps the components from naming types and reporting on their own, as a replay needs. */
 void rt_keep_quiet(void);
+/* Makes the components take only the command of CANN 7.0, which is eight bytes shorter. */
+void rt_use_older_commands(void);
+/* Makes a component answer every start command with an error. */
+void rt_refuse_starts(enum rt_module module);
 /* The bits that a component was started with for a device; 0 while it is stopped. */
 uint64_t rt_switches(enum rt_module module, uint32_t device);
 /* An instant as MsprofSysCycleTime() would give it. */
@@ -60,5 +64,9 @@ uint64_t rt_timestamp(uint64_t time_ns);
 
 /* Sets the device of the calling thread, for the calls that take none. */
 void rt_use_device(uint32_t device);
+/* Whether the calling thread has set a device, and so has what CANN calls a current context. */
+bool rt_has_context(void);
+/* A function of libprofapi.so as HCCL finds it: on the handle of that library, and not through the linker. */
+void *rt_by_handle(const char *name);
 
 #endif

@@ -9,6 +9,7 @@ from . import _libraries
 from ._errors import Error
 
 _VENDOR_LIBRARY = "libprofapi.so"
+_COLLECTOR_LIBRARY = "libnpuprof_collector.so.0"
 _TOO_LATE = (
     f"CANN is already bound to the vendor's {_VENDOR_LIBRARY}, so a capture would lack its host records: "
     'import npuprof before the framework, or run eval "$(npuprof env)" before starting Python'
@@ -32,18 +33,21 @@ def _address(library: ctypes.CDLL) -> int | None:
     return ctypes.cast(function, ctypes.c_void_p).value if function else None
 
 
-def _load() -> ctypes.CDLL:
-    process = ctypes.CDLL(None)
+def _if_loaded(name: str) -> ctypes.CDLL | None:
     try:
-        vendor = ctypes.CDLL(_VENDOR_LIBRARY, os.RTLD_NOLOAD)
+        return ctypes.CDLL(name, os.RTLD_NOLOAD)
     except OSError:
-        vendor = None
+        return None
+
+
+def _load() -> ctypes.CDLL:
+    """A collector that was loaded before the vendor's library has made that library's handle lead to itself."""
+    collector, vendor = _if_loaded(_COLLECTOR_LIBRARY), _if_loaded(_VENDOR_LIBRARY)
     if vendor and hasattr(vendor, "npuprof_start"):
         return vendor
-    is_loaded = hasattr(process, "npuprof_start")
-    if vendor and (not is_loaded or _address(process) == _address(vendor)):
+    if vendor and (not collector or _address(collector) != _address(vendor)):
         raise Error(_TOO_LATE)
-    return process if is_loaded else _libraries.load("libnpuprof_collector.so.0", os.RTLD_GLOBAL)
+    return collector or _libraries.load(_COLLECTOR_LIBRARY, os.RTLD_GLOBAL)
 
 
 def _bind() -> tuple[ctypes.CDLL | None, str]:

@@ -30,3 +30,22 @@ ANSWER(ACL_UNSUPPORTED, int32_t ProfAclInit(uint32_t kind, const char *folder, u
 ANSWER(ACL_UNSUPPORTED, int32_t ProfAclStart(uint32_t kind, const void *config))
 ANSWER(ACL_UNSUPPORTED, int32_t ProfAclStop(uint32_t kind, const void *config))
 ANSWER(0, int32_t ProfAclFinalize(uint32_t kind))
+
+/* No simulated component is linked to these, but a program can look them up on the library's handle. */
+#define ONLY_BY_HANDLE(result, name)                           \
+    __attribute__((visibility("default"))) int64_t name(void); \
+    ANSWER(result, int64_t name(void))
+
+ONLY_BY_HANDLE(NOT_INITIALISED, MsprofReportBatchAdditionalInfo)
+ONLY_BY_HANDLE(0, MsprofGetBatchReportMaxSize)
+ONLY_BY_HANDLE(0, MsprofRegDataFormat)
+ONLY_BY_HANDLE(0, MsprofStr2Id)
+ONLY_BY_HANDLE(0, MsprofCheckOpSwitch)
+ONLY_BY_HANDLE(0, MsprofUnsetDeviceIdByGeModelIdx)
+ONLY_BY_HANDLE(0, MsprofRegisterProfileCallback)
+ONLY_BY_HANDLE(0, profRegDeviceStateCallback)
+ONLY_BY_HANDLE(0, profSetProfCommand)
+ONLY_BY_HANDLE(0, profSetStepInfo)
+ONLY_BY_HANDLE(0, ProfRegisterMstxFunc)
+ONLY_BY_HANDLE(0, ProfEnableMstxFunc)
+ONLY_BY_HANDLE(0, InitInjectionMstx)

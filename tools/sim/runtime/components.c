@@ -1,4 +1,5 @@
 /* The components' side of the profiler's commands, and the life cycle of a CANN process. */
+#include <dlfcn.h>
 #include <jansson.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,10 +14,10 @@
 enum { ACL_BAD_ARGUMENT = 100000, ACL_PROFILING_FAILED = 500005 };
 
 static struct component {
-    atomic_bool registered, initialised;
+    atomic_bool registered, initialised, refuses_starts;
     _Atomic uint64_t switches[HAL_DEVICES];
 } components[MODULE_COUNT];
-static atomic_bool quiet;
+static atomic_bool quiet, takes_older_commands, is_destroyed;
 static _Thread_local bool registering;
 
 static void start(enum rt_module module, uint32_t device, uint64_t bits)
@@ -28,27 +29,47 @@ static void start(enum rt_module module, uint32_t device, uint64_t bits)
     if (module == MODULE_RUNTIME)
         vnpu_set_profiled(device, true);
     components[module].switches[device] |= bits;
-    graphs_report_again(module, device);
+    graphs_start(module, device);
 }
 
 /* Only the bits that the command repeats are switched off. */
 static void stop(enum rt_module module, uint32_t device, uint64_t bits)
 {
-    if (!(atomic_fetch_and(&components[module].switches[device], ~bits) & ~bits) && module == MODULE_RUNTIME)
+    uint64_t remaining = atomic_fetch_and(&components[module].switches[device], ~bits) & ~bits;
+    if (remaining)
+        return;
+    graphs_stop(module, device);
+    if (module == MODULE_RUNTIME)
         vnpu_set_profiled(device, false);
+}
+
+/* The text comes last, after its length and a path. The older command lacks a field before them, and the padding. */
+static bool has_sound_settings(const char *command, uint32_t length)
+{
+    enum { PATH_BYTES = 1024, SETTINGS_BYTES = 4096, PADDING_BYTES = 4 };
+    size_t at = length - SETTINGS_BYTES - (takes_older_commands ? 0 : PADDING_BYTES);
+    return strnlen(command + at, SETTINGS_BYTES) == load_u32(command, at - PATH_BYTES - sizeof(uint32_t));
 }
 
 static int32_t obey(enum rt_module module, uint32_t kind, const void *command, uint32_t length)
 {
-    enum { SWITCH_KIND = 1, COMMAND_BYTES = 5424, BITS = 0, DEVICE_COUNT = 16, DEVICES = 20, TYPE = 280 };
+    enum { SWITCH_KIND = 1, BITS = 0, DEVICE_COUNT = 16, DEVICES = 20, TYPE = 280 };
+    enum { COMMAND_BYTES = 5424, OLDER_COMMAND_BYTES = 5416, REFUSED = 107000 };
     enum { INIT, START, STOP, FINALIZE };
     if (registering)
         vnpu_violation("a component was called from inside its registration");
+    if (is_destroyed)
+        vnpu_violation("a component was called at exit, after its destruction");
     if (kind != SWITCH_KIND)
         return 0;
-    if (!command || length != COMMAND_BYTES || load_u32(command, DEVICE_COUNT) > HAL_DEVICES)
+    uint32_t own_length = takes_older_commands ? OLDER_COMMAND_BYTES : COMMAND_BYTES;
+    if (!command || length != own_length || load_u32(command, DEVICE_COUNT) > HAL_DEVICES)
         return -1;
     uint32_t type = load_u32(command, TYPE);
+    if (!has_sound_settings(command, length))
+        vnpu_violation("a command's settings are not where its length says");
+    if (type == START && components[module].refuses_starts)
+        return REFUSED;
     if (type == INIT)
         components[module].initialised = true;
     if (module == MODULE_RUNTIME && (type == INIT || type == FINALIZE) &&
@@ -58,7 +79,10 @@ static int32_t obey(enum rt_module module, uint32_t kind, const void *command, u
         uint32_t device = load_u32(command, DEVICES + 4 * i);
         if (device >= HAL_DEVICES)
             vnpu_violation("a command lists the host as a device");
-        (type == START ? start : stop)(module, device, load_u64(command, BITS));
+        if (type == START)
+            start(module, device, load_u64(command, BITS));
+        else
+            stop(module, device, load_u64(command, BITS));
     }
     return 0;
 }
@@ -73,6 +97,15 @@ CALLBACK(acl_callback, MODULE_ACL)
 CALLBACK(ge_callback, MODULE_GE)
 CALLBACK(hccl_callback, MODULE_HCCL)
 
+void *rt_by_handle(const char *name)
+{
+    void *library = dlopen("libprofapi.so", RTLD_NOW);
+    void *function = library ? dlsym(library, name) : NULL;
+    if (!function)
+        vnpu_violation("libprofapi.so lacks a function");
+    return function;
+}
+
 static void register_component(enum rt_module module)
 {
     static const struct {
@@ -81,8 +114,11 @@ static void register_component(enum rt_module module)
     } modules[] = {{7, runtime_callback}, {48, acl_callback}, {45, ge_callback}, {3, hccl_callback}};
     if (atomic_exchange(&components[module].registered, true))
         return;
+    __typeof__(MsprofRegisterCallback) *register_callback = MsprofRegisterCallback;
+    if (module == MODULE_HCCL)
+        register_callback = rt_by_handle("MsprofRegisterCallback");
     registering = true;
-    if (MsprofRegisterCallback(modules[module].id, modules[module].callback))
+    if (register_callback(modules[module].id, modules[module].callback))
         vnpu_violation("MsprofRegisterCallback failed");
     registering = false;
 }
@@ -111,6 +147,16 @@ void rt_load_hccl(void)
 void rt_keep_quiet(void)
 {
     quiet = true;
+}
+
+void rt_use_older_commands(void)
+{
+    takes_older_commands = true;
+}
+
+void rt_refuse_starts(enum rt_module module)
+{
+    components[module].refuses_starts = true;
 }
 
 uint64_t rt_switches(enum rt_module module, uint32_t device)
@@ -156,10 +202,26 @@ static int init_graph_engine(void)
     return MsprofInit(FROM_GE, &data, sizeof data);
 }
 
+static void destroy_components(void)
+{
+    is_destroyed = true;
+}
+
+/* CANN opens most of its runtime after its first calls to the profiler. At exit, that part is then destroyed first. */
+static void load_rest_of_runtime(void)
+{
+    static atomic_flag is_loaded = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&is_loaded))
+        atexit(destroy_components);
+}
+
 int aclInit(const char *config_path)
 {
     load_components();
-    return init_acl(config_path) || init_graph_engine() ? ACL_PROFILING_FAILED : 0;
+    if (init_acl(config_path) || init_graph_engine())
+        return ACL_PROFILING_FAILED;
+    load_rest_of_runtime();
+    return 0;
 }
 
 /* Both GE and ACL finalise. */
@@ -198,6 +260,7 @@ int aclrtSetDevice(int32_t device)
     vnpu_set_open((uint32_t)id, true);
     for (int i = 0; i < NOTIFICATIONS; i++)
         MsprofNotifySetDevice(0, (uint32_t)id, true);
+    load_rest_of_runtime();
     return 0;
 }
 

@@ -1,4 +1,7 @@
-/* The records that describe loaded graphs. A component reports its own again, with their first times, at each start. */
+/*
+ * The records that describe loaded graphs. As in CANN, each is reported once, with its first time, as soon as that is
+ * switched on. Only a full stop from a thread that has a context makes the next start report it again.
+ */
 #ifndef TOOLS_SIM_RUNTIME_GRAPHS_H
 #define TOOLS_SIM_RUNTIME_GRAPHS_H
 
@@ -12,10 +15,13 @@ struct graph_record {
     uint64_t needs; /* switches */
     report_function *report;
     uint32_t length;
+    bool names_reporter; /* it has the id of the thread that reports it, whichever loaded the graph */
 };
 
 /* Keeps the record, and reports it if that is switched on. */
 void graph_report(const struct graph_record *record, const void *bytes);
-void graphs_report_again(enum rt_module module, uint32_t device);
+void graphs_start(enum rt_module module, uint32_t device);
+/* When a component has stopped altogether on the device. */
+void graphs_stop(enum rt_module module, uint32_t device);
 
 #endif

@@ -120,12 +120,42 @@ static int32_t report_api_record(uint32_t aging, const void *record, uint32_t le
     return load_u64(record, 24) == UINT64_MAX ? MsprofReportEvent(aging, record) : MsprofReportApi(aging, record);
 }
 
+/* HCCL gives a report call's error back from the collective. */
+static int32_t report_as_hccl(uint32_t aging, const void *record, uint32_t length)
+{
+    static int32_t (*_Atomic report_api)(uint32_t, const void *);
+    static report_function *_Atomic report_compact, *_Atomic report_additional;
+    if (!report_additional) {
+        report_api = rt_by_handle("MsprofReportApi");
+        report_compact = rt_by_handle("MsprofReportCompactInfo");
+        report_additional = rt_by_handle("MsprofReportAdditionalInfo");
+    }
+    int32_t result;
+    if (length == API_BYTES)
+        result = report_api(aging, record);
+    else if (length == COMPACT_BYTES)
+        result = report_compact(aging, record, length);
+    else
+        result = report_additional(aging, record, length);
+    if (result != 0)
+        vnpu_violation("a collective failed, because a report call did");
+    return result;
+}
+
 static void deliver(const struct rt_thread *thread, report_function *report, const void *record, uint32_t length)
 {
+    struct graph_record graph_record = {
+        .module = begun->module,
+        .device = thread->device,
+        .needs = begun->needs,
+        .report = begun->module == MODULE_HCCL ? report_as_hccl : report,
+        .length = length,
+        .names_reporter = begun == &records[CAPTURED_STREAM],
+    };
     if (thread->unaging && begun->needs)
-        graph_report(&(struct graph_record){begun->module, thread->device, begun->needs, report, length}, record);
+        graph_report(&graph_record, record);
     else
-        report(!thread->unaging, record, length);
+        graph_record.report(!thread->unaging, record, length);
 }
 
 static void send_compact(const struct rt_thread *thread, const void *record)

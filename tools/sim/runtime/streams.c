@@ -15,10 +15,17 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rt_stream default_streams[HAL_DEVICES];
 static uint32_t streams_created;
 static _Thread_local uint32_t current_device;
+static _Thread_local bool has_context;
 
 void rt_use_device(uint32_t device)
 {
     current_device = device;
+    has_context = true;
+}
+
+bool rt_has_context(void)
+{
+    return has_context;
 }
 
 bool rt_number_task(struct rt_stream *stream, struct vnpu_task *task)

@@ -1,4 +1,4 @@
-/* CANN's two APIs for marks and ranges: msproftx stamps, and mstx. While marks are off they succeed and do nothing. */
+/* msproftx, CANN's older API for marks and ranges. While marks are off, its calls succeed and do nothing. */
 #include "collector/abi/abi.h"
 
 #include <stdlib.h>
@@ -32,7 +32,9 @@ static struct mark stamp_mark(const struct stamp *stamp, enum mark_event event)
 
 static uint32_t begin_stamp_range(const struct stamp *stamp, enum mark_event event)
 {
-    return marks_are_on() ? range_begin(stamp_mark(stamp, event), stamp->text) : 0;
+    if (!marks_are_on())
+        return 0;
+    return range_begin(stamp_mark(stamp, event), stamp->text);
 }
 
 static void end_range(uint64_t id)
@@ -79,11 +81,13 @@ EXPORT int32_t ProfAclSetStampPayload(struct stamp *stamp, int32_t type, const v
 
 EXPORT int32_t ProfAclMark(const struct stamp *stamp)
 {
-    if (stamp && marks_are_on()) {
+    if (!stamp)
+        return ACL_BAD_ARGUMENT;
+    if (marks_are_on()) {
         struct mark mark = stamp_mark(stamp, EVENT_MARK);
         mark_report(&mark, stamp->text);
     }
-    return stamp ? ACL_OK : ACL_BAD_ARGUMENT;
+    return ACL_OK;
 }
 
 EXPORT int32_t ProfAclPush(const struct stamp *stamp)
@@ -130,72 +134,4 @@ EXPORT int32_t ProfAclMarkEx(const char *text, size_t length, void *stream)
         mark_report(&mark, text);
     }
     return ACL_OK;
-}
-
-static struct domain *mstx_domain_create(const char *name)
-{
-    return session_is_inert() ? NULL : domain_create(name);
-}
-
-static void mstx_domain_destroy(struct domain *domain)
-{
-}
-
-static void mstx_domain_mark(struct domain *domain, const char *text, void *stream)
-{
-    if (text && *text && domain_is_on(domain)) {
-        struct mark mark = mark_now(EVENT_MARK, domain, stream);
-        mark_report(&mark, text);
-    }
-}
-
-static uint64_t mstx_domain_range_start(struct domain *domain, const char *text, void *stream)
-{
-    return text && *text && domain_is_on(domain) ? range_begin(mark_now(EVENT_RANGE, domain, stream), text) : 0;
-}
-
-static void mstx_domain_range_end(struct domain *domain, uint64_t id)
-{
-    end_range(id);
-}
-
-static void mstx_mark(const char *text, void *stream)
-{
-    mstx_domain_mark(NULL, text, stream);
-}
-
-static uint64_t mstx_range_start(const char *text, void *stream)
-{
-    return mstx_domain_range_start(NULL, text, stream);
-}
-
-typedef void (*mstx_function)(void);
-typedef int mstx_getter(int module, mstx_function ***slots, unsigned *size);
-
-/* Slots count from 1. */
-static int fill_slots(mstx_getter *getter, int module, const mstx_function *functions, unsigned count)
-{
-    mstx_function **slots = NULL;
-    unsigned size = 0;
-    if (getter(module, &slots, &size) || !slots)
-        return -1;
-    for (unsigned i = 1; i <= MIN(count, size); i++)
-        if (slots[i])
-            *slots[i] = functions[i - 1];
-    return 0;
-}
-
-EXPORT int InitInjectionMstx(mstx_getter *getter)
-{
-    enum { CORE_MODULE = 1, DOMAIN_MODULE = 2 };
-    static const mstx_function core[] = {(mstx_function)mstx_mark, (mstx_function)mstx_range_start,
-                                         (mstx_function)end_range};
-    static const mstx_function domains[] = {(mstx_function)mstx_domain_create, (mstx_function)mstx_domain_destroy,
-                                            (mstx_function)mstx_domain_mark, (mstx_function)mstx_domain_range_start,
-                                            (mstx_function)mstx_domain_range_end};
-    if (!getter || fill_slots(getter, CORE_MODULE, core, COUNT_OF(core)))
-        return -1;
-    /* An older mstx has no domains. */
-    fill_slots(getter, DOMAIN_MODULE, domains, COUNT_OF(domains));
-    return 0;
 }

@@ -1,0 +1,130 @@
+#include "collector/process_end.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "channels/threads.h"
+#include "collector/gather.h"
+#include "common/files.h"
+
+#define OWN_THREAD_PREFIX "npuprof-"
+#define EXIT_CHECK_NS (500 * MICROSECOND_NS)
+#define THREAD_CHECK_NS (50 * MILLISECOND_NS)
+/* Every wait of the collector's wakes within PATIENCE_NS, so a thread that has not run for longer waits for a lock. */
+#define STUCK_NS (PATIENCE_NS + SECOND_NS)
+
+bool run_on_behalf_of_exit(void (*work)(void))
+{
+    uint64_t cpu_ns = 0;
+    uint64_t last_ran_ns = now_ns();
+    gather_hand_over(work);
+    while (gather_has_work()) {
+        sleep_ns(EXIT_CHECK_NS);
+        if (gather_cpu_ns() != cpu_ns) {
+            cpu_ns = gather_cpu_ns();
+            last_ran_ns = now_ns();
+        } else if (now_ns() - last_ran_ns > STUCK_NS) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* mallinfo takes the lock of each of malloc's arenas in turn. Its successor is too new for the hosts that we serve. */
+void wait_for_heap(void)
+{
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    mallinfo();
+#pragma GCC diagnostic pop
+}
+
+static struct {
+    atomic_bool main_has_ended, has_own_threads;
+    atomic_flag has_watcher;
+    sigset_t main_mask;
+} threads = {.has_watcher = ATOMIC_FLAG_INIT};
+
+/* A thread that the driver starts for a channel inherits the name of ours. An ended main thread stays in the list. */
+static bool is_applications_thread(const char *id)
+{
+    struct path path;
+    struct text name = {0};
+    struct error ignored;
+    uint64_t number;
+    if (parse_u64(id, &number) && number == (uint64_t)getpid())
+        return false;
+    bool is_ours = path_format(&path, &ignored, "/proc/self/task/%s/comm", id) == 0 &&
+                   file_read(path.text, NAME_MAX, &name, &ignored) == 0 &&
+                   starts_with(text_string(&name), OWN_THREAD_PREFIX);
+    text_free(&name);
+    return !is_ours;
+}
+
+static bool application_runs(void)
+{
+    struct listing ids;
+    struct error ignored;
+    if (folder_list("/proc/self/task", &ids, &ignored))
+        return true;
+    bool runs = false;
+    for (size_t i = 0; i < ids.count && !runs; i++)
+        runs = is_applications_thread(ids.names[i]);
+    listing_free(&ids);
+    return runs;
+}
+
+/*
+ * The C library calls exit(0) when the last thread ends. Ours never do, so this one does it in their place. A list of
+ * threads can miss one that was started while it was read, so two lists in a row must agree.
+ */
+static void *exit_after_last_thread(void *unused)
+{
+    (void)unused;
+    for (int empty_lists = 0; empty_lists < 2;) {
+        sleep_ns(THREAD_CHECK_NS);
+        empty_lists = application_runs() ? 0 : empty_lists + 1;
+    }
+    pthread_sigmask(SIG_SETMASK, &threads.main_mask, NULL);
+    exit(EXIT_SUCCESS);
+}
+
+static void start_watcher_if_needed(void)
+{
+    struct error error;
+    if (!threads.main_has_ended || !threads.has_own_threads || atomic_flag_test_and_set(&threads.has_watcher))
+        return;
+    if (thread_start(OWN_THREAD_PREFIX "exit", exit_after_last_thread, NULL, &error))
+        notice("%s", error.text);
+}
+
+/* The destructor of a thread's key runs at pthread_exit, and not when main returns. */
+static void at_end_of_main_thread(void *process)
+{
+    /* A forked child has the key, and none of our threads. */
+    if (*(pid_t *)process != getpid())
+        return;
+    pthread_sigmask(SIG_SETMASK, NULL, &threads.main_mask);
+    threads.main_has_ended = true;
+    start_watcher_if_needed();
+}
+
+void watch_main_thread(void)
+{
+    static pthread_key_t key;
+    static pid_t process;
+    if (thread_id() != (uint32_t)getpid() || (!process && pthread_key_create(&key, at_end_of_main_thread)))
+        return;
+    process = getpid();
+    pthread_setspecific(key, &process);
+}
+
+void expect_own_threads(void)
+{
+    threads.has_own_threads = true;
+    start_watcher_if_needed();
+}

@@ -1,0 +1,20 @@
+/* How the process ends with the collector in it: as it would without, but with its captures finished. */
+#ifndef COLLECTOR_PROCESS_END_H
+#define COLLECTOR_PROCESS_END_H
+
+#include <stdbool.h>
+
+/*
+ * For an exit handler. It may run in a signal handler, on a thread that holds any lock, so `work` is done by the
+ * gatherer. Returns false if that thread is stuck, as it is when it needs such a lock.
+ */
+bool run_on_behalf_of_exit(void (*work)(void));
+/* For such work: returns only if the exiting thread can use the heap. */
+void wait_for_heap(void);
+
+/* On the main thread, as early as can be. */
+void watch_main_thread(void);
+/* Before the collector starts a thread. Those must not keep the process alive after pthread_exit from main. */
+void expect_own_threads(void);
+
+#endif
