@@ -60,4 +60,14 @@ int store_grow(struct store *store, void *at_address, size_t *capacity, size_t w
     for (__typeof__(((void)0, (array)->at))(item) = (array)->at; (item) && (item) < (array)->at + (array)->count; \
          (item)++)
 
+/* Keeps the elements of an array for which `condition`, an expression in `item`, holds. */
+#define KEEP_IF(array, item, condition)        \
+    do {                                       \
+        size_t kept = 0;                       \
+        array_each(item, array)                \
+            if (condition)                     \
+                (array)->at[kept++] = *(item); \
+        (array)->count = kept;                 \
+    } while (0)
+
 #endif

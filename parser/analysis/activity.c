@@ -1,130 +1,167 @@
 #include "parser/analysis/activity.h"
 
 #include "parser/analysis/statistics.h"
+#include "parser/model/links.h"
 
-const struct split unknown_split = {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN};
+const struct split unknown_split = {
+    .whole_ns = UNKNOWN, .compute_ns = UNKNOWN, .exposed_ns = UNKNOWN, .idle_ns = UNKNOWN, .communication_ns = UNKNOWN};
 
-/* Intervals must come in order of start. */
-static inline int cover(struct store *store, stretch_array *stretches, int64_t start_ns, int64_t end_ns)
+void split_add(struct split *sum, struct split part)
 {
-    int64_t before_ns = 0;
-    if (stretches->count) {
-        struct stretch *last = array_last(stretches);
-        if (start_ns <= last->end_ns) {
-            last->end_ns = MAX(last->end_ns, end_ns);
-            return 0;
-        }
-        before_ns = last->before_ns + last->end_ns - last->start_ns;
-    }
-    return array_add(store, stretches, (struct stretch){start_ns, end_ns, before_ns});
+    sum->whole_ns += part.whole_ns;
+    sum->compute_ns += part.compute_ns;
+    sum->exposed_ns += part.exposed_ns;
+    sum->idle_ns += part.idle_ns;
+    sum->communication_ns += part.communication_ns;
 }
 
-/* Collectives are mostly runs too, but on a 910 only the step trace has them. */
-static int cover_device(const struct profile *profile, struct activity *activity)
+static int sum_lengths(struct store *store, struct coverage *coverage)
 {
-    struct store *store = profile->store;
-    const struct profile_device *device = activity->device;
-    size_t next_run = 0, next_meeting = 0;
-    for (;;) {
-        while (next_meeting < profile->meetings.count && profile->meetings.at[next_meeting].device != device->id)
-            next_meeting++;
-        const struct meeting *meeting =
-            next_meeting < profile->meetings.count ? &profile->meetings.at[next_meeting] : NULL;
-        for (; next_run < device->run_count && (!meeting || device->runs[next_run].start_ns < meeting->start_ns);
-             next_run++) {
-            const struct run *run = &device->runs[next_run];
-            stretch_array *kind =
-                run_kernel(profile, run)->communicates ? &activity->communicating : &activity->computing;
-            if (cover(store, kind, run->start_ns, run->end_ns) ||
-                (profile->communicates && cover(store, &activity->busy, run->start_ns, run->end_ns)))
-                return -1;
-        }
-        if (!meeting)
-            return 0;
-        if (cover(store, &activity->communicating, meeting->start_ns, meeting->end_ns) ||
-            cover(store, &activity->busy, meeting->start_ns, meeting->end_ns))
+    coverage->before_ns = store_resize(store, NULL, coverage->set.count + 1, sizeof *coverage->before_ns);
+    if (!coverage->before_ns)
+        return -1;
+    int64_t total_ns = 0;
+    for (size_t i = 0; i < coverage->set.count; i++) {
+        coverage->before_ns[i] = total_ns;
+        total_ns += coverage->set.at[i].end_ns - coverage->set.at[i].start_ns;
+    }
+    return 0;
+}
+
+static int64_t covered_until(const struct coverage *coverage, int64_t ns)
+{
+    size_t started = COUNT_LEADING(interval, &coverage->set, interval->start_ns <= ns);
+    if (!started)
+        return 0;
+    const struct interval *last = &coverage->set.at[started - 1];
+    return coverage->before_ns[started - 1] + MIN(last->end_ns, ns) - last->start_ns;
+}
+
+static int64_t covered(const struct coverage *coverage, int64_t start_ns, int64_t end_ns)
+{
+    return covered_until(coverage, end_ns) - covered_until(coverage, start_ns);
+}
+
+/* Collectives are mostly operators too, but on a 910 only the step trace has them. */
+static int unite_work(struct activity *activity)
+{
+    const struct model *model = activity->model;
+    const struct device *device = activity->device;
+    interval_array *computing = &activity->computing.set, *communicating = &activity->communicating.set;
+    collective_run_array collectives = {0};
+    if (collective_runs_list(model, device, &collectives))
+        return -1;
+    for (size_t row = 0; row < device->operators.count; row++) {
+        struct operator_run run = operator_at(device, row);
+        interval_array *set = run_op(model, run)->flags & OP_COMPUTES ? computing : communicating;
+        if (intervals_unite(model->store, set, run.start_ns, run.end_ns))
             return -1;
-        next_meeting++;
     }
+    array_each(run, &collectives)
+        if (array_add(model->store, communicating, (struct interval){.start_ns = run->start_ns, .end_ns = run->end_ns}))
+            return -1;
+    array_free(model->store, &collectives);
+    return intervals_normalize(model->store, communicating);
 }
 
-struct activity *activities_make(const struct profile *profile)
+static int make_activity(struct activity *activity)
 {
-    struct activity *activities = store_alloc(profile->store, profile->devices.count + 1, sizeof *activities);
-    for (size_t i = 0; activities && i < profile->devices.count; i++) {
-        activities[i].device = &profile->devices.at[i];
-        if (!profile->is_unplaced && cover_device(profile, &activities[i]))
+    struct store *store = activity->model->store;
+    if (unite_work(activity) || sum_lengths(store, &activity->computing) ||
+        sum_lengths(store, &activity->communicating))
+        return -1;
+    if (!activity->communicating.set.count)
+        activity->busy = activity->computing;
+    else if (intervals_join(store, &activity->computing.set, &activity->communicating.set, &activity->busy.set) ||
+             sum_lengths(store, &activity->busy))
+        return -1;
+    if (intervals_subtract(store, &activity->device->holes, &activity->busy.set, &activity->unseen.set))
+        return -1;
+    return sum_lengths(store, &activity->unseen);
+}
+
+struct activity *activities_make(const struct model *model)
+{
+    struct activity *activities = store_alloc(model->store, model->devices.count + 1, sizeof *activities);
+    for (size_t i = 0; activities && i < model->devices.count; i++) {
+        activities[i] = (struct activity){.model = model, .device = &model->devices.at[i]};
+        if (!model_lacks(model, PART_TIMES | PART_KERNELS) && make_activity(&activities[i]))
             return NULL;
-        if (!profile->communicates)
-            activities[i].busy = activities[i].computing;
     }
     return activities;
 }
 
-static int64_t covered_until(const stretch_array *stretches, int64_t ns)
+static struct split split_between(const struct activity *activity, int64_t start_ns, int64_t end_ns)
 {
-    size_t count = count_started(stretches->at, stretches->count, sizeof *stretches->at, ns);
-    const struct stretch *last = count ? &stretches->at[count - 1] : NULL;
-    return last ? last->before_ns + MIN(last->end_ns, ns) - last->start_ns : 0;
-}
-
-static int64_t covered(const stretch_array *stretches, int64_t start_ns, int64_t end_ns)
-{
-    return covered_until(stretches, end_ns) - covered_until(stretches, start_ns);
-}
-
-struct split activity_split(const struct activity *activity, int64_t start_ns, int64_t end_ns)
-{
+    int64_t whole_ns = end_ns - start_ns - covered(&activity->unseen, start_ns, end_ns);
     int64_t compute_ns = covered(&activity->computing, start_ns, end_ns);
     int64_t busy_ns = covered(&activity->busy, start_ns, end_ns);
-    return (struct split){end_ns - start_ns, compute_ns, busy_ns - compute_ns, end_ns - start_ns - busy_ns,
-                          covered(&activity->communicating, start_ns, end_ns)};
+    return (struct split){
+        .whole_ns = whole_ns,
+        .compute_ns = compute_ns,
+        .exposed_ns = busy_ns - compute_ns,
+        .idle_ns = whole_ns - busy_ns,
+        .communication_ns = covered(&activity->communicating, start_ns, end_ns),
+    };
+}
+
+static struct split stated_split(const struct step_totals *totals)
+{
+    return (struct split){
+        .whole_ns = totals->computing_ns + totals->exposed_ns + totals->free_ns,
+        .compute_ns = totals->computing_ns,
+        .exposed_ns = totals->exposed_ns,
+        .idle_ns = totals->free_ns,
+        .communication_ns = totals->communication_ns,
+    };
 }
 
 struct split activity_total(const struct activity *activity)
 {
-    if (!activity->busy.count)
+    const struct device *device = activity->device;
+    if (activity->busy.set.count) {
+        struct interval hull = intervals_hull(&activity->busy.set);
+        return split_between(activity, hull.start_ns, hull.end_ns);
+    }
+    struct split sum = {0};
+    if (device->whole_run.has_totals)
+        sum = stated_split(&device->whole_run.totals);
+    array_each(step, &device->steps)
+        if (step->has_totals)
+            split_add(&sum, stated_split(&step->totals));
+    return sum.whole_ns ? sum : unknown_split;
+}
+
+struct split activity_of_step(const struct activity *activity, const struct step *step)
+{
+    if (step->has_totals)
+        return stated_split(&step->totals);
+    if (step_ns(activity->model, step) == UNKNOWN)
         return unknown_split;
-    return activity_split(activity, activity->busy.at[0].start_ns, array_last(&activity->busy)->end_ns);
+    return split_between(activity, step->start_ns, step->end_ns);
 }
 
-struct step_use *step_uses_make(const struct profile *profile, const struct activity *activities)
+int64_t step_ns(const struct model *model, const struct step *step)
 {
-    struct step_use *uses = store_alloc(profile->store, profile->steps.count + 1, sizeof *uses);
-    if (!uses)
-        return NULL;
-    for (size_t i = 0; i < profile->devices.count; i++) {
-        const struct profile_device *device = activities[i].device;
-        for (size_t k = 0; k < device->step_count; k++) {
-            const struct profile_step *step = &device->steps[k];
-            uses[step - profile->steps.at] = (struct step_use){
-                step, .split = profile->is_unplaced ? unknown_split
-                                                    : activity_split(&activities[i], step->start_ns, step->end_ns)};
-        }
-    }
-    for (size_t i = 0; profile->steps.count && i < profile->runs.count; i++) {
-        const struct run *run = &profile->runs.at[i];
-        if (run->step != NO_INDEX && !run->hidden) {
-            uses[run->step].kernels++;
-            uses[run->step].device_ns += run_ns(run);
-        }
-    }
-    return uses;
+    if (step->has_totals)
+        return stated_split(&step->totals).whole_ns;
+    return model_lacks(model, PART_TIMES | PART_KERNELS) ? UNKNOWN : step->end_ns - step->start_ns;
 }
 
-int64_t *step_durations(const struct profile *profile)
+int step_durations(struct store *store, const struct model *model, duration_array *durations)
 {
-    size_t count = profile->is_unplaced ? 0 : profile->steps.count;
-    int64_t *durations = count ? store_alloc(profile->store, count, sizeof *durations) : NULL;
-    for (size_t i = 0; durations && i < count; i++)
-        durations[i] = profile->steps.at[i].end_ns - profile->steps.at[i].start_ns;
-    return durations;
+    array_each(device, &model->devices)
+        array_each(step, &device->steps)
+            if (step_ns(model, step) != UNKNOWN && array_add(store, durations, step_ns(model, step)))
+                return -1;
+    return 0;
 }
 
-int64_t median_step_ns(const struct profile *profile)
+int64_t median_step_ns(const struct model *model)
 {
-    int64_t *durations = step_durations(profile);
-    int64_t median = durations ? median_of(durations, profile->steps.count) : UNKNOWN;
-    store_free(profile->store, durations);
+    duration_array durations = {0};
+    step_durations(model->store, model, &durations);
+    int64_t median = durations.count ? median_of(durations.at, durations.count) : UNKNOWN;
+    array_free(model->store, &durations);
     return median;
 }

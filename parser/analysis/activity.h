@@ -2,17 +2,20 @@
 #ifndef PARSER_ANALYSIS_ACTIVITY_H
 #define PARSER_ANALYSIS_ACTIVITY_H
 
-#include "parser/analysis/profile.h"
+#include "parser/model/model.h"
+#include "parser/table/answer.h"
 
-/* Disjoint intervals in order, each with the sum of those before it. */
-struct stretch {
-    int64_t start_ns, end_ns, before_ns;
+/* A set of intervals that can tell at once how much of any stretch of time it covers. */
+struct coverage {
+    interval_array set;
+    int64_t *before_ns; /* for each interval, the length of those before it */
 };
-typedef ARRAY(struct stretch) stretch_array;
 
 struct activity {
-    const struct profile_device *device;
-    stretch_array computing, communicating, busy;
+    const struct model *model;
+    const struct device *device;
+    struct coverage computing, communicating, busy;
+    struct coverage unseen; /* the device's holes, as far as it is not known to be busy in them */
 };
 
 /* Compute, exposed communication and idle time add up to the whole. */
@@ -22,26 +25,21 @@ struct split {
 };
 
 extern const struct split unknown_split;
+void split_add(struct split *sum, struct split part);
 
-/* One for each of the profile's devices, in its store. NULL without memory. */
-struct activity *activities_make(const struct profile *profile);
+/* One for each of the model's devices, in its store. NULL without memory. */
+struct activity *activities_make(const struct model *model);
 
-struct split activity_split(const struct activity *activity, int64_t start_ns, int64_t end_ns);
 /* From the start of the first operator to the end of the last. */
 struct split activity_total(const struct activity *activity);
+struct split activity_of_step(const struct activity *activity, const struct step *step);
 
-/* A step and what ran in it. */
-struct step_use {
-    const struct profile_step *step;
-    struct split split;
-    int64_t kernels, device_ns; /* the shown runs, and the sum of their durations */
-};
-/* One for each of the profile's steps. NULL without memory. */
-struct step_use *step_uses_make(const struct profile *profile, const struct activity *activities);
-
-/* In the profile's store; NULL without steps or memory. */
-int64_t *step_durations(const struct profile *profile);
+/* UNKNOWN if the input cannot tell. */
+int64_t step_ns(const struct model *model, const struct step *step);
+typedef ARRAY(int64_t) duration_array;
+/* Appends the known durations of all steps. -1 without memory. */
+int step_durations(struct store *store, const struct model *model, duration_array *durations);
 /* UNKNOWN without steps. */
-int64_t median_step_ns(const struct profile *profile);
+int64_t median_step_ns(const struct model *model);
 
 #endif

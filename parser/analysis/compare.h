@@ -2,7 +2,7 @@
 #ifndef PARSER_ANALYSIS_COMPARE_H
 #define PARSER_ANALYSIS_COMPARE_H
 
-#include "parser/analysis/groups.h"
+#include "parser/analysis/pool.h"
 
 struct diff_options {
     enum grouping grouping;
@@ -10,12 +10,14 @@ struct diff_options {
     double fail_percent;  /* NAN for no limit */
 };
 
-/* Adds the answers `overview` and `changes`, and tells whether the limit was passed. -1 without memory. */
-int diff_profiles(struct answers *answers, const struct profile *a, const struct profile *b,
-                  const struct diff_options *options, bool *regressed);
+/* The pools must have the answers' texts as their strings. */
 
-/* Adds a run's rows to the answer `runs`. -1 without memory. */
-int merge_profile(struct answers *answers, const char *label, const struct profile *profile, enum grouping grouping);
+/* Adds the answers `overview` and `changes`, and tells whether the limit was passed. -1 without memory. */
+int diff_pools(struct answers *answers, const struct pool *a, const struct pool *b, const struct diff_options *options,
+               bool *regressed);
+
+/* Adds a run's rows to the answer `runs`. */
+void merge_pool(struct answers *answers, const char *label, const struct pool *pool);
 /* Replaces `runs` by a table with one row an operator and one column a label, of the column with that key. */
 int merge_widen(struct answers *answers, const char *key);
 /* Whether merge_widen takes the key. */

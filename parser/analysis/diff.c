@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "common/sort.h"
-#include "parser/analysis/activity.h"
 #include "parser/analysis/compare.h"
 #include "parser/analysis/statistics.h"
 
@@ -34,7 +33,8 @@ static const struct column overview_columns[] = {
     {"step_verdict", "Verdict", COLUMN_TEXT, 0},
     {"regression", "Regression", COLUMN_TEXT, COLUMN_NEW_LINE},
 };
-static const struct form overview_form = {"overview", "Overview", NULL, COLUMNS(overview_columns), true};
+static const struct form overview_form = {
+    .key = "overview", .title = "Overview", COLUMNS(overview_columns), .is_record = true};
 
 static const struct column change_columns[] = {
     {"verdict", "Verdict", COLUMN_TEXT, 0},
@@ -52,8 +52,8 @@ static const struct column change_columns[] = {
     {"b_total_us", "Total B", COLUMN_TIME, COLUMN_DETAIL},
     {"effect_us", "Effect", COLUMN_TIME, 0},
 };
-static const struct form changes_form = {"changes", "Operators", "0 kernels on both sides", COLUMNS(change_columns),
-                                         false};
+static const struct form changes_form = {
+    .key = "changes", .title = "Operators", .when_empty = "0 kernels on both sides", COLUMNS(change_columns)};
 
 /* A count of 0 is an operator that the side lacks. */
 struct side {
@@ -76,20 +76,24 @@ struct diff {
     struct set index;
 };
 
-static const struct side absent = {0, UNKNOWN, UNKNOWN, {0}};
+static const struct side absent = {.total_ns = UNKNOWN, .median_ns = UNKNOWN};
 
 static struct side side_of(int64_t *durations_ns, size_t count)
 {
     if (!count)
         return absent;
     struct statistics statistics = statistics_of(durations_ns, count);
-    return (struct side){statistics.count, statistics.total, statistics.median, spread_of(durations_ns, count)};
+    return (struct side){.count = statistics.count,
+                         .total_ns = statistics.total,
+                         .median_ns = statistics.median,
+                         .spread = spread_of(durations_ns, count)};
 }
 
 static double change_percent(const struct side sides[2])
 {
-    return sides[0].count && sides[1].count ? percent_of(sides[1].median_ns - sides[0].median_ns, sides[0].median_ns)
-                                            : NAN;
+    if (!sides[0].count || !sides[1].count)
+        return NAN;
+    return percent_of(sides[1].median_ns - sides[0].median_ns, sides[0].median_ns);
 }
 
 static double spread_percent(const struct side *side)
@@ -105,33 +109,31 @@ static enum verdict judge(const struct side sides[2], double least_percent)
     if (a->median_ns == b->median_ns || fabs(change_percent(sides)) < least_percent ||
         (b->spread.low <= a->spread.high && a->spread.low <= b->spread.high))
         return SAME;
-    return MIN(a->count, b->count) < LEAST_RUNS ? UNCLEAR : b->median_ns > a->median_ns ? SLOWER : FASTER;
+    if (MIN(a->count, b->count) < LEAST_RUNS)
+        return UNCLEAR;
+    return b->median_ns > a->median_ns ? SLOWER : FASTER;
 }
 
-static int add_side(struct diff *diff, const struct profile *profile, size_t which)
+static int add_side(struct diff *diff, const struct pool *pool, size_t which)
 {
     struct store *store = diff->answers->store;
-    struct strings *texts = &diff->answers->texts;
-    struct groups groups;
-    if (groups_make(&groups, profile, diff->options->grouping) || groups_gather_durations(&groups, profile))
-        return -1;
-    array_each(group, &groups.all) {
-        struct group_key key = {intern(texts, profile_text(profile, group->key.type)),
-                                intern(texts, profile_text(profile, group->key.name)),
-                                intern(texts, profile_text(profile, group->key.shapes))};
-        uint32_t place = set_intern(store, &diff->index, &diff->keys, &key);
-        if (place == NO_INDEX || (place == diff->changes.count &&
-                                  array_add(store, &diff->changes, (struct change){key, .sides = {absent, absent}})))
+    array_each(group, &pool->groups) {
+        struct change first = {.key = group->key, .sides = {absent, absent}};
+        uint32_t place = set_intern(store, &diff->index, &diff->keys, &first.key);
+        if (place == NO_INDEX || (place == diff->changes.count && array_add(store, &diff->changes, first)))
             return -1;
         diff->changes.at[place].sides[which] = side_of(group->durations_ns, group->count);
     }
     return 0;
 }
 
-static struct side steps_of(const struct profile *profile)
+static int64_t effect_on_total(const struct side *a, const struct side *b)
 {
-    int64_t *durations_ns = step_durations(profile);
-    return durations_ns ? side_of(durations_ns, profile->steps.count) : absent;
+    if (!a->count)
+        return b->total_ns;
+    if (!b->count)
+        return -a->total_ns;
+    return b->count * (b->median_ns - a->median_ns);
 }
 
 /* Sure changes first, then the unclear and the rest, each by what it costs or saves. */
@@ -145,7 +147,7 @@ DEFINE_SORT(sort_changes, struct change,
 /* Over the operators that both sides have. */
 struct agreement {
     double a_ns, change_ns, error_percent;
-    double count, x, y, xx, xy, yy; /* of the medians' logarithms */
+    struct line_fit medians; /* their logarithms */
 };
 
 static void agree(struct agreement *sums, const struct change *change)
@@ -157,13 +159,7 @@ static void agree(struct agreement *sums, const struct change *change)
     sums->a_ns += (double)b->count * (double)a->median_ns;
     sums->change_ns += change->verdict == SAME ? 0 : (double)change->effect_ns;
     sums->error_percent += fabs(change_percent(change->sides));
-    sums->count++, sums->x += x, sums->y += y, sums->xx += x * x, sums->xy += x * y, sums->yy += y * y;
-}
-
-static double correlation(const struct agreement *s)
-{
-    double xx = s->count * s->xx - s->x * s->x, yy = s->count * s->yy - s->y * s->y;
-    return MIN(xx, yy) > 1e-9 ? (s->count * s->xy - s->x * s->y) / sqrt(xx * yy) : NAN;
+    line_fit_add(&sums->medians, x, y);
 }
 
 static void answer_change(struct answer *answer, const struct strings *texts, const struct change *change)
@@ -190,8 +186,11 @@ static void note_minority(struct answer *answer, const struct diff *diff, double
         if (!(fabs(percent - change_percent(change->sides)) >= MEAN_APART_PERCENT))
             continue;
         all_ns += effect_ns;
-        if (effect_ns > largest_ns)
-            largest = change, largest_ns = effect_ns, largest_percent = percent;
+        if (effect_ns > largest_ns) {
+            largest = change;
+            largest_ns = effect_ns;
+            largest_percent = percent;
+        }
     }
     if (largest && 100 * all_ns >= NOTED_PERCENT * matched_ns)
         answer_note(answer, "%.200s kept its median, but its mean changed by %+.0f%%, so some of its runs differ%s.",
@@ -205,7 +204,8 @@ static void find_regression(const struct diff *diff, double total_percent, const
     double limit = diff->options->fail_percent;
     const struct change *worst = NULL;
     array_each(change, &diff->changes)
-        worst = !worst && change->verdict == SLOWER && change_percent(change->sides) > limit ? change : worst;
+        if (!worst && change->verdict == SLOWER && change_percent(change->sides) > limit)
+            worst = change;
     if (worst)
         text_printf(out, "%.200s is %.1f%% slower", string_of(&diff->answers->texts, worst->key.type),
                     change_percent(worst->sides));
@@ -217,34 +217,34 @@ static void find_regression(const struct diff *diff, double total_percent, const
         text_printf(out, ", and the limit is %g%%", limit);
 }
 
-int diff_profiles(struct answers *answers, const struct profile *a, const struct profile *b,
-                  const struct diff_options *options, bool *regressed)
+int diff_pools(struct answers *answers, const struct pool *a, const struct pool *b, const struct diff_options *options,
+               bool *regressed)
 {
-    struct diff diff = {answers, .options = options};
+    struct diff diff = {.answers = answers, .options = options};
     if (add_side(&diff, a, 0) || add_side(&diff, b, 1))
         return -1;
     int64_t counts[VERDICTS] = {0};
     struct agreement sums = {0};
     array_each(change, &diff.changes) {
-        const struct side *before = &change->sides[0], *after = &change->sides[1];
-        counts[change->verdict = judge(change->sides, options->least_percent)]++;
-        change->effect_ns = !before->count  ? after->total_ns
-                            : !after->count ? -before->total_ns
-                                            : after->count * (after->median_ns - before->median_ns);
+        change->verdict = judge(change->sides, options->least_percent);
+        change->effect_ns = effect_on_total(&change->sides[0], &change->sides[1]);
+        counts[change->verdict]++;
         agree(&sums, change);
     }
     if (sort_changes(answers->store, diff.changes.at, diff.changes.count))
         return -1;
-    struct side steps[2] = {steps_of(a), steps_of(b)};
-    double total_percent = sums.count ? 100 * sums.change_ns / sums.a_ns : NAN;
+    struct side steps[2] = {side_of(a->steps_ns.at, a->steps_ns.count), side_of(b->steps_ns.at, b->steps_ns.count)};
+    double matched = sums.medians.count;
+    double total_percent = matched ? 100 * sums.change_ns / sums.a_ns : NAN;
     struct text regression = {0};
     find_regression(&diff, total_percent, steps, &regression);
     *regressed = regression.length;
     answer_row(answer_for(answers, &overview_form), TEXT(a->path), TEXT(wholeness_names[a->wholeness]), TEXT(b->path),
                TEXT(wholeness_names[b->wholeness]), WHOLE(counts[SLOWER]), WHOLE(counts[FASTER]),
                WHOLE(counts[APPEARED]), WHOLE(counts[VANISHED]), WHOLE(counts[UNCLEAR]), WHOLE(counts[SAME]),
-               REAL(total_percent), REAL(correlation(&sums)), REAL(sums.count ? sums.error_percent / sums.count : NAN),
-               WHOLE(steps[0].median_ns), WHOLE(steps[1].median_ns), REAL(change_percent(steps)),
+               REAL(total_percent), REAL(line_fit_correlation(&sums.medians)),
+               REAL(matched ? sums.error_percent / matched : NAN), WHOLE(steps[0].median_ns), WHOLE(steps[1].median_ns),
+               REAL(change_percent(steps)),
                TEXT(steps[0].count && steps[1].count ? verdict_names[judge(steps, options->least_percent)] : NULL),
                TEXT(regression.bytes));
     text_free(&regression);
@@ -257,7 +257,7 @@ int diff_profiles(struct answers *answers, const struct profile *a, const struct
         answer_change(answer, &answers->texts, change);
     if (counts[UNCLEAR])
         answer_note(answer, "An operator is unclear if it differs but ran fewer than %d times on a side.", LEAST_RUNS);
-    if (!sums.count && counts[APPEARED] && counts[VANISHED])
+    if (!matched && counts[APPEARED] && counts[VANISHED])
         answer_note(answer, "Nothing matched. If one side has no shapes, as at level 0, try --by type or --by name.");
     return 0;
 }

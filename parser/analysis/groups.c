@@ -2,98 +2,87 @@
 
 #include "common/sort.h"
 
-DEFINE_SORT(sort_groups, struct group, a->total_ns > b->total_ns)
+DEFINE_SORT(sort_groups, struct group, a->usage.total_ns > b->usage.total_ns)
 
-static struct group_key key_of(const struct kernel *kernel, enum grouping grouping)
+static struct group_key key_of(const struct op *op, enum grouping grouping)
 {
-    return (struct group_key){kernel->type, grouping & BY_NAME ? kernel->name : UNKNOWN_TEXT,
-                              grouping & BY_SHAPE ? kernel->shapes : UNKNOWN_TEXT};
+    struct group_key key = {.type = op_type(op)};
+    if (grouping & BY_NAME)
+        key.name = op->name;
+    if (grouping & BY_SHAPE)
+        key.shapes = op->tensors[INPUTS].shapes;
+    return key;
 }
 
-static void add_run(struct group *group, const struct run *run)
+/* Sorting moves the groups, and each finds its old place through its first op. */
+static int order_groups(struct groups *groups)
 {
-    unsigned counted = 0;
-    for (enum pipe pipe = 0; pipe < PIPES; pipe++) {
-        group->busy_ns[pipe] += (double)run_ns(run) * run->busy[pipe] * (1.0 / FULLY_BUSY);
-        counted |= run->busy[pipe];
-    }
-    group->count++;
-    group->total_ns += run_ns(run);
-    group->counted_ns += counted ? run_ns(run) : 0;
-}
-
-/* Sorting moves the groups, and each finds its old place through its first kernel. */
-static int order_groups(struct groups *groups, const struct profile *profile)
-{
-    uint32_t *places = store_indexes(profile->store, groups->all.count + 1);
-    if (!places || sort_groups(profile->store, groups->all.at, groups->all.count))
+    struct store *store = groups->model->store;
+    uint32_t *places = store_indexes(store, groups->all.count + 1);
+    if (!places || sort_groups(store, groups->all.at, groups->all.count))
         return -1;
     for (size_t i = 0; i < groups->all.count; i++)
-        places[groups->of_kernel[groups->all.at[i].kernel]] = (uint32_t)i;
-    for (size_t i = 0; i < profile->kernels.count; i++)
-        if (groups->of_kernel[i] != NO_INDEX)
-            groups->of_kernel[i] = places[groups->of_kernel[i]];
-    store_free(profile->store, places);
+        places[groups->of_op[groups->all.at[i].op]] = (uint32_t)i;
+    for (size_t i = 0; i < groups->model->ops.count; i++)
+        if (groups->of_op[i] != NO_INDEX)
+            groups->of_op[i] = places[groups->of_op[i]];
+    store_free(store, places);
     return 0;
 }
 
-int groups_make(struct groups *groups, const struct profile *profile, enum grouping grouping)
+int groups_make(struct groups *groups, const struct tallies *tallies, const struct device *device,
+                enum grouping grouping)
 {
-    struct store *store = profile->store;
-    *groups = (struct groups){.of_kernel = store_indexes(store, profile->kernels.count + 1)};
-    if (!groups->of_kernel)
+    const struct model *model = tallies->model;
+    *groups = (struct groups){.model = model, .of_op = store_indexes(model->store, model->ops.count)};
+    if (!groups->of_op)
         return -1;
     ARRAY(struct group_key) keys = {0};
     struct set index = {0};
-    array_each(run, &profile->runs) {
-        if (run->hidden)
-            continue;
-        uint32_t *place = &groups->of_kernel[run->kernel];
-        if (*place == NO_INDEX) {
-            struct group_key key = key_of(run_kernel(profile, run), grouping);
-            *place = set_intern(store, &index, &keys, &key);
-            if (*place == NO_INDEX || (*place == groups->all.count &&
-                                       array_add(store, &groups->all, (struct group){key, .kernel = run->kernel})))
-                return -1;
-        }
-        add_run(&groups->all.at[*place], run);
-        groups->total_ns += run_ns(run);
-        groups->run_count++;
+    size_t first = device ? COUNT_LEADING(tally, &tallies->all, tally->device_id < device->id) : 0;
+    for (size_t i = first; i < tallies->all.count && (!device || tallies->all.at[i].device_id == device->id); i++) {
+        const struct op_tally *tally = &tallies->all.at[i];
+        struct group_key key = key_of(&model->ops.at[tally->op], grouping);
+        uint32_t place = set_intern(model->store, &index, &keys, &key);
+        if (place == NO_INDEX)
+            return -1;
+        if (place == groups->all.count &&
+            array_add(model->store, &groups->all, (struct group){.key = key, .op = tally->op}))
+            return -1;
+        groups->of_op[tally->op] = place;
+        usage_add(&groups->all.at[place].usage, &tally->usage);
+        usage_add(&groups->usage, &tally->usage);
     }
-    array_free(store, &keys);
-    set_free(store, &index);
-    return order_groups(groups, profile);
+    array_free(model->store, &keys);
+    set_free(model->store, &index);
+    return order_groups(groups);
 }
 
-int groups_gather_durations(struct groups *groups, const struct profile *profile)
+int groups_gather_durations(struct groups *groups)
 {
-    int64_t *end = store_resize(profile->store, NULL, groups->run_count + 1, sizeof *end);
+    const struct model *model = groups->model;
+    int64_t *end = store_resize(model->store, NULL, groups->usage.count + 1, sizeof *end);
     if (!end)
         return -1;
-    array_each(group, &groups->all)
-        group->durations_ns = end += group->count;
-    array_each(run, &profile->runs)
-        if (!run->hidden)
-            *--groups->all.at[groups->of_kernel[run->kernel]].durations_ns = run_ns(run);
+    groups->durations_ns = end;
+    /* Each group's share is filled from its end, which leaves the pointer at its start. */
+    array_each(group, &groups->all) {
+        end += group->usage.count;
+        group->durations_ns = end;
+    }
+    array_each(device, &model->devices) {
+        for (size_t row = 0; row < device->operators.count; row++) {
+            struct operator_run run = operator_at(device, row);
+            if (!operator_is_hidden(device, row))
+                *--groups->all.at[groups->of_op[run_op_index(model, run)]].durations_ns = run_ns(run);
+        }
+    }
     return 0;
 }
 
-double group_busy_percent(const struct group *group, enum pipe pipe)
+void groups_free(struct groups *groups)
 {
-    return pipe < PIPES && group->counted_ns ? 100 * group->busy_ns[pipe] / (double)group->counted_ns : NAN;
-}
-
-enum pipe group_limit(const struct group *group)
-{
-    enum pipe busiest = 0;
-    for (enum pipe pipe = 0; pipe < PIPES; pipe++)
-        if (group->busy_ns[pipe] > group->busy_ns[busiest])
-            busiest = pipe;
-    return group->counted_ns ? busiest : PIPES;
-}
-
-const char *pipe_name(enum pipe pipe)
-{
-    static const char *const names[PIPES + 1] = {"cube", "vector", "scalar", "mte1", "mte2", "mte3", "fixpipe"};
-    return names[pipe];
+    store_free(groups->model->store, groups->durations_ns);
+    array_free(groups->model->store, &groups->all);
+    store_free(groups->model->store, groups->of_op);
 }

@@ -1,8 +1,8 @@
-/* A profile's shown runs, gathered by operator type, name or shape. */
+/* A model's shown runs, gathered by operator type, name or shape. */
 #ifndef PARSER_ANALYSIS_GROUPS_H
 #define PARSER_ANALYSIS_GROUPS_H
 
-#include "parser/analysis/profile.h"
+#include "parser/analysis/tallies.h"
 
 /* Each refines the type. */
 enum grouping { BY_TYPE, BY_NAME, BY_SHAPE, BY_KERNEL = BY_NAME | BY_SHAPE };
@@ -13,30 +13,24 @@ struct group_key {
 
 struct group {
     struct group_key key;
-    uint32_t kernel; /* the first of the group */
-    size_t count;
-    int64_t total_ns;
+    uint32_t op; /* the first of the group */
+    struct usage usage;
     int64_t *durations_ns; /* only after groups_gather_durations */
-    int64_t counted_ns;    /* of the runs that have counters */
-    double busy_ns[PIPES];
 };
 
 struct groups {
+    const struct model *model;
     ARRAY(struct group) all; /* the largest total first */
-    uint32_t *of_kernel;
-    int64_t total_ns;
-    size_t run_count;
+    uint32_t *of_op;
+    int64_t *durations_ns; /* of all */
+    struct usage usage;    /* of all */
 };
 
-/* Both allocate in the profile's store, and return -1 without memory. */
-int groups_make(struct groups *groups, const struct profile *profile, enum grouping grouping);
-int groups_gather_durations(struct groups *groups, const struct profile *profile);
-
-/* NAN without counters. */
-double group_busy_percent(const struct group *group, enum pipe pipe);
-/* The busiest pipe; PIPES without counters. */
-enum pipe group_limit(const struct group *group);
-/* NULL for PIPES. */
-const char *pipe_name(enum pipe pipe);
+/* Of one device, or of all if that is NULL. Both allocate in the model's store, and return -1 without memory. */
+int groups_make(struct groups *groups, const struct tallies *tallies, const struct device *device,
+                enum grouping grouping);
+/* Only for the groups of all devices. */
+int groups_gather_durations(struct groups *groups);
+void groups_free(struct groups *groups);
 
 #endif

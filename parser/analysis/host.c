@@ -1,15 +1,7 @@
-/* What the host's calls and marked ranges cost on the device, and how long launches took to start. */
+/* What the host's calls and marked ranges cost on the device. */
 #include "common/sort.h"
 #include "parser/analysis/report.h"
-#include "parser/analysis/statistics.h"
-
-static const struct column launch_columns[] = {
-    {"device", "Device", COLUMN_ID, 0}, {"stream", "Stream", COLUMN_ID, 0},  {"count", "Launches", COLUMN_COUNT, 0},
-    {"min_us", "Min", COLUMN_TIME, 0},  {"mean_us", "Mean", COLUMN_TIME, 0}, {"median_us", "Median", COLUMN_TIME, 0},
-    {"p99_us", "p99", COLUMN_TIME, 0},  {"max_us", "Max", COLUMN_TIME, 0},
-};
-static const struct form launches_form = {"launches", "Launch-to-start delay", "the input ties no kernel to a launch",
-                                          COLUMNS(launch_columns), false};
+#include "parser/model/host_calls.h"
 
 /* Ranges have no level, so theirs begin with the second. */
 static const struct column cost_columns[] = {
@@ -21,92 +13,64 @@ static const struct column cost_columns[] = {
     {"device_us", "Device time", COLUMN_TIME, 0},
     {"mean_device_us", "Device time each", COLUMN_TIME, 0},
 };
-static const struct form calls_form = {"calls", "Device time per call", "the input has no host calls",
-                                       COLUMNS(cost_columns), false};
-static const struct form ranges_form = {"ranges",         "Device time per marked range", "none were marked",
-                                        cost_columns + 1, COUNT_OF(cost_columns) - 1,     false};
-
-struct delays {
-    uint32_t stream;
-    ARRAY(int64_t) ns;
-};
-DEFINE_SORT(sort_delays, struct delays, a->stream < b->stream)
-
-static int ask_device_launches(struct answer *answer, const struct profile *profile,
-                               const struct profile_device *device)
-{
-    struct store *store = profile->store;
-    ARRAY(struct delays) streams = {0};
-    struct map index = {0};
-    for (size_t i = 0; i < device->run_count; i++) {
-        const struct run *run = &device->runs[i];
-        const struct call *launch = run_call(profile, run, LAYER_API);
-        if (!launch || run->hidden)
-            continue;
-        uint32_t *place = map_slot(store, &index, run->stream);
-        if (!place)
-            return -1;
-        if (*place >= streams.count) {
-            *place = (uint32_t)streams.count;
-            if (array_add(store, &streams, (struct delays){.stream = run->stream}))
-                return -1;
-        }
-        if (array_add(store, &streams.at[*place].ns, run->start_ns - launch->start_ns))
-            return -1;
-    }
-    if (sort_delays(store, streams.at, streams.count))
-        return -1;
-    array_each(delays, &streams) {
-        struct statistics delay = statistics_of(delays->ns.at, delays->ns.count);
-        answer_row(answer, WHOLE(device->id), WHOLE(delays->stream == UNKNOWN_STREAM ? UNKNOWN : delays->stream),
-                   WHOLE(delay.count), WHOLE(delay.least), WHOLE(delay.mean), WHOLE(delay.median), WHOLE(delay.p99),
-                   WHOLE(delay.most));
-        array_free(store, &delays->ns);
-        if (delay.least < 0 && answer && !answer->note)
-            answer_note(answer, "A negative delay means that the host's and the device's clocks differ by that much.");
-    }
-    return 0;
-}
-
-int ask_launches(struct report *report, const struct profile *profile)
-{
-    struct answer *answer = answer_for(&report->answers, &launches_form);
-    array_each(device, &profile->devices)
-        if (ask_device_launches(answer, profile, device))
-            return -1;
-    return 0;
-}
+static const struct form calls_form = {.key = "calls",
+                                       .title = "Device time per call",
+                                       .when_empty = "the input has no host calls",
+                                       COLUMNS(cost_columns)};
+static const struct form ranges_form = {.key = "ranges",
+                                        .title = "Device time per marked range",
+                                        .when_empty = "none were marked",
+                                        .columns = cost_columns + 1,
+                                        .column_count = COUNT_OF(cost_columns) - 1};
 
 struct cost {
     string_id level, name;
     int64_t count, host_ns, kernels, device_ns;
-    const struct run *latest; /* so that calls of one name which nest count a run once */
+    size_t latest_run;     /* so that calls of one name which nest count a run once */
+    bool launches_kernels; /* it is one of the runtime's calls for that, such as aclrtLaunchKernel */
 };
 
 struct costs {
+    const struct model *model;
     ARRAY(struct cost) all;
     struct map index;
+    size_t run_count;
 };
-DEFINE_SORT(sort_costs, struct cost,
-            a->device_ns != b->device_ns ? a->device_ns > b->device_ns : a->host_ns > b->host_ns)
 
-static uint32_t cost_index(struct store *store, struct costs *costs, string_id level, string_id name)
+static bool costs_more(const struct cost *a, const struct cost *b)
 {
+    return a->device_ns != b->device_ns ? a->device_ns > b->device_ns : a->host_ns > b->host_ns;
+}
+DEFINE_SORT(sort_costs, struct cost, costs_more(a, b))
+
+/* NO_INDEX without memory. */
+static uint32_t cost_index(struct costs *costs, string_id level, string_id name)
+{
+    struct store *store = costs->model->store;
     uint32_t *place = map_slot(store, &costs->index, (uint64_t)level << 32 | name);
-    if (place && *place == NO_INDEX && !array_add(store, &costs->all, (struct cost){level, .name = name}))
-        *place = (uint32_t)costs->all.count - 1;
-    return place ? *place : NO_INDEX;
+    if (!place)
+        return NO_INDEX;
+    if (*place == NO_INDEX) {
+        const char *text = model_text(costs->model, name);
+        struct cost cost = {.level = level,
+                            .name = name,
+                            .launches_kernels = strcasestr(text, "launch") && strcmp(text, "launch") != 0};
+        if (!array_add(store, &costs->all, cost))
+            *place = (uint32_t)costs->all.count - 1;
+    }
+    return *place;
 }
 
-static int answer_costs(struct answer *answer, const struct profile *profile, const struct costs *costs)
+static int answer_costs(struct answer *answer, const struct costs *costs)
 {
-    if (!answer || sort_costs(profile->store, costs->all.at, costs->all.count))
+    const struct model *model = costs->model;
+    if (!answer || sort_costs(model->store, costs->all.at, costs->all.count))
         return -1;
     array_each(cost, &costs->all) {
-        if (!cost->count)
+        if (cost->name == UNKNOWN_TEXT && answer->form.columns == cost_columns)
             continue;
-        union value row[] = {TEXT(profile_text(profile, cost->level)),
-                             TEXT(profile_text(profile, cost->name)),
+        union value row[] = {TEXT(model_text(model, cost->level)),
+                             TEXT(model_text(model, cost->name)),
                              WHOLE(cost->count),
                              WHOLE(cost->host_ns),
                              WHOLE(cost->kernels),
@@ -117,77 +81,142 @@ static int answer_costs(struct answer *answer, const struct profile *profile, co
     return 0;
 }
 
-struct site_use {
-    uint32_t cost, thread;
+struct nested_call {
+    uint32_t cost, parent;
+    /* Of a call that kernels are tied to: the next of the runtime's launches within it. Of such a launch: the one
+     * after. */
+    uint32_t next_launch;
 };
 
-/* Numbers the sites' costs and threads. */
-static struct site_use *use_sites(const struct profile *profile, const struct host_calls *host, struct costs *costs)
+/* Counts each call, and finds the one around it on its thread. */
+static int nest_calls(struct costs *costs, enum host_layer layer, struct nested_call *nested)
 {
-    struct site_use *uses = store_alloc(profile->store, host->sites.count + 1, sizeof *uses);
-    struct map threads = {0};
-    for (size_t i = 0; uses && i < host->sites.count; i++) {
-        const struct site *site = &host->sites.at[i];
-        uint32_t *thread = map_slot(profile->store, &threads, site->thread);
-        uses[i].cost = cost_index(profile->store, costs, site->level, site->name);
-        if (!thread || uses[i].cost == NO_INDEX)
-            return NULL;
-        uses[i].thread = *thread = MIN(*thread, (uint32_t)threads.count - 1);
+    const struct model *model = costs->model;
+    struct map latest_of_thread = {0};
+    for (uint32_t i = 0; i < host_call_count(model, layer); i++) {
+        struct host_call call = host_call_at(model, layer, i);
+        uint32_t cost = cost_index(costs, call.level, call.name);
+        uint32_t *latest = map_slot(model->store, &latest_of_thread, call.thread);
+        if (cost == NO_INDEX || !latest)
+            return -1;
+        uint32_t parent = *latest;
+        while (parent != NO_INDEX && host_call_at(model, layer, parent).end_ns < call.end_ns)
+            parent = nested[parent].parent;
+        nested[i] = (struct nested_call){.cost = cost, .parent = parent, .next_launch = NO_INDEX};
+        *latest = i;
+        costs->all.at[cost].count++;
+        costs->all.at[cost].host_ns += call.end_ns - call.start_ns;
     }
-    return uses;
-}
-
-/* A run counts for the call that launched it and for each call around that one. */
-static int add_call_costs(const struct profile *profile, enum layer layer, struct costs *costs)
-{
-    const struct host_calls *host = &profile->host[layer];
-    const struct call *calls = host->calls.at;
-    struct site_use *uses = use_sites(profile, host, costs);
-    uint32_t *parents = store_resize(profile->store, NULL, host->calls.count + 1, sizeof *parents);
-    uint32_t *latest = store_indexes(profile->store, host->sites.count + 1);
-    if (!uses || !parents || !latest)
-        return -1;
-    for (uint32_t i = 0; i < host->calls.count; i++) {
-        const struct site_use *use = &uses[calls[i].site];
-        uint32_t parent = latest[use->thread];
-        while (parent != NO_INDEX && calls[parent].end_ns < calls[i].end_ns)
-            parent = parents[parent];
-        parents[i] = parent;
-        latest[use->thread] = i;
-        if (calls[i].end_ns >= profile->from_ns && calls[i].start_ns <= profile->to_ns) {
-            costs->all.at[use->cost].count++;
-            costs->all.at[use->cost].host_ns += calls[i].end_ns - calls[i].start_ns;
-        }
-    }
-    array_each(run, &profile->runs) {
-        for (uint32_t call = run->hidden ? NO_INDEX : run->calls[layer]; call != NO_INDEX; call = parents[call]) {
-            struct cost *cost = &costs->all.at[uses[calls[call].site].cost];
-            cost->kernels += cost->latest != run;
-            cost->device_ns += cost->latest != run ? run_ns(run) : 0;
-            cost->latest = run;
-        }
-    }
-    store_free(profile->store, parents);
+    map_free(model->store, &latest_of_thread);
     return 0;
 }
 
-static void note_unlaunched(struct answer *answer, const struct profile *profile)
+/*
+ * CANN ties a kernel to its operator's Node@launch, and the runtime's call that really launches it lies within that.
+ * This chains the innermost such calls to the tied call around them, in order.
+ */
+static int chain_launches(const struct costs *costs, struct nested_call *nested)
 {
-    size_t count = 0;
-    array_each(run, &profile->runs)
-        count += !run->hidden && run->calls[LAYER_API] == NO_INDEX && run->calls[LAYER_FRAMEWORK] == NO_INDEX;
-    if (count && answer_rows(answer))
-        answer_note(answer, "%s kernels, such as those that a graph replays, are tied to no call.", COUNT_TEXT(count));
+    enum { IS_TIED = 1, HAS_INNER_LAUNCH = 2 };
+    const struct model *model = costs->model;
+    uint8_t *marks = store_alloc(model->store, model->calls.count + 1, sizeof *marks);
+    if (!marks)
+        return -1;
+    array_each(device, &model->devices) {
+        for (size_t row = 0; row < device->operators.count; row++) {
+            struct operator_run run = operator_at(device, row);
+            uint32_t call = launching_call(model, LAYER_API, run);
+            if (call != NO_INDEX && run.task)
+                marks[call] = IS_TIED;
+        }
+    }
+    for (uint32_t i = (uint32_t)model->calls.count; i-- > 0;) {
+        if (marks[i] || !costs->all.at[nested[i].cost].launches_kernels)
+            continue;
+        uint32_t outer = nested[i].parent;
+        for (; outer != NO_INDEX && !marks[outer]; outer = nested[outer].parent)
+            marks[outer] = HAS_INNER_LAUNCH;
+        if (outer == NO_INDEX || marks[outer] != IS_TIED)
+            continue;
+        nested[i].next_launch = nested[outer].next_launch;
+        nested[outer].next_launch = i;
+    }
+    store_free(model->store, marks);
+    return 0;
 }
 
-int ask_calls(struct report *report, const struct profile *profile)
+/* Kernels take the launches within their call in turn, and the last launch stands for any further ones. */
+static uint32_t take_innermost(struct nested_call *nested, uint32_t call)
 {
-    struct costs costs = {0};
-    struct answer *answer = answer_for(&report->answers, &calls_form);
-    if (add_call_costs(profile, LAYER_FRAMEWORK, &costs) || add_call_costs(profile, LAYER_API, &costs) ||
-        answer_costs(answer, profile, &costs))
+    uint32_t launch = nested[call].next_launch;
+    if (launch == NO_INDEX)
+        return call;
+    if (nested[launch].next_launch != NO_INDEX)
+        nested[call].next_launch = nested[launch].next_launch;
+    return launch;
+}
+
+/* A run counts for the call that launched it and for each call around that one. */
+static void charge_run(struct costs *costs, const struct nested_call *nested, uint32_t call, int64_t ns)
+{
+    costs->run_count++;
+    for (; call != NO_INDEX; call = nested[call].parent) {
+        struct cost *cost = &costs->all.at[nested[call].cost];
+        if (cost->latest_run == costs->run_count)
+            continue;
+        cost->latest_run = costs->run_count;
+        cost->kernels++;
+        cost->device_ns += ns;
+    }
+}
+
+static int add_call_costs(struct costs *costs, enum host_layer layer)
+{
+    const struct model *model = costs->model;
+    struct nested_call *nested = store_resize(model->store, NULL, host_call_count(model, layer) + 1, sizeof *nested);
+    if (!nested || nest_calls(costs, layer, nested) || (layer == LAYER_API && chain_launches(costs, nested)))
         return -1;
-    note_unlaunched(answer, profile);
+    array_each(device, &model->devices) {
+        for (size_t row = 0; row < device->operators.count; row++) {
+            struct operator_run run = operator_at(device, row);
+            uint32_t call = launching_call(model, layer, run);
+            if (call != NO_INDEX && run.task)
+                call = take_innermost(nested, call);
+            if (!operator_is_hidden(device, row))
+                charge_run(costs, nested, call, run_ns(run));
+        }
+    }
+    store_free(model->store, nested);
+    return 0;
+}
+
+/* The outermost layer that knows who launched a run. False if none does. */
+static bool find_launch(const struct model *model, struct operator_run run, struct host_call *launch)
+{
+    for (enum host_layer layer = HOST_LAYERS; layer-- > 0;) {
+        uint32_t index = launching_call(model, layer, run);
+        if (index != NO_INDEX) {
+            *launch = host_call_at(model, layer, index);
+            return true;
+        }
+    }
+    return false;
+}
+
+int ask_calls(struct report *report)
+{
+    const struct model *model = report->model;
+    struct costs costs = {.model = model};
+    struct answer *answer = answer_for(&report->answers, &calls_form);
+    if (add_call_costs(&costs, LAYER_FRAMEWORK) || add_call_costs(&costs, LAYER_API) || answer_costs(answer, &costs))
+        return -1;
+    size_t untied = 0;
+    array_each(device, &model->devices)
+        for (size_t row = 0; row < device->operators.count; row++)
+            untied += !operator_is_hidden(device, row) &&
+                      !find_launch(model, operator_at(device, row), &(struct host_call){0});
+    if (untied && answer_rows(answer))
+        answer_note(answer, "%s kernels, such as those that a graph replays, are tied to no call.", COUNT_TEXT(untied));
     return 0;
 }
 
@@ -197,28 +226,46 @@ struct entry {
     int64_t ns, before_ns; /* until they are summed, the run's duration */
 };
 typedef ARRAY(struct entry) entry_array;
-DEFINE_SORT(sort_entries, struct entry, a->lane != b->lane ? a->lane < b->lane : a->ns < b->ns)
 
-#define ANY_THREAD (1ull << 62)
-#define FIRST_DEVICE (ANY_THREAD + 1)
-
-static int list_entries(const struct profile *profile, entry_array *entries)
+static bool is_before(const struct entry *entry, uint64_t lane, int64_t ns)
 {
-    struct store *store = profile->store;
-    for (unsigned kind = 0; kind < 3; kind++) {
-        array_each(run, &profile->runs) {
-            enum layer layer = run->calls[LAYER_FRAMEWORK] != NO_INDEX ? LAYER_FRAMEWORK : LAYER_API;
-            const struct call *call = run_call(profile, run, layer);
-            struct entry entry = {FIRST_DEVICE + run->device, run->start_ns, run_ns(run)};
-            if (call)
-                entry = (struct entry){kind ? ANY_THREAD : call_site(profile, layer, call)->thread, call->start_ns,
-                                       run_ns(run)};
-            /* A run that a graph replays has no launch, and only where it starts tells whose it is. */
-            if (!run->hidden && (kind == 2) == !call && array_add(store, entries, entry))
-                return -1;
-        }
+    return entry->lane != lane ? entry->lane < lane : entry->ns < ns;
+}
+DEFINE_SORT(sort_entries, struct entry, is_before(a, b->lane, b->ns))
+
+enum lane_kind { ON_OWN_THREAD, ON_ANY_THREAD, ON_DEVICE, LANE_KINDS };
+
+static uint64_t lane_of_kind(enum lane_kind kind, uint32_t id)
+{
+    return (uint64_t)kind << 32 | id;
+}
+
+/* A run that a graph replays has no launch, and only where it starts tells whose it is. */
+static int add_entries(const struct model *model, const struct device *device, enum lane_kind kind,
+                       entry_array *entries)
+{
+    for (size_t row = 0; row < device->operators.count; row++) {
+        struct operator_run run = operator_at(device, row);
+        struct host_call launch = {.start_ns = run.start_ns, .thread = device->id};
+        if (operator_is_hidden(device, row) || find_launch(model, run, &launch) == (kind == ON_DEVICE))
+            continue;
+        struct entry entry = {.lane = lane_of_kind(kind, kind == ON_ANY_THREAD ? 0 : launch.thread),
+                              .ns = launch.start_ns,
+                              .before_ns = run_ns(run)};
+        if (array_add(model->store, entries, entry))
+            return -1;
     }
-    if (array_add(store, entries, (struct entry){UINT64_MAX, 0, 0}) || sort_entries(store, entries->at, entries->count))
+    return 0;
+}
+
+static int list_entries(const struct model *model, entry_array *entries)
+{
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++)
+        array_each(device, &model->devices)
+            if (add_entries(model, device, kind, entries))
+                return -1;
+    if (array_add(model->store, entries, (struct entry){.lane = UINT64_MAX}) ||
+        sort_entries(model->store, entries->at, entries->count))
         return -1;
     int64_t total_ns = 0;
     array_each(entry, entries) {
@@ -230,44 +277,64 @@ static int list_entries(const struct profile *profile, entry_array *entries)
 
 static const struct entry *first_entry(const entry_array *entries, uint64_t lane, int64_t ns)
 {
-    size_t low = 0, high = entries->count - 1;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sort_entries_before(&entries->at[middle], &(struct entry){lane, ns, 0}))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &entries->at[low];
+    return &entries->at[COUNT_LEADING(entry, entries, is_before(entry, lane, ns))];
 }
 
-static void add_entries(struct cost *cost, const entry_array *entries, uint64_t lane, int64_t from_ns, int64_t to_ns)
+static void charge_range(struct cost *cost, const entry_array *entries, uint64_t lane, int64_t from_ns, int64_t to_ns)
 {
     const struct entry *first = first_entry(entries, lane, from_ns), *end = first_entry(entries, lane, to_ns);
     cost->kernels += end - first;
     cost->device_ns += end->before_ns - first->before_ns;
 }
 
-int ask_ranges(struct report *report, const struct profile *profile)
+static int add_host_ranges(struct costs *costs, const entry_array *entries, struct map *costs_by_id)
 {
-    struct costs costs = {0};
-    entry_array entries = {0};
-    if (profile->ranges.count && list_entries(profile, &entries))
-        return -1;
-    for (size_t i = 0; entries.count && i < profile->ranges.count; i++) {
-        const struct marked_range *range = &profile->ranges.at[i];
-        uint32_t index = cost_index(profile->store, &costs, UNKNOWN_TEXT, range->name);
-        if (index == NO_INDEX)
+    array_each(mark, &costs->model->user_marks) {
+        if (mark->end_ns <= mark->start_ns)
+            continue;
+        uint32_t index = cost_index(costs, UNKNOWN_TEXT, mark->message);
+        if (index == NO_INDEX || (mark->is_extended && map_put(costs->model->store, costs_by_id, mark->id, index)))
             return -1;
-        struct cost *cost = &costs.all.at[index];
+        struct cost *cost = &costs->all.at[index];
         cost->count++;
-        cost->host_ns += range->end_ns - range->start_ns;
+        cost->host_ns += mark->end_ns - mark->start_ns;
         /* A thread that never launches hands its work to one that does. */
-        bool launches = first_entry(&entries, range->thread, INT64_MIN)->lane == range->thread;
-        add_entries(cost, &entries, launches ? range->thread : ANY_THREAD, range->start_ns, range->end_ns);
-        if (range->device_start_ns != UNKNOWN)
-            add_entries(cost, &entries, FIRST_DEVICE + range->device, range->device_start_ns, range->device_end_ns);
+        uint64_t lane = lane_of_kind(ON_OWN_THREAD, mark->thread);
+        if (first_entry(entries, lane, INT64_MIN)->lane != lane)
+            lane = lane_of_kind(ON_ANY_THREAD, 0);
+        charge_range(cost, entries, lane, mark->start_ns, mark->end_ns);
     }
-    array_free(profile->store, &entries);
-    return answer_costs(answer_for(&report->answers, &ranges_form), profile, &costs);
+    return 0;
+}
+
+/* A range that a graph replays counts once for each passage of a stream, and its time on the host only once. */
+static int add_passages(struct costs *costs, const entry_array *entries, const struct map *costs_by_id)
+{
+    struct map passed = {0};
+    array_each(device, &costs->model->devices) {
+        array_each(passage, &device->ranges) {
+            uint32_t index = map_get(costs_by_id, passage->id);
+            if (index == NO_INDEX || passage->end_ns <= passage->start_ns)
+                continue;
+            struct cost *cost = &costs->all.at[index];
+            cost->count += map_get(&passed, passage->id) != NO_INDEX;
+            charge_range(cost, entries, lane_of_kind(ON_DEVICE, device->id), passage->start_ns, passage->end_ns);
+            if (map_put(costs->model->store, &passed, passage->id, 0))
+                return -1;
+        }
+    }
+    return 0;
+}
+
+int ask_ranges(struct report *report)
+{
+    const struct model *model = report->model;
+    struct costs costs = {.model = model};
+    entry_array entries = {0};
+    struct map costs_by_id = {0};
+    if (model->user_marks.count && (list_entries(model, &entries) || add_host_ranges(&costs, &entries, &costs_by_id) ||
+                                    add_passages(&costs, &entries, &costs_by_id)))
+        return -1;
+    array_free(model->store, &entries);
+    return answer_costs(answer_for(&report->answers, &ranges_form), &costs);
 }

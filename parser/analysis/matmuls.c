@@ -13,9 +13,10 @@ static const struct column matmul_columns[] = {
     {"flop", "FLOP a run", COLUMN_COUNT, 0},
     {"tflops", "TFLOP/s", COLUMN_REAL, 0},
 };
-static const struct form matmuls_form = {"matmuls", "Matrix products",
-                                         "none with known shapes; level 0 does not record them",
-                                         COLUMNS(matmul_columns), false};
+static const struct form matmuls_form = {.key = "matmuls",
+                                         .title = "Matrix products",
+                                         .when_empty = "none with known shapes; level 0 does not record them",
+                                         COLUMNS(matmul_columns)};
 
 struct matrix {
     double batch, rows, columns;
@@ -23,27 +24,31 @@ struct matrix {
 
 static const char *nth_item(const char *list, unsigned place)
 {
-    for (; place && list; place--)
-        list = strchr(list, ';') ? strchr(list, ';') + 1 : NULL;
-    return list ? list : "";
+    for (; place && *list; list++)
+        place -= *list == ';';
+    return list;
 }
 
 /* FRACTAL_NZ keeps a matrix as tiles: columns / n0, rows / m0, m0, n0, each rounded up. */
-static bool read_matrix(const char *shapes, const char *formats, unsigned place, struct matrix *matrix)
+static bool read_matrix(const struct model *model, const struct tensor_texts *tensors, unsigned place,
+                        struct matrix *matrix)
 {
-    const char *cursor = nth_item(shapes, place);
+    const char *cursor = nth_item(model_text(model, tensors->shapes), place);
     uint64_t sizes[MOST_DIMENSIONS];
     size_t count = 0;
     for (; count < MOST_DIMENSIONS && scan_u64(&cursor, &sizes[count]); count++)
         cursor += *cursor == ',';
-    const char *format = nth_item(formats, place);
+    const char *format = nth_item(model_text(model, tensors->formats), place);
     bool tiled = starts_with(format, "FRACTAL_NZ") || starts_with(format, "FORMAT_FRACTAL_NZ");
     size_t inner = tiled ? 4 : 2;
     if ((*cursor && *cursor != ';') || count < inner)
         return false;
     const uint64_t *last = sizes + count - inner;
-    *matrix = tiled ? (struct matrix){1, (double)last[1] * (double)last[2], (double)last[0] * (double)last[3]}
-                    : (struct matrix){1, (double)last[0], (double)last[1]};
+    *matrix = (struct matrix){.batch = 1, .rows = (double)last[0], .columns = (double)last[1]};
+    if (tiled) {
+        matrix->rows = (double)last[1] * (double)last[2];
+        matrix->columns = (double)last[0] * (double)last[3];
+    }
     for (size_t i = 0; i < count - inner; i++)
         matrix->batch *= (double)sizes[i];
     return true;
@@ -55,77 +60,72 @@ static double padding(double a, double b)
     return fabs(a - b) < 32 ? fabs(a - b) : INFINITY;
 }
 
-/* Either input may be transposed, which the tables do not record, so the inner size is the one that fits the output. */
-static double matmul_operations(const struct profile *profile, const struct kernel *kernel)
+static struct matrix transposed_if(bool condition, struct matrix matrix)
 {
-    const char *type = profile_text(profile, kernel->type), *shapes = profile_text(profile, kernel->shapes);
-    const char *formats = profile_text(profile, kernel->formats);
+    return condition ? (struct matrix){.batch = matrix.batch, .rows = matrix.columns, .columns = matrix.rows} : matrix;
+}
+
+/* Either input may be transposed, which the tables do not record, so the inner size is the one that fits the output. */
+static double matmul_operations(const struct model *model, const struct op *op)
+{
+    const char *type = model_text(model, op_type(op));
     struct matrix left, right, out;
-    if (!(strcasestr(type, "matmul") || strcasestr(type, "gemm")) || strcasestr(type, "grouped") ||
-        strcasestr(type, "gather") || strcasestr(type, "scatter") || !read_matrix(shapes, formats, 0, &left) ||
-        !read_matrix(shapes, formats, 1, &right) ||
-        !read_matrix(profile_text(profile, kernel->output_shapes), profile_text(profile, kernel->output_formats), 0,
-                     &out))
+    bool is_product = strcasestr(type, "matmul") || strcasestr(type, "gemm");
+    if (!is_product || strcasestr(type, "grouped") || strcasestr(type, "gather") || strcasestr(type, "scatter"))
+        return NAN;
+    if (!read_matrix(model, &op->tensors[INPUTS], 0, &left) || !read_matrix(model, &op->tensors[INPUTS], 1, &right) ||
+        !read_matrix(model, &op->tensors[OUTPUTS], 0, &out))
         return NAN;
     double inner = NAN, least = INFINITY;
     for (unsigned turned = 0; turned < 4; turned++) {
-        double m = turned & 1 ? left.columns : left.rows, k = turned & 1 ? left.rows : left.columns;
-        double n = turned & 2 ? right.rows : right.columns, other_k = turned & 2 ? right.columns : right.rows;
-        double misfit = padding(m, out.rows) + padding(n, out.columns) + padding(k, other_k);
+        struct matrix a = transposed_if(turned & 1, left), b = transposed_if(turned & 2, right);
+        double misfit = padding(a.rows, out.rows) + padding(b.columns, out.columns) + padding(a.columns, b.rows);
         if (misfit < least) {
             least = misfit;
-            inner = MIN(k, other_k);
+            inner = MIN(a.columns, b.rows);
         }
     }
     return 2 * out.batch * out.rows * out.columns * inner;
 }
 
 struct product {
-    uint32_t kernel;
-    int64_t count, total_ns;
+    const struct op *op;
+    struct usage usage;
     double operations;
 };
 
 struct product_key {
-    string_id type, shapes, output_shapes, data_types, formats;
+    string_id type, output_shapes;
+    struct tensor_texts inputs;
 };
 
-int ask_matmuls(struct report *report, const struct profile *profile)
+int ask_matmuls(struct report *report)
 {
-    struct store *store = profile->store;
-    uint32_t *places = store_indexes(store, profile->kernels.count + 1);
+    const struct model *model = report->model;
     ARRAY(struct product_key) keys = {0};
     ARRAY(struct product) products = {0};
     struct set index = {0};
-    if (!places)
-        return -1;
-    for (uint32_t i = 0; i < profile->kernels.count; i++) {
-        const struct kernel *kernel = &profile->kernels.at[i];
-        struct product_key key = {kernel->type, kernel->shapes, kernel->output_shapes, kernel->data_types,
-                                  kernel->formats};
-        double operations = matmul_operations(profile, kernel);
-        if (!(operations < (double)INT64_MAX))
+    array_each(tally, &report->tallies.all) {
+        const struct op *op = &model->ops.at[tally->op];
+        struct product product = {.op = op, .operations = matmul_operations(model, op)};
+        if (!(product.operations < (double)INT64_MAX))
             continue;
-        if ((places[i] = set_intern(store, &index, &keys, &key)) == NO_INDEX ||
-            (places[i] == products.count && array_add(store, &products, (struct product){i, 0, 0, operations})))
+        struct product_key key = {
+            .type = op_type(op), .output_shapes = op->tensors[OUTPUTS].shapes, .inputs = op->tensors[INPUTS]};
+        uint32_t place = set_intern(model->store, &index, &keys, &key);
+        if (place == NO_INDEX || (place == products.count && array_add(model->store, &products, product)))
             return -1;
-    }
-    for (size_t i = 0; products.count && i < profile->runs.count; i++) {
-        const struct run *run = &profile->runs.at[i];
-        if (places[run->kernel] != NO_INDEX && !run->hidden) {
-            products.at[places[run->kernel]].count++;
-            products.at[places[run->kernel]].total_ns += run_ns(run);
-        }
+        usage_add(&products.at[place].usage, &tally->usage);
     }
     struct answer *answer = answer_for(&report->answers, &matmuls_form);
     array_each(product, &products) {
-        const struct kernel *kernel = &profile->kernels.at[product->kernel];
-        if (product->count)
-            answer_row(answer, TEXT(profile_text(profile, kernel->type)), TEXT(profile_text(profile, kernel->shapes)),
-                       TEXT(profile_text(profile, kernel->output_shapes)),
-                       TEXT(profile_text(profile, kernel->data_types)), WHOLE(product->count), WHOLE(product->total_ns),
-                       WHOLE(product->operations),
-                       REAL(product->operations * (double)product->count / (double)product->total_ns / 1000));
+        const struct tensor_texts *tensors = product->op->tensors;
+        const struct usage *usage = &product->usage;
+        answer_row(answer, TEXT(model_text(model, op_type(product->op))),
+                   TEXT(model_text(model, tensors[INPUTS].shapes)), TEXT(model_text(model, tensors[OUTPUTS].shapes)),
+                   TEXT(model_text(model, tensors[INPUTS].data_types)), WHOLE(usage->count), WHOLE(usage->total_ns),
+                   WHOLE(product->operations),
+                   REAL(product->operations * (double)usage->count / (double)usage->total_ns / 1000));
     }
     answer_sort(answer, "total_us");
     return 0;

@@ -18,26 +18,24 @@ static const struct column run_columns[] = {
     {"min_us", "Min", COLUMN_TIME, COLUMN_DETAIL},
     {"max_us", "Max", COLUMN_TIME, COLUMN_DETAIL},
 };
-static const struct form runs_form = {"runs", "Runs", "0 kernels", COLUMNS(run_columns), false};
+static const struct form runs_form = {.key = "runs", .title = "Runs", .when_empty = "0 kernels", COLUMNS(run_columns)};
 
-int merge_profile(struct answers *answers, const char *label, const struct profile *profile, enum grouping grouping)
+void merge_pool(struct answers *answers, const char *label, const struct pool *pool)
 {
-    struct groups groups;
-    if (groups_make(&groups, profile, grouping) || groups_gather_durations(&groups, profile))
-        return -1;
     struct answer *answer = answer_for(answers, &runs_form);
-    array_each(group, &groups.all) {
+    array_each(group, &pool->groups) {
         struct statistics times = statistics_of(group->durations_ns, group->count);
-        answer_row(answer, TEXT(label), TEXT(profile_text(profile, group->key.type)),
-                   TEXT(profile_text(profile, group->key.name)), TEXT(profile_text(profile, group->key.shapes)),
-                   WHOLE(times.count), WHOLE(times.total), REAL(percent_of(times.total, groups.total_ns)),
+        answer_row(answer, TEXT(label), TEXT(string_of(pool->strings, group->key.type)),
+                   TEXT(string_of(pool->strings, group->key.name)), TEXT(string_of(pool->strings, group->key.shapes)),
+                   WHOLE(times.count), WHOLE(times.total), REAL(percent_of(times.total, pool->total_ns)),
                    WHOLE(times.mean), WHOLE(times.median), WHOLE(times.p99), WHOLE(times.least), WHOLE(times.most));
     }
-    if (!groups.all.count)
+    if (!pool->groups.count)
         answer_note(answer, "%.200s has 0 kernels.", label);
-    if (profile->wholeness == CAPTURE_DAMAGED)
+    if (pool->wholeness == CAPTURE_DAMAGED)
         answer_note(answer, "%.200s is damaged: data was lost or rejected.", label);
-    return 0;
+    if (!kinship_is_one_job(&pool->kinship))
+        answer_note(answer, "%.200s pools %zu runs that are not the ranks of one job.", label, pool->kinship.all.count);
 }
 
 /* 0 if there is none. */
@@ -74,8 +72,11 @@ int merge_widen(struct answers *answers, const char *key)
             columns[width++] = (struct column){label, label, run_columns[measure].kind, 0};
     }
     answers->all.count = 0;
-    struct answer *wide =
-        answer_for(answers, &(struct form){"runs", run_columns[measure].title, "0 kernels", columns, width, false});
+    struct answer *wide = answer_for(answers, &(struct form){.key = "runs",
+                                                             .title = run_columns[measure].title,
+                                                             .when_empty = "0 kernels",
+                                                             .columns = columns,
+                                                             .column_count = width});
     union value *blank = store_alloc(store, width, sizeof *blank);
     if (!wide || !blank)
         return -1;

@@ -1,4 +1,7 @@
-/* The questions that a report asks of a profile. Each adds answers, and a finding for whatever looks wrong. */
+/*
+ * The questions that a report asks of a model. Each adds answers, and a finding for whatever looks wrong. A new one
+ * needs a file of its own and a line in each of the two lists below.
+ */
 #ifndef PARSER_ANALYSIS_REPORT_H
 #define PARSER_ANALYSIS_REPORT_H
 
@@ -6,46 +9,81 @@
 #include "parser/analysis/groups.h"
 #include "parser/analysis/statistics.h"
 
-/* In the order in which they are shown. The keys are stable. */
-#define SECTIONS(X)             \
-    X(OVERVIEW, "overview")     \
-    X(FINDINGS, "findings")     \
-    X(RANKS, "ranks")           \
-    X(OPERATORS, "operators")   \
-    X(PIPES, "pipes")           \
-    X(MATMULS, "matmuls")       \
-    X(STEPS, "steps")           \
-    X(GAPS, "gaps")             \
-    X(LAUNCHES, "launches")     \
-    X(CALLS, "calls")           \
-    X(RANGES, "ranges")         \
-    X(MEMORY, "memory")         \
-    X(OWNERS, "owners")         \
-    X(RANK_STEPS, "rank_steps") \
-    X(LINKS, "links")           \
-    X(CLOCKS, "clocks")         \
-    X(LEDGER, "ledger")         \
-    X(RECORDS, "records")
+/* Which inputs have a section: one process, the ranks of a job, or a folder of unrelated runs. */
+enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
 
-#define X(name, key) SECTION_##name,
+/* In the order in which they are shown. The keys are stable. */
+#define SECTIONS(X)                                \
+    X(OVERVIEW, "overview", OF_ALL)                \
+    X(FINDINGS, "findings", OF_ALL)                \
+    X(RUNS, "runs", OF_RUNS)                       \
+    X(RANKS, "ranks", OF_JOB)                      \
+    X(OPERATORS, "operators", OF_PROCESS | OF_JOB) \
+    X(PIPES, "pipes", OF_PROCESS)                  \
+    X(MATMULS, "matmuls", OF_PROCESS)              \
+    X(STEPS, "steps", OF_PROCESS)                  \
+    X(GAPS, "gaps", OF_PROCESS)                    \
+    X(LAUNCHES, "launches", OF_PROCESS)            \
+    X(CALLS, "calls", OF_PROCESS)                  \
+    X(RANGES, "ranges", OF_PROCESS)                \
+    X(MEMORY, "memory", OF_PROCESS)                \
+    X(OWNERS, "owners", OF_PROCESS)                \
+    X(RANK_STEPS, "rank_steps", OF_JOB)            \
+    X(LINKS, "links", OF_JOB)                      \
+    X(CLOCKS, "clocks", OF_JOB)                    \
+    X(LEDGER, "ledger", OF_PROCESS)                \
+    X(RECORDS, "records", OF_PROCESS)
+
+/* In the order in which they are asked, each with the section that needs it. One that can find something always runs.
+ */
+#define QUESTIONS(X)            \
+    X(ask_ledger, FINDINGS)     \
+    X(ask_operators, OPERATORS) \
+    X(ask_gaps, FINDINGS)       \
+    X(ask_pipes, FINDINGS)      \
+    X(ask_memory, FINDINGS)     \
+    X(ask_matmuls, MATMULS)     \
+    X(ask_steps, STEPS)         \
+    X(ask_launches, LAUNCHES)   \
+    X(ask_calls, CALLS)         \
+    X(ask_ranges, RANGES)       \
+    X(ask_overview, OVERVIEW)
+
+#define X(name, key, scope) SECTION_##name,
 enum section { SECTIONS(X) SECTION_COUNT };
 #undef X
-#define ALL_SECTIONS ((1u << SECTION_COUNT) - 1)
+typedef uint64_t section_set;
+#define SECTION_BIT(name) ((section_set)1 << SECTION_##name)
+#define ALL_SECTIONS (((section_set)1 << SECTION_COUNT) - 1)
 extern const char *const section_keys[SECTION_COUNT];
+section_set sections_of(enum scope scope);
 
 enum { DEFAULT_GAPS = 100 };
 
 struct report {
     struct answers answers;
-    unsigned sections; /* a bit for each that is wanted; findings are looked for in any case */
+    section_set sections; /* those that are wanted; findings are looked for in any case */
     enum grouping grouping;
     size_t most_gaps; /* of each device */
+
+    /* Set by report_model, for the questions. */
+    const struct model *model;
+    const struct activity *activities; /* by device */
+    struct tallies tallies;
 };
 
-/* Returns -1 without memory. */
-int report_profile(struct report *report, const struct profile *profile);
+/* It and the questions return -1 without memory. */
+int report_model(struct report *report, const struct model *model);
+#define X(question, section) int question(struct report *report);
+QUESTIONS(X)
+#undef X
 /* Drops the answers that are not wanted, and puts the others in order. */
 void report_finish(struct report *report);
+
+static inline bool report_wants(const struct report *report, enum section section)
+{
+    return report->sections >> section & 1;
+}
 
 /* `rank` and `device` may be UNKNOWN, and `subject` NULL. */
 struct report_finding {
@@ -54,7 +92,13 @@ struct report_finding {
     const char *subject;
 };
 void report_finding(struct report *report, struct report_finding finding, const char *format, ...) PRINTF_LIKE(3);
+struct answer *findings_answer(struct report *report);
 enum { FINDING_CODE, FINDING_RANK, FINDING_DEVICE, FINDING_SUBJECT, FINDING_MESSAGE };
+
+static inline struct report_finding finding_on_device(const char *code, int64_t device, const char *subject)
+{
+    return (struct report_finding){.code = code, .rank = UNKNOWN, .device = device, .subject = subject};
+}
 
 /* Figures that are not known are UNKNOWN or NULL. With several devices or ranks, `split` is their sum. */
 struct overview {
@@ -73,22 +117,6 @@ void report_operator(struct report *report, const struct strings *strings, const
                      const struct statistics *statistics, int64_t all_ns);
 
 /* The highest that the process is known to have held on a device, or UNKNOWN. */
-int64_t peak_bytes(const struct profile *profile, uint16_t device);
-
-/* The parts of report_profile. */
-int ask_operators(struct report *report, const struct profile *profile, struct overview *overview);
-int ask_pipes(struct report *report, const struct profile *profile);
-int ask_matmuls(struct report *report, const struct profile *profile);
-int ask_steps(struct report *report, const struct profile *profile, const struct activity *activities);
-int ask_gaps(struct report *report, const struct profile *profile, const struct activity *activities);
-int ask_launches(struct report *report, const struct profile *profile);
-int ask_calls(struct report *report, const struct profile *profile);
-int ask_ranges(struct report *report, const struct profile *profile);
-int ask_memory(struct report *report, const struct profile *profile);
-
-static inline bool report_wants(const struct report *report, enum section section)
-{
-    return report->sections >> section & 1;
-}
+int64_t peak_bytes(const struct model *model, uint32_t device_id);
 
 #endif

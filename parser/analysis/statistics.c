@@ -64,3 +64,28 @@ struct spread spread_of(int64_t *values, size_t count)
     spread.high = select_value(values, count, count - 1 - outside);
     return spread;
 }
+
+void line_fit_add(struct line_fit *fit, double x, double y)
+{
+    fit->count++;
+    fit->x += x;
+    fit->y += y;
+    fit->xx += x * x;
+    fit->xy += x * y;
+    fit->yy += y * y;
+}
+
+struct line_fit line_fit_centred(const struct line_fit *fit)
+{
+    struct line_fit centred = *fit;
+    centred.xx -= fit->x * fit->x / fit->count;
+    centred.xy -= fit->x * fit->y / fit->count;
+    centred.yy -= fit->y * fit->y / fit->count;
+    return centred;
+}
+
+double line_fit_correlation(const struct line_fit *fit)
+{
+    struct line_fit centred = line_fit_centred(fit);
+    return fit->count * MIN(centred.xx, centred.yy) > 1e-9 ? centred.xy / sqrt(centred.xx * centred.yy) : NAN;
+}

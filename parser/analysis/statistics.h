@@ -23,6 +23,16 @@ struct spread {
 };
 struct spread spread_of(int64_t *values, size_t count);
 
+/* Sums over points, for a straight line through them by least squares. Starts as {0}. */
+struct line_fit {
+    double count, x, y, xx, xy, yy;
+};
+void line_fit_add(struct line_fit *fit, double x, double y);
+/* The same, with the three products taken about the means. */
+struct line_fit line_fit_centred(const struct line_fit *fit);
+/* NAN if either coordinate does not vary. */
+double line_fit_correlation(const struct line_fit *fit);
+
 /* Rounded to the nearest. */
 static inline int64_t mean_of(int64_t total, int64_t count)
 {

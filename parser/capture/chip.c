@@ -37,3 +37,11 @@ const struct chip *chip_find(uint64_t platform)
             return &chips[i];
     return NULL;
 }
+
+const struct chip *chip_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(chips) && strcmp(name, "UNKNOWN") != 0; i++)
+        if (strcmp(chips[i].name, name) == 0 || strcmp(chips[i].vendor_name, name) == 0)
+            return &chips[i];
+    return NULL;
+}

@@ -30,6 +30,8 @@ struct chip {
 
 /* NULL for a chip whose records are not known. */
 const struct chip *chip_find(uint64_t platform);
+/* The first chip with that name, ours or the vendor's, or NULL. */
+const struct chip *chip_named(const char *name);
 /* The known platform numbers, for messages. */
 extern const char known_platforms[];
 

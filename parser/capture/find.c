@@ -68,57 +68,78 @@ bool is_capture_part(const char *name)
     return is_side_name(name) || strcmp(name, "data") == 0;
 }
 
-int search_visit(struct store *store, struct map *visited, const char *path, struct error *error)
+struct search {
+    search_visitor *visit;
+    void *context;
+    struct store *store;
+    struct map visited;
+    struct error *error;
+};
+
+/* Links may lead a search to a folder twice, or in a circle. Returns 1 for a new folder, 0 for any other path, or -1.
+ */
+static int is_new_folder(struct search *search, const char *path)
 {
     struct stat status;
     if (stat(path, &status) || !S_ISDIR(status.st_mode))
         return 0;
-    uint32_t *seen = map_slot(store, visited, hash_mix(status.st_dev) ^ status.st_ino);
+    uint32_t *seen = map_slot(search->store, &search->visited, hash_mix(status.st_dev) ^ status.st_ino);
     if (!seen)
-        return error_no_memory(error);
+        return error_no_memory(search->error);
     bool is_new = *seen == NO_INDEX;
     *seen = 0;
     return is_new;
 }
 
-struct search {
-    struct store *store;
-    struct map visited;
-    struct listing *found;
+static int search_folder(struct search *search, const char *path, int depth)
+{
+    int is_new = is_new_folder(search, path);
+    if (is_new < 0 || (depth && !is_new))
+        return is_new;
+    struct listing listing;
+    /* An unreadable folder that is named like a profile must not go unnoticed; lost+found and its like may. */
+    if (folder_list(path, &listing, search->error))
+        return depth == 0 || starts_with(path_name(path), "PROF_") || strstr(path_name(path), "_ascend_") ? -1 : 0;
+    enum search_step step = search->visit(search->context, path, &listing);
+    for (size_t i = 0; step == SEARCH_BELOW && i < listing.count && depth < DEEPEST_FOLDER; i++) {
+        struct path child;
+        if (path_format(&child, search->error, "%s/%s", path, listing.names[i]) ||
+            search_folder(search, child.text, depth + 1))
+            step = SEARCH_FAILED;
+    }
+    listing_free(&listing);
+    return step == SEARCH_FAILED ? -1 : 0;
+}
+
+int search_folders(const char *path, search_visitor *visit, void *context, struct error *error)
+{
+    struct search search = {.visit = visit, .context = context, .store = store_open(SIZE_MAX), .error = error};
+    int result = search.store ? search_folder(&search, path, 0) : error_no_memory(error);
+    store_close(search.store);
+    return result;
+}
+
+int listing_add(struct listing *listing, const char *name, struct error *error)
+{
+    char **names = realloc(listing->names, (listing->count + 1) * sizeof *names);
+    if (!names)
+        return error_no_memory(error);
+    listing->names = names;
+    names[listing->count] = strdup(name);
+    return names[listing->count++] ? 0 : error_no_memory(error);
+}
+
+struct found_captures {
+    struct listing *paths;
     struct error *error;
 };
 
-static int add_found(struct search *search, const char *path)
+static enum search_step take_capture(void *context, const char *path, const struct listing *names)
 {
-    char **names = realloc(search->found->names, (search->found->count + 1) * sizeof *names);
-    if (!names)
-        return error_no_memory(search->error);
-    search->found->names = names;
-    names[search->found->count] = strdup(path);
-    return names[search->found->count++] ? 0 : error_no_memory(search->error);
-}
-
-static int search_folder(struct search *search, const char *path, int depth)
-{
-    int is_new = search_visit(search->store, &search->visited, path, search->error);
-    if (is_new <= 0)
-        return is_new;
-    struct listing listing;
-    /* An unreadable folder that is named like a capture must not go unnoticed; lost+found and its like may. */
-    if (folder_list(path, &listing, search->error))
-        return depth == 0 || starts_with(path_name(path), "PROF_") ? -1 : 0;
-    int result = 0;
-    if (layout_of(path, &listing) != NOT_A_CAPTURE) {
-        result = add_found(search, path);
-    } else {
-        for (size_t i = 0; i < listing.count && depth < DEEPEST_FOLDER && !result; i++) {
-            struct path child;
-            result = path_format(&child, search->error, "%s/%s", path, listing.names[i]) ||
-                     search_folder(search, child.text, depth + 1);
-        }
-    }
-    listing_free(&listing);
-    return result ? -1 : 0;
+    struct found_captures *found = context;
+    if (layout_of(path, names) == NOT_A_CAPTURE)
+        return SEARCH_BELOW;
+    return listing_add(found->paths, path, found->error) ? SEARCH_FAILED : SEARCH_FOUND;
 }
 
 int search_start(struct path *start, const char *path, struct error *error)
@@ -143,15 +164,13 @@ int captures_find(const char *path, struct listing *paths, struct error *error)
     struct path start;
     if (stat(path, &status))
         return error_errno(error, "%s", path);
-    if (is_zstd_file(path))
-        return add_found(&(struct search){.found = paths, .error = error}, path) ? (listing_free(paths), -1) : 0;
-    if (!S_ISDIR(status.st_mode))
+    bool is_packed = is_zstd_file(path);
+    if (!is_packed && !S_ISDIR(status.st_mode))
         return error_set(error, "%s: not a capture: expected a folder or a .tar.zst file", path);
-    if (search_start(&start, path, error))
-        return -1;
-    struct search search = {.store = store_open(SIZE_MAX), .found = paths, .error = error};
-    int result = search.store ? search_folder(&search, start.text, 0) : error_no_memory(error);
-    store_close(search.store);
+    int result = is_packed ? listing_add(paths, path, error) : search_start(&start, path, error);
+    if (!result && !is_packed)
+        result =
+            search_folders(start.text, take_capture, &(struct found_captures){.paths = paths, .error = error}, error);
     if (!result && !paths->count)
         result = error_set(
             error, "%s: no capture here: no host/info.json, device_N/info.json.N or *.slice_N at or below it", path);

@@ -1,4 +1,4 @@
-/* Telling a capture by what it holds, since it may have any name. captures_find is declared in capture.h. */
+/* Searching folders, and telling a capture by what it holds. captures_find is declared in capture.h. */
 #ifndef PARSER_CAPTURE_FIND_H
 #define PARSER_CAPTURE_FIND_H
 
@@ -15,10 +15,12 @@ bool is_capture_part(const char *name);
 
 /* Where a search from `path` begins: without trailing slashes, and above a capture's host or device folder. */
 int search_start(struct path *start, const char *path, struct error *error);
-/*
- * Links may lead a search to a folder twice, or in a circle. Returns 1 for a folder that is new to `visited`, 0 for any
- * other path, and -1 without memory.
- */
-int search_visit(struct store *store, struct map *visited, const char *path, struct error *error);
+
+enum search_step { SEARCH_BELOW, SEARCH_FOUND, SEARCH_FAILED };
+typedef enum search_step search_visitor(void *context, const char *path, const struct listing *names);
+/* The one walk through folders: it shows each to `visit`, in name order and before what is below it. */
+int search_folders(const char *path, search_visitor *visit, void *context, struct error *error);
+/* Adds a copy of the name. */
+int listing_add(struct listing *listing, const char *name, struct error *error);
 
 #endif

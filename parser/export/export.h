@@ -3,10 +3,8 @@
 #define PARSER_EXPORT_EXPORT_H
 
 #include "parser/export/timeline.h"
-#include "parser/model/model.h"
+#include "parser/import/input.h"
 #include "parser/table/table.h"
-
-#define EXPORT_FOLDER "mindstudio_profiler_output"
 
 /* Files are named NAME_STAMP.EXTENSION, where the stamp is the capture's start as YYYYMMDDhhmmss. */
 enum { EXPORT_STAMP_DIGITS = 14 };

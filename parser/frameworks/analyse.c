@@ -8,9 +8,6 @@
 /* The first gets a folder that two claim equally. */
 static const struct framework *const frameworks[] = {&mindspore_framework, &pytorch_framework};
 
-/* Launchers put ranks under a job's and a node's folder. */
-enum { DEEPEST_FOLDER = 4 };
-
 const struct framework *framework_find(const char *name, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(frameworks); i++)
@@ -36,49 +33,21 @@ static enum claim best_claim(const char *folder, const struct framework **framew
     return best;
 }
 
-static int add_folder(struct listing *folders, const char *path, struct error *error)
-{
-    char **names = realloc(folders->names, (folders->count + 1) * sizeof *names);
-    if (names)
-        folders->names = names;
-    if (!names || !(names[folders->count] = strdup(path)))
-        return error_no_memory(error);
-    folders->count++;
-    return 0;
-}
-
 struct search {
     const struct framework *framework;
     enum claim least;
     struct listing *folders;
     struct error *error;
-    struct store *store;
-    struct map visited;
 };
 
-static int search_folder(struct search *search, const char *path, unsigned depth)
+static enum search_step take_claimed(void *context, const char *path, const struct listing *names)
 {
-    int is_new = search_visit(search->store, &search->visited, path, search->error);
-    if (is_new < 0 || (depth && !is_new))
-        return is_new;
+    const struct search *search = context;
     const struct framework *framework = search->framework;
-    if (best_claim(path, &framework) >= search->least)
-        return add_folder(search->folders, path, search->error);
-    struct listing listing;
-    if (depth == DEEPEST_FOLDER)
-        return 0;
-    /* A folder below that cannot be read, such as lost+found, is no reason to leave the others. */
-    if (folder_list(path, &listing, search->error))
-        return depth || is_file(path) ? 0 : -1;
-    int result = 0;
-    for (size_t i = 0; i < listing.count && !result; i++) {
-        struct path child;
-        result = path_format(&child, search->error, "%s/%s", path, listing.names[i]);
-        if (!result)
-            result = search_folder(search, child.text, depth + 1);
-    }
-    listing_free(&listing);
-    return result;
+    (void)names;
+    if (best_claim(path, &framework) < search->least)
+        return SEARCH_BELOW;
+    return listing_add(search->folders, path, search->error) ? SEARCH_FAILED : SEARCH_FOUND;
 }
 
 /* In name order. Finding none is an error. */
@@ -91,11 +60,14 @@ static int analyse_find(const char *path, const struct framework *framework, str
         return -1;
     for (size_t length = strlen(top.text); length > 1 && top.text[length - 1] == '/';)
         top.text[--length] = '\0';
-    struct store *store = store_open(SIZE_MAX);
-    int result = store ? 0 : error_no_memory(error);
-    for (enum claim least = CLAIM_SURE; least > CLAIM_NONE && !result && !folders->count; least--)
-        result = search_folder(&(struct search){framework, least, folders, error, store}, top.text, 0);
-    store_close(store);
+    int result = 0;
+    for (enum claim least = CLAIM_SURE; least > CLAIM_NONE && !result && !folders->count; least--) {
+        struct search search = {.framework = framework, .least = least, .folders = folders, .error = error};
+        if (is_file(top.text))
+            result = take_claimed(&search, top.text, NULL) == SEARCH_FAILED ? -1 : 0;
+        else
+            result = search_folders(top.text, take_claimed, &search, error);
+    }
     if (result)
         listing_free(folders);
     if (result || folders->count)

@@ -13,6 +13,7 @@
 enum { MOST_COLUMNS = 1 << 16, TITLE_ROWS = 50, TITLE_BYTES = 96, PLAIN_SURVEY_ROWS = 1000, SPREADSHEET_DIGITS = 15 };
 enum { SEEN_POINT = 1, SEEN_COMMA = 2 };
 #define ABSENT SIZE_MAX
+#define DAY_NS ((int64_t)24 * 3600 * 1000000000)
 
 struct place {
     size_t position, twin; /* a second column of the same name makes the table ambiguous */
@@ -32,7 +33,7 @@ struct csv_reader {
     struct csv_rows header, rows;
     size_t width, needed_width;
     bool is_plain; /* npuprof's own dialect, which puts an apostrophe before a formula */
-    bool surveyed;
+    bool surveyed, groups_digits;
     unsigned marks_seen;
     struct place places[];
 };
@@ -50,7 +51,9 @@ static const struct unit {
 
 static size_t blank_length(const char *text)
 {
-    return *text == ' ' || *text == '\t' ? 1 : *text == '\xc2' && text[1] == '\xa0' ? 2 : 0;
+    if (*text == ' ' || *text == '\t')
+        return 1;
+    return *text == '\xc2' && text[1] == '\xa0' ? 2 : 0; /* a no-break space */
 }
 
 /* Lowers the case, and drops blanks, underscores and the unit. Returns the unit's factor, or 0. */
@@ -75,12 +78,14 @@ static uint64_t match_title(const struct csv_column *column, const char *title)
 {
     char found[TITLE_BYTES], wanted[TITLE_BYTES];
     uint64_t factor = plain_title(title, strlen(title), column->kind, found);
+    if (!factor)
+        factor = column->kind == CSV_TIME ? 1000 : 1;
     for (const char *name = column->names; *name; name += *name == '|') {
         size_t length = strcspn(name, "|");
         if (tolower((unsigned char)*name) == *found) {
             plain_title(name, length, column->kind, wanted);
             if (strcmp(found, wanted) == 0)
-                return factor ? factor : column->kind == CSV_TIME ? 1000 : 1;
+                return factor;
         }
         name += length;
     }
@@ -295,6 +300,12 @@ const char *csv_text(struct csv_reader *reader, size_t column)
     return text + (reader->is_plain && text[0] == '\'' && text[1] && strchr("=+-@\t\r", text[1]));
 }
 
+string_id csv_intern(struct csv_reader *reader, size_t column, struct strings *strings)
+{
+    const char *text = csv_text(reader, column);
+    return *text && strcasecmp(text + (*text == '#'), "N/A") != 0 ? intern(strings, text) : UNKNOWN_TEXT;
+}
+
 int csv_refuse(struct csv_reader *reader, size_t column, const char *format, ...)
 {
     va_list list;
@@ -320,6 +331,7 @@ static void survey_marks(struct csv_reader *reader, size_t most_rows)
                 !numeral.mark)
                 continue;
             place->marks_seen |= numeral.mark == '.' ? SEEN_POINT : SEEN_COMMA;
+            reader->groups_digits |= strchr(cell, numeral.mark == '.' ? ',' : '.') != NULL;
             /* A tab makes a spreadsheet keep the cell as text, so it says nothing of how numbers were saved. */
             reader->marks_seen |= ends_with(cell, "\t") ? 0 : place->marks_seen;
         }
@@ -335,8 +347,15 @@ static char decimal_mark(struct csv_reader *reader, size_t column, char doubtful
     bool looks_plain = reader->separator == ',' && doubtful == '.';
     if (!reader->surveyed)
         survey_marks(reader, looks_plain ? PLAIN_SURVEY_ROWS : SIZE_MAX);
-    unsigned seen = reader->places[column].marks_seen ? reader->places[column].marks_seen : reader->marks_seen;
-    return seen == SEEN_COMMA ? ',' : seen == SEEN_POINT || (!seen && looks_plain) ? '.' : 0;
+    bool has_own = reader->places[column].marks_seen;
+    unsigned seen = has_own ? reader->places[column].marks_seen : reader->marks_seen;
+    if (seen != SEEN_COMMA && seen != SEEN_POINT)
+        return !seen && looks_plain ? '.' : 0;
+    char mark = seen == SEEN_COMMA ? ',' : '.';
+    /* Columns can differ in their marks. So a time is not made 1,000 times longer on the word of another column alone.
+     */
+    bool is_doubtful_time = reader->columns[column].kind == CSV_TIME && mark != doubtful;
+    return is_doubtful_time && !has_own && !reader->groups_digits ? 0 : mark;
 }
 
 /* Returns 1 for a number, 0 for an unknown, or -1. */
@@ -391,6 +410,20 @@ int csv_integer(struct csv_reader *reader, size_t column, int64_t *value)
     if (reader->columns[column].kind == CSV_TIME)
         note_rounding(&reader->places[column], &numeral);
     return 0;
+}
+
+int csv_within(struct csv_reader *reader, size_t column, int64_t most, int64_t *value)
+{
+    if (csv_integer(reader, column, value))
+        return -1;
+    if (*value == CSV_UNKNOWN || (*value >= 0 && *value <= most))
+        return 0;
+    return csv_refuse(reader, column, "out of range%s", most == DAY_NS ? ", which is 0 to 24 hours" : "");
+}
+
+int csv_duration(struct csv_reader *reader, size_t column, int64_t *ns)
+{
+    return csv_within(reader, column, DAY_NS, ns);
 }
 
 int csv_real(struct csv_reader *reader, size_t column, double *value)

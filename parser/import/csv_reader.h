@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/error.h"
+#include "common/strings.h"
 
 enum csv_kind {
     CSV_TEXT,
@@ -45,8 +45,13 @@ int csv_each(const char *path, const struct csv_column *columns, size_t count,
 bool csv_has(const struct csv_reader *reader, size_t column);
 /* Without the blanks around it, and the quotes that the vendor puts around shapes; "" if the column is absent. */
 const char *csv_text(struct csv_reader *reader, size_t column);
+/* The same, interned. An empty cell and N/A are UNKNOWN_TEXT. */
+string_id csv_intern(struct csv_reader *reader, size_t column, struct strings *strings);
 /* A whole number; a time in nanoseconds; a size in bytes. Returns 0 or -1. */
 int csv_integer(struct csv_reader *reader, size_t column, int64_t *value);
+/* The same, but a known value must be from 0 to `most`, or for a duration to 24 hours. */
+int csv_within(struct csv_reader *reader, size_t column, int64_t most, int64_t *value);
+int csv_duration(struct csv_reader *reader, size_t column, int64_t *ns);
 /* The same as a real, which is NAN where unknown. */
 int csv_real(struct csv_reader *reader, size_t column, double *value);
 

@@ -1,41 +1,31 @@
 /* Which inputs a path holds. */
-#include <stdlib.h>
 #include <strings.h>
 
+#include "common/sort.h"
 #include "parser/capture/compressed.h"
 #include "parser/capture/find.h"
+#include "parser/import/export_folder.h"
 #include "parser/import/input.h"
 
-enum { DEEPEST_LEVEL = 8, STAMP_DIGITS = 14 };
-
-struct search {
+struct finder {
     struct store *store;
     input_array *inputs;
-    struct map visited;
     struct error *error;
 };
 
-/* The length up to the YYYYMMDDhhmmss that ends a name's stem, or 0 if it has none. */
-static size_t unstamped_length(const char *name)
+static bool is_raw(const struct input *input)
 {
-    const char *stamp = strrchr(name, '_');
-    return stamp && strspn(stamp + 1, "0123456789") == STAMP_DIGITS ? (size_t)(stamp - name) + 1 : 0;
+    return input->kind == INPUT_CAPTURE || input->kind == INPUT_FRAMEWORK;
 }
 
-bool is_table_file(const struct listing *names, size_t index, const char *stem)
+DEFINE_SORT(sort_inputs, struct input, is_raw(a) != is_raw(b) ? is_raw(a) : strverscmp(a->path, b->path) < 0)
+
+static bool scan_rank(const char *cursor, int64_t *rank)
 {
-    const char *name = names->names[index], *dot = strrchr(name, '.');
-    if (strncasecmp(name, stem, strlen(stem)) != 0 || !dot || strcasecmp(dot, ".csv") != 0)
+    uint64_t number;
+    if (!scan_u64(&cursor, &number) || number >= INT32_MAX)
         return false;
-    const char *rest = name + strlen(stem);
-    rest += starts_with(rest, "_slice") ? strlen("_slice") : 0;
-    if (rest + strspn(rest, "_0123456789") != dot)
-        return false;
-    size_t length = unstamped_length(name);
-    for (size_t i = index + 1; length && i < names->count; i++)
-        if (unstamped_length(names->names[i]) == length && strncmp(names->names[i], name, length) == 0 &&
-            ends_with(names->names[i], dot))
-            return false;
+    *rank = (int64_t)number;
     return true;
 }
 
@@ -43,98 +33,96 @@ int64_t rank_of_folder(const char *path)
 {
     static const char settings[] = "profiler_info_";
     struct listing names = {0};
-    uint64_t rank = 0;
+    int64_t rank = NO_RANK;
     size_t found = 0;
-    if (!folder_list(path, &names, &(struct error){0})) {
-        for (size_t i = 0; i < names.count; i++) {
-            const char *cursor = starts_with(names.names[i], settings) ? names.names[i] + strlen(settings) : "";
-            found += scan_u64(&cursor, &rank);
-        }
-    }
+    if (!folder_list(path, &names, &(struct error){0}))
+        for (size_t i = 0; i < names.count; i++)
+            found += starts_with(names.names[i], settings) && scan_rank(names.names[i] + strlen(settings), &rank);
     listing_free(&names);
-    const char *cursor = NULL;
+    if (found == 1)
+        return rank;
+    rank = NO_RANK;
     for (const char *word = path; (word = strcasestr(word, "rank")); word++) {
         const char *digits = word + strlen("rank"), *slash = strchr(word, '/');
-        digits += *digits == '_' || *digits == '-';
-        if (*digits >= '0' && *digits <= '9' && (!slash || !strchr(slash + 1, '/')))
-            cursor = digits;
+        if (!slash || !strchr(slash + 1, '/'))
+            scan_rank(digits + (*digits == '_' || *digits == '-'), &rank);
     }
-    return (found == 1 || (cursor && scan_u64(&cursor, &rank))) && rank < INT32_MAX ? (int64_t)rank : UNKNOWN;
+    return rank;
 }
 
-static int compare_paths(const void *a, const void *b)
+static int add_input(struct finder *finder, const char *path, enum input_kind kind)
 {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-static int add_input(struct search *search, const char *path, enum input_kind kind)
-{
-    const char *copy = store_printf(search->store, "%s", path);
-    if (!copy || array_add(search->store, search->inputs, (struct input){copy, kind}))
-        return error_no_memory(search->error);
+    struct input input = {.path = store_printf(finder->store, "%s", path), .kind = kind};
+    if (!input.path || array_add(finder->store, finder->inputs, input))
+        return error_no_memory(finder->error);
     return 0;
 }
 
-static int search_folder(struct search *search, const char *path, unsigned level);
-
-/* A folder's own tables count only if no capture lies below it, since they would have been made of that. */
-static int search_names(struct search *search, const char *path, struct listing *names, unsigned level)
+static bool is_framework_folder(const struct listing *names)
 {
-    bool has_tables = false, has_summary = false;
     size_t settings = 0, captures = 0;
     for (size_t i = 0; i < names->count; i++) {
         settings += starts_with(names->names[i], "profiler_info");
         captures += starts_with(names->names[i], "PROF_");
         if (strcmp(names->names[i], "FRAMEWORK") == 0 || strcmp(names->names[i], FRAMEWORK_OUTPUT) == 0)
-            return add_input(search, path, INPUT_FRAMEWORK);
-        has_tables |= is_table_file(names, i, "op_summary") || is_table_file(names, i, "kernel_details");
-        has_summary |= strcmp(names->names[i], SUMMARY_FILE) == 0;
+            return true;
     }
-    if (settings == 1 && captures == 1)
-        return add_input(search, path, INPUT_FRAMEWORK);
-    size_t before = search->inputs->count;
-    if (names->count)
-        qsort(names->names, names->count, sizeof *names->names, compare_paths);
-    for (size_t i = 0; i < names->count && level < DEEPEST_LEVEL; i++) {
-        struct path child;
-        if (path_format(&child, search->error, "%s/%s", path, names->names[i]) ||
-            search_folder(search, child.text, level + 1))
-            return -1;
-    }
-    for (size_t i = before; i < search->inputs->count; i++)
-        if (search->inputs->at[i].kind == INPUT_CAPTURE)
-            return 0;
-    return has_tables || has_summary ? add_input(search, path, has_tables ? INPUT_TABLES : INPUT_SUMMARY) : 0;
+    return settings == 1 && captures == 1;
 }
 
-static int search_folder(struct search *search, const char *path, unsigned level)
+static enum search_step visit(void *context, const char *path, const struct listing *names)
 {
-    int is_new = search_visit(search->store, &search->visited, path, search->error);
-    if (is_new <= 0)
-        return is_new;
-    if (is_capture_folder(path))
-        return add_input(search, path, INPUT_CAPTURE);
-    struct listing names = {0};
-    int result = folder_list(path, &names, search->error) || search_names(search, path, &names, level) ? -1 : 0;
-    listing_free(&names);
-    return result;
+    struct finder *finder = context;
+    if (layout_of(path, names) != NOT_A_CAPTURE)
+        return add_input(finder, path, INPUT_CAPTURE) ? SEARCH_FAILED : SEARCH_FOUND;
+    if (is_framework_folder(names))
+        return add_input(finder, path, INPUT_FRAMEWORK) ? SEARCH_FAILED : SEARCH_FOUND;
+    bool has_summary = false;
+    for (size_t i = 0; i < names->count; i++)
+        has_summary |= strcmp(names->names[i], SUMMARY_FILE) == 0;
+    bool has_export = is_export_folder(names);
+    if ((has_export || has_summary) && add_input(finder, path, has_export ? INPUT_EXPORT : INPUT_SUMMARY))
+        return SEARCH_FAILED;
+    return SEARCH_BELOW;
+}
+
+/*
+ * A folder's own files count only if nothing better lies below it: a capture, which they were made of, or its export
+ * folder, beside which the vendor leaves a database. The search gives a folder right before all that is below it.
+ */
+static bool has_source_below(const input_array *inputs, const struct input *input)
+{
+    size_t length = strlen(input->path);
+    for (const struct input *next = input + 1; next < inputs->at + inputs->count; next++) {
+        if (!starts_with(next->path, input->path) || next->path[length] != '/')
+            return false;
+        if (next->kind == INPUT_CAPTURE || strcmp(next->path + length + 1, EXPORT_FOLDER) == 0)
+            return true;
+    }
+    return false;
 }
 
 int inputs_find(struct store *store, const char *path, input_array *inputs, struct error *error)
 {
     struct path root;
-    struct search search = {store, inputs, .error = error};
+    input_array found = {0};
+    struct finder finder = {.store = store, .inputs = inputs, .error = error};
     if (search_start(&root, path, error))
         return -1;
     if (is_zstd_file(root.text))
-        return add_input(&search, root.text, INPUT_CAPTURE);
+        return add_input(&finder, root.text, INPUT_CAPTURE);
     if (!is_folder(root.text))
-        return add_input(&search, root.text,
-                         strcmp(path_name(root.text), SUMMARY_FILE) == 0 ? INPUT_SUMMARY : INPUT_TABLES);
-    size_t before = inputs->count;
-    int result = search_folder(&search, root.text, 0);
-    if (!result && inputs->count == before)
-        return error_set(error, "%s holds no capture, no framework's folder, and no op_summary or kernel_details table",
-                         root.text);
-    return result;
+        return add_input(&finder, root.text, strcmp(path_name(root.text), SUMMARY_FILE) ? INPUT_EXPORT : INPUT_SUMMARY);
+    finder.inputs = &found;
+    if (search_folders(root.text, visit, &finder, error))
+        return -1;
+    if (!found.count)
+        return error_set(error, "%s holds no capture, no framework's folder, and no " EXPORTED_FILES, root.text);
+    KEEP_IF(&found, input, is_raw(input) || !has_source_below(&found, input));
+    if (sort_inputs(store, found.at, found.count))
+        return error_no_memory(error);
+    array_each(input, &found)
+        if (array_add(store, inputs, *input))
+            return error_no_memory(error);
+    return 0;
 }

@@ -1,26 +1,7 @@
 #include "parser/import/framework.h"
 
-#include <stdlib.h>
-
 #include "common/machine.h"
 #include "parser/decode/torch.h"
-
-static struct model *empty_model(const struct load_options *options, struct error *error)
-{
-    struct model *model = calloc(1, sizeof *model);
-    if (model)
-        model->store = store_open(options->memory_limit);
-    if (!model || !model->store || strings_init(&model->strings, model->store)) {
-        model_free(model);
-        error_no_memory(error);
-        return NULL;
-    }
-    model->ledger.store = model->capture.store = model->store;
-    model->capture.progress = options->progress;
-    model->capture.rank = -1;
-    model->framework.lacks_capture = true;
-    return model;
-}
 
 static struct model *load_capture(const char *folder, const struct load_options *options, struct text *notes,
                                   struct error *error)
@@ -33,9 +14,11 @@ static struct model *load_capture(const char *folder, const struct load_options 
     struct path path;
     struct model *model = NULL;
     if (!names.count)
-        model = empty_model(options, error);
+        model = model_new(folder, options, error);
     else if (!path_format(&path, error, "%s/%s", folder, names.names[0]))
-        model = model_load(path.text, options, error);
+        model = model_read_capture(path.text, options, error);
+    if (model)
+        model->framework.lacks_capture = !names.count;
     listing_free(&names);
     return model;
 }
@@ -131,5 +114,5 @@ struct model *torch_load(const char *folder, const struct load_options *options,
         model_free(model);
         return NULL;
     }
-    return model;
+    return model_finish(model, options, error);
 }

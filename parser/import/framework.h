@@ -23,7 +23,8 @@ int torch_read_info(const char *folder, struct torch_info *info, struct error *e
 /* Adds profiler_metadata.json to the model's settings. One that cannot be parsed only gives a note. */
 int torch_read_metadata(struct model *model, const char *folder, struct text *notes, struct error *error);
 
-/* The folder's first capture, if it has one, with PyTorch's records. Adds whole lines to `notes`. NULL on failure. */
+/* The folder's first capture, if it has one, with PyTorch's records, finished. Adds whole lines to `notes`. NULL on
+ * failure. */
 struct model *torch_load(const char *folder, const struct load_options *options, struct text *notes,
                          struct error *error);
 

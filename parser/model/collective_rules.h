@@ -15,6 +15,12 @@ static inline bool is_point_to_point(const char *name)
     return strcasestr(name, "send") || strcasestr(name, "receive") || strcasestr(name, "recv");
 }
 
+/* Whether a kernel carries out a collective, on the vector cores or the AI CPU. HCCL names those so. */
+static inline bool is_collective_kernel(const char *name)
+{
+    return ends_with(name, "AivKernel") || ends_with(name, "AicpuKernel");
+}
+
 /* A receive alone, whose time is a pipeline's bubble. A batch also sends, so it is none. */
 static inline bool is_receive(const char *name)
 {

@@ -6,10 +6,10 @@
 #define PARSER_MODEL_FRAMEWORK_H
 
 #include "parser/decode/framework_records.h"
+#include "parser/model/intervals.h"
 #include "parser/model/memory.h"
 
 struct model;
-struct interval;
 struct operator_run;
 
 /* How much of the devices' work the user asked for. */
@@ -107,8 +107,7 @@ struct framework_layer {
 int framework_finish(struct model *model);
 
 struct framework_cut {
-    const struct interval *times; /* of the host: in order, and apart */
-    size_t time_count;
+    const interval_array *times; /* of the host */
     const uint32_t *moved_calls; /* for each call before the cut, its index now or NO_INDEX; NULL if none moved */
     uint64_t devices;            /* a bit for each device id whose memory is kept; 0 keeps all */
 };

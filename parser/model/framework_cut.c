@@ -23,15 +23,9 @@ static void move_link(uint32_t *index, const uint32_t *moved)
         *index = moved[*index];
 }
 
-bool framework_cut_meets(const struct framework_cut *cut, int64_t start_ns, int64_t end_ns)
-{
-    size_t over = FIRST_FAILING(i, 0, cut->time_count, cut->times[i].end_ns <= start_ns);
-    return over < cut->time_count && cut->times[over].start_ns <= end_ns;
-}
-
 static bool holds(const struct framework_cut *cut, int64_t ns)
 {
-    return framework_cut_meets(cut, ns, ns);
+    return intervals_touch(cut->times, ns, ns);
 }
 
 /* A launch stays if its call does, and still has work on a device. */
@@ -120,7 +114,7 @@ static int cut_steps(struct model *model, const struct framework_cut *cut)
     if (!moved)
         return -1;
     array_each(step, &layer->steps)
-        if (framework_cut_meets(cut, step->start_ns, MAX(step->start_ns, step->end_ns - 1)))
+        if (intervals_touch(cut->times, step->start_ns, MAX(step->start_ns, step->end_ns - 1)))
             moved[step - layer->steps.at] = KEPT;
     array_each(device, &model->devices)
         for (size_t row = 0; row < device->operators.count; row++) {
@@ -144,7 +138,7 @@ int framework_cut(struct model *model, const struct framework_cut *cut)
     if (!layer->costs)
         return 0;
     /* The frames around the chosen time stay, since they are the stack of all that happens in it. */
-    KEEP_IF(&layer->frames, frame, framework_cut_meets(cut, frame->start_ns, frame->end_ns));
+    KEEP_IF(&layer->frames, frame, intervals_touch(cut->times, frame->start_ns, frame->end_ns));
     KEEP_IF(&layer->garbage_collections, collection, holds(cut, collection->start_ns));
     allocator_cut(model, cut);
     if (cut_launches(model, cut) || cut_ops(model, cut) || cut_queue(model, cut) || framework_add_up(model))

@@ -231,7 +231,7 @@ static bool keeps_block(const struct model *model, const struct framework_cut *c
     int64_t end_ns = MAX(line.ns[MEMORY_FREE], line.ns[MEMORY_BLOCK_FREE]);
     if (end_ns == NO_TIME)
         end_ns = INT64_MAX;
-    return keeps_device(cut, line.device) && framework_cut_meets(cut, line.ns[MEMORY_ALLOCATE], end_ns);
+    return keeps_device(cut, line.device) && intervals_touch(cut->times, line.ns[MEMORY_ALLOCATE], end_ns);
 }
 
 void allocator_cut(struct model *model, const struct framework_cut *cut)
@@ -239,5 +239,5 @@ void allocator_cut(struct model *model, const struct framework_cut *cut)
     struct allocator *allocator = &model->framework.allocator;
     KEEP_IF(&allocator->blocks, block, keeps_block(model, cut, block));
     KEEP_IF(&allocator->moments, moment,
-            keeps_device(cut, moment->device) && framework_cut_meets(cut, moment->ns, moment->ns));
+            keeps_device(cut, moment->device) && intervals_touch(cut->times, moment->ns, moment->ns));
 }

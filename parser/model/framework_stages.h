@@ -47,7 +47,4 @@ int framework_add_up(struct model *model);
 int allocator_finish(struct model *model, struct causes *causes);
 void allocator_cut(struct model *model, const struct framework_cut *cut);
 
-/* Whether any instant from start_ns to end_ns, both included, is in the cut's times. */
-bool framework_cut_meets(const struct framework_cut *cut, int64_t start_ns, int64_t end_ns);
-
 #endif

@@ -1,4 +1,4 @@
-/* Builds a model, stage by stage. */
+/* Fills a model from a capture, stage by stage. */
 #include "parser/model/load.h"
 
 #include <inttypes.h>
@@ -9,12 +9,14 @@
 #include "parser/capture/drift.h"
 #include "parser/capture/packed.h"
 #include "parser/decode/host.h"
+#include "parser/model/finish.h"
 #include "parser/model/usage.h"
 
 /* So small a capture is done before a second thread would have started. */
 enum { ONE_THREAD_BYTES = 64 << 10 };
 
 static model_stage read_dictionaries, find_end;
+static device_stage summarize_device;
 
 /* The host's stages run on one thread, and may intern strings. */
 static model_stage *const host_stages[] = {
@@ -31,7 +33,6 @@ static device_stage *const device_stages[] = {
 static const struct later_stage {
     model_stage *of_model;
     device_stage *of_device, *of_all_devices_at_once;
-    bool only_for_outputs;
 } later_stages[] = {
     {.of_device = read_aicpu},
     {.of_all_devices_at_once = make_steps},
@@ -47,24 +48,32 @@ static const struct later_stage {
     {.of_all_devices_at_once = check_counters},
     {.of_model = find_end},
     {.of_device = report_tasks},
-    {.of_model = select_window},
-    {.of_model = cut_usage},
-    {.of_model = find_memory_peaks},
-    {.of_all_devices_at_once = make_core_metrics},
-    {.of_all_devices_at_once = list_operators},
-    {.of_all_devices_at_once = analyse_overlap, .only_for_outputs = true},
-    {.of_model = mark_flows, .only_for_outputs = true},
+    {.of_model = trim_to_collection},
+    {.of_all_devices_at_once = summarize_device},
 };
 
 static int read_dictionaries(struct load *load)
 {
     static const char *const stems[] = {"unaging.additional.hash_dic", "aging.additional.hash_dic",
                                         "unaging.additional.type_info_dic", "aging.additional.type_info_dic"};
-    for (size_t i = 0; i < COUNT_OF(stems); i++)
-        if ((i < 2 ? dictionary_read_names
-                   : dictionary_read_types)(&load->dictionary, folder_source(&load->model->capture.host, stems[i])))
+    for (size_t i = 0; i < COUNT_OF(stems); i++) {
+        struct source *source = folder_source(&load->model->capture.host, stems[i]);
+        bool has_names = ends_with(stems[i], "hash_dic");
+        if (has_names && dictionary_read_names(&load->dictionary, source))
             return -1;
+        if (!has_names && dictionary_read_types(&load->dictionary, source))
+            return -1;
+    }
     return 0;
+}
+
+static int64_t last_sample_ns(const struct samples *samples)
+{
+    int64_t ns = NO_TIME;
+    for (const sample_array *all = samples->of; all < samples->of + SAMPLERS; all++)
+        if (all->count)
+            ns = MAX(ns, array_last(all)->ns);
+    return ns;
 }
 
 /* A run that was killed ends with its last record. The JOB layout tells neither end. */
@@ -73,7 +82,7 @@ static int find_end(struct load *load)
     struct model *model = load->model;
     if (model->end_ns != NO_TIME && !model->capture.is_job_layout)
         return 0;
-    model->end_ns = model->start_ns;
+    model->end_ns = MAX(model->start_ns, last_sample_ns(&model->host_samples));
     array_each(call, &model->calls)
         model->end_ns = MAX(model->end_ns, call->end_ns);
     array_each(device, &model->devices) {
@@ -83,8 +92,16 @@ static int find_end(struct load *load)
             model->end_ns = MAX(model->end_ns, task->start_ns);
         array_each(step, &device->step_trace)
             model->end_ns = MAX(model->end_ns, step->end_ns);
+        array_each(sample, &device->memory.samples)
+            model->end_ns = MAX(model->end_ns, sample->ns);
+        model->end_ns = MAX(model->end_ns, last_sample_ns(&device->samples));
     }
     return 0;
+}
+
+static int summarize_device(struct load *load, struct device *device)
+{
+    return make_core_metrics(load->model, device) || list_operators(load->model, device) ? -1 : 0;
 }
 
 static int run_first_stages(void *context, size_t index)
@@ -110,21 +127,25 @@ static int run_device_stage(void *context, size_t index)
     return work->stage(work->load, &work->load->model->devices.at[index]);
 }
 
+static int run_later_stage(struct load *load, const struct later_stage *stage)
+{
+    size_t device_count = load->model->devices.count;
+    if (stage->of_model)
+        return stage->of_model(load);
+    if (stage->of_device)
+        return parallel_for(1, device_count, run_device_stage,
+                            &(struct device_work){.load = load, .stage = stage->of_device});
+    return parallel_for(load->model->jobs, device_count, run_device_stage,
+                        &(struct device_work){.load = load, .stage = stage->of_all_devices_at_once});
+}
+
 static int run_stages(struct load *load)
 {
-    struct model *model = load->model;
-    if (parallel_for(model->jobs, 1 + model->devices.count, run_first_stages, load))
+    if (parallel_for(load->model->jobs, 1 + load->model->devices.count, run_first_stages, load))
         return -1;
-    for (const struct later_stage *stage = later_stages; stage < later_stages + COUNT_OF(later_stages); stage++) {
-        if (stage->only_for_outputs && load->options->for_ledger)
-            continue;
-        struct device_work work = {load, stage->of_device ? stage->of_device : stage->of_all_devices_at_once};
-        if (progress_cancelled(load->options->progress) ||
-            (stage->of_model
-                 ? stage->of_model(load)
-                 : parallel_for(stage->of_device ? 1 : model->jobs, model->devices.count, run_device_stage, &work)))
+    for (size_t i = 0; i < COUNT_OF(later_stages); i++)
+        if (progress_cancelled(load->options->progress) || run_later_stage(load, &later_stages[i]))
             return -1;
-    }
     return 0;
 }
 
@@ -144,24 +165,30 @@ static uint64_t bytes_of(const struct folder *folder)
     return bytes;
 }
 
+static bool reads_all_devices(const struct load_options *options)
+{
+    return !options->skips_other_devices || !options->selection.devices.count;
+}
+
 static int choose_devices(struct load *load)
 {
     struct model *model = load->model;
-    uint64_t wanted = load->options->selection.devices, present = 0, bytes = bytes_of(&model->capture.host);
+    const struct numbers *wanted = &load->options->selection.devices;
+    uint64_t bytes = bytes_of(&model->capture.host);
     array_each(folder, &model->capture.devices) {
-        present |= 1ull << folder->device_id;
-        if (wanted && !(wanted >> folder->device_id & 1))
+        if (!reads_all_devices(load->options) && !numbers_have(wanted, folder->device_id))
             continue;
         bytes += bytes_of(folder);
         if (array_add(load->store, &model->devices, (struct device){.id = folder->device_id, .folder = folder}))
             return -1;
     }
-    if (wanted & ~present)
-        return error_set(load->error, "%s: the capture has no device %d", model->capture.path,
-                         __builtin_ctzll(wanted & ~present));
+    for (uint32_t id = 0; !reads_all_devices(load->options) && id < DEVICE_ID_LIMIT; id++)
+        if (numbers_have(wanted, id) && !model_device(model, id))
+            return error_set(load->error, "%s: the capture has no device %u", model->capture.path, id);
     array_each(device, &model->devices)
         load->devices[device->id].device = device;
-    model->jobs = load->options->jobs ? load->options->jobs : bytes < ONE_THREAD_BYTES ? 1 : machine_cores();
+    if (!load->options->jobs && bytes < ONE_THREAD_BYTES)
+        model->jobs = 1;
     progress_begin(load->options->progress, "reading", bytes);
     return 0;
 }
@@ -172,7 +199,8 @@ static int prepare(struct load *load)
     struct capture *capture = &model->capture;
     model->start_ns = capture->host.start_ns;
     model->end_ns = capture->host.end_ns;
-    if (strings_init(&model->strings, load->store) || choose_devices(load))
+    model->absent = 0;
+    if (choose_devices(load))
         return -1;
     collector_stats_open(capture);
     array_each(device, &model->devices)
@@ -182,16 +210,18 @@ static int prepare(struct load *load)
         const char *name = device_type_name(capture->chip, type);
         model->device_types[type] = intern(&model->strings, name ? name : "UNKNOWN");
     }
-    static const char *const overlap_names[] = {"Computing", "Communication", "Communication(Not Overlapped)", "Free"};
-    for (enum overlap_kind kind = 0; kind < OVERLAP_KINDS; kind++)
-        model->overlap_names[kind] = intern(&model->strings, overlap_names[kind]);
-    struct op unreported = {OP_TYPED_BY_DEVICE, intern(&model->strings, "UNKNOWN"), .model_id = NO_MODEL,
-                            .described_model_id = NO_MODEL};
-    return array_add(load->store, &model->ops, unreported) ||
-                   read_host_records(&capture->host, "compact.expand_stream_spec", &compact_format,
-                                     take_stream_encoding, capture)
-               ? -1
-               : 0;
+    return read_host_records(&capture->host, "compact.expand_stream_spec", &compact_format, take_stream_encoding,
+                             capture);
+}
+
+/* The class in a host stream's name tells the size of its records. 0 if it does not. */
+static uint64_t count_records(const struct source *source)
+{
+    if (strstr(source->stem, ".compact."))
+        return source->account.bytes / COMPACT_BYTES;
+    if (strstr(source->stem, ".additional.") && !ends_with(source->stem, "_dic"))
+        return source->account.bytes / ADDITIONAL_BYTES;
+    return 0;
 }
 
 static int close_ledger(struct model *model, struct folder *folder)
@@ -199,12 +229,8 @@ static int close_ledger(struct model *model, struct folder *folder)
     array_each(source, &folder->sources) {
         if (source->opened || !source->account.bytes)
             continue;
-        /* The class in a host stream's name tells the size of its records. */
-        uint64_t size = strstr(source->stem, ".compact.")                                          ? COMPACT_BYTES
-                        : strstr(source->stem, ".additional.") && !ends_with(source->stem, "_dic") ? ADDITIONAL_BYTES
-                                                                                                   : 0;
-        source->account.read = source->account.skipped = size ? source->account.bytes / size : 0;
-        ledger_add(&folder->ledger, (struct finding){FINDING_STREAM_NOT_DECODED, .file = source->account.name},
+        source->account.read = source->account.skipped = count_records(source);
+        ledger_add(&folder->ledger, (struct finding){.kind = FINDING_STREAM_NOT_DECODED, .file = source->account.name},
                    "%" PRIu64 " bytes in " COUNTED("slice") " are not decoded, and feed no output",
                    source->account.bytes, WITH_PLURAL(source->slice_count));
     }
@@ -216,12 +242,13 @@ static int close_ledgers(struct load *load)
     struct model *model = load->model;
     struct ledger *host = &model->capture.host.ledger;
     dictionary_report(&load->dictionary, host);
-    for (uint32_t id = 0; id < DEVICE_ID_LIMIT && !load->options->selection.devices; id++)
+    for (uint32_t id = 0; id < DEVICE_ID_LIMIT && reads_all_devices(load->options); id++)
         if (load->devices[id].kernels_without_folder)
-            ledger_add(host,
-                       (struct finding){FINDING_KERNEL_NOT_RUN, .count = load->devices[id].kernels_without_folder},
-                       COUNTED("kernel") " launched on device %u, of which there is no device data",
-                       WITH_PLURAL(load->devices[id].kernels_without_folder), id);
+            ledger_add(
+                host,
+                (struct finding){.kind = FINDING_KERNEL_NOT_RUN, .count = load->devices[id].kernels_without_folder},
+                COUNTED("kernel") " launched on device %u, of which there is no device data",
+                WITH_PLURAL(load->devices[id].kernels_without_folder), id);
     if (!model->devices.count)
         ledger_add(host, (struct finding){.kind = FINDING_NO_DEVICE_DATA}, "there is no device data");
     collector_stats_close(&model->capture.host, 0);
@@ -242,7 +269,11 @@ static int build(struct model *model, const char *path, const struct load_option
     struct load *load = store_alloc(model->store, 1, sizeof *load);
     if (!load)
         return error_no_memory(error);
-    *load = (struct load){model, model->store, options, error, .dictionary.strings = &model->strings};
+    *load = (struct load){.model = model,
+                          .store = model->store,
+                          .options = options,
+                          .error = error,
+                          .dictionary.strings = &model->strings};
     *error->text = '\0';
     int result = prepare(load) || run_stages(load) || close_ledgers(load);
     map_free(model->store, &load->dictionary.names);
@@ -259,34 +290,28 @@ static int build_packed(struct model *model, const char *path, const struct load
     int result =
         pack_unpack(path, options->progress, &unpacked, error) || build(model, unpacked.capture.text, options, error);
     unpacked_remove(&unpacked);
-    if (result)
-        return unpacked_rename(&unpacked, path, error), -1;
+    if (result) {
+        unpacked_rename(&unpacked, path, error);
+        return -1;
+    }
     model->capture.is_packed = true;
-    model->capture.path = store_printf(model->store, "%s", path);
-    return store_failure(model->store, error);
+    model->capture.path = model->path;
+    return 0;
 }
 
-struct model *model_load(const char *path, const struct load_options *options, struct error *error)
+struct model *model_read_capture(const char *path, const struct load_options *options, struct error *error)
 {
-    struct store *store = store_open(options->memory_limit);
-    struct model *model = store ? calloc(1, sizeof *model) : NULL;
-    if (!model) {
-        store_close(store);
-        error_no_memory(error);
+    struct model *model = model_new(path, options, error);
+    if (!model)
         return NULL;
-    }
-    model->store = model->ledger.store = store;
-    if (!(is_file(path) ? build_packed : build)(model, path, options, error))
+    int result = is_file(path) ? build_packed(model, path, options, error) : build(model, path, options, error);
+    if (!result)
         return model;
     model_free(model);
     return NULL;
 }
 
-void model_free(struct model *model)
+struct model *model_load(const char *path, const struct load_options *options, struct error *error)
 {
-    if (!model)
-        return;
-    capture_close(&model->capture);
-    store_close(model->store);
-    free(model);
+    return model_finish(model_read_capture(path, options, error), options, error);
 }

@@ -38,16 +38,6 @@ struct load {
     struct device_load devices[DEVICE_ID_LIMIT]; /* by id */
 };
 
-/* Keeps the elements of an array for which `condition`, an expression in `item`, holds. */
-#define KEEP_IF(array, item, condition)        \
-    do {                                       \
-        size_t kept = 0;                       \
-        array_each(item, array)                \
-            if (condition)                     \
-                (array)->at[kept++] = *(item); \
-        (array)->count = kept;                 \
-    } while (0)
-
 static inline uint64_t run_key(uint16_t stream, uint32_t id, uint32_t batch)
 {
     return (uint64_t)stream << 48 ^ (uint64_t)batch << 16 ^ id;
@@ -76,7 +66,7 @@ typedef int device_stage(struct load *load, struct device *device);
 model_stage read_calls, read_launches, finish_calls, read_model_maps;
 device_stage read_ts_track, pair_tasks, attach_counters, read_frequencies, finish_tasks, make_steps;
 device_stage launch_framework_tasks, join_tasks, apply_block_counts, report_tasks, make_collectives, read_cache_rates;
-model_stage plan_counters, select_window, mark_flows;
-device_stage check_counters, list_operators, analyse_overlap;
+model_stage plan_counters, trim_to_collection;
+device_stage check_counters;
 
 #endif

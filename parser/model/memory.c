@@ -2,6 +2,7 @@
 
 #include "common/sort.h"
 #include "parser/decode/memory.h"
+#include "parser/model/finish.h"
 #include "parser/model/usage.h"
 
 const char *memory_module_name(uint32_t module)
@@ -100,14 +101,15 @@ int read_memory_events(struct load *load)
 
 static void offer_peak(struct memory_peak peaks[][PEAK_KINDS], struct memory_peak candidate)
 {
+    if (candidate.device_id >= DEVICE_ID_LIMIT)
+        return;
     struct memory_peak *peak = &peaks[candidate.device_id][candidate.kind];
     if (peak->ns == NO_TIME || candidate.bytes > peak->bytes)
         *peak = candidate;
 }
 
-int find_memory_peaks(struct load *load)
+int find_memory_peaks(struct model *model)
 {
-    struct model *model = load->model;
     struct memory_peak peaks[DEVICE_ID_LIMIT][PEAK_KINDS];
     for (size_t i = 0; i < DEVICE_ID_LIMIT * PEAK_KINDS; i++)
         peaks[i / PEAK_KINDS][i % PEAK_KINDS].ns = NO_TIME;

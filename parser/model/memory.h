@@ -49,6 +49,8 @@ struct host_memory {
 /* NULL if the id is not known. */
 const char *memory_module_name(uint32_t module);
 enum { MEMORY_MODULES = 78 };
+/* In a module read from a table or a database that has no known id: the other bits are its string_id. */
+#define MODULE_BY_NAME (1u << 31)
 
 const char *memory_peak_name(enum peak_kind kind);
 /* NULL if that was not measured on the device. */

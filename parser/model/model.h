@@ -1,10 +1,11 @@
 /*
- * The finished model of one capture: flat arrays that link by index, interned strings, and wall-clock nanoseconds.
- * Every output reads it and none changes it, so they cannot disagree.
+ * The one model of a run, whatever input it came from: flat arrays that link by index, interned strings, and wall-clock
+ * nanoseconds. Every output and every answer reads it and none changes it, so they cannot disagree.
  */
 #ifndef PARSER_MODEL_MODEL_H
 #define PARSER_MODEL_MODEL_H
 
+#include "common/search.h"
 #include "common/strings.h"
 #include "parser/capture/capture.h"
 #include "parser/decode/aicpu.h"
@@ -13,18 +14,20 @@
 #include "parser/decode/samples.h"
 #include "parser/model/framework.h"
 #include "parser/model/fusion.h"
+#include "parser/model/intervals.h"
 #include "parser/model/marks.h"
 #include "parser/model/memory.h"
+#include "parser/model/selection.h"
 
 /* A model id that is absent, as the vendor's tables print it. */
 #define NO_MODEL UINT32_MAX
 
-struct interval {
-    int64_t start_ns, end_ns;
-};
-typedef ARRAY(struct interval) interval_array;
+enum { NO_RANK = -1, NO_STEP = -1 };
 
-/* What all calls of one API, for one item, on one thread have in common. */
+/*
+ * What all calls of one API, for one item, on one thread have in common. A site without a name is that of a stand-in:
+ * the input ties a framework's operator to a kernel, and lacks the call between them.
+ */
 struct call_site {
     uint32_t level, type, thread;
     string_id name;        /* in api_statistic and the database */
@@ -104,7 +107,9 @@ struct collective_launch {
     string_id name, type, group, algorithm;
     uint64_t group_hash, count;
     uint32_t call, model_id;
-    uint32_t data_type; /* HCCL's number; HCCL_ABSENT without a record */
+    uint32_t op;           /* derived: has its name and type, so that a collective can be treated like a kernel */
+    string_id group_label; /* derived: the group's name, else its hash */
+    uint32_t data_type;    /* HCCL's number; HCCL_ABSENT without a record */
     uint32_t rank_count;
     bool relay, retry;
     bool is_from_aicpu; /* by a kernel on the AI CPU, which is the row of op_summary that stands for it */
@@ -137,7 +142,27 @@ struct collective_task {
     double gigabytes_per_second;
 };
 
-/* One iteration of a model, or one step of a framework. Absent instants are NO_TIME. */
+/* What went over one link. `source` and `destination` are ranks within the group. */
+struct link_total {
+    string_id group, transport;
+    uint32_t source, destination;
+    int64_t bytes, ns;
+    int64_t step; /* an id, or NO_STEP for the whole run */
+};
+typedef ARRAY(struct link_total) link_total_array;
+
+/* A step of the user's program on one device, as answers and filters know it. */
+struct step {
+    int64_t start_ns, end_ns, id;
+    /* Where the input lacks the kernels, and has these totals instead. Its times are then its collectives', or NO_TIME.
+     */
+    bool has_totals;
+    struct step_totals {
+        int64_t computing_ns, exposed_ns, communication_ns, free_ns;
+    } totals;
+};
+
+/* A row of the step trace: one iteration of a model, or one step of a framework. Absent instants are NO_TIME. */
 struct traced_step {
     int64_t start_ns, end_ns, forward_ns, backward_ns;
     int64_t previous_end_ns; /* of the step that ended last before forward_ns */
@@ -177,18 +202,24 @@ struct cache_rates {
 /* In a device's operators, marks an index of its collectives; the others index its tasks. */
 #define COLLECTIVE_ROW (1u << 31)
 
-/* Arrays of things in time are in order of start, except steps, which are in order of end. */
+/* Arrays of things in time are in order of start, except the step trace, which is in order of end. */
 struct device {
     uint32_t id;
-    struct folder *folder;
+    struct folder *folder; /* NULL unless the input is a capture */
     task_array tasks;
     task_array open_tasks;     /* started and never ended; their end_ns is NO_TIME */
     task_array unrun_tasks;    /* described by the host and absent from the log; they have no times */
     ARRAY(uint32_t) operators; /* the rows of op_summary: see operator_at */
+    uint32_t *operator_steps;  /* by row: see operator_step */
+    bool *hidden;              /* by row: see operator_is_hidden */
+    ARRAY(struct step) steps;
+    struct step whole_run; /* used only if it has totals: those of a run without kernels and without steps */
     ARRAY(uint32_t) pmu_words;
     ARRAY(struct collective) collectives;
     ARRAY(struct collective_task) collective_tasks;
+    link_total_array link_totals; /* of an input that lacks the tasks of collectives; see links.h */
     ARRAY(struct traced_step) step_trace;
+    size_t early_steps; /* traced steps that ended before the collection began, and are gone */
     ARRAY(struct step_span) step_spans;
     ARRAY(struct device_mark) marks;     /* of the user: tags 11 and 12 */
     ARRAY(struct frequency) frequencies; /* the value at the start, then the changes */
@@ -200,18 +231,39 @@ struct device {
     struct samples samples;
     struct framework_graph graph; /* of the JOB layout, in file order and with the streams that it names */
     struct interval window;       /* what the start of the collection and the selection keep */
+    interval_array holes;         /* what the selection leaves out within the window */
     uint64_t kernels_not_run;     /* launched, and absent from the device's log */
     uint64_t unattributed_tasks;  /* logged, and absent from the host's records */
     uint64_t foreign_tasks;       /* those of them that probably belong to another process */
 };
 
+/* What an input may be unable to tell. Where a part is absent, an empty array does not mean that nothing happened. */
+enum part_of_run {
+    PART_LEDGER = 1 << 0,  /* the raw records, and so a check of them */
+    PART_KERNELS = 1 << 1, /* single kernels */
+    PART_TIMES = 1 << 2,   /* exact start times: without them only durations can be trusted */
+    PART_CALLS = 1 << 3,
+    PART_MARKS = 1 << 4,
+    PART_MEMORY = 1 << 5,
+    ALL_PARTS = (1 << 6) - 1,
+};
+
+enum wholeness { WHOLENESS_UNKNOWN, CAPTURE_WHOLE, CAPTURE_DAMAGED };
+extern const char *const wholeness_names[3];
+
 struct model {
     struct store *store;
-    struct capture capture;
-    struct ledger ledger; /* of all folders */
+    const char *path;                /* of the input, as the user knows it */
+    unsigned absent;                 /* bits of enum part_of_run */
+    struct text notes;               /* sentences on what the input lacks */
+    enum wholeness stated_wholeness; /* without a ledger: what the input says of its capture */
+    struct capture capture;          /* of any other input, at most the chip, the host, the process and the rank */
+    struct ledger ledger;            /* of all folders */
     struct strings strings;
     unsigned jobs;
-    int64_t start_ns, end_ns;                /* of the collection; without end_info the end is the last record's */
+    int64_t start_ns, end_ns; /* of the collection; without end_info the end is the last record's */
+    int64_t origin_ns; /* times in answers count from here: the start of the first operator or step, before any cut */
+    bool is_cut;       /* devices, steps or times were chosen */
     struct interval window;                  /* the same for the host: it spans those of the devices */
     uint64_t tasks_left_out, calls_left_out; /* sound, but outside the window */
 
@@ -228,18 +280,10 @@ struct model {
     struct samples host_samples;
     struct map logical_streams; /* physical stream to the lane that shows it */
     struct map model_names;     /* model id to string_id */
-    string_id device_types[128], overlap_names[OVERLAP_KINDS];
+    string_id device_types[128], overlap_names[OVERLAP_KINDS], transport_names[8];
+    string_id all_reduce_name, framework_level_name;
     const struct pmu_plan *pmu;   /* NULL if no task has counters */
     ARRAY(struct device) devices; /* by id */
-};
-
-/* Keeps a part of a capture. All that is zero keeps everything. */
-struct selection {
-    uint64_t devices;               /* a bit for each device id */
-    uint64_t first_step, last_step; /* counted from 1 over all steps of a device; or iterations of model_id */
-    bool has_model;
-    uint64_t model_id;
-    int64_t from_ns, to_ns; /* after the start of the collection; to_ns 0 is the end */
 };
 
 struct load_options {
@@ -247,22 +291,53 @@ struct load_options {
     size_t memory_limit; /* in bytes; see store_open */
     struct selection selection;
     struct progress *progress;
-    bool no_drift;   /* device times follow from the start pair alone, as the vendor has them */
-    bool for_ledger; /* only the ledger will be read, so what only outputs need is left out */
+    bool no_drift;            /* device times follow from the start pair alone, as the vendor has them */
+    bool skips_other_devices; /* those not selected are not even checked, and one that is missing is an error */
+    bool for_ledger;          /* only the ledger will be read, so what only outputs need is left out */
 };
 
-/* Builds the model of the capture at `path`, one of those that captures_find gives. NULL on failure. */
+/* An empty model for a reader to fill, in which every part is absent. NULL on failure, as for the next three. */
+struct model *model_new(const char *path, const struct load_options *options, struct error *error);
+/* A model filled from the capture at `path`, one of those that captures_find gives. */
+struct model *model_read_capture(const char *path, const struct load_options *options, struct error *error);
+/* Applies the selection to a filled model and derives the rest. It takes NULL, and frees a model that fails. */
+struct model *model_finish(struct model *model, const struct load_options *options, struct error *error);
+/* The finished model of a capture. parser/import has the same for any input. */
 struct model *model_load(const char *path, const struct load_options *options, struct error *error);
 void model_free(struct model *model);
 
-/* Adds to a set of intervals, which must come in order of start. Those that touch merge, and empty ones vanish. */
-int intervals_unite(struct store *store, interval_array *set, int64_t start_ns, int64_t end_ns);
-/* Fills the exposed and the free time of a window from the computing and the communication. */
-int overlap_complete(struct store *store, interval_array sets[OVERLAP_KINDS], struct interval window);
+/* Adds a sentence to the notes. */
+void model_note(struct model *model, const char *format, ...) PRINTF_LIKE(2);
+enum wholeness model_wholeness(const struct model *model);
 
-static inline bool interval_holds(struct interval interval, int64_t ns)
+/* Fills the exposed and the free time of a window from the computing and the communication. Holes are not free. */
+int overlap_complete(struct store *store, interval_array sets[OVERLAP_KINDS], struct interval window,
+                     const interval_array *holes);
+
+/* Whether any of these parts is absent. */
+static inline bool model_lacks(const struct model *model, unsigned parts)
 {
-    return interval.start_ns <= ns && ns < interval.end_ns;
+    return model->absent & parts;
+}
+
+/* NULL if there is none. */
+static inline struct device *model_device(const struct model *model, uint32_t id)
+{
+    size_t place = COUNT_LEADING(device, &model->devices, device->id < id);
+    return place < model->devices.count && model->devices.at[place].id == id ? &model->devices.at[place] : NULL;
+}
+
+/* Level 0 records no types, so there the name stands in. */
+static inline string_id op_type(const struct op *op)
+{
+    return op->type == UNKNOWN_TEXT ? op->name : op->type;
+}
+
+static inline string_id collective_group(const struct model *model, const struct collective *collective)
+{
+    if (collective->group != UNKNOWN_TEXT)
+        return collective->group;
+    return model->collective_launches.at[collective->launch].group_label;
 }
 
 static inline const char *model_text(const struct model *model, string_id id)
@@ -325,10 +400,57 @@ static inline struct operator_run operator_at(const struct device *device, size_
     uint32_t index = device->operators.at[row];
     if (index & COLLECTIVE_ROW) {
         const struct collective *collective = &device->collectives.at[index & ~COLLECTIVE_ROW];
-        return (struct operator_run){collective->start_ns, collective->end_ns, NULL, collective};
+        return (struct operator_run){
+            .start_ns = collective->start_ns, .end_ns = collective->end_ns, .collective = collective};
     }
     const struct task *task = &device->tasks.at[index];
-    return (struct operator_run){task->start_ns, task->end_ns, task, NULL};
+    return (struct operator_run){.start_ns = task->start_ns, .end_ns = task->end_ns, .task = task};
+}
+
+/* Indexes the device's steps, or is NO_INDEX. */
+static inline uint32_t operator_step(const struct device *device, size_t row)
+{
+    return device->operator_steps ? device->operator_steps[row] : NO_INDEX;
+}
+
+/* Answers leave a row out if the selection hides it, or if it only repeats a collective. The device was still busy. */
+static inline bool operator_is_hidden(const struct device *device, size_t row)
+{
+    return device->hidden && device->hidden[row];
+}
+
+static inline int64_t run_ns(struct operator_run run)
+{
+    return run.end_ns - run.start_ns;
+}
+
+static inline uint32_t run_op_index(const struct model *model, struct operator_run run)
+{
+    return run.task ? run.task->op : model->collective_launches.at[run.collective->launch].op;
+}
+
+static inline const struct op *run_op(const struct model *model, struct operator_run run)
+{
+    return &model->ops.at[run_op_index(model, run)];
+}
+
+/* NO_STREAM for a collective, which uses several, and where the input does not say. */
+static inline uint16_t run_stream(struct operator_run run)
+{
+    return run.task ? run.task->stream : NO_STREAM;
+}
+
+/* The call that launched this very run, or NULL. What a graph replays was launched once, for all its runs. */
+static inline const struct call *run_launch(const struct model *model, struct operator_run run)
+{
+    uint32_t call = NO_INDEX;
+    if (run.task && !(task_op(model, run.task)->flags & OP_IN_GRAPH))
+        call = run.task->call;
+    if (run.collective && model->collective_launches.at[run.collective->launch].model_id == NO_MODEL)
+        call = model->collective_launches.at[run.collective->launch].call;
+    if (call == NO_INDEX || model->sites.at[model->calls.at[call].site].name == UNKNOWN_TEXT)
+        return NULL;
+    return &model->calls.at[call];
 }
 
 /* The idle time since the end of the row before; 0 for the first. */

@@ -118,6 +118,10 @@ bool pmu_evaluate(const struct model *model, const struct device *device, const 
 {
     if (!task->pmu || !model->pmu)
         return false;
+    if (model->pmu->is_recorded) {
+        pmu_recall(model, device, task->pmu, values);
+        return true;
+    }
     struct task_counters counters;
     struct side_counts sides[PMU_SIDES];
     counters_load(device, task->pmu, &counters);

@@ -34,6 +34,7 @@ struct pmu_column {
 };
 
 struct pmu_plan {
+    bool is_recorded; /* the input has the columns' values and no raw counts, so the columns have no terms */
     size_t count;
     struct pmu_column columns[PMU_COLUMNS];
     size_t vec_ratio, mac_ratio, mte2_ratio; /* the columns that memory_bound derives from */
@@ -58,6 +59,9 @@ void pmu_plan_make(struct pmu_plan *plan, struct folder *folder);
 /* Fills the shown columns, or all. False if the task has no counters. */
 bool pmu_evaluate(const struct model *model, const struct device *device, const struct task *task, bool all,
                   struct pmu_values *values);
+/* Keeps the values of a recorded plan's columns, and sets *handle to what a task's `pmu` must be. -1 without memory. */
+int pmu_record(const struct model *model, struct device *device, const double values[PMU_COLUMNS], uint32_t *handle);
+void pmu_recall(const struct model *model, const struct device *device, uint32_t handle, struct pmu_values *values);
 /* One column from PMU_TIME to PMU_UNAVAILABLE, for counts that took `time_us` on cores of nominal frequency `mhz`. */
 double pmu_metric(const struct pmu_column *column, const struct pmu_counts *counts, double time_us, double mhz);
 

@@ -4,6 +4,7 @@
 #include "common/sort.h"
 #include "parser/decode/memory.h"
 #include "parser/decode/sampling.h"
+#include "parser/model/finish.h"
 #include "parser/model/pmu.h"
 #include "parser/model/usage.h"
 
@@ -101,11 +102,12 @@ static int add_core_metrics(struct device *device, const struct pmu_plan *plan, 
     return array_add(store, &device->samples.core_metrics, metric);
 }
 
-int make_core_metrics(struct load *load, struct device *device)
+int make_core_metrics(const struct model *model, struct device *device)
 {
+    device->samples.core_metrics.count = 0;
     if (!device->samples.of[SAMPLER_CUBE_CORE].count && !device->samples.of[SAMPLER_VECTOR_CORE].count)
         return 0;
-    struct pmu_plan *plan = store_alloc(load->store, 1, sizeof *plan);
+    struct pmu_plan *plan = store_alloc(model->store, 1, sizeof *plan);
     if (!plan)
         return -1;
     pmu_plan_make(plan, device->folder);

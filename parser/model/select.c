@@ -1,186 +1,188 @@
-/* Cuts the model to its window: from the start of the collection on, and to the steps or times that were asked for. */
+/* Works out which times of each device and of the host a selection keeps. */
 #include <inttypes.h>
 
-#include "parser/decode/host.h"
-#include "parser/model/load.h"
+#include "parser/model/finish.h"
 
-static bool is_chosen(const struct selection *selection, const struct device *device, const struct traced_step *step)
+/* One interval for each range of steps, which includes the time between its steps. */
+struct spans {
+    struct interval of_range[MOST_CHOICES];
+};
+
+static struct spans no_spans(void)
 {
-    uint64_t number = selection->has_model ? step->iteration : (uint64_t)(step - device->step_trace.at) + 1;
-    return (!selection->has_model || step->model_id == selection->model_id) && number >= selection->first_step &&
-           (!selection->last_step || number <= selection->last_step);
+    struct spans spans;
+    for (size_t i = 0; i < MOST_CHOICES; i++)
+        spans.of_range[i] = NO_INTERVAL;
+    return spans;
 }
 
-static struct interval window_of(const struct model *model, const struct selection *selection,
-                                 const struct device *device)
+static void widen_span(struct spans *spans, uint32_t range, int64_t start_ns, int64_t end_ns)
 {
-    struct interval window = {INT64_MIN, INT64_MAX};
-    if (selection->first_step || selection->has_model) {
-        window = (struct interval){INT64_MAX, INT64_MIN};
-        for (size_t i = 0; device && i < device->step_trace.count; i++) {
-            const struct traced_step *step = &device->step_trace.at[i];
-            if (is_chosen(selection, device, step))
-                window = (struct interval){MIN(window.start_ns, step->start_ns), MAX(window.end_ns, step->end_ns)};
+    if (range != NO_INDEX)
+        interval_widen(&spans->of_range[range], start_ns, end_ns);
+}
+
+uint32_t range_of_traced_step(const struct selection *selection, const struct device *device, size_t index)
+{
+    const struct traced_step *step = &device->step_trace.at[index];
+    if (selection->step_numbering == STEPS_BY_POSITION)
+        return numbers_find(&selection->steps, device->early_steps + index + 1);
+    return step->model_id == selection->model_id ? numbers_find(&selection->steps, step->iteration) : NO_INDEX;
+}
+
+uint32_t range_of_step(const struct selection *selection, const struct device *device, uint32_t index)
+{
+    if (index == NO_INDEX || index < selection->skipped_steps)
+        return NO_INDEX;
+    return numbers_find(&selection->steps, (uint64_t)device->steps.at[index].id);
+}
+
+/* The host runs ahead of the device, so its part of a step begins with the step's first launch. */
+static void add_launches(const struct model *model, const struct cut *cut, const struct device *device,
+                         struct spans *host)
+{
+    for (size_t row = 0; row < device->operators.count; row++) {
+        const struct call *launch = run_launch(model, operator_at(device, row));
+        uint32_t range = range_of_step(cut->selection, device, operator_step(device, row));
+        if (launch)
+            widen_span(host, range, launch->start_ns, launch->start_ns);
+    }
+}
+
+/* Returns how many steps were chosen. */
+static size_t add_steps(const struct cut *cut, const struct device *device, struct spans *spans)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; cut->follows_steps && i < device->steps.count; i++) {
+        uint32_t range = range_of_step(cut->selection, device, i);
+        widen_span(spans, range, device->steps.at[i].start_ns, device->steps.at[i].end_ns);
+        count += range != NO_INDEX;
+    }
+    for (size_t i = 0; !cut->follows_steps && i < device->step_trace.count; i++) {
+        uint32_t range = range_of_traced_step(cut->selection, device, i);
+        widen_span(spans, range, device->step_trace.at[i].start_ns, device->step_trace.at[i].end_ns);
+        count += range != NO_INDEX;
+    }
+    return count;
+}
+
+/* A framework records when each step ran on the host. Returns how many were chosen. */
+static size_t add_framework_steps(const struct model *model, const struct cut *cut, struct spans *spans)
+{
+    size_t count = 0;
+    for (size_t i = cut->selection->skipped_steps; cut->follows_steps && i < model->framework.steps.count; i++) {
+        const struct framework_step *step = &model->framework.steps.at[i];
+        uint32_t range = numbers_find(&cut->selection->steps, step->number);
+        widen_span(spans, range, step->start_ns, step->end_ns);
+        count += range != NO_INDEX;
+    }
+    return count;
+}
+
+/* Without the start of the collection, times count from the first operator. */
+static struct interval chosen_time(const struct model *model, const struct selection *selection)
+{
+    int64_t zero_ns = model->start_ns == NO_TIME ? model->origin_ns : model->start_ns;
+    struct interval time = ALL_TIME;
+    if (selection->from_ns)
+        time.start_ns = zero_ns + selection->from_ns;
+    if (selection->to_ns)
+        time.end_ns = zero_ns + selection->to_ns;
+    return time;
+}
+
+static int make_times(const struct model *model, const struct selection *selection, const struct spans *spans,
+                      interval_array *times)
+{
+    struct interval time = chosen_time(model, selection);
+    if (!selection_has_steps(selection) || model_lacks(model, PART_TIMES))
+        return array_add(model->store, times, time);
+    for (const struct interval *span = spans->of_range; span < spans->of_range + MOST_CHOICES; span++) {
+        struct interval part = {.start_ns = MAX(span->start_ns, time.start_ns),
+                                .end_ns = MIN(span->end_ns, time.end_ns)};
+        if (part.start_ns < part.end_ns && array_add(model->store, times, part))
+            return -1;
+    }
+    return intervals_normalize(model->store, times);
+}
+
+static int refuse_step_ids(const struct model *model, const char *when, struct error *error)
+{
+    int64_t least = INT64_MAX, most = INT64_MIN;
+    array_each(device, &model->devices) {
+        array_each(step, &device->steps) {
+            least = MIN(least, step->id);
+            most = MAX(most, step->id);
         }
     }
-    if (selection->from_ns)
-        window.start_ns = MAX(window.start_ns, model->start_ns + selection->from_ns);
-    if (selection->to_ns)
-        window.end_ns = MIN(window.end_ns, model->start_ns + selection->to_ns);
-    return window;
-}
-
-/* Something belongs to a cut in which it starts, so that cuts side by side share nothing. */
-static bool is_kept(const struct device *device, struct interval cut, int64_t start_ns, int64_t end_ns)
-{
-    return interval_holds(cut, start_ns) && (end_ns >= device->folder->start_ns || end_ns == NO_TIME);
-}
-
-static int cut_collectives(struct store *store, struct device *device, struct interval cut)
-{
-    uint32_t *moved = store_indexes(store, device->collectives.count), count = 0;
-    if (!moved)
-        return -1;
-    for (size_t i = 0; i < device->collectives.count; i++)
-        if (interval_holds(cut, device->collectives.at[i].start_ns))
-            device->collectives.at[moved[i] = count++] = device->collectives.at[i];
-    device->collectives.count = count;
-    KEEP_IF(&device->collective_tasks, task, (task->collective = moved[task->collective]) != NO_INDEX);
-    store_free(store, moved);
-    return 0;
-}
-
-static void report_early_operators(const struct model *model, const struct device *device)
-{
-    int64_t start_ns = device->folder->start_ns;
-    uint64_t count = 0;
-    for (size_t i = 0; i < device->tasks.count && device->tasks.at[i].start_ns < start_ns; i++)
-        count += device->tasks.at[i].end_ns < start_ns && task_op(model, &device->tasks.at[i])->flags & OP_DESCRIBED;
-    if (count)
-        ledger_add(&device->folder->ledger, (struct finding){FINDING_BEFORE_START, count, .file = device->folder->name},
-                   COUNTED("operator") " left out, having ended before the collection began", WITH_PLURAL(count));
-}
-
-static int cut_device(struct load *load, struct device *device, struct interval cut, bool whole)
-{
-    const struct selection *selection = &load->options->selection;
-    size_t tasks = device->tasks.count;
-    device->window = (struct interval){MAX(cut.start_ns, device->folder->start_ns), cut.end_ns};
-    report_early_operators(load->model, device);
-    if (!whole || (tasks && device->tasks.at[0].start_ns < device->folder->start_ns))
-        KEEP_IF(&device->tasks, task, is_kept(device, cut, task->start_ns, task->end_ns));
-    load->model->tasks_left_out += tasks - device->tasks.count;
-    KEEP_IF(&device->open_tasks, task, interval_holds(cut, task->start_ns));
-    KEEP_IF(&device->step_trace, step,
-            is_chosen(selection, device, step) && is_kept(device, cut, step->start_ns, step->end_ns));
-    if (whole)
-        return 0;
-    device->unrun_tasks.count = 0;
-    KEEP_IF(&device->cache_rates, rates, interval_holds(cut, rates->start_ns));
-    KEEP_IF(&device->frequencies, entry, entry == device->frequencies.at || entry->ns < cut.end_ns);
-    KEEP_IF(&device->frequencies, entry, entry == array_last(&device->frequencies) || entry[1].ns > cut.start_ns);
-    if (device->frequencies.count && cut.start_ns < cut.end_ns)
-        device->frequencies.at[0].ns = MAX(device->frequencies.at[0].ns, cut.start_ns);
-    return cut_collectives(load->store, device, cut);
-}
-
-static void visit_call_links(struct model *model, void (*visit)(uint32_t *call, void *context), void *context)
-{
-    array_each(device, &model->devices) {
-        task_array *arrays[] = {&device->tasks, &device->open_tasks, &device->unrun_tasks};
-        for (size_t i = 0; i < COUNT_OF(arrays); i++)
-            array_each(task, arrays[i])
-                visit(&task->call, context);
-        array_each(task, &device->collective_tasks)
-            visit(&task->task.call, context);
+    array_each(step, &model->framework.steps) {
+        least = MIN(least, (int64_t)step->number);
+        most = MAX(most, (int64_t)step->number);
     }
+    if (least > most)
+        return error_set(error, "%s has no steps to choose from; --skip-runs leaves out warm-up without them",
+                         model->path);
+    return error_set(error, "%s: no step is left%s; its steps are %" PRId64 " to %" PRId64, model->path, when, least,
+                     most);
 }
 
-static void mark_link(uint32_t *call, void *moved)
+static int refuse_steps(const struct model *model, const struct selection *selection, struct error *error)
 {
-    if (*call != NO_INDEX)
-        ((uint32_t *)moved)[*call] = 0;
-}
-
-static void move_link(uint32_t *call, void *moved)
-{
-    if (*call != NO_INDEX)
-        *call = ((uint32_t *)moved)[*call];
-}
-
-/* A graph is loaded before the collection starts, and the calls within its loading describe its tasks. */
-static int is_in_model_load(const struct model *model, struct map *load_of_thread, uint32_t index, bool *inside)
-{
-    const struct call *call = &model->calls.at[index];
-    const struct call_site *site = &model->sites.at[call->site];
-    if (call->level == LEVEL_MODEL && strcmp(model_text(model, site->name), "ModelLoad") == 0 &&
-        map_put(model->store, load_of_thread, site->thread, index))
-        return -1;
-    uint32_t loading = map_get(load_of_thread, site->thread);
-    *inside = loading != NO_INDEX && call->end_ns <= model->calls.at[loading].end_ns;
-    return 0;
-}
-
-/* A cut also keeps the calls that launched its tasks, however early. */
-static int cut_calls(struct model *model, struct interval cut, bool whole)
-{
-    if (whole && (!model->calls.count || model->calls.at[0].start_ns >= model->start_ns))
-        return 0;
-    uint32_t *moved = store_indexes(model->store, model->calls.count), count = 0;
-    struct map load_of_thread = {0};
-    if (!moved)
-        return -1;
-    if (!whole)
-        visit_call_links(model, mark_link, moved);
-    for (uint32_t i = 0; i < model->calls.count; i++) {
-        const struct call *call = &model->calls.at[i];
-        bool in_time = call->end_ns >= model->start_ns, loading = false;
-        if (call->start_ns < model->start_ns && is_in_model_load(model, &load_of_thread, i, &loading))
-            return -1;
-        moved[i] =
-            (in_time || loading) && (moved[i] != NO_INDEX || interval_holds(cut, call->start_ns)) ? count++ : NO_INDEX;
-    }
-    model->calls_left_out = model->calls.count - count;
-    KEEP_IF(&model->calls, call, moved[call - model->calls.at] != NO_INDEX);
-    visit_call_links(model, move_link, moved);
-    array_each(launch, &model->collective_launches)
-        move_link(&launch->call, moved);
-    map_free(model->store, &load_of_thread);
-    store_free(model->store, moved);
-    return 0;
-}
-
-static int nothing_chosen(struct load *load)
-{
-    const struct selection *selection = &load->options->selection;
-    const char *path = load->model->capture.path;
-    size_t steps = 0;
-    array_each(device, &load->model->devices)
-        steps = MAX(steps, device->step_trace.count);
-    if (selection->has_model)
-        return error_set(load->error,
-                         "%s: no such iteration of model %" PRIu64 "; step_trace of a whole export lists them", path,
-                         selection->model_id);
-    return error_set(load->error, "%s: no step %" PRIu64 "%s: the capture has %zu steps", path, selection->first_step,
-                     selection->from_ns || selection->to_ns ? " in that time" : "", steps);
-}
-
-int select_window(struct load *load)
-{
-    struct model *model = load->model;
-    const struct selection *selection = &load->options->selection;
-    struct interval host = window_of(model, selection, NULL);
-    bool whole = host.start_ns == INT64_MIN && host.end_ns == INT64_MAX;
-    array_each(device, &model->devices) {
-        struct interval cut = window_of(model, selection, device);
-        if (cut.start_ns < cut.end_ns)
-            host = (struct interval){MIN(host.start_ns, cut.start_ns), MAX(host.end_ns, cut.end_ns)};
-    }
-    if (host.start_ns >= host.end_ns)
-        return nothing_chosen(load);
+    const char *when = selection->from_ns || selection->to_ns ? " in that time" : "";
+    if (selection->step_numbering == STEPS_BY_ID)
+        return refuse_step_ids(model, when, error);
+    if (selection->step_numbering == STEPS_OF_MODEL)
+        return error_set(error, "%s: no such iteration of model %" PRIu64 "; step_trace of a whole export lists them",
+                         model->path, selection->model_id);
+    size_t count = 0;
     array_each(device, &model->devices)
-        if (cut_device(load, device, window_of(model, selection, device), whole))
+        count = MAX(count, device->early_steps + device->step_trace.count);
+    return error_set(error, "%s: no step %" PRIu64 "%s: the capture has %zu steps", model->path,
+                     selection->steps.at[0].first, when, count);
+}
+
+static int plan_cut(const struct model *model, struct cut *cut, struct error *error)
+{
+    const struct selection *selection = cut->selection;
+    struct spans host = no_spans(), framework = no_spans();
+    size_t framework_steps = add_framework_steps(model, cut, &framework);
+    size_t chosen_steps = add_framework_steps(model, cut, &host);
+    for (size_t i = 0; i < model->devices.count; i++) {
+        const struct device *device = &model->devices.at[i];
+        struct spans own = no_spans();
+        chosen_steps += add_steps(cut, device, &own);
+        add_steps(cut, device, &host);
+        if (cut->follows_steps)
+            add_launches(model, cut, device, &host);
+        if (make_times(model, selection, &own, &cut->device_times[i]))
             return -1;
-    model->window = (struct interval){MAX(host.start_ns, model->start_ns), host.end_ns};
-    return cut_calls(model, host, whole);
+    }
+    if (make_times(model, selection, &host, &cut->host_times) ||
+        make_times(model, selection, framework_steps ? &framework : &host, &cut->framework_times))
+        return -1;
+    if (selection_has_steps(selection) && (!chosen_steps || !cut->host_times.count))
+        return refuse_steps(model, selection, error);
+    return 0;
+}
+
+int model_select(struct model *model, const struct selection *selection, struct error *error)
+{
+    if (!selection->devices.count && !selection_cuts_time(selection))
+        return 0;
+    if (model_lacks(model, PART_TIMES) && (selection->from_ns || selection->to_ns))
+        return error_set(error, "%s has no exact start times, which --from and --to need", model->path);
+    KEEP_IF(&model->devices, device, numbers_have(&selection->devices, device->id));
+    /* Of a job's ranks, most lack any one device. That is no fault, even where steps were chosen too. */
+    struct selection without_times = {.devices = selection->devices};
+    if (selection->devices.count && !model->devices.count)
+        selection = &without_times;
+    struct cut cut = {
+        .selection = selection,
+        .device_times = store_alloc(model->store, model->devices.count + 1, sizeof *cut.device_times),
+        .follows_steps = selection_has_steps(selection) && selection->step_numbering == STEPS_BY_ID,
+    };
+    if (!cut.device_times || plan_cut(model, &cut, error))
+        return -1;
+    model->is_cut = true;
+    return model_cut(model, &cut);
 }

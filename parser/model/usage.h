@@ -6,7 +6,6 @@
 
 model_stage read_memory_events, read_user_marks, read_fusions, read_host_samples, read_aicpu_groups;
 device_stage read_samples, read_aicpu, name_aicpu_runs, join_aicpu_collectives;
-model_stage make_device_ranges, cut_usage, find_memory_peaks;
-device_stage make_core_metrics;
+model_stage make_device_ranges;
 
 #endif

@@ -28,7 +28,7 @@ static const struct column rank_columns[] = {
     {"host", "Host", COLUMN_TEXT, COLUMN_DETAIL},
     {"folder", "Folder", COLUMN_TEXT, COLUMN_DETAIL},
 };
-static const struct form ranks_form = {"ranks", "Ranks", "none", COLUMNS(rank_columns), false};
+static const struct form ranks_form = {.key = "ranks", .title = "Ranks", .when_empty = "none", COLUMNS(rank_columns)};
 
 static const struct column step_columns[] = {
     {"rank", "Rank", COLUMN_ID, 0},
@@ -39,8 +39,8 @@ static const struct column step_columns[] = {
     {"exposed_us", "Exposed comm.", COLUMN_TIME, 0},
     {"idle_us", "Idle", COLUMN_TIME, 0},
 };
-static const struct form steps_form = {"rank_steps", "Steps by rank", "the input marks none", COLUMNS(step_columns),
-                                       false};
+static const struct form steps_form = {
+    .key = "rank_steps", .title = "Steps by rank", .when_empty = "the input marks none", COLUMNS(step_columns)};
 
 static const struct column link_columns[] = {
     {"group", "Group", COLUMN_TEXT, 0},
@@ -52,8 +52,10 @@ static const struct column link_columns[] = {
     {"gigabytes_per_second", "GB/s", COLUMN_REAL, 0},
     {"shortfall_percent", "Below median", COLUMN_PERCENT, 0},
 };
-static const struct form links_form = {"links", "Links, slowest first", "no transfers were recorded; level 0 has none",
-                                       COLUMNS(link_columns), false};
+static const struct form links_form = {.key = "links",
+                                       .title = "Links, slowest first",
+                                       .when_empty = "no transfers were recorded; level 0 has none",
+                                       COLUMNS(link_columns)};
 
 static const struct column clock_columns[] = {
     {"rank", "Rank", COLUMN_ID, 0},
@@ -67,16 +69,17 @@ static const struct column clock_columns[] = {
     {"max_residual_us", "Max residual", COLUMN_TIME, 0},
     {"match", "Match", COLUMN_TEXT, 0},
 };
-static const struct form clocks_form = {"clocks", "Clocks", "none", COLUMNS(clock_columns), false};
+static const struct form clocks_form = {
+    .key = "clocks", .title = "Clocks", .when_empty = "none", COLUMNS(clock_columns)};
 
 typedef const struct rank *rank_pointer;
 DEFINE_SORT(sort_ranks, rank_pointer, (*a)->id < (*b)->id)
 
-static int64_t median_of_steps(struct job *job, const rank_pointer *ranks, size_t count)
+int64_t median_of_steps(const struct job *job, const struct rank *ranks, size_t count)
 {
     ARRAY(int64_t) durations = {0};
     for (size_t i = 0; i < count; i++)
-        array_each(step, &ranks[i]->steps)
+        array_each(step, &ranks[i].steps)
             (void)array_add(job->store, &durations, step->split.whole_ns);
     int64_t median = durations.count ? median_of(durations.at, durations.count) : UNKNOWN;
     array_free(job->store, &durations);
@@ -86,17 +89,19 @@ static int64_t median_of_steps(struct job *job, const rank_pointer *ranks, size_
 static void answer_rank(struct report *report, struct job *job, const struct rank *rank)
 {
     const struct split *split = &rank->split;
-    answer_row(answer_for(&report->answers, &ranks_form), WHOLE(rank->id), WHOLE(rank->device),
-               WHOLE(rank->steps.count), WHOLE(median_of_steps(job, &rank, 1)), WHOLE(split->whole_ns),
-               WHOLE(split->compute_ns), WHOLE(split->exposed_ns), WHOLE(split->idle_ns),
-               REAL(percent_of(rank->times_last, rank->meetings)), WHOLE(rank->meetings ? rank->awaited_ns : UNKNOWN),
-               WHOLE(rank->meetings ? rank->waited_ns : UNKNOWN), WHOLE(rank->peak_bytes),
-               TEXT(wholeness_names[rank->wholeness]), TEXT(rank->host_name), TEXT(rank->folder));
+    answer_row(
+        answer_for(&report->answers, &ranks_form), WHOLE(rank->id), WHOLE(rank->device), WHOLE(rank->steps.count),
+        WHOLE(median_of_steps(job, rank, 1)), WHOLE(split->whole_ns), WHOLE(split->compute_ns),
+        WHOLE(split->exposed_ns), WHOLE(split->idle_ns), REAL(percent_of(rank->times_last, rank->collectives)),
+        WHOLE(rank->collectives ? rank->awaited_ns : UNKNOWN), WHOLE(rank->collectives ? rank->waited_ns : UNKNOWN),
+        WHOLE(rank->peak_bytes), TEXT(wholeness_names[rank->wholeness]), TEXT(rank->host_name), TEXT(rank->folder));
     struct answer *steps = report_wants(report, SECTION_RANK_STEPS) ? answer_for(&report->answers, &steps_form) : NULL;
     array_each(step, &rank->steps)
-        answer_row(steps, WHOLE(rank->id), WHOLE(step->id),
-                   WHOLE(job_time_ns(&rank->clock, step->start_ns) - job->origin_ns), WHOLE(step->split.whole_ns),
-                   WHOLE(step->split.compute_ns), WHOLE(step->split.exposed_ns), WHOLE(step->split.idle_ns));
+        answer_row(
+            steps, WHOLE(rank->id), WHOLE(step->id),
+            WHOLE(step->start_ns == UNKNOWN ? UNKNOWN : job_time_ns(&rank->clock, step->start_ns) - job->origin_ns),
+            WHOLE(step->split.whole_ns), WHOLE(step->split.compute_ns), WHOLE(step->split.exposed_ns),
+            WHOLE(step->split.idle_ns));
 }
 
 static void answer_clock(struct answer *answer, const struct job *job, const struct rank *rank)
@@ -115,18 +120,22 @@ static void answer_clock(struct answer *answer, const struct job *job, const str
 
 static void name_slow_rank(struct report *report, const struct rank *rank)
 {
-    report_finding(report, (struct report_finding){"slow-rank", rank->id, rank->device, rank->folder},
-                   "Rank %" PRId64 " came last to %s of %s collectives, and each other rank waited %s for it, which is "
-                   "%.1f%% of the time. It computed for %s and sat idle for %s.",
-                   rank->id, COUNT_TEXT(rank->times_last), COUNT_TEXT(rank->meetings), TIME_TEXT(rank->awaited_ns),
-                   percent_of(rank->awaited_ns, rank->split.whole_ns), TIME_TEXT(rank->split.compute_ns),
-                   TIME_TEXT(rank->split.idle_ns));
+    report_finding(
+        report,
+        (struct report_finding){.code = "slow-rank", .rank = rank->id, .device = rank->device, .subject = rank->folder},
+        "Rank %" PRId64 " came last to %s of %s collectives, and each other rank waited %s for it, which is "
+        "%.1f%% of the time. It computed for %s and sat idle for %s.",
+        rank->id, COUNT_TEXT(rank->times_last), COUNT_TEXT(rank->collectives), TIME_TEXT(rank->awaited_ns),
+        percent_of(rank->awaited_ns, rank->split.whole_ns), TIME_TEXT(rank->split.compute_ns),
+        TIME_TEXT(rank->split.idle_ns));
 }
 
 static void name_clock(struct report *report, const struct rank *rank)
 {
     const struct rank_clock *clock = &rank->clock;
-    report_finding(report, (struct report_finding){"clock-offset", rank->id, rank->device, rank->host_name},
+    report_finding(report,
+                   (struct report_finding){
+                       .code = "clock-offset", .rank = rank->id, .device = rank->device, .subject = rank->host_name},
                    "The clock of rank %" PRId64 " is %s %s and drifts by %+.0f ppm. Its times here are corrected, to "
                    "within %s.%s",
                    rank->id, TIME_TEXT(llabs(clock->offset_ns)), clock->offset_ns > 0 ? "ahead" : "behind",
@@ -169,7 +178,7 @@ static void answer_transport(struct report *report, const struct job *job, const
             continue;
         char subject[32];
         snprintf(subject, sizeof subject, "%" PRIu32 "-%" PRIu32, key->source, key->destination);
-        report_finding(report, (struct report_finding){"slow-link", UNKNOWN, UNKNOWN, subject},
+        report_finding(report, finding_on_device("slow-link", UNKNOWN, subject),
                        "The %s link from rank %" PRIu32 " to rank %" PRIu32 " of group %.200s carried %s at %.1f GB/s; "
                        "the median link does %.1f GB/s.",
                        transport, key->source, key->destination, group, BYTES_TEXT(volume->bytes), speed, usual);
@@ -182,7 +191,7 @@ int report_links(struct report *report, const struct job *job)
     struct speed *links = store_alloc(job->store, count + 1, sizeof *links);
     int64_t *scratch = store_alloc(job->store, count + 1, sizeof *scratch);
     for (uint32_t i = 0; links && i < count; i++)
-        links[i] = (struct speed){job->link_keys.at[i].transport, i};
+        links[i] = (struct speed){.transport = job->link_keys.at[i].transport, .link = i};
     if (!links || !scratch || sort_speeds(job->store, links, count))
         return -1;
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -207,7 +216,8 @@ static void note_ranks(struct answer *answer, const struct job *job)
     const struct rank *awaited = job->ranks.at;
     size_t unmatched = 0;
     array_each(rank, &job->ranks) {
-        awaited = rank->awaited_ns > awaited->awaited_ns ? rank : awaited;
+        if (rank->awaited_ns > awaited->awaited_ns)
+            awaited = rank;
         unmatched += !rank->clock.is_aligned;
     }
     if (awaited->awaited_ns)
@@ -219,7 +229,7 @@ static void note_ranks(struct answer *answer, const struct job *job)
     if (job->is_renumbered)
         answer_note(answer, "Rank numbers were missing or repeated, so these count the folders in order.");
     if (job->is_cut)
-        answer_note(answer, "Waits cover each rank's first %s collectives.", COUNT_TEXT(SUMMARY_MEETINGS));
+        answer_note(answer, "Waits cover each rank's first %s collectives.", COUNT_TEXT(SUMMARY_COLLECTIVES));
 }
 
 int report_ranks(struct report *report, struct job *job)
@@ -255,16 +265,18 @@ static void name_missing_ranks(struct report *report, const struct job *job, con
         text_printf(&list, "%s%" PRId64, missing ? ", " : "", from);
         if (end - from > 1)
             text_printf(&list, "-%" PRId64, end - 1);
-        first = missing ? first : from;
+        if (!missing)
+            first = from;
         missing += end - from;
     }
     const char *advice = absent_folders(job) ? " Run the workers again: they do only what is missing." : "";
     if (missing)
-        report_finding(report, (struct report_finding){"missing-rank", first, UNKNOWN, list.bytes},
-                       "%s %.800s %s missing.%s", missing > 1 ? "Ranks" : "Rank", list.bytes,
-                       missing > 1 ? "are" : "is", advice);
+        report_finding(
+            report,
+            (struct report_finding){.code = "missing-rank", .rank = first, .device = UNKNOWN, .subject = list.bytes},
+            "%s %.800s %s missing.%s", missing > 1 ? "Ranks" : "Rank", list.bytes, missing > 1 ? "are" : "is", advice);
     else if (absent_folders(job))
-        report_finding(report, (struct report_finding){"missing-rank", UNKNOWN, UNKNOWN, NULL},
+        report_finding(report, finding_on_device("missing-rank", UNKNOWN, NULL),
                        "%" PRId64 " of the %" PRId64 " folders that the workers shared have no summary.%s",
                        absent_folders(job), job->folder_count, advice);
     text_free(&list);
@@ -272,16 +284,17 @@ static void name_missing_ranks(struct report *report, const struct job *job, con
 
 static void pass_on_findings(struct report *report, const struct job *job)
 {
-    array_each(failure, &job->failures)
-        report_finding(report, (struct report_finding){"unreadable-rank", UNKNOWN, UNKNOWN, NULL}, "%s", *failure);
+    report_failures(report, job);
     array_each(finding, &job->findings) {
         const struct rank *rank = &job->ranks.at[finding->rank];
         char others[64] = "";
         if (finding->others)
             snprintf(others, sizeof others, " %" PRId64 " more like it on other ranks.", finding->others);
         report_finding(report,
-                       (struct report_finding){string_of(&job->strings, finding->code), rank->id, rank->device,
-                                               string_of(&job->strings, finding->subject)},
+                       (struct report_finding){.code = string_of(&job->strings, finding->code),
+                                               .rank = rank->id,
+                                               .device = rank->device,
+                                               .subject = string_of(&job->strings, finding->subject)},
                        "%s%s", string_of(&job->strings, finding->message), others);
     }
 }
@@ -289,14 +302,19 @@ static void pass_on_findings(struct report *report, const struct job *job)
 static void answer_operators(struct report *report, const struct job *job, struct overview *overview)
 {
     array_each(sum, &job->operators) {
-        overview->operators += (int64_t)sum->group.count;
-        overview->device_ns += sum->group.total_ns;
+        overview->operators += (int64_t)sum->group.usage.count;
+        overview->device_ns += sum->group.usage.total_ns;
     }
     array_each(sum, &job->operators) {
         const struct group *group = &sum->group;
-        int64_t count = (int64_t)group->count;
-        struct statistics statistics = {
-            count, group->total_ns, mean_of(group->total_ns, count), sum->least_ns, UNKNOWN, sum->most_ns, UNKNOWN};
+        int64_t count = (int64_t)group->usage.count;
+        struct statistics statistics = {.count = count,
+                                        .total = group->usage.total_ns,
+                                        .mean = mean_of(group->usage.total_ns, count),
+                                        .least = sum->least_ns,
+                                        .median = UNKNOWN,
+                                        .most = sum->most_ns,
+                                        .p99 = UNKNOWN};
         report_operator(report, &job->strings, group, &statistics, overview->device_ns);
     }
     answer_sort(operators_answer(report), "total_us");
@@ -310,6 +328,32 @@ bool job_damaged(const struct job *job)
     return damaged;
 }
 
+static void note_partial_ranks(struct answer *answer, const struct job *job)
+{
+    size_t count = 0;
+    array_each(rank, &job->ranks)
+        count += rank->lacks_kernels;
+    if (count)
+        answer_note(answer,
+                    "%zu of %zu ranks have no table of kernels, so only their collectives count among the operators.",
+                    count, job->ranks.count);
+}
+
+void report_empty_job(struct report *report)
+{
+    answer_for(&report->answers, &ranks_form);
+    answer_for(&report->answers, &steps_form);
+    answer_for(&report->answers, &links_form);
+    answer_for(&report->answers, &clocks_form);
+    operators_answer(report);
+}
+
+void report_failures(struct report *report, const struct job *job)
+{
+    array_each(failure, &job->failures)
+        report_finding(report, finding_on_device("unreadable-rank", UNKNOWN, NULL), "%s", *failure);
+}
+
 int report_job(struct report *report, struct job *job, bool has_all_devices)
 {
     const rank_pointer *ranks = report_ranks(report, job) ? NULL : ranks_in_order(job);
@@ -317,12 +361,12 @@ int report_job(struct report *report, struct job *job, bool has_all_devices)
         return -1;
     name_missing_ranks(report, job, ranks, has_all_devices);
     pass_on_findings(report, job);
-    struct overview overview = {job->path,
-                                job->chip,
-                                CAPTURE_WHOLE,
-                                (int64_t)job->ranks.count,
-                                UNKNOWN,
-                                .step_ns = median_of_steps(job, ranks, job->ranks.count),
+    struct overview overview = {.path = job->path,
+                                .chip = job->chip,
+                                .wholeness = CAPTURE_WHOLE,
+                                .ranks = (int64_t)job->ranks.count,
+                                .devices = UNKNOWN,
+                                .step_ns = median_of_steps(job, job->ranks.at, job->ranks.count),
                                 .origin_ns = job->origin_ns,
                                 .peak_bytes = UNKNOWN};
     array_each(rank, &job->ranks) {
@@ -331,10 +375,12 @@ int report_job(struct report *report, struct job *job, bool has_all_devices)
         overview.peak_bytes = MAX(overview.peak_bytes, rank->peak_bytes);
         overview.wholeness = MIN(overview.wholeness, rank->wholeness);
     }
-    overview.wholeness = job_damaged(job) ? CAPTURE_DAMAGED : overview.wholeness;
+    if (job_damaged(job))
+        overview.wholeness = CAPTURE_DAMAGED;
     answer_operators(report, job, &overview);
     struct answer *answer = report_overview(report, &overview);
     if (job->notes != UNKNOWN_TEXT)
         answer_note(answer, "%s", string_of(&job->strings, job->notes));
+    note_partial_ranks(answer, job);
     return 0;
 }

@@ -43,7 +43,7 @@ static double residual_ns(const struct line *line, struct point point)
 /* By medians, so that a few collectives which end apart do not bend it. Leaves the residuals' sizes in `scratch`. */
 static struct line robust_line(const struct point *points, size_t count, int64_t *scratch)
 {
-    struct line line = {points[0], 0};
+    struct line line = {.through = points[0]};
     size_t half = count / 2;
     for (size_t i = 0; count >= LEAST_FOR_DRIFT && i < half; i++) {
         const struct point *early = &points[i], *late = &points[count - half + i];
@@ -63,21 +63,22 @@ static struct line robust_line(const struct point *points, size_t count, int64_t
 /* The member's k-th collective is taken for the leader's (k + shift)-th, from k = *first on. Returns how many. */
 static size_t overlap(const struct pairing *pairing, int64_t shift, size_t *first)
 {
-    int64_t end = MIN((int64_t)pairing->member->meetings.count, (int64_t)pairing->leader->meetings.count - shift);
+    int64_t end = MIN((int64_t)pairing->member->collectives.count, (int64_t)pairing->leader->collectives.count - shift);
     *first = (size_t)MAX(-shift, 0);
     return (size_t)MAX(end - (int64_t)*first, 0);
 }
 
-static const struct meeting *counterpart(const struct pairing *pairing, size_t index, int64_t shift)
+static const struct collective_run *counterpart(const struct pairing *pairing, size_t index, int64_t shift)
 {
-    return &pairing->leader->meetings.at[(int64_t)index + shift];
+    return &pairing->leader->collectives.at[(int64_t)index + shift];
 }
 
 static struct point point_of(const struct pairing *pairing, size_t index, int64_t shift)
 {
-    int64_t ns = pairing->member->meetings.at[index].end_ns;
-    return (struct point){ns,
-                          ns - job_time_ns(&pairing->leading_rank->clock, counterpart(pairing, index, shift)->end_ns)};
+    int64_t ns = pairing->member->collectives.at[index].end_ns;
+    return (struct point){
+        .ns = ns,
+        .offset_ns = ns - job_time_ns(&pairing->leading_rank->clock, counterpart(pairing, index, shift)->end_ns)};
 }
 
 struct match {
@@ -87,8 +88,8 @@ struct match {
 
 static struct match judge(const struct pairing *pairing, int64_t shift)
 {
-    size_t first, most = MIN(pairing->member->meetings.count, pairing->leader->meetings.count);
-    struct match match = {shift, NO_FIT, 0, overlap(pairing, shift, &first)};
+    size_t first, most = MIN(pairing->member->collectives.count, pairing->leader->collectives.count);
+    struct match match = {.shift = shift, .misfit_ns = NO_FIT, .count = overlap(pairing, shift, &first)};
     if (!match.count || match.count < MIN(most, MAX(LEAST_OVERLAP, most / 8)))
         return match;
     struct point points[SAMPLES];
@@ -97,7 +98,7 @@ static struct match judge(const struct pairing *pairing, int64_t shift)
     for (size_t i = 0; i < count; i++) {
         /* Uneven spacing, or the samples could all fall on the same place of a step. */
         size_t stride = match.count / count, index = first + i * match.count / count + hash_mix(i) % stride;
-        if (pairing->member->meetings.at[index].type != counterpart(pairing, index, shift)->type)
+        if (pairing->member->collectives.at[index].type != counterpart(pairing, index, shift)->type)
             return match;
         points[i] = point_of(pairing, index, shift);
     }
@@ -108,15 +109,15 @@ static struct match judge(const struct pairing *pairing, int64_t shift)
 
 static int64_t step_at(const struct rank *rank, int64_t ns)
 {
-    size_t count = count_started(rank->steps.at, rank->steps.count, sizeof *rank->steps.at, ns);
-    return count ? rank->steps.at[count - 1].id : UNKNOWN;
+    size_t count = COUNT_LEADING(step, &rank->steps, step->start_ns <= ns);
+    return count && !rank->lacks_kernels ? rank->steps.at[count - 1].id : UNKNOWN;
 }
 
 static bool has_same_clock(const struct pairing *pairing, const struct match *match)
 {
     size_t first;
     overlap(pairing, match->shift, &first);
-    int64_t ns = pairing->member->meetings.at[first].end_ns;
+    int64_t ns = pairing->member->collectives.at[first].end_ns;
     return llabs(match->offset_ns - (ns - job_time_ns(&pairing->rank->clock, ns))) < SAME_CLOCK_NS;
 }
 
@@ -125,7 +126,7 @@ static uint64_t preference(const struct pairing *pairing, const struct match *ma
 {
     size_t first;
     overlap(pairing, match->shift, &first);
-    int64_t step = step_at(pairing->rank, pairing->member->meetings.at[first].start_ns);
+    int64_t step = step_at(pairing->rank, pairing->member->collectives.at[first].start_ns);
     bool same_step =
         step != UNKNOWN && step == step_at(pairing->leading_rank, counterpart(pairing, first, match->shift)->start_ns);
     return (uint64_t)has_same_clock(pairing, match) << 33 | (uint64_t)same_step << 32 | match->count;
@@ -134,12 +135,14 @@ static uint64_t preference(const struct pairing *pairing, const struct match *ma
 /* The matching that the clocks suggest as they stand. */
 static struct match nearest_match(const struct pairing *pairing)
 {
-    size_t middle = pairing->member->meetings.count / 2, nearest = 0;
-    int64_t ns = job_time_ns(&pairing->rank->clock, pairing->member->meetings.at[middle].end_ns), least_ns = INT64_MAX;
-    for (size_t i = 0; i < pairing->leader->meetings.count; i++) {
+    size_t middle = pairing->member->collectives.count / 2, nearest = 0;
+    int64_t ns = job_time_ns(&pairing->rank->clock, pairing->member->collectives.at[middle].end_ns),
+            least_ns = INT64_MAX;
+    for (size_t i = 0; i < pairing->leader->collectives.count; i++) {
         int64_t distance_ns =
-            llabs(ns - job_time_ns(&pairing->leading_rank->clock, pairing->leader->meetings.at[i].end_ns));
-        nearest = distance_ns < least_ns ? i : nearest;
+            llabs(ns - job_time_ns(&pairing->leading_rank->clock, pairing->leader->collectives.at[i].end_ns));
+        if (distance_ns < least_ns)
+            nearest = i;
         least_ns = MIN(least_ns, distance_ns);
     }
     return judge(pairing, (int64_t)nearest - (int64_t)middle);
@@ -150,11 +153,12 @@ static struct match find_match(const struct pairing *pairing, bool *is_ambiguous
     struct match best = nearest_match(pairing);
     if (best.misfit_ns <= CLOSE_FIT_NS && has_same_clock(pairing, &best) && llabs(best.offset_ns) <= CLOSE_FIT_NS)
         return best;
-    int64_t lowest = -(int64_t)MIN(pairing->member->meetings.count, FARTHEST_SHIFT);
-    int64_t highest = (int64_t)MIN(pairing->leader->meetings.count, FARTHEST_SHIFT);
+    int64_t lowest = -(int64_t)MIN(pairing->member->collectives.count, FARTHEST_SHIFT);
+    int64_t highest = (int64_t)MIN(pairing->leader->collectives.count, FARTHEST_SHIFT);
     for (int64_t shift = lowest; shift <= highest; shift++) {
         struct match match = judge(pairing, shift);
-        best = match.misfit_ns < best.misfit_ns ? match : best;
+        if (match.misfit_ns < best.misfit_ns)
+            best = match;
     }
     if (best.misfit_ns > WORST_FIT_NS)
         return (struct match){.misfit_ns = NO_FIT};
@@ -173,20 +177,21 @@ static struct match find_match(const struct pairing *pairing, bool *is_ambiguous
 /* Least squares over the points near a first line. A slope within three standard errors of 0 is taken as 0. */
 static struct line refine(struct line rough, double reach_ns, const struct point *points, size_t count, bool *has_slope)
 {
-    struct line level = {rough.through, 0};
-    double n = 0, sx = 0, sy = 0, sxx = 0, sxy = 0, syy = 0;
+    struct line level = {.through = rough.through};
+    struct line_fit sums = {0};
     for (size_t i = 0; i < count; i++) {
         if (fabs(residual_ns(&rough, points[i])) > reach_ns)
             continue;
-        double x = (double)(points[i].ns - rough.through.ns), y = residual_ns(&level, points[i]);
-        n++, sx += x, sy += y, sxx += x * x, sxy += x * y, syy += y * y;
+        line_fit_add(&sums, (double)(points[i].ns - rough.through.ns), residual_ns(&level, points[i]));
     }
-    sxx -= sx * sx / n, sxy -= sx * sy / n, syy -= sy * sy / n;
-    *has_slope = n >= LEAST_FOR_DRIFT && sxx > 0;
-    double slope = *has_slope ? sxy / sxx : 0;
-    if (*has_slope && (slope * slope * sxx * (n - 2) < 9 * (syy - slope * sxy) || fabs(slope) > LARGEST_DRIFT))
+    struct line_fit fit = line_fit_centred(&sums);
+    *has_slope = fit.count >= LEAST_FOR_DRIFT && fit.xx > 0;
+    double slope = *has_slope ? fit.xy / fit.xx : 0;
+    if (slope * slope * fit.xx * (fit.count - 2) < 9 * (fit.yy - slope * fit.xy) || fabs(slope) > LARGEST_DRIFT)
         slope = 0;
-    return (struct line){{rough.through.ns, rough.through.offset_ns + llround((sy - slope * sx) / n)}, slope};
+    level.through.offset_ns += llround((fit.y - slope * fit.x) / fit.count);
+    level.slope = slope;
+    return level;
 }
 
 static int set_clock(struct job *job, const struct pairing *pairing, int64_t shift, struct rank_clock *clock)
@@ -227,7 +232,8 @@ static int match_group(struct job *job, struct group_member *leader, uint32_t *q
     array_each(index, &group->members) {
         struct group_member *member = &job->members.at[*index];
         struct rank *rank = &job->ranks.at[member->rank];
-        struct pairing pairing = {member, leader, rank, &job->ranks.at[leader->rank]};
+        struct pairing pairing = {
+            .member = member, .leader = leader, .rank = rank, .leading_rank = &job->ranks.at[leader->rank]};
         bool is_ambiguous = false;
         struct match match =
             member == leader ? (struct match){.misfit_ns = NO_FIT} : find_match(&pairing, &is_ambiguous);
@@ -294,7 +300,8 @@ int job_align(struct job *job)
     if (!queue || !offsets || number_ranks(job))
         return -1;
     for (size_t i = 0; i < count; i++)
-        root = job->ranks.at[i].id < job->ranks.at[root].id ? i : root;
+        if (job->ranks.at[i].id < job->ranks.at[root].id)
+            root = i;
     if (align_from(job, root, queue))
         return -1;
     /* If most ranks differ from the first, it is the first whose clock is off. */
@@ -309,7 +316,7 @@ int job_align(struct job *job)
         return -1;
     job->origin_ns = INT64_MAX;
     array_each(rank, &job->ranks)
-        if (rank->split.whole_ns != UNKNOWN || rank->steps.count)
+        if (rank->start_ns && (rank->split.whole_ns != UNKNOWN || rank->steps.count))
             job->origin_ns = MIN(job->origin_ns, job_time_ns(&rank->clock, rank->start_ns));
     job->origin_ns = job->origin_ns == INT64_MAX ? UNKNOWN : job->origin_ns;
     return 0;

@@ -1,6 +1,5 @@
 /* Gets each input's summary: the one that a worker stored, if it still holds, or else a fresh one. */
 #include "common/machine.h"
-#include "parser/export/export.h"
 #include "parser/ranks/job.h"
 #include "parser/ranks/shard.h"
 
@@ -9,15 +8,13 @@ enum { BATCH_INPUTS = 64, MOST_THREADS = 8 };
 
 int job_init(struct job *job, struct store *store, const char *path)
 {
-    *job = (struct job){.store = store, .path = path};
+    *job = (struct job){.store = store, .path = path, .kinship.store = store};
     return strings_init(&job->strings, store);
 }
 
-static json_t *summarize(const struct profile *profile, enum grouping grouping, struct error *error)
+static json_t *summarize(const struct model *model, enum grouping grouping, struct error *error)
 {
-    struct text text = {0};
-    json_t *summary = summary_write(&text, profile, grouping, "") ? NULL : json_loads(text.bytes, 0, NULL);
-    text_free(&text);
+    json_t *summary = summary_make(model, grouping);
     if (!summary)
         error_no_memory(error);
     return summary;
@@ -25,13 +22,14 @@ static json_t *summarize(const struct profile *profile, enum grouping grouping, 
 
 static json_t *stored_summary(const struct input *input, struct error *error)
 {
-    const char *folder = input->kind == INPUT_CAPTURE     ? "/" EXPORT_FOLDER
-                         : input->kind == INPUT_FRAMEWORK ? "/" FRAMEWORK_OUTPUT
-                                                          : "";
+    static const char *const output_folders[] = {[INPUT_CAPTURE] = "/" EXPORT_FOLDER,
+                                                 [INPUT_FRAMEWORK] = "/" FRAMEWORK_OUTPUT,
+                                                 [INPUT_EXPORT] = "",
+                                                 [INPUT_SUMMARY] = ""};
     struct path path;
     if (input->kind == INPUT_SUMMARY && !is_folder(input->path))
         return summary_load(input->path, error);
-    if (path_format(&path, error, "%s%s/" SUMMARY_FILE, input->path, folder))
+    if (path_format(&path, error, "%s%s/" SUMMARY_FILE, input->path, output_folders[input->kind]))
         return NULL;
     json_t *summary = summary_load(path.text, error);
     struct listing captures = {0};
@@ -60,39 +58,26 @@ static int gather_one(void *context, size_t index)
     const struct job_options *options = batch->options;
     const struct input *input = &batch->inputs[index];
     struct gathered *result = &batch->results[index];
-    bool takes_stored = !filter_is_set(&options->filter) && options->grouping == BY_TYPE;
+    bool takes_stored = !selection_is_set(&options->load.selection) && options->grouping == BY_TYPE;
     result->summary = takes_stored ? stored_summary(input, &result->error) : NULL;
     if (result->summary || (takes_stored && input->kind == INPUT_SUMMARY))
         return 0;
-    struct profile *profile = input_load(input, &batch->load, &options->filter, &result->error);
-    result->summary = profile ? summarize(profile, options->grouping, &result->error) : NULL;
-    profile_free(profile);
+    struct model *model = input_load(input, &batch->load, &result->error);
+    if (model)
+        result->summary = summarize(model, options->grouping, &result->error);
+    model_free(model);
     return 0;
 }
 
-/* A capture and the folder that it was exported to may both lie below the path. */
-static bool was_seen(struct job *job, const json_t *summary)
-{
-    const char *folder = json_string_value(json_object_get(summary, "folder"));
-    const json_t *rank = json_object_get(json_array_get(json_object_get(summary, "ranks"), 0), "rank");
-    uint64_t key = hash_mix((uint64_t)json_integer_value(json_object_get(summary, "origin_ns"))) ^
-                   (folder ? hash_bytes(folder, strlen(folder)) : 0) ^ (uint64_t)json_integer_value(rank);
-    uint32_t *place = map_slot(job->store, &job->seen, key);
-    bool is_stored = json_object_get(summary, "work"), seen = place && *place != NO_INDEX && (is_stored || *place);
-    if (place && !seen)
-        *place = is_stored;
-    return seen;
-}
-
-static int add_result(struct job *job, size_t input, const struct gathered *result, const struct filter *filter,
+static int add_result(struct job *job, size_t input, const struct gathered *result, const struct selection *selection,
                       struct error *error)
 {
     if (!result->summary) {
         const char *failure = store_printf(job->store, "%s", result->error.text);
         return !failure || array_add(job->store, &job->failures, failure) ? error_no_memory(error) : 0;
     }
-    bool lacks_device = filter->has_device && !json_array_size(json_object_get(result->summary, "ranks"));
-    if (lacks_device || was_seen(job, result->summary) || !job_add_summary(job, input, result->summary, error))
+    bool lacks_device = selection->devices.count && !json_array_size(json_object_get(result->summary, "ranks"));
+    if (lacks_device || !job_add_summary(job, input, result->summary, error))
         return 0;
     return error_wrap(error, "%s", job->inputs.at[input].path);
 }
@@ -104,7 +89,7 @@ int job_gather(struct job *job, const struct job_options *options, struct error 
         return error_no_memory(error);
     unsigned jobs = options->load.jobs ? options->load.jobs : machine_cores();
     unsigned threads = (unsigned)MIN(MIN(jobs, MOST_THREADS), job->inputs.count);
-    *batch = (struct batch){options, .load = options->load};
+    *batch = (struct batch){.options = options, .load = options->load};
     batch->load.jobs = jobs / threads;
     batch->load.memory_limit =
         (options->load.memory_limit ? options->load.memory_limit : machine_memory_bytes() / 2) / threads;
@@ -115,7 +100,8 @@ int job_gather(struct job *job, const struct job_options *options, struct error 
         batch->inputs = job->inputs.at + first;
         parallel_for(threads, count, gather_one, batch);
         for (size_t i = 0; i < count; i++) {
-            result = result ? result : add_result(job, first + i, &batch->results[i], &options->filter, error);
+            if (!result)
+                result = add_result(job, first + i, &batch->results[i], &options->load.selection, error);
             json_decref(batch->results[i].summary);
         }
     }
@@ -124,9 +110,9 @@ int job_gather(struct job *job, const struct job_options *options, struct error 
     return result;
 }
 
-int job_add_profile(struct job *job, const struct profile *profile, struct error *error)
+int job_add_model(struct job *job, const struct model *model, struct error *error)
 {
-    json_t *summary = summarize(profile, BY_TYPE, error);
+    json_t *summary = summarize(model, BY_TYPE, error);
     int result = summary ? job_add_summary(job, 0, summary, error) : -1;
     json_decref(summary);
     return result;

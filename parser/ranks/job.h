@@ -1,15 +1,17 @@
 /*
- * A job of many ranks, as their summaries tell it. Every profile passes through a summary, whether a worker stored it
+ * A job of many ranks, as their summaries tell it. Every model passes through a summary, whether a worker stored it
  * or it is made on the spot, so a sharded run and a single process give the same answers.
  */
 #ifndef PARSER_RANKS_JOB_H
 #define PARSER_RANKS_JOB_H
 
+#include "parser/analysis/kinship.h"
 #include "parser/analysis/report.h"
 #include "parser/import/input.h"
+#include "parser/model/links.h"
 
 #define SUMMARY_FORMAT "npuprof-summary"
-enum { SUMMARY_VERSION = 1, SUMMARY_MEETINGS = 20000 };
+enum { SUMMARY_VERSION = 1, SUMMARY_COLLECTIVES = 20000 };
 
 /* A rank's time minus the job's is offset_ns at anchor_ns, and grows by `drift` in each nanosecond. */
 struct rank_clock {
@@ -27,21 +29,21 @@ static inline int64_t job_time_ns(const struct rank_clock *clock, int64_t ns)
 }
 
 struct rank_step {
-    int64_t start_ns, id;
+    int64_t start_ns, id; /* the start is UNKNOWN for a rank that has only the totals of its steps */
     struct split split;
 };
 
 struct rank {
     int64_t id, device, peak_bytes, start_ns;
     const char *folder, *host_name;
-    size_t input;
+    bool lacks_kernels;
     enum wholeness wholeness;
     struct split split;
     ARRAY(struct rank_step) steps;
     ARRAY(uint32_t) members;
     struct rank_clock clock;
     /* Over the collectives that it shares with others. */
-    int64_t meetings, times_last, times_behind;
+    int64_t collectives, times_last, times_behind;
     int64_t times_apart;   /* that any rank came noticeably late */
     unsigned parts_behind; /* a bit for each fifth of its collectives in which it did */
     int64_t waited_ns;     /* for the last to arrive */
@@ -53,7 +55,7 @@ struct rank {
 /* One rank's collectives in one group. Its k-th is the group's (k + shift)-th. */
 struct group_member {
     uint32_t rank, group;
-    ARRAY(struct meeting) meetings;
+    collective_run_array collectives;
     int64_t shift;
     bool is_matched;
 };
@@ -83,11 +85,18 @@ struct job_finding {
     int64_t others; /* how many more do */
 };
 
+/* One input, which has a rank for each of its devices. */
+struct job_input {
+    size_t input, first_rank, rank_count;
+};
+
 struct job {
     struct store *store;
     struct strings strings;
     const char *path, *chip;
     input_array inputs;
+    ARRAY(struct job_input) taken; /* those that were read, in the order of the kinship's relatives */
+    struct kinship kinship;
     ARRAY(struct rank) ranks;
     ARRAY(struct group_member) members;
     ARRAY(struct job_group) groups;
@@ -97,7 +106,7 @@ struct job {
     ARRAY(struct job_operator) operators;
     ARRAY(struct job_finding) findings;
     ARRAY(const char *) failures; /* why an input could not be read */
-    struct map group_index, finding_index, seen;
+    struct map group_index, finding_index;
     struct set link_index, operator_index;
     string_id notes;
     int64_t rank_count;   /* of the largest group */
@@ -110,15 +119,17 @@ struct job {
     bool is_renumbered, is_cut;
 };
 
-/* summary_write.c: appends a finished profile's summary, and `more`, which is further members. -1 without memory. */
-int summary_write(struct text *out, const struct profile *profile, enum grouping grouping, const char *more);
+/* summary_write.c: a model's summary. NULL without memory. */
+json_t *summary_make(const struct model *model, enum grouping grouping);
+/* The rank that an input of one device states, or that its folder's name gives, or NO_RANK. */
+int64_t rank_of_model(const struct model *model);
 /* summary_read.c. NULL, and an error, unless the file is a summary that this release can read. */
 json_t *summary_load(const char *path, struct error *error);
+/* Another form of a run that is there already adds nothing. */
 int job_add_summary(struct job *job, size_t input, json_t *summary, struct error *error);
 
 struct job_options {
     struct load_options load;
-    struct filter filter;
     enum grouping grouping;
 };
 
@@ -126,20 +137,25 @@ struct job_options {
 int job_init(struct job *job, struct store *store, const char *path);
 /* Reads every input. One that fails is remembered, unless all do. */
 int job_gather(struct job *job, const struct job_options *options, struct error *error);
-int job_add_profile(struct job *job, const struct profile *profile, struct error *error);
+int job_add_model(struct job *job, const struct model *model, struct error *error);
 
 /* clocks.c: numbers the ranks, matches their collectives and sets their clocks. waits.c: who waited for whom. */
 int job_align(struct job *job);
 int job_measure_waits(struct job *job);
 
-/* answers.c. Each includes the one before; the last adds an overview and operators, for want of one profile. */
+/* UNKNOWN without steps. */
+int64_t median_of_steps(const struct job *job, const struct rank *ranks, size_t count);
+
+/* answers.c. Each includes the one before; the last adds an overview and operators, for want of one model. */
 int report_links(struct report *report, const struct job *job);
 int report_ranks(struct report *report, struct job *job);
 int report_job(struct report *report, struct job *job, bool has_all_devices);
+/* The sections of a job without any rows, and a finding for each input that could not be read. */
+void report_empty_job(struct report *report);
+void report_failures(struct report *report, const struct job *job);
+/* runs.c: for inputs that are no job, one row each. */
+int report_runs(struct report *report, const struct job *job);
 /* Whether a rank's data was lost or rejected, or a folder is known to be absent. */
 bool job_damaged(const struct job *job);
-
-/* merged_timeline.c: one Perfetto trace of all ranks on the job's clock. */
-int job_write_timeline(struct job *job, const struct job_options *options, const char *path, struct error *error);
 
 #endif

@@ -60,8 +60,10 @@ static uint64_t fingerprint(const char *path, bool is_raw, unsigned level)
     enum { DEEPEST_LEVEL = 5 };
     struct stat status;
     struct listing names = {0};
-    if (stat(path, &status) || !S_ISDIR(status.st_mode))
-        return is_raw || !level ? hash_mix(is_file(path) ? (uint64_t)status.st_size : 0) | 1 : 0;
+    if (stat(path, &status) || !S_ISDIR(status.st_mode)) {
+        uint64_t bytes = is_file(path) ? (uint64_t)status.st_size : 0;
+        return is_raw || !level ? hash_mix(bytes) | 1 : 0;
+    }
     uint64_t sum = 0;
     if (level < DEEPEST_LEVEL && !folder_list(path, &names, &(struct error){0})) {
         for (size_t i = 0; i < names.count; i++) {
@@ -89,24 +91,15 @@ bool summary_is_current(const json_t *summary, const char *folder)
            json_integer_value(json_object_get(work, "fingerprint")) == fingerprint_of(folder);
 }
 
-static int describe_work(struct text *out, const struct work *work, struct error *error)
+static json_t *work_json(const struct work *work, const struct listing *files)
 {
-    struct listing names = {0};
-    if (folder_list(work->output, &names, error))
-        return -1;
-    text_printf(out, "{\"fingerprint\":%lld,\"folders\":%zu,\"is_part\":%s,\"settings\":", fingerprint_of(work->folder),
-                work->folder_count, work->is_part ? "true" : "false");
-    json_write_string(out, work->settings, SIZE_MAX);
-    text_add(out, ",\"files\":[");
-    for (size_t i = 0, count = 0; i < names.count; i++) {
-        if (strcmp(names.names[i], SUMMARY_FILE) == 0)
-            continue;
-        text_add(out, count++ ? "," : "");
-        json_write_string(out, names.names[i], SIZE_MAX);
-    }
-    text_add(out, "]}");
-    listing_free(&names);
-    return out->failed ? error_no_memory(error) : 0;
+    json_t *names = json_array();
+    for (size_t i = 0; i < files->count; i++)
+        if (strcmp(files->names[i], SUMMARY_FILE) != 0)
+            list_append(&names, short_string_json(files->names[i], SIZE_MAX));
+    return json_pack("{sI sI sb so so}", "fingerprint", fingerprint_of(work->folder), "folders",
+                     (json_int_t)work->folder_count, "is_part", work->is_part, "settings",
+                     short_string_json(work->settings, SIZE_MAX), "files", names);
 }
 
 static bool files_exist(const char *folder, const json_t *names)
@@ -140,16 +133,18 @@ bool work_is_done(const struct work *work, bool *damaged)
     return is_done;
 }
 
-int work_finish(const struct work *work, const struct profile *profile, struct error *error)
+int work_finish(const struct work *work, const struct model *model, struct error *error)
 {
-    struct text more = {0}, summary = {0};
     struct path path;
-    text_add(&more, ",\n\"work\":");
-    int result = path_format(&path, error, "%s/" SUMMARY_FILE, work->output) || describe_work(&more, work, error) ? -1
-                 : summary_write(&summary, profile, BY_TYPE, more.bytes)
-                     ? error_no_memory(error)
-                     : file_replace(path.text, summary.bytes, summary.length, error);
-    text_free(&more);
-    text_free(&summary);
+    struct listing files;
+    if (path_format(&path, error, "%s/" SUMMARY_FILE, work->output) || folder_list(work->output, &files, error))
+        return -1;
+    json_t *summary = summary_make(model, BY_TYPE);
+    char *text =
+        json_object_set_new(summary, "work", work_json(work, &files)) ? NULL : json_dumps(summary, JSON_COMPACT);
+    int result = text ? file_replace(path.text, text, strlen(text), error) : error_no_memory(error);
+    free(text);
+    json_decref(summary);
+    listing_free(&files);
     return result;
 }

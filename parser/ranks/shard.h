@@ -31,7 +31,7 @@ struct work {
 /* Whether an earlier run did this very work and its files are still there; then `damaged` is what it found. */
 bool work_is_done(const struct work *work, bool *damaged);
 /* Writes the summary, which must come last. */
-int work_finish(const struct work *work, const struct profile *profile, struct error *error);
+int work_finish(const struct work *work, const struct model *model, struct error *error);
 /* Whether a stored summary is of all that the folder holds now. */
 bool summary_is_current(const json_t *summary, const char *folder);
 

@@ -1,164 +1,176 @@
-/* A profile's summary: the little that comparing ranks needs, as JSON. docs/ranks.md gives the format. */
-#include <inttypes.h>
-
-#include "parser/analysis/statistics.h"
+/* A model's summary: the little that comparing ranks needs, as JSON. docs/ranks.md gives the format. */
+#include "parser/model/collective_rules.h"
 #include "parser/ranks/job.h"
 #include "parser/table/json.h"
 
-/* Writes `before` and then the value, or null. */
-static void write_text(struct text *out, const char *before, const char *text)
+static json_t *number_json(int64_t number)
 {
-    text_add(out, before);
-    if (text)
-        json_write_string(out, text, SIZE_MAX);
-    else
-        text_add(out, "null");
+    return number == UNKNOWN ? json_null() : json_integer(number);
 }
 
-static void write_number(struct text *out, const char *before, int64_t number)
+static json_t *rank_json(int64_t rank)
 {
-    if (number == UNKNOWN)
-        text_printf(out, "%snull", before);
-    else
-        text_printf(out, "%s%" PRId64, before, number);
+    return rank == NO_RANK ? json_null() : json_integer(rank);
 }
 
-/* Every item is followed by a comma, and the last one's is taken back. */
-static void end_list(struct text *out)
+static json_t *name_json(const char *text)
 {
-    out->length -= out->length && out->bytes[out->length - 1] == ',';
-    text_add(out, "]");
+    return text ? short_string_json(text, SIZE_MAX) : json_null();
 }
 
-static void write_split(struct text *out, const char *before, struct split split)
+static json_t *id_json(const struct model *model, string_id id)
 {
-    write_number(out, before, split.whole_ns);
-    text_printf(out, ",%" PRId64 ",%" PRId64 ",%" PRId64, MAX(split.compute_ns, 0), MAX(split.exposed_ns, 0),
-                MAX(split.communication_ns, 0));
+    return name_json(model_text(model, id));
 }
 
-static bool is_between_two(const char *type)
+static json_t *with_split(json_t *list, struct split split)
 {
-    return strcasestr(type, "send") || strcasestr(type, "receive") || strcasestr(type, "recv");
+    list_append(&list, number_json(split.whole_ns));
+    list_append(&list, json_integer(MAX(split.compute_ns, 0)));
+    list_append(&list, json_integer(MAX(split.exposed_ns, 0)));
+    list_append(&list, json_integer(MAX(split.communication_ns, 0)));
+    return list;
 }
 
-/* Group and type are written only where they change. */
-static void write_meetings(struct text *out, const struct profile *profile, uint16_t device)
+static json_t *steps_json(const struct activity *activity)
 {
-    const struct meeting *previous = NULL;
-    size_t count = 0;
-    text_add(out, ",\n\"collectives\":[");
-    array_each(meeting, &profile->meetings) {
-        if (meeting->device != device || is_between_two(profile_text(profile, meeting->type)) ||
-            count++ >= SUMMARY_MEETINGS)
+    const struct model *model = activity->model;
+    json_t *list = json_array();
+    array_each(step, &activity->device->steps) {
+        int64_t start_ns = model_lacks(model, PART_KERNELS) ? UNKNOWN : step->start_ns - model->origin_ns;
+        if (step_ns(model, step) != UNKNOWN)
+            list_append(&list, with_split(json_pack("[I o]", (json_int_t)step->id, number_json(start_ns)),
+                                          activity_of_step(activity, step)));
+    }
+    return list;
+}
+
+/* Sends and receives do not end together on both sides, so they cannot set clocks. Group and type stand where they
+ * change. */
+static json_t *collectives_json(const struct model *model, const struct device *device, int64_t *count)
+{
+    collective_run_array runs = {0};
+    const struct collective_run *previous = NULL;
+    json_t *list = collective_runs_list(model, device, &runs) ? NULL : json_array();
+    array_each(run, &runs) {
+        if (is_point_to_point(model_text(model, run->type)) || (*count)++ >= SUMMARY_COLLECTIVES)
             continue;
-        if (!previous || previous->group != meeting->group || previous->type != meeting->type) {
-            write_text(out, "[", profile_text(profile, meeting->group));
-            write_text(out, ",", profile_text(profile, meeting->type));
-            text_add(out, "],");
-        }
-        text_printf(out, "%" PRId64 ",%" PRId64 ",", meeting->start_ns - profile->origin_ns,
-                    meeting->end_ns - meeting->start_ns);
-        previous = meeting;
+        if (!previous || previous->group != run->group || previous->type != run->type)
+            list_append(&list, json_pack("[oo]", id_json(model, run->group), id_json(model, run->type)));
+        list_append(&list, json_integer(run->start_ns - model->origin_ns));
+        list_append(&list, json_integer(run->end_ns - run->start_ns));
+        previous = run;
     }
-    end_list(out);
-    text_printf(out, ",\"collective_count\":%zu", count);
+    array_free(model->store, &runs);
+    return list;
 }
 
-static void write_rank(struct text *out, const struct profile *profile, const struct activity *activity)
+int64_t rank_of_model(const struct model *model)
 {
-    const struct profile_device *device = activity->device;
-    int64_t rank = profile->devices.count > 1 ? UNKNOWN
-                   : profile->rank != UNKNOWN ? profile->rank
-                                              : rank_of_folder(profile->path);
-    write_number(out, "\n{\"device\":", device->id);
-    write_number(out, ",\"rank\":", rank != UNKNOWN ? rank : device->rank);
-    write_number(out, ",\"rank_count\":", device->rank_count);
-    write_number(out, ",\"peak_bytes\":", peak_bytes(profile, device->id));
-    write_split(out, ",\"split_ns\":[", activity_total(activity));
-    text_add(out, "],\n\"steps\":[");
-    for (size_t i = 0; i < device->step_count && !profile->is_unplaced; i++) {
-        const struct profile_step *step = &device->steps[i];
-        text_printf(out, "[%" PRId64 ",%" PRId64, step->id, step->start_ns - profile->origin_ns);
-        write_split(out, ",", activity_split(activity, step->start_ns, step->end_ns));
-        text_add(out, "],");
-    }
-    end_list(out);
-    write_meetings(out, profile, device->id);
-    text_add(out, "},");
+    if (model->devices.count > 1)
+        return NO_RANK;
+    int64_t rank = model_rank(model);
+    if (rank == NO_RANK)
+        rank = rank_of_folder(model->path);
+    if (rank == NO_RANK && model->devices.count)
+        rank = device_rank(model, model->devices.at).rank;
+    return rank;
 }
 
-static void write_links(struct text *out, const struct profile *profile)
+static json_t *device_json(const struct activity *activity)
 {
-    text_add(out, ",\n\"links\":[");
-    array_each(link, &profile->links) {
-        write_text(out, "[", profile_text(profile, link->group));
-        write_text(out, ",", profile_text(profile, link->transport));
-        text_printf(out, ",%" PRIu32 ",%" PRIu32 ",%" PRId64 ",%" PRId64 "],", link->source, link->destination,
-                    link->bytes, link->ns);
-    }
-    end_list(out);
+    const struct model *model = activity->model;
+    const struct device *device = activity->device;
+    struct group_rank in_group = device_rank(model, device);
+    int64_t rank = model->devices.count > 1 ? in_group.rank : rank_of_model(model), collective_count = 0;
+    json_t *collectives = collectives_json(model, device, &collective_count);
+    return json_pack("{sI so so so so so so sI}", "device", (json_int_t)device->id, "rank", rank_json(rank),
+                     "rank_count", rank_json(in_group.rank_count), "peak_bytes",
+                     number_json(peak_bytes(model, device->id)), "split_ns",
+                     with_split(json_array(), activity_total(activity)), "steps", steps_json(activity), "collectives",
+                     collectives, "collective_count", (json_int_t)collective_count);
 }
 
-static int write_operators(struct text *out, const struct profile *profile, enum grouping grouping)
+static json_t *devices_json(const struct report *report)
 {
+    json_t *list = json_array();
+    for (size_t i = 0; i < report->model->devices.count; i++)
+        list_append(&list, device_json(&report->activities[i]));
+    return list;
+}
+
+static json_t *links_json(const struct model *model)
+{
+    json_t *list = json_array();
+    array_each(device, &model->devices) {
+        link_total_array links = {0};
+        if (links_sum(model, device, &links))
+            list_append(&list, NULL);
+        array_each(link, &links)
+            list_append(&list, json_pack("[ooIIII]", id_json(model, link->group), id_json(model, link->transport),
+                                         (json_int_t)link->source, (json_int_t)link->destination,
+                                         (json_int_t)link->bytes, (json_int_t)link->ns));
+    }
+    return list;
+}
+
+static json_t *operators_json(const struct report *report)
+{
+    const struct model *model = report->model;
     struct groups groups;
-    if (groups_make(&groups, profile, grouping) || groups_gather_durations(&groups, profile))
-        return -1;
-    text_add(out, ",\n\"operators\":[");
+    if (groups_make(&groups, &report->tallies, NULL, report->grouping) || groups_gather_durations(&groups))
+        return NULL;
+    json_t *list = json_array();
     array_each(group, &groups.all) {
-        struct statistics statistics = statistics_of(group->durations_ns, group->count);
-        write_text(out, "\n[", profile_text(profile, group->key.type));
-        write_text(out, ",", profile_text(profile, group->key.name));
-        write_text(out, ",", profile_text(profile, group->key.shapes));
-        text_printf(out, ",%zu,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",[", group->count, group->total_ns,
-                    statistics.least, statistics.most, group->counted_ns);
+        struct statistics times = statistics_of(group->durations_ns, group->usage.count);
+        json_t *busy = json_array();
         for (enum pipe pipe = 0; pipe < PIPES; pipe++)
-            write_number(out, pipe ? "," : "", llround(group->busy_ns[pipe]));
-        text_add(out, "]],");
+            list_append(&busy, json_integer(llround(group->usage.busy_ns[pipe])));
+        list_append(&list, json_pack("[oooIIIIIo]", id_json(model, group->key.type), id_json(model, group->key.name),
+                                     id_json(model, group->key.shapes), (json_int_t)times.count,
+                                     (json_int_t)times.total, (json_int_t)times.least, (json_int_t)times.most,
+                                     (json_int_t)group->usage.counted_ns, busy));
     }
-    end_list(out);
-    return 0;
+    groups_free(&groups);
+    return list;
 }
 
-static int write_findings(struct text *out, const struct profile *profile)
+static json_t *findings_json(struct report *report)
 {
-    struct report report = {.most_gaps = DEFAULT_GAPS};
-    if (answers_init(&report.answers, profile->store, "report") || report_profile(&report, profile))
-        return -1;
-    const struct answer *findings = answer_find(&report.answers, section_keys[SECTION_FINDINGS]);
-    text_add(out, ",\n\"findings\":[");
+    const struct answer *findings = findings_answer(report);
+    json_t *list = json_array();
     for (size_t i = 0; i < answer_rows(findings); i++) {
         const union value *row = answer_at(findings, i);
-        write_text(out, "\n[", row[FINDING_CODE].text);
-        write_number(out, ",", row[FINDING_DEVICE].whole);
-        write_text(out, ",", row[FINDING_SUBJECT].text);
-        write_text(out, ",", row[FINDING_MESSAGE].text);
-        text_add(out, "],");
+        list_append(&list,
+                    json_pack("[oooo]", name_json(row[FINDING_CODE].text), number_json(row[FINDING_DEVICE].whole),
+                              name_json(row[FINDING_SUBJECT].text), name_json(row[FINDING_MESSAGE].text)));
     }
-    end_list(out);
-    return 0;
+    return list;
 }
 
-int summary_write(struct text *out, const struct profile *profile, enum grouping grouping, const char *more)
+static json_t *collection_json(const struct model *model)
 {
-    struct activity *activities = activities_make(profile);
-    if (!activities)
-        return -1;
-    text_printf(out, "{\"format\":\"" SUMMARY_FORMAT "\",\"version\":%d%s", SUMMARY_VERSION, more);
-    write_text(out, ",\n\"folder\":", path_name(profile->path));
-    write_text(out, ",\"host\":", profile->host_name);
-    write_text(out, ",\"chip\":", profile->chip);
-    write_text(out, ",\"capture\":", wholeness_names[profile->wholeness]);
-    write_text(out, ",\"notes\":", profile_notes(profile));
-    write_number(out, ",\"origin_ns\":", profile->origin_ns);
-    text_add(out, ",\n\"ranks\":[");
-    for (size_t i = 0; i < profile->devices.count; i++)
-        write_rank(out, profile, &activities[i]);
-    end_list(out);
-    write_links(out, profile);
-    if (write_operators(out, profile, grouping) || write_findings(out, profile))
-        return -1;
-    text_add(out, "}\n");
-    return out->failed || store_failure(profile->store, &(struct error){0}) ? -1 : 0;
+    struct interval time = model_collection(model);
+    if (time.start_ns < 0 || time.start_ns > time.end_ns)
+        return json_null();
+    return json_pack("[II]", (json_int_t)time.start_ns, (json_int_t)time.end_ns);
+}
+
+json_t *summary_make(const struct model *model, enum grouping grouping)
+{
+    struct report report = {.grouping = grouping, .most_gaps = DEFAULT_GAPS};
+    if (answers_init(&report.answers, model->store, "report") || report_model(&report, model))
+        return NULL;
+    const struct chip *chip = model->capture.chip;
+    json_t *summary = json_pack(
+        "{ss si so so so ss so sI so sb so so so so}", "format", SUMMARY_FORMAT, "version", SUMMARY_VERSION, "folder",
+        name_json(path_name(model->path)), "host", name_json(model->capture.host_name), "chip",
+        name_json(chip ? chip->name : NULL), "capture", wholeness_names[model_wholeness(model)], "notes",
+        name_json(model->notes.bytes), "origin_ns", (json_int_t)model->origin_ns, "collection_ns",
+        collection_json(model), "lacks_kernels", model_lacks(model, PART_KERNELS), "ranks", devices_json(&report),
+        "links", links_json(model), "operators", operators_json(&report), "findings", findings_json(&report));
+    if (!store_failure(model->store, &(struct error){0}))
+        return summary;
+    json_decref(summary);
+    return NULL;
 }

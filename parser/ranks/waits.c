@@ -3,7 +3,7 @@
 #include "parser/ranks/job.h"
 
 /* A rank is slow if it keeps trailing the median arrival, by this share of its time in all. */
-enum { SLOW_PERCENT_OF_TIME = 3, SLOW_PERCENT_OF_MEETINGS = 60, NOTICEABLE_PERCENT = 1, PARTS = 5 };
+enum { SLOW_PERCENT_OF_TIME = 3, SLOW_PERCENT_OF_COLLECTIVES = 60, NOTICEABLE_PERCENT = 1, PARTS = 5 };
 
 struct arrival {
     struct rank *rank;
@@ -22,7 +22,8 @@ static void settle(struct arrivals *arrivals)
     size_t count = arrivals->count;
     const struct arrival *last = arrivals->at;
     array_each(arrival, arrivals) {
-        last = arrival->ns > last->ns ? arrival : last;
+        if (arrival->ns > last->ns)
+            last = arrival;
         arrivals->sorted_ns[arrival - arrivals->at] = arrival->ns;
     }
     int64_t median_ns = select_value(arrivals->sorted_ns, count, (count - 1) / 2), all_waited_ns = 0;
@@ -30,7 +31,7 @@ static void settle(struct arrivals *arrivals)
         struct rank *rank = arrival->rank;
         int64_t behind_ns = MAX(arrival->ns - median_ns, 0);
         int64_t noticeable_ns = arrival->spacing_ns / 100 * NOTICEABLE_PERCENT;
-        rank->meetings++;
+        rank->collectives++;
         rank->waited_ns = add_saturating(rank->waited_ns, last->ns - arrival->ns);
         rank->behind_ns = add_saturating(rank->behind_ns, behind_ns);
         rank->times_behind += behind_ns > noticeable_ns;
@@ -49,7 +50,8 @@ static void settle(struct arrivals *arrivals)
 static bool keeps_trailing(const struct rank *rank)
 {
     bool throughout = __builtin_popcount(rank->parts_behind) >= PARTS - 1;
-    return percent_of(rank->times_behind, throughout ? rank->times_apart : rank->meetings) >= SLOW_PERCENT_OF_MEETINGS;
+    return percent_of(rank->times_behind, throughout ? rank->times_apart : rank->collectives) >=
+           SLOW_PERCENT_OF_COLLECTIVES;
 }
 
 static void measure_group(struct job *job, const struct job_group *group, struct arrivals *arrivals)
@@ -58,19 +60,21 @@ static void measure_group(struct job *job, const struct job_group *group, struct
     array_each(index, &group->members) {
         const struct group_member *member = &job->members.at[*index];
         first = MIN(first, member->shift);
-        end = MAX(end, member->shift + (int64_t)member->meetings.count);
+        end = MAX(end, member->shift + (int64_t)member->collectives.count);
     }
     for (int64_t place = first; place < end; place++) {
         arrivals->count = 0;
         array_each(index, &group->members) {
             const struct group_member *member = &job->members.at[*index];
             struct rank *rank = &job->ranks.at[member->rank];
-            int64_t own_place = place - member->shift, own_count = (int64_t)member->meetings.count;
+            int64_t own_place = place - member->shift, own_count = (int64_t)member->collectives.count;
             if (!member->is_matched || !own_count || own_place < 0 || own_place >= own_count)
                 continue;
             arrivals->at[arrivals->count++] =
-                (struct arrival){rank, job_time_ns(&rank->clock, member->meetings.at[own_place].start_ns),
-                                 rank->split.whole_ns / own_count, (unsigned)(own_place * PARTS / own_count)};
+                (struct arrival){.rank = rank,
+                                 .ns = job_time_ns(&rank->clock, member->collectives.at[own_place].start_ns),
+                                 .spacing_ns = rank->split.whole_ns / own_count,
+                                 .part = (unsigned)(own_place * PARTS / own_count)};
         }
         if (arrivals->count > 1)
             settle(arrivals);

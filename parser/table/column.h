@@ -45,7 +45,7 @@ struct form {
     size_t column_count;
     bool is_record; /* it has one row */
 };
-#define COLUMNS(array) array, COUNT_OF(array)
+#define COLUMNS(array) .columns = (array), .column_count = COUNT_OF(array)
 
 /* In the vendor's tables one name serves programs and people: COLUMN("Task ID", ID), FORM("task_time", columns). */
 /* clang-format off */

@@ -19,7 +19,9 @@ static void require_balance(const struct ledger *ledger)
 static void export_capture(const char *path, const uint8_t *data, size_t size)
 {
     uint32_t choice = fuzz_choice(data, size);
-    static const struct selection selections[16] = {{.first_step = 1, 1}, {.from_ns = 15000, 200000}};
+    static const struct selection selections[16] = {
+        {.steps = {.count = 1, .at = {{1, 1}}}, .step_numbering = STEPS_BY_POSITION},
+        {.from_ns = 15000, .to_ns = 200000}};
     static const unsigned formats[8] = {FORMAT_CSV,  FORMAT_CSV, FORMAT_CSV,      FORMAT_JSON,
                                         FORMAT_JSON, FORMAT_DB,  FORMAT_PERFETTO, FORMAT_PERFETTO};
     struct load_options options = {.jobs = 1, 1ull << 32, selections[choice % COUNT_OF(selections)]};

@@ -36,7 +36,7 @@ static void tell_result(void *context, const struct analysis *analysis)
     struct error error = analysis->error;
     bool failed = analysis->failed ||
                   sharding_finish(&tally->sharding, analysis->folder, analysis->output.text, NULL, tally->load, &error);
-    int status = failed ? EXIT_FAILED : analysis->damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
+    int status = exit_status_of(failed, analysis->damaged);
     tally->status = combine_status(tally->status, status, tally->count++ == 0);
     watch_clear();
     if (failed)
@@ -80,6 +80,10 @@ static const struct flag flags[] = {
     {"no-drift", 0, NULL, "leave the drift of device clocks uncorrected, as the frameworks do"},
     {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
     SHARD_FLAG,
+    DEVICE_FLAG,
+    STEP_FLAG,
+    TIME_FLAGS,
+    RESOURCE_FLAGS,
     {0},
 };
 
@@ -90,6 +94,5 @@ const struct command analyse_command = {
     .least_operands = 1,
     .most_operands = 1,
     .flags = flags,
-    .more_flags = resource_flags,
     .run = run,
 };

@@ -13,40 +13,42 @@ enum { USUAL_COLUMNS = 120, FEWEST_COLUMNS = 40 };
 
 static const struct flag own_flags[] = {
     {"name", 0, "PATTERN", "only operators whose name or type has this text, or matches this shell pattern"},
-    {"step", 0, "N[-M]", "only these steps, by the numbers that a report shows"},
-    {"stream", 0, "ID", "only operators on this stream"},
-    {"device", 0, "ID", "only this device"},
+    {"stream", 0, "ID,...", "only operators on these streams"},
+    DEVICE_FLAG,
+    STEP_FLAG,
+    TIME_FLAGS,
     {"skip-steps", 0, "N", "leave out the first steps, as warm-up"},
     {"skip-runs", 0, "N", "leave out each operator's first runs, as warm-up"},
     {"top", 'n', "N|all", "rows a table (default: a screenful as text, and all otherwise)"},
     {"json", 0, NULL, "print JSON"},
     {"csv", 0, NULL, "print one table as CSV"},
     {"output", 'o', "DIR", "also write every table as CSV, and all as JSON"},
+    RESOURCE_FLAGS,
+    {0},
 };
 
 const struct flag *answering_flags(void)
 {
-    static struct flag flags[COUNT_OF(own_flags) + 8];
-    memcpy(flags, own_flags, sizeof own_flags);
-    for (size_t i = 0; resource_flags()[i].name && COUNT_OF(own_flags) + i + 1 < COUNT_OF(flags); i++)
-        flags[COUNT_OF(own_flags) + i] = resource_flags()[i];
-    return flags;
+    return own_flags;
 }
 
-static int take_filter(const struct arguments *arguments, struct filter *filter)
+int pool_inputs(struct answering *answering, struct strings *strings, const char *path, struct pool *pool)
 {
-    const char *steps = argument(arguments, "step"), *cursor = steps;
-    *filter = (struct filter){argument(arguments, "name"), argument(arguments, "device"), argument(arguments, "stream"),
-                              .has_steps = steps};
-    bool is_sound = !steps || scan_u64(&cursor, &filter->first_step);
-    filter->last_step = filter->first_step;
-    if (!is_sound || (steps && *cursor && (*cursor != '-' || !parse_u64(cursor + 1, &filter->last_step))) ||
-        filter->last_step < filter->first_step || filter->last_step > INT64_MAX)
-        return usage_error(arguments, "--step is '%s', expected a number, or a range such as 3-5", steps);
-    return argument_number(arguments, "device", 0, UINT16_MAX, &filter->device) ||
-           argument_number(arguments, "stream", 0, UINT16_MAX, &filter->stream) ||
-           argument_number(arguments, "skip-steps", 0, UINT32_MAX, &filter->skipped_steps) ||
-           argument_number(arguments, "skip-runs", 0, INT32_MAX, &filter->skipped_runs);
+    struct error *error = &answering->error;
+    input_array inputs = {0};
+    pool_init(pool, strings, path, answering->options.grouping);
+    if (inputs_find(pool->store, path, &inputs, error))
+        return -1;
+    array_each(input, &inputs) {
+        struct model *model = input_load(input, &answering->options.load, error);
+        if (!model)
+            return -1;
+        int result = pool_add(pool, model, rank_of_model(model));
+        model_free(model);
+        if (result)
+            return error_no_memory(error);
+    }
+    return pool_finish(pool) ? error_no_memory(error) : store_failure(pool->store, error);
 }
 
 static int take_grouping(const struct arguments *arguments, enum grouping *grouping)
@@ -90,7 +92,7 @@ int run_answering(const struct arguments *arguments, enum grouping grouping,
         answering.most_rows = SIZE_MAX;
     else if (argument_number(arguments, "top", 1, UINT32_MAX, &answering.most_rows))
         return EXIT_USAGE;
-    if (take_load_options(arguments, &answering.options.load) || take_filter(arguments, &answering.options.filter) ||
+    if (take_load_options(arguments, &answering.options.load) ||
         take_grouping(arguments, &answering.options.grouping) || check_destination(arguments, "html") ||
         check_destination(arguments, "timeline"))
         return EXIT_USAGE;

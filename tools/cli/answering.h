@@ -2,6 +2,7 @@
 #ifndef TOOLS_CLI_ANSWERING_H
 #define TOOLS_CLI_ANSWERING_H
 
+#include "parser/analysis/pool.h"
 #include "parser/export/page/page.h"
 #include "tools/cli/command.h"
 
@@ -19,6 +20,9 @@ const struct flag *answering_flags(void);
 /* Reads the shared flags, runs `answer` with an open store, and returns the exit status. */
 int run_answering(const struct arguments *arguments, enum grouping grouping,
                   int (*answer)(const struct arguments *arguments, struct answering *answering));
+
+/* Pools the operators of all inputs at a path. Returns 0, or -1 with the error set. */
+int pool_inputs(struct answering *answering, struct strings *strings, const char *path, struct pool *pool);
 
 /* Whether standard output is to be text for people. */
 static inline bool answering_in_text(const struct answering *answering)

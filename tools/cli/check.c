@@ -77,6 +77,7 @@ static int run(const struct arguments *arguments)
 static const struct flag flags[] = {
     {"json", 0, NULL, "print the ledger as JSON, one line a capture"},
     {"strict", 0, NULL, "exit with 1 instead of 3 if any data was lost"},
+    RESOURCE_FLAGS,
     {0},
 };
 
@@ -87,6 +88,5 @@ const struct command check_command = {
     .least_operands = 1,
     .most_operands = 1,
     .flags = flags,
-    .more_flags = resource_flags,
     .run = run,
 };

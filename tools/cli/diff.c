@@ -2,6 +2,7 @@
 #include "parser/analysis/compare.h"
 #include "tools/cli/answering.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/loading.h"
 
 enum { SHOWN_ROWS = 15, LEAST_CHANGE_PERCENT = 3 };
 
@@ -19,45 +20,44 @@ static int take_percent(const struct arguments *arguments, const char *name, dou
     return 0;
 }
 
-static int compare(struct answering *answering, struct profile *const sides[2], const struct diff_options *options)
+static int compare(struct answering *answering, struct answers *answers, const struct pool sides[2],
+                   const struct diff_options *options)
 {
-    struct answers answers;
     bool regressed, damaged = false;
-    for (size_t i = 0; i < 2; i++) {
+    for (const struct pool *side = sides; side < sides + 2; side++) {
         /* A gate that compares nothing must not pass. */
-        if (!sides[i]->runs.count && !isnan(options->fail_percent)) {
-            error_set(&answering->error, "%s has 0 kernels to compare", sides[i]->path);
+        if (!side->groups.count && !isnan(options->fail_percent)) {
+            error_set(&answering->error, "%s has 0 kernels to compare", side->path);
             return EXIT_FAILED;
         }
-        damaged |= sides[i]->wholeness == CAPTURE_DAMAGED;
-        if (profile_notes(sides[i]))
-            fprintf(stderr, "npuprof: %s: %s\n", sides[i]->path, profile_notes(sides[i]));
-        if (sides[i]->wholeness == CAPTURE_DAMAGED)
-            fprintf(stderr, "npuprof: %s: data was lost, so counts and totals may be too low\n", sides[i]->path);
+        damaged |= side->wholeness == CAPTURE_DAMAGED;
+        if (side->notes)
+            fprintf(stderr, "npuprof: %s: %s\n", side->path, side->notes);
+        if (side->wholeness == CAPTURE_DAMAGED)
+            fprintf(stderr, "npuprof: %s: data was lost, so counts and totals may be too low\n", side->path);
     }
-    if (answers_init(&answers, answering->store, "diff") ||
-        diff_profiles(&answers, sides[0], sides[1], options, &regressed) ||
-        write_answers(answering, &(struct page){.answers = &answers}) || print_answers(answering, &answers, SHOWN_ROWS))
+    if (diff_pools(answers, &sides[0], &sides[1], options, &regressed) ||
+        write_answers(answering, &(struct page){.answers = answers}) || print_answers(answering, answers, SHOWN_ROWS))
         return EXIT_FAILED;
-    return regressed ? EXIT_REGRESSED : damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
+    return regressed ? EXIT_REGRESSED : exit_status_of(false, damaged);
 }
 
 static int answer(const struct arguments *arguments, struct answering *answering)
 {
-    struct diff_options options = {answering->options.grouping, LEAST_CHANGE_PERCENT, NAN};
+    struct diff_options options = {
+        .grouping = answering->options.grouping, .least_percent = LEAST_CHANGE_PERCENT, .fail_percent = NAN};
     if (take_percent(arguments, "fail-above", &options.fail_percent))
         return EXIT_USAGE;
     options.least_percent = fmin(options.least_percent, options.fail_percent);
     if (take_percent(arguments, "min-change", &options.least_percent))
         return EXIT_USAGE;
-    struct profile *sides[2] = {0};
-    for (size_t i = 0; i < 2 && (!i || sides[0]); i++)
-        sides[i] = inputs_pool(arguments->operands[i], &answering->options.load, &answering->options.filter,
-                               &answering->error);
-    int status = sides[1] ? compare(answering, sides, &options) : EXIT_FAILED;
-    profile_free(sides[0]);
-    profile_free(sides[1]);
-    return status;
+    struct answers answers;
+    struct pool sides[2];
+    if (answers_init(&answers, answering->store, "diff") ||
+        pool_inputs(answering, &answers.texts, arguments->operands[0], &sides[0]) ||
+        pool_inputs(answering, &answers.texts, arguments->operands[1], &sides[1]))
+        return EXIT_FAILED;
+    return compare(answering, &answers, sides, &options);
 }
 
 static int run(const struct arguments *arguments)

@@ -29,14 +29,13 @@ static void print_top(const struct model *model)
     array_each(device, &model->devices)
         for (size_t i = 0; totals && i < device->operators.count; i++) {
             struct operator_run run = operator_at(device, i);
-            const struct op *op = run.task ? task_op(model, run.task) : NULL;
-            const struct collective_launch *launch = op ? NULL : &model->collective_launches.at[run.collective->launch];
-            string_id type = op ? op->type : launch->type, name = type != UNKNOWN_TEXT ? type
-                                                                  : op                 ? op->name
-                                                                                       : launch->name;
-            totals[name] =
-                (struct total){totals[name].count + 1, totals[name].ns + (double)(run.end_ns - run.start_ns), name};
-            all_ns += (double)(run.end_ns - run.start_ns);
+            string_id name = op_type(run_op(model, run));
+            if (operator_is_hidden(device, i))
+                continue;
+            totals[name].name = name;
+            totals[name].count++;
+            totals[name].ns += (double)run_ns(run);
+            all_ns += (double)run_ns(run);
         }
     if (all_ns <= 0 || sort_totals(model->store, totals, count))
         return;
@@ -101,7 +100,7 @@ static int export_capture(const char *path, struct export_job *job, struct error
     bool failed = !model || export_model(model, &job->export, &folder, error) ||
                   (job->then && job->then(model, job, folder.text, error)) ||
                   sharding_finish(&job->sharding, path, folder.text, model, NULL, error);
-    status = failed ? EXIT_FAILED : ledger_damaged(&model->ledger) ? EXIT_DAMAGED : EXIT_COMPLETE;
+    status = exit_status_of(failed, !failed && ledger_damaged(&model->ledger));
     watch_clear();
     if (status != EXIT_FAILED)
         tell_result(model, job, folder.text);
@@ -181,7 +180,8 @@ static int take_choice(const struct arguments *arguments, const char *name, cons
 
 static int run(const struct arguments *arguments)
 {
-    struct export_job job = {.export = {argument(arguments, "output"), .strict = argument(arguments, "strict")}};
+    struct export_job job = {
+        .export = {.folder = argument(arguments, "output"), .strict = argument(arguments, "strict")}};
     bool is_plain, is_json;
     if (take_load_options(arguments, &job.load) || take_formats(arguments, &job.export.formats) ||
         take_sharding(arguments, &job.sharding) || take_choice(arguments, "dialect", "vendor", "plain", &is_plain) ||
@@ -189,7 +189,10 @@ static int run(const struct arguments *arguments)
         return EXIT_USAGE;
     if (is_plain && is_json)
         return usage_error(arguments, "--dialect plain is a form of CSV, and does not go with --summary-format json");
-    job.export.dialect = is_json ? TABLE_JSON : is_plain ? PLAIN_CSV : VENDOR_CSV;
+    if (is_json)
+        job.export.dialect = TABLE_JSON;
+    if (is_plain)
+        job.export.dialect = PLAIN_CSV;
     return export_captures(arguments->operands[0], &job);
 }
 

@@ -2,29 +2,22 @@
 
 #include "parser/capture/names.h"
 
-enum { SELECTION_FLAGS = 7, SMALLEST_MEMORY_LIMIT = 32 << 20, MOST_JOBS = 256 };
+enum { SMALLEST_MEMORY_LIMIT = 32 << 20, MOST_JOBS = 256 };
 
-static const struct flag flags[] = {
-    {"device", 0, "ID,...", "only these devices"},
+static const struct flag export_flags[] = {
+    DEVICE_FLAG,
     {"step", 0, "N[-M]", "only these steps, counted from 1 in the order of step_trace"},
     {"model-id", 0, "ID", "only the iterations of this model"},
     {"iteration-id", 0, "N[-M]", "and of those only these"},
-    {"from", 0, "TIME", "only what starts this long after the collection did, such as 1.5s or 200ms"},
-    {"to", 0, "TIME", "only what starts before this time"},
+    TIME_FLAGS,
     {"no-drift", 0, NULL, "leave the drift of device clocks uncorrected, as the vendor does"},
-    {"jobs", 'j', "N", "threads to use (default: the cores available)"},
-    {"memory-limit", 0, "SIZE", "such as 512M; past it, temporary files are used (default: half of what is allowed)"},
+    RESOURCE_FLAGS,
     {0},
 };
 
 const struct flag *selection_flags(void)
 {
-    return flags;
-}
-
-const struct flag *resource_flags(void)
-{
-    return flags + SELECTION_FLAGS;
+    return export_flags;
 }
 
 struct unit {
@@ -87,43 +80,99 @@ static int take_memory_limit(const struct arguments *arguments, size_t *bytes)
     return 0;
 }
 
-static int take_steps(const struct arguments *arguments, const char *name, struct selection *selection)
+struct number_flag {
+    const char *name;
+    uint64_t least, most;
+    const char *expected;
+};
+
+static bool parse_numbers(const char *text, const struct number_flag *flag, struct numbers *numbers, bool *is_full)
 {
-    const char *text = argument(arguments, name), *c = text;
-    if (!text)
-        return 0;
-    bool valid = scan_u64(&c, &selection->first_step);
-    selection->last_step = selection->first_step;
-    if (!valid || (*c && (*c != '-' || !parse_u64(c + 1, &selection->last_step))) || !selection->first_step ||
-        selection->last_step < selection->first_step)
-        return usage_error(arguments, "--%s is '%s', expected a number from 1, or a range such as 3-5", name, text);
-    return 0;
+    for (const char *cursor = text;; cursor++) {
+        uint64_t first, last;
+        if (!scan_u64(&cursor, &first))
+            return false;
+        last = first;
+        if (*cursor == '-') {
+            cursor++;
+            if (!scan_u64(&cursor, &last))
+                return false;
+        }
+        if (first < flag->least || last < first || last > flag->most)
+            return false;
+        *is_full |= !numbers_add(numbers, first, last);
+        if (*cursor != ',')
+            return !*cursor;
+    }
 }
 
-static int take_devices(const struct arguments *arguments, uint64_t *devices)
+/* Numbers and ranges with commas between. A flag that is given again adds to them. */
+static int take_numbers(const struct arguments *arguments, const struct number_flag *flag, struct numbers *numbers)
 {
-    const char *text = argument(arguments, "device");
-    for (const char *c = text; c; c = *c ? c + 1 : NULL) {
-        uint64_t id;
-        if (!scan_u64(&c, &id) || id >= DEVICE_ID_LIMIT || (*c && *c != ','))
-            return usage_error(arguments, "--device is '%s', expected ids below %d, such as 0 or 0,3", text,
-                               DEVICE_ID_LIMIT);
-        *devices |= 1ull << id;
+    bool is_full = false;
+    for (const struct given_flag *given = arguments->flags; given < arguments->flags + arguments->flag_count; given++)
+        if (strcmp(given->flag->name, flag->name) == 0 && !parse_numbers(given->value, flag, numbers, &is_full))
+            return usage_error(arguments, "--%s is '%s', expected %s", flag->name, given->value, flag->expected);
+    return is_full ? usage_error(arguments, "--%s has more than %d separate ranges", flag->name, MOST_CHOICES) : 0;
+}
+
+static int take_names(const struct arguments *arguments, struct selection *selection)
+{
+    for (const struct given_flag *given = arguments->flags; given < arguments->flags + arguments->flag_count; given++) {
+        if (strcmp(given->flag->name, "name") != 0)
+            continue;
+        if (selection->name_count == MOST_CHOICES)
+            return usage_error(arguments, "--name is given more than %d times", MOST_CHOICES);
+        selection->names[selection->name_count++] = given->value;
     }
     return 0;
 }
 
-static int take_selection(const struct arguments *arguments, struct selection *selection)
+/* An export goes by the capture's own devices and step trace. */
+static int take_capture_numbers(const struct arguments *arguments, struct selection *selection)
 {
-    selection->has_model = argument(arguments, "model-id");
-    if (argument(arguments, "step") && selection->has_model)
-        return usage_error(arguments, "--step counts over all models; with --model-id use --iteration-id");
-    if (argument(arguments, "iteration-id") && !selection->has_model)
+    static const struct number_flag devices = {
+        .name = "device", .most = DEVICE_ID_LIMIT - 1, .expected = "ids below 64, such as 0 or 0,3"};
+    struct number_flag steps = {
+        .name = "step", .least = 1, .most = UINT64_MAX, .expected = "a number from 1, or a range such as 3-5"};
+    _Static_assert(DEVICE_ID_LIMIT == 64, "the message names it");
+    selection->step_numbering = STEPS_BY_POSITION;
+    if (argument(arguments, "model-id")) {
+        if (argument(arguments, "step"))
+            return usage_error(arguments, "--step counts over all models; with --model-id use --iteration-id");
+        selection->step_numbering = STEPS_OF_MODEL;
+        steps.name = "iteration-id";
+    } else if (argument(arguments, "iteration-id")) {
         return usage_error(arguments, "--iteration-id needs --model-id");
-    if (take_devices(arguments, &selection->devices) ||
-        take_steps(arguments, selection->has_model ? "iteration-id" : "step", selection) ||
-        argument_number(arguments, "model-id", 0, UINT64_MAX, &selection->model_id) ||
-        take_time(arguments, "from", &selection->from_ns) || take_time(arguments, "to", &selection->to_ns))
+    }
+    return take_numbers(arguments, &devices, &selection->devices) ||
+           take_numbers(arguments, &steps, &selection->steps) ||
+           argument_number(arguments, "model-id", 0, UINT64_MAX, &selection->model_id);
+}
+
+static int take_report_numbers(const struct arguments *arguments, struct selection *selection)
+{
+    static const struct number_flag devices = {
+        .name = "device", .most = UINT16_MAX, .expected = "ids such as 0 or 0,3"};
+    static const struct number_flag streams = {
+        .name = "stream", .most = UINT16_MAX, .expected = "ids such as 2 or 2,5"};
+    static const struct number_flag steps = {
+        .name = "step", .most = INT64_MAX, .expected = "a number, or a range such as 3-5"};
+    return take_numbers(arguments, &devices, &selection->devices) ||
+           take_numbers(arguments, &steps, &selection->steps) ||
+           take_numbers(arguments, &streams, &selection->streams) || take_names(arguments, selection) ||
+           argument_number(arguments, "skip-steps", 0, UINT32_MAX, &selection->skipped_steps) ||
+           argument_number(arguments, "skip-runs", 0, INT32_MAX, &selection->skipped_runs);
+}
+
+static int take_selection(const struct arguments *arguments, struct load_options *options)
+{
+    struct selection *selection = &options->selection;
+    options->skips_other_devices = arguments->command->more_flags == selection_flags;
+    if (options->skips_other_devices ? take_capture_numbers(arguments, selection)
+                                     : take_report_numbers(arguments, selection))
+        return EXIT_USAGE;
+    if (take_time(arguments, "from", &selection->from_ns) || take_time(arguments, "to", &selection->to_ns))
         return EXIT_USAGE;
     if (argument(arguments, "to") && selection->to_ns <= selection->from_ns)
         return usage_error(arguments, "--to must be later than --from");
@@ -137,7 +186,7 @@ int take_load_options(const struct arguments *arguments, struct load_options *op
         return EXIT_USAGE;
     options->jobs = (unsigned)jobs;
     options->no_drift = argument(arguments, "no-drift");
-    return arguments->command->more_flags == selection_flags ? take_selection(arguments, &options->selection) : 0;
+    return take_selection(arguments, options);
 }
 
 int combine_status(int so_far, int next, bool is_first)

@@ -5,11 +5,28 @@
 #include "parser/model/model.h"
 #include "tools/cli/command.h"
 
-/* --jobs and --memory-limit; selection_flags has those and the ones that cut a capture. For a command's more_flags. */
-const struct flag *resource_flags(void);
+/* clang-format off */
+#define DEVICE_FLAG {"device", 0, "ID,...", "only these devices"}
+#define STEP_FLAG {"step", 0, "N[-M]", "only these steps, by the numbers that a report shows"}
+#define TIME_FLAGS \
+    {"from", 0, "TIME", "only what starts this long after the collection did, such as 1.5s or 200ms"}, \
+    {"to", 0, "TIME", "only what starts before this time"}
+#define RESOURCE_FLAGS \
+    {"jobs", 'j', "N", "threads to use (default: the cores available)"}, \
+    {"memory-limit", 0, "SIZE", "such as 512M; past it, temporary files are used (default: half of what is allowed)"}
+/* clang-format on */
+
+/* The flags of commands that cut a capture by its own step trace. For a command's more_flags. */
 const struct flag *selection_flags(void);
-/* Returns 0, or EXIT_USAGE after saying what is wrong. */
+/* Reads whichever of all these the command has. Returns 0, or EXIT_USAGE after saying what is wrong. */
 int take_load_options(const struct arguments *arguments, struct load_options *options);
+
+static inline int exit_status_of(bool failed, bool damaged)
+{
+    if (failed)
+        return EXIT_FAILED;
+    return damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
+}
 
 /* The status of a command that worked on several inputs, from its status so far and that of one more. */
 int combine_status(int so_far, int next, bool is_first);

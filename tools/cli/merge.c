@@ -37,7 +37,6 @@ static int check_labels(const struct arguments *arguments, struct strings *texts
 
 static int answer(const struct arguments *arguments, struct answering *answering)
 {
-    const struct job_options *options = &answering->options;
     const char *measure = argument(arguments, "wide");
     struct answers answers;
     if (answers_init(&answers, answering->store, "merge"))
@@ -49,14 +48,12 @@ static int answer(const struct arguments *arguments, struct answering *answering
         return EXIT_USAGE;
     bool damaged = false;
     for (char **operand = arguments->operands; *operand; operand++) {
-        struct profile *profile = inputs_pool(path_of(*operand), &options->load, &options->filter, &answering->error);
-        if (!profile)
+        struct pool pool;
+        if (pool_inputs(answering, &answers.texts, path_of(*operand), &pool))
             return EXIT_FAILED;
-        int result = merge_profile(&answers, label_of(&answers.texts, *operand), profile, options->grouping);
-        damaged |= profile->wholeness == CAPTURE_DAMAGED;
-        profile_free(profile);
-        if (result)
-            return EXIT_FAILED;
+        merge_pool(&answers, label_of(&answers.texts, *operand), &pool);
+        damaged |= pool.wholeness == CAPTURE_DAMAGED;
+        pool_free(&pool);
     }
     if ((measure && merge_widen(&answers, measure)) || write_answers(answering, &(struct page){.answers = &answers}) ||
         print_answers(answering, &answers, SIZE_MAX))

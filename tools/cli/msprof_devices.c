@@ -127,7 +127,8 @@ static bool is_outdated(void *context, const char *name)
             continue;
         const char *extension = name + strlen(stems[i]) + strspn(name + strlen(stems[i]), "0123456789_");
         if (strcmp(extension, ".csv") == 0 || strcmp(extension, ".json") == 0)
-            return !export->job->load.selection.has_model || extension - strrchr(name, '_') > EXPORT_STAMP_DIGITS;
+            return export->job->load.selection.step_numbering != STEPS_OF_MODEL ||
+                   extension - strrchr(name, '_') > EXPORT_STAMP_DIGITS;
     }
     return false;
 }
@@ -152,7 +153,7 @@ int export_device_folders(const struct model *model, const struct export_job *jo
     struct model *whole_run = NULL;
     if (model->capture.is_job_layout)
         return 0;
-    if (selection->has_model) {
+    if (selection->step_numbering == STEPS_OF_MODEL) {
         whole_run = model_load(model->capture.path, &(struct load_options){.progress = job->load.progress}, error);
         if (!whole_run)
             return -1;
@@ -164,9 +165,9 @@ int export_device_folders(const struct model *model, const struct export_job *jo
                                        .job = job,
                                        .device = device,
                                        .exported = exported};
-        if (selection->has_model)
+        if (selection->step_numbering == STEPS_OF_MODEL)
             snprintf(export.suffix, sizeof export.suffix, "%u_%" PRIu64 "_%" PRIu64, device->id, selection->model_id,
-                     selection->first_step);
+                     selection->steps.at[0].first);
         else
             snprintf(export.suffix, sizeof export.suffix, "%u_1_%s", device->id, model->capture.stamp);
         result = result || write_folder(&export, "timeline", write_timelines, error) ||

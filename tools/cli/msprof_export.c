@@ -120,16 +120,18 @@ static int take_number(const struct msprof_line *line, const char *name, uint64_
 
 static int take_selection(const struct msprof_line *line, struct selection *selection, struct error *error)
 {
-    uint64_t count = 1;
-    selection->has_model = msprof_value(line, "model-id");
-    if (selection->has_model != (msprof_value(line, "iteration-id") != NULL) ||
-        (!selection->has_model && msprof_value(line, "iteration-count")))
+    uint64_t first = 1, count = 1;
+    bool has_model = msprof_value(line, "model-id");
+    if (has_model != (msprof_value(line, "iteration-id") != NULL) ||
+        (!has_model && msprof_value(line, "iteration-count")))
         return error_set(error, "--model-id and --iteration-id go together, and --iteration-count needs both");
     if (take_number(line, "model-id", 0, &selection->model_id, error) ||
-        take_number(line, "iteration-id", 1, &selection->first_step, error) ||
-        take_number(line, "iteration-count", 1, &count, error))
+        take_number(line, "iteration-id", 1, &first, error) || take_number(line, "iteration-count", 1, &count, error))
         return -1;
-    selection->last_step = selection->first_step + count - 1;
+    if (has_model) {
+        selection->step_numbering = STEPS_OF_MODEL;
+        numbers_add(&selection->steps, first, first + count - 1);
+    }
     return 0;
 }
 

@@ -1,80 +1,140 @@
 /* npuprof report */
+#include "parser/export/merged_timeline.h"
 #include "tools/cli/answering.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/loading.h"
 
-#define BIT(name) (1u << SECTION_##name)
-enum {
-    FIRST_SCREEN = BIT(OVERVIEW) | BIT(FINDINGS) | BIT(RANKS) | BIT(OPERATORS),
-    OF_RANKS = BIT(RANKS) | BIT(RANK_STEPS) | BIT(LINKS) | BIT(CLOCKS),
-    OF_JOBS = FIRST_SCREEN | OF_RANKS,
-    FIRST_SCREEN_ROWS = 8,
-    SHOWN_ROWS = 20,
-};
+#define FIRST_SCREEN (SECTION_BIT(OVERVIEW) | SECTION_BIT(FINDINGS) | SECTION_BIT(RANKS) | SECTION_BIT(OPERATORS))
+#define RUNS_SCREEN (SECTION_BIT(OVERVIEW) | SECTION_BIT(FINDINGS) | SECTION_BIT(RUNS))
+enum { FIRST_SCREEN_ROWS = 8, SHOWN_ROWS = 20 };
 
 struct reporting {
     struct answering *answering;
     struct report report;
     struct job job;
-    struct profile *profile; /* NULL for a job */
-    unsigned shown;
+    enum scope scope;
+    struct model *model; /* of one process; else NULL */
+    section_set shown;
     bool is_chosen; /* --show was given */
     const char *timeline;
 };
 
-static int take_sections(const struct arguments *arguments, unsigned *sections)
+static int add_section(const struct arguments *arguments, const char *key, section_set *sections)
 {
-    for (const char *word = argument(arguments, "show"); word;
-         word = strchr(word, ',') ? strchr(word, ',') + 1 : NULL) {
-        char key[32];
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(word, ","), word);
-        struct suggestion nearest = {.typed = key};
-        unsigned found = strcmp(key, "all") == 0 ? ALL_SECTIONS : 0;
-        for (enum section section = 0; section < SECTION_COUNT; section++) {
-            found |= (unsigned)(strcmp(key, section_keys[section]) == 0) << section;
-            suggestion_offer(&nearest, section_keys[section]);
+    struct suggestion nearest = {.typed = key};
+    if (strcmp(key, "all") == 0) {
+        *sections = ALL_SECTIONS;
+        return 0;
+    }
+    for (enum section section = 0; section < SECTION_COUNT; section++) {
+        if (strcmp(key, section_keys[section]) == 0) {
+            *sections |= (section_set)1 << section;
+            return 0;
         }
-        if (!found && nearest.best)
-            return usage_error(arguments, "--show has '%s'; did you mean %s?", key, nearest.best);
-        if (!found)
-            return usage_error(arguments, "--show has '%s', which is not a section", key);
-        *sections |= found;
+        suggestion_offer(&nearest, section_keys[section]);
+    }
+    if (nearest.best)
+        return usage_error(arguments, "--show has '%s'; did you mean %s?", key, nearest.best);
+    return usage_error(arguments, "--show has '%s', which is not a section", key);
+}
+
+static int take_sections(const struct arguments *arguments, section_set *sections)
+{
+    for (const struct given_flag *given = arguments->flags; given < arguments->flags + arguments->flag_count; given++) {
+        for (const char *word = given->value; strcmp(given->flag->name, "show") == 0; word++) {
+            char key[32];
+            snprintf(key, sizeof key, "%.*s", (int)strcspn(word, ","), word);
+            if (add_section(arguments, key, sections))
+                return EXIT_USAGE;
+            word += strcspn(word, ",");
+            if (!*word)
+                break;
+        }
     }
     return 0;
 }
 
+/* The first section that the user named and that the scope lacks, or NULL. */
+static const char *section_outside(const struct reporting *reporting, enum scope scope)
+{
+    section_set outside = reporting->shown & ~sections_of(scope);
+    if (!reporting->is_chosen || reporting->shown == ALL_SECTIONS || !outside)
+        return NULL;
+    return section_keys[__builtin_ctzll(outside)];
+}
+
+static int check_devices(const struct model *model, const struct numbers *wanted, struct error *error)
+{
+    for (const struct number_range *range = wanted->at; range < wanted->at + wanted->count; range++)
+        for (uint32_t id = (uint32_t)range->first; id <= range->last; id++)
+            if (!model_device(model, id))
+                return error_set(error, "%s has no device %u", model->path, id);
+    return 0;
+}
+
 /* Several devices of one process are ranks too. */
+static int report_as_job(struct reporting *reporting)
+{
+    const struct model *model = reporting->model;
+    bool communicates = false;
+    for (size_t i = 0; i < model->devices.count; i++)
+        communicates |= reporting->report.activities[i].communicating.set.count ||
+                        model->devices.at[i].collectives.count || model->devices.at[i].link_totals.count;
+    bool has_ranks =
+        section_outside(reporting, OF_PROCESS) || reporting->timeline || (model->devices.count > 1 && communicates);
+    if (!has_ranks && !communicates)
+        return 0;
+    if (job_add_model(&reporting->job, model, &reporting->answering->error))
+        return -1;
+    if (has_ranks)
+        return report_ranks(&reporting->report, &reporting->job);
+    return reporting->job.links.count ? report_links(&reporting->report, &reporting->job) : 0;
+}
+
 static int report_one(struct reporting *reporting)
 {
-    struct answering *answering = reporting->answering;
-    struct error *error = &answering->error;
-    const struct filter *filter = &answering->options.filter;
-    struct profile *profile = input_load(reporting->job.inputs.at, &answering->options.load, filter, error);
-    if (!(reporting->profile = profile))
+    const struct load_options *options = &reporting->answering->options.load;
+    struct error *error = &reporting->answering->error;
+    reporting->scope = OF_PROCESS;
+    reporting->model = input_load(reporting->job.inputs.at, options, error);
+    if (!reporting->model || check_devices(reporting->model, &options->selection.devices, error))
         return -1;
-    if (filter->has_device && !profile->devices.count)
-        return error_set(error, "%s has no device %u", profile->path, (unsigned)filter->device);
-    if (report_profile(&reporting->report, profile))
-        return -1;
-    bool is_asked = reporting->is_chosen && reporting->shown != ALL_SECTIONS && reporting->shown & OF_RANKS;
-    bool has_ranks = is_asked || reporting->timeline || (profile->devices.count > 1 && profile->meetings.count);
-    if (has_ranks &&
-        (job_add_profile(&reporting->job, profile, error) || report_ranks(&reporting->report, &reporting->job)))
-        return -1;
-    if (!has_ranks && profile->links.count &&
-        (job_add_profile(&reporting->job, profile, error) || report_links(&reporting->report, &reporting->job)))
-        return -1;
-    return store_failure(profile->store, error);
+    if (report_model(&reporting->report, reporting->model) || report_as_job(reporting))
+        return store_failure(reporting->model->store, error) ? -1 : error_no_memory(error);
+    return store_failure(reporting->model->store, error);
 }
 
 static int report_many(struct reporting *reporting)
 {
     struct answering *answering = reporting->answering;
-    if (reporting->is_chosen && reporting->shown != ALL_SECTIONS && reporting->shown & ~OF_JOBS)
-        return error_set(&answering->error, "%s holds a job's ranks, and %s is a section of one rank: name its folder",
-                         reporting->job.path, section_keys[__builtin_ctz(reporting->shown & ~OF_JOBS)]);
-    if (job_gather(&reporting->job, &answering->options, &answering->error))
+    struct job *job = &reporting->job;
+    const char *section = section_outside(reporting, OF_JOB | OF_RUNS);
+    if (section)
+        return error_set(&answering->error,
+                         "%s holds several ranks or runs, and %s is a section of one rank: name its folder", job->path,
+                         section);
+    if (job_gather(job, &answering->options, &answering->error))
         return -1;
-    return report_job(&reporting->report, &reporting->job, !answering->options.filter.has_device);
+    if (job->taken.count == 1 && !job->failures.count && !answering->options.load.selection.devices.count &&
+        job->inputs.at[job->taken.at[0].input].kind != INPUT_SUMMARY) {
+        /* All were forms of one run. */
+        input_array inputs = {.at = &job->inputs.at[job->taken.at[0].input], .count = 1};
+        if (job_init(job, answering->store, job->path))
+            return -1;
+        job->inputs = inputs;
+        return report_one(reporting);
+    }
+    reporting->scope = kinship_is_one_job(&job->kinship) ? OF_JOB : OF_RUNS;
+    if (reporting->scope == OF_JOB)
+        return report_job(&reporting->report, job, !answering->options.load.selection.devices.count);
+    if (reporting->timeline || section_outside(reporting, OF_RUNS))
+        return error_set(&answering->error,
+                         "%s holds %zu runs that are not the ranks of one job; a report without flags lists them",
+                         job->path, job->taken.count);
+    if (!reporting->is_chosen && !answering->as_json)
+        reporting->shown = answering->as_csv ? SECTION_BIT(RUNS) : RUNS_SCREEN;
+    reporting->report.sections |= reporting->shown;
+    return report_runs(&reporting->report, job);
 }
 
 static int make_report(const struct arguments *arguments, struct reporting *reporting)
@@ -90,59 +150,76 @@ static int make_report(const struct arguments *arguments, struct reporting *repo
     for (char **path = arguments->operands; *path; path++)
         if (inputs_find(answering->store, *path, &job->inputs, &answering->error))
             return -1;
-    if (job->inputs.count == 1 && job->inputs.at[0].kind != INPUT_SUMMARY ? report_one(reporting)
-                                                                          : report_many(reporting))
+    bool is_one = job->inputs.count == 1 && job->inputs.at[0].kind != INPUT_SUMMARY;
+    if (is_one ? report_one(reporting) : report_many(reporting))
         return -1;
     report_finish(&reporting->report);
     if (reporting->timeline && job_write_timeline(job, &answering->options, reporting->timeline, &answering->error))
         return -1;
-    return write_answers(answering, &(struct page){&reporting->report.answers, reporting->profile, job});
+    return write_answers(answering, &(struct page){.answers = &reporting->report.answers,
+                                                   .model = reporting->model,
+                                                   .job = reporting->scope == OF_RUNS ? NULL : job});
+}
+
+static void print_further_sections(const struct reporting *reporting)
+{
+    const char *separator = "\nMore: --show ";
+    for (enum section section = 0; section < SECTION_COUNT; section++) {
+        if ((sections_of(reporting->scope) & ~reporting->shown) >> section & 1) {
+            printf("%s%s", separator, section_keys[section]);
+            separator = ",";
+        }
+    }
+    if (reporting->scope != OF_RUNS)
+        printf(" or all;%s --html FILE\n", reporting->scope == OF_JOB ? " --timeline FILE;" : "");
 }
 
 /* Whatever is printed, nobody is left to believe that damaged or rounded input was sound. */
 static int print_report(struct reporting *reporting, bool damaged)
 {
     const struct answer *overview = answer_find(&reporting->report.answers, section_keys[SECTION_OVERVIEW]);
-    if (!(reporting->shown & BIT(OVERVIEW)) && overview->note)
+    if (!(reporting->shown & SECTION_BIT(OVERVIEW)) && overview->note)
         fprintf(stderr, "npuprof: %s\n", overview->note);
-    if (!(reporting->shown & BIT(OVERVIEW)) && damaged)
+    if (!(reporting->shown & SECTION_BIT(OVERVIEW)) && damaged)
         fprintf(stderr, "npuprof: %s: data was lost, so figures may be too low; see --show findings\n",
                 reporting->job.path);
     reporting->report.sections = reporting->shown;
     report_finish(&reporting->report);
     if (reporting->is_chosen && !reporting->report.answers.all.count)
-        return error_set(&reporting->answering->error, "%s: tables have no ledger; that needs the capture",
-                         reporting->job.path);
-    if (print_answers(reporting->answering, &reporting->report.answers,
-                      reporting->is_chosen ? SHOWN_ROWS : FIRST_SCREEN_ROWS))
+        return error_set(&reporting->answering->error, "%s: %s", reporting->job.path,
+                         reporting->shown == SECTION_BIT(RUNS)
+                             ? "this is one run or one job, so there are no runs to list"
+                             : "tables have no ledger; that needs the capture");
+    size_t rows = reporting->is_chosen ? SHOWN_ROWS : FIRST_SCREEN_ROWS;
+    if (print_answers(reporting->answering, &reporting->report.answers, reporting->scope == OF_RUNS ? SIZE_MAX : rows))
         return -1;
     if (!reporting->is_chosen && answering_in_text(reporting->answering))
-        printf("\nMore: --show %s; --html FILE\n",
-               reporting->profile ? "steps,gaps,pipes,matmuls,calls,ranges,launches,memory,owners,ledger or all"
-                                  : "rank_steps,links,clocks; --timeline FILE");
+        print_further_sections(reporting);
     return 0;
 }
 
 static int answer(const struct arguments *arguments, struct answering *answering)
 {
-    struct reporting reporting = {answering, .is_chosen = argument(arguments, "show"),
-                                  .timeline = argument(arguments, "timeline")};
+    struct reporting reporting = {
+        .answering = answering, .is_chosen = argument(arguments, "show"), .timeline = argument(arguments, "timeline")};
     if (take_sections(arguments, &reporting.shown))
         return EXIT_USAGE;
-    if (!reporting.is_chosen)
-        reporting.shown = answering->as_json ? ALL_SECTIONS : answering->as_csv ? BIT(OPERATORS) : FIRST_SCREEN;
+    if (!reporting.is_chosen && answering->as_json)
+        reporting.shown = ALL_SECTIONS;
+    else if (!reporting.is_chosen)
+        reporting.shown = answering->as_csv ? SECTION_BIT(OPERATORS) : FIRST_SCREEN;
     if (answering->as_csv && reporting.shown & (reporting.shown - 1))
         return usage_error(arguments, "--csv prints one section; -o DIR writes them all");
     reporting.report = (struct report){
-        .sections = answering->folder || answering->page ? ALL_SECTIONS : reporting.shown | BIT(OVERVIEW),
+        .sections = answering->folder || answering->page ? ALL_SECTIONS : reporting.shown | SECTION_BIT(OVERVIEW),
         .grouping = answering->options.grouping,
         .most_gaps = MAX(answering->most_rows, DEFAULT_GAPS),
     };
     int result = make_report(arguments, &reporting);
-    bool damaged = reporting.profile ? reporting.profile->wholeness == CAPTURE_DAMAGED : job_damaged(&reporting.job);
+    bool damaged = reporting.model ? model_wholeness(reporting.model) == CAPTURE_DAMAGED : job_damaged(&reporting.job);
     result = result || print_report(&reporting, damaged);
-    profile_free(reporting.profile);
-    return result ? EXIT_FAILED : damaged ? EXIT_DAMAGED : EXIT_COMPLETE;
+    model_free(reporting.model);
+    return exit_status_of(result, damaged);
 }
 
 static int run(const struct arguments *arguments)
@@ -153,7 +230,7 @@ static int run(const struct arguments *arguments)
 static const struct flag flags[] = {
     {"show", 's', "SECTION,...",
      "overview, findings, operators, pipes, matmuls, steps, gaps, launches, calls, ranges,\n"
-     "                                memory, owners, ledger, records; ranks, rank_steps, links, clocks; or all"},
+     "                                memory, owners, ledger, records; ranks, rank_steps, links, clocks; runs; or all"},
     {"by", 0, "type|name|shape", "how operators are grouped (default: type)"},
     {"html", 0, "FILE", "also write everything as one self-contained page"},
     {"timeline", 0, "FILE", "also write one Perfetto trace of all ranks, with their clocks aligned"},

@@ -59,14 +59,14 @@ bool sharding_is_done(struct sharding *sharding, const char *folder, const char 
 }
 
 /* A folder in which only the host was profiled still gets a summary, of no device. */
-static struct profile *load_framework_folder(const char *folder, const struct load_options *options,
-                                             struct error *error)
+static struct model *load_framework_folder(const char *folder, const struct load_options *options, struct error *error)
 {
     struct listing captures = {0};
     bool has_capture = !captures_find(folder, &captures, &(struct error){0});
     listing_free(&captures);
-    return has_capture ? input_load(&(struct input){folder, INPUT_FRAMEWORK}, options, &(struct filter){0}, error)
-                       : profile_new(folder, NULL, options);
+    if (!has_capture)
+        return model_finish(model_new(folder, options, error), &(struct load_options){0}, error);
+    return input_load(&(struct input){.path = folder, .kind = INPUT_FRAMEWORK}, options, error);
 }
 
 int sharding_finish(struct sharding *sharding, const char *folder, const char *output, struct model *model,
@@ -76,9 +76,10 @@ int sharding_finish(struct sharding *sharding, const char *folder, const char *o
         return 0;
     sharding->work.folder = folder;
     sharding->work.output = output;
-    error_no_memory(error);
-    struct profile *profile = model ? profile_of_model(folder, model) : load_framework_folder(folder, options, error);
-    int result = profile && !profile_finish(profile) ? work_finish(&sharding->work, profile, error) : -1;
-    profile_free(profile);
+    if (model)
+        return work_finish(&sharding->work, model, error);
+    model = load_framework_folder(folder, options, error);
+    int result = model ? work_finish(&sharding->work, model, error) : -1;
+    model_free(model);
     return result;
 }

@@ -1,5 +1,7 @@
 #include "parser/export/page/page.h"
 
+#include "parser/model/memory_curve.h"
+
 /* The build defines PAGE_FOLDER. */
 #define EMBED(symbol, file)                                                                                    \
     __asm__(".pushsection .rodata." #symbol ",\"a\"\n.local " #symbol "\n" #symbol ":\n.incbin \"" PAGE_FOLDER \
@@ -17,37 +19,44 @@ enum { LARGEST_PAGE_BYTES = 19000000, MOST_ROWS = 5000, MOST_BLOCKS = 300000, MO
 enum { SENTENCE_BYTES = 4 * PAGE_TEXT_BYTES };
 
 /* A long curve keeps the lowest and the highest point of each bucket, and so its peak. */
-static json_t *points_json(const struct memory_point *points, size_t count, int64_t origin_ns)
+static json_t *points_json(const struct memory_curve *curve, size_t count)
 {
-    size_t stride = count <= 2 * CURVE_BUCKETS ? 1 : count / CURVE_BUCKETS + 1;
+    size_t stride = count <= 2 * CURVE_BUCKETS ? 1 : count / CURVE_BUCKETS + 1, cursor = 0;
     json_t *list = json_array();
-    for (size_t first = 0; first < count; first += stride) {
-        size_t low = first, high = first;
-        for (size_t i = first; i < MIN(first + stride, count); i++) {
-            if (points[i].bytes < points[low].bytes)
-                low = i;
-            if (points[i].bytes > points[high].bytes)
-                high = i;
+    struct memory_point point;
+    while (memory_curve_next(curve, &cursor, &point)) {
+        struct memory_point low = point, high = point;
+        bool high_is_later = false;
+        for (size_t i = 1; i < stride && memory_curve_next(curve, &cursor, &point); i++) {
+            if (point.bytes < low.bytes || point.bytes > high.bytes) {
+                high_is_later = point.bytes > high.bytes;
+                *(high_is_later ? &high : &low) = point;
+            }
         }
-        const struct memory_point *kept[] = {&points[MIN(low, high)], &points[MAX(low, high)]};
-        for (size_t i = 0; i < 1u + (low != high); i++)
-            list_append(&list, json_pack("[II]", (json_int_t)(kept[i]->ns - origin_ns), (json_int_t)kept[i]->bytes));
+        const struct memory_point kept[] = {high_is_later ? low : high, high_is_later ? high : low};
+        for (size_t i = 0; i < 1u + (low.bytes != high.bytes); i++)
+            list_append(&list, json_pack("[II]", (json_int_t)(kept[i].ns - curve->model->origin_ns),
+                                         (json_int_t)kept[i].bytes));
     }
     return list;
 }
 
-static json_t *curves_json(const struct page *page)
+static json_t *curves_json(const struct model *model)
 {
-    const struct profile *profile = page->profile;
-    json_t *curves = json_array();
-    for (size_t i = 0; profile && !profile->is_unplaced && i < MIN(profile->curves.count, MOST_CURVES); i++) {
-        const struct memory_curve *curve = &profile->curves.at[i];
-        json_t *points = points_json(curve->points.at, curve->points.count, profile->origin_ns);
-        list_append(&curves,
-                    json_pack("{si ss sI so}", "device", (int)curve->device, "measure", measure_names[curve->kind],
-                              "total", (json_int_t)curve->points.count, "points", points));
+    memory_curve_array curves = {0};
+    if (model && !model_lacks(model, PART_TIMES) && memory_curves_list(model, &curves))
+        return NULL;
+    json_t *list = json_array();
+    for (size_t i = 0; i < MIN(curves.count, MOST_CURVES); i++) {
+        const struct memory_curve *curve = &curves.at[i];
+        size_t count = 0, cursor = 0;
+        while (memory_curve_next(curve, &cursor, &(struct memory_point){0}))
+            count++;
+        list_append(&list,
+                    json_pack("{si ss sI so}", "device", (int)curve->device_id, "measure", measure_names[curve->kind],
+                              "total", (json_int_t)count, "points", points_json(curve, count)));
     }
-    return curves;
+    return list;
 }
 
 static json_t *sentence_json(const char *text)
@@ -123,7 +132,7 @@ static int append_to_script(const char *bytes, size_t length, void *context)
 static int write_data(struct text *out, const struct page *page, unsigned halvings)
 {
     json_t *data = json_pack("{ss so so so}", "command", page->answers->command, "answers",
-                             answers_json(page->answers, MOST_ROWS >> halvings | 1), "curves", curves_json(page),
+                             answers_json(page->answers, MOST_ROWS >> halvings | 1), "curves", curves_json(page->model),
                              "timeline", picture_json(page, MOST_BLOCKS >> halvings));
     int result = json_dump_callback(data, append_to_script, out, JSON_COMPACT | JSON_VALUE_DIGITS);
     json_decref(data);

@@ -5,10 +5,10 @@
 #include "parser/ranks/job.h"
 #include "parser/table/json.h"
 
-/* The timeline is drawn from the profile if there is one, or else from the job; both may be NULL. */
+/* The timeline is drawn from the model if there is one, or else from the job; both may be NULL. */
 struct page {
     const struct answers *answers;
-    const struct profile *profile;
+    const struct model *model;
     const struct job *job;
 };
 

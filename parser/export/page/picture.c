@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "parser/export/page/page.h"
+#include "parser/model/host_calls.h"
 
 enum { MOST_DEPTH = 3, MOST_HOST_LANES = 48, MOST_RANKS = 64 };
 
@@ -82,73 +83,87 @@ static int draw(struct picture *picture, struct lane_key key, struct label label
 
 static int draw_step(struct picture *picture, int64_t owner, int64_t id, int64_t start_ns, int64_t end_ns)
 {
-    return draw(picture, (struct lane_key){(uint64_t)owner, LANE_STEPS, 0},
-                (struct label){(uint32_t)id, .is_step = true}, start_ns, end_ns);
+    return draw(picture, (struct lane_key){.owner = (uint64_t)owner, .kind = LANE_STEPS},
+                (struct label){.name = (uint32_t)id, .is_step = true}, start_ns, end_ns);
 }
 
-static int draw_device(struct picture *picture, const struct profile *profile, const struct profile_device *device)
+static int draw_collectives(struct picture *picture, int64_t owner, uint32_t lane, const collective_run_array *runs,
+                            const struct rank_clock *clock)
 {
+    struct lane_key key = {.owner = (uint64_t)owner, .kind = LANE_COMMUNICATION, .stream = lane};
     int result = 0;
-    for (size_t i = 0; !result && i < device->step_count; i++)
-        result =
-            draw_step(picture, device->id, device->steps[i].id, device->steps[i].start_ns, device->steps[i].end_ns);
-    for (size_t i = 0; !result && i < device->run_count; i++) {
-        const struct run *run = &device->runs[i];
-        const struct kernel *kernel = run_kernel(profile, run);
-        if (!run->hidden && (run->stream != UNKNOWN_STREAM || !kernel->communicates))
-            result =
-                draw(picture, (struct lane_key){device->id, LANE_STREAM, run->stream},
-                     (struct label){kernel->name, kernel->type, kernel->shapes, false}, run->start_ns, run->end_ns);
-    }
-    array_each(meeting, &profile->meetings)
-        if (!result && meeting->device == device->id)
-            result = draw(picture, (struct lane_key){device->id, LANE_COMMUNICATION, 0},
-                          (struct label){meeting->type, .detail = meeting->group}, meeting->start_ns, meeting->end_ns);
+    for (size_t i = 0; !result && i < runs->count; i++)
+        result = draw(picture, key, (struct label){.name = runs->at[i].type, .detail = runs->at[i].group},
+                      job_time_ns(clock, runs->at[i].start_ns), job_time_ns(clock, runs->at[i].end_ns));
     return result;
 }
 
-static int draw_profile(struct picture *picture, const struct profile *profile)
+static int draw_device(struct picture *picture, const struct model *model, const struct device *device)
 {
     int result = 0;
-    array_each(device, &profile->devices)
-        result = result ? result : draw_device(picture, profile, device);
-    array_each(range, &profile->ranges)
-        if (!result && range->end_ns > range->start_ns)
-            result = draw(picture, (struct lane_key){range->thread, LANE_RANGES, 0},
-                          (struct label){.name = range->name}, range->start_ns, range->end_ns);
-    for (enum layer layer = LAYERS; layer-- > 0;) {
-        const struct host_calls *host = &profile->host[layer];
-        for (size_t i = 0; !result && i < host->calls.count; i++) {
-            const struct call *call = &host->calls.at[i];
-            const struct site *site = call_site(profile, layer, call);
-            if (call->end_ns >= profile->from_ns && call->start_ns <= profile->to_ns)
-                result = draw(picture, (struct lane_key){site->thread, LANE_API - layer, 0},
-                              (struct label){site->name, .detail = site->level}, call->start_ns, call->end_ns);
+    array_each(step, &device->steps)
+        if (!result && step->start_ns != NO_TIME)
+            result = draw_step(picture, device->id, step->id, step->start_ns, step->end_ns);
+    for (size_t row = 0; !result && row < device->operators.count; row++) {
+        struct operator_run run = operator_at(device, row);
+        const struct op *op = run_op(model, run);
+        struct lane_key key = {.owner = device->id,
+                               .kind = LANE_STREAM,
+                               .stream = run_stream(run) == NO_STREAM ? NO_INDEX : run_stream(run)};
+        struct label label = {.name = op->name, .family = op_type(op), .detail = op->tensors[INPUTS].shapes};
+        if (run.task && !operator_is_hidden(device, row))
+            result = draw(picture, key, label, run.start_ns, run.end_ns);
+    }
+    collective_run_array runs = {0};
+    if (!result)
+        result = collective_runs_list(model, device, &runs);
+    if (!result)
+        result = draw_collectives(picture, device->id, 0, &runs, &(struct rank_clock){0});
+    array_free(model->store, &runs);
+    return result;
+}
+
+static int draw_model(struct picture *picture, const struct model *model)
+{
+    int result = 0;
+    for (size_t i = 0; !result && i < model->devices.count; i++)
+        result = draw_device(picture, model, &model->devices.at[i]);
+    array_each(mark, &model->user_marks)
+        if (!result && mark->end_ns > mark->start_ns)
+            result = draw(picture, (struct lane_key){.owner = mark->thread, .kind = LANE_RANGES},
+                          (struct label){.name = mark->message}, mark->start_ns, mark->end_ns);
+    for (enum host_layer layer = HOST_LAYERS; layer-- > 0;) {
+        for (size_t i = 0; !result && i < host_call_count(model, layer); i++) {
+            struct host_call call = host_call_at(model, layer, i);
+            if (call.name != UNKNOWN_TEXT)
+                result = draw(picture, (struct lane_key){.owner = call.thread, .kind = LANE_API - layer},
+                              (struct label){.name = call.name, .detail = call.level}, call.start_ns, call.end_ns);
         }
     }
+    return result;
+}
+
+static int draw_rank(struct picture *picture, const struct job *job, const struct rank *rank)
+{
+    int result = 0;
+    array_each(step, &rank->steps)
+        if (!result && step->start_ns != UNKNOWN)
+            result = draw_step(picture, rank->id, step->id, job_time_ns(&rank->clock, step->start_ns),
+                               job_time_ns(&rank->clock, step->start_ns + step->split.whole_ns));
+    for (uint32_t i = 0; !result && i < rank->members.count; i++)
+        result =
+            draw_collectives(picture, rank->id, i, &job->members.at[rank->members.at[i]].collectives, &rank->clock);
     return result;
 }
 
 static int draw_job(struct picture *picture, const struct job *job)
 {
     int result = 0;
-    size_t slow = 0;
-    array_each(rank, &job->ranks) {
-        const struct rank_clock *clock = &rank->clock;
-        if (rank - job->ranks.at >= MOST_RANKS && !(rank->is_slow && slow++ < MOST_RANKS)) {
+    for (size_t i = 0, slow = 0; !result && i < job->ranks.count; i++) {
+        if (i < MOST_RANKS || (job->ranks.at[i].is_slow && slow++ < MOST_RANKS))
+            result = draw_rank(picture, job, &job->ranks.at[i]);
+        else
             picture->hides_ranks = true;
-            continue;
-        }
-        array_each(step, &rank->steps)
-            result = result ? result
-                            : draw_step(picture, rank->id, step->id, job_time_ns(clock, step->start_ns),
-                                        job_time_ns(clock, step->start_ns + step->split.whole_ns));
-        for (uint32_t i = 0; i < rank->members.count; i++)
-            array_each(meeting, &job->members.at[rank->members.at[i]].meetings)
-                result = result ? result
-                                : draw(picture, (struct lane_key){(uint64_t)rank->id, LANE_COMMUNICATION, i},
-                                       (struct label){meeting->type, .detail = meeting->group},
-                                       job_time_ns(clock, meeting->start_ns), job_time_ns(clock, meeting->end_ns));
     }
     return result;
 }
@@ -165,7 +180,7 @@ static void erase(struct picture *picture)
 static int draw_all(struct picture *picture, const struct page *page)
 {
     for (;;) {
-        int result = page->profile ? draw_profile(picture, page->profile) : draw_job(picture, page->job);
+        int result = page->model ? draw_model(picture, page->model) : draw_job(picture, page->job);
         int64_t span_ns = picture->to_ns - MIN(picture->from_ns, picture->to_ns);
         if (result <= 0 || picture->grain_ns > span_ns)
             return MIN(result, 0);
@@ -261,11 +276,11 @@ json_t *picture_json(const struct page *page, size_t most_blocks)
     struct store *store = page->answers->store;
     struct picture picture = {.store = store, .from_ns = INT64_MAX, .to_ns = INT64_MIN, .most_blocks = most_blocks};
     struct drawing drawing = {.store = store};
-    if (page->profile && !page->profile->is_unplaced) {
-        picture.strings = page->profile->strings;
+    if (page->model && !model_lacks(page->model, PART_TIMES)) {
+        picture.strings = &page->model->strings;
         drawing.owner = "Device";
-        drawing.origin_ns = page->profile->origin_ns;
-    } else if (!page->profile && page->job && page->job->origin_ns != UNKNOWN) {
+        drawing.origin_ns = page->model->origin_ns;
+    } else if (!page->model && page->job && page->job->origin_ns != UNKNOWN) {
         picture.strings = &page->job->strings;
         drawing.owner = "Rank";
         drawing.origin_ns = page->job->origin_ns;

@@ -17,7 +17,7 @@ static void flops_row(const struct table *table, size_t index, struct row *row)
     const struct run *run = &rank->runs.at[index];
     struct flops flops = run->kind == RUN_COMPUTE ? rank->flops.at[index] : (struct flops){0};
     double ns = (double)(run->end_ns - run->start_ns);
-    cell_text(row, run_op(rank, run)->name);
+    cell_text(row, op_of_run(rank, run)->name);
     cell_real_places(row, flops.cube / MEGA, FLOPS_DECIMALS);
     cell_real_places(row, gigaflops(flops.cube, ns), FLOPS_DECIMALS);
     cell_real_places(row, flops.vector / MEGA, FLOPS_DECIMALS);

@@ -23,7 +23,7 @@ static void detail_row(const struct table *table, size_t index, struct row *row)
     cell_text(row, named->name);
     cell_real_places(row, (double)named->total_ns / (double)named->count / NS_PER_MS, MEAN_DECIMALS);
     cell_uint(row, named->count);
-    cell_text(row, run_op(rank, first)->core_type);
+    cell_text(row, op_of_run(rank, first)->core_type);
 }
 
 static int write_details(struct rank *rank)
@@ -79,7 +79,7 @@ static int write_types(struct rank *rank)
     if (!index_of)
         return -1;
     array_each(run, &rank->runs) {
-        string_id type = run_op(rank, run)->type;
+        string_id type = op_of_run(rank, run)->type;
         if (run->kind != RUN_COMPUTE)
             continue;
         if (index_of[type] == NO_INDEX) {
@@ -120,7 +120,7 @@ static int write_aicpu(struct rank *rank)
         COLUMN("run_end", REAL),
     };
     array_each(run, &rank->runs) {
-        struct aicpu_row row = {run_op(rank, run)->type, add_saturating(run->wait_ns, run->end_ns - run->start_ns),
+        struct aicpu_row row = {op_of_run(rank, run)->type, add_saturating(run->wait_ns, run->end_ns - run->start_ns),
                                 run->wait_ns, run->start_ns, run->end_ns};
         if (run->kind == RUN_AICPU && array_add(rank->store, &rank->aicpu_rows, row))
             return -1;
@@ -200,7 +200,7 @@ static int describe_runs(struct descriptions *descriptions)
     ARRAY(struct variant) seen = {0};
     struct set index = {0};
     array_each(run, &rank->runs) {
-        const struct op *op = run_op(rank, run);
+        const struct op *op = op_of_run(rank, run);
         struct variant variant = {op->name, {op->tensors[INPUTS], op->tensors[OUTPUTS]}};
         if (set_intern(rank->store, &index, &seen, &variant) == NO_INDEX ||
             (seen.count > descriptions->all.count && describe(descriptions, *op, run->task, run->stream)))
@@ -257,7 +257,7 @@ static void run_row(const struct table *table, size_t index, struct row *row)
     const struct run *run = &rank->runs.at[index];
     if (run->kind != RUN_COMPUTE)
         return;
-    cell_text(row, run_op(rank, run)->name);
+    cell_text(row, op_of_run(rank, run)->name);
     cell_index(row, run->stream);
     cell_milliseconds(row, run->start_ns); /* as in MindSpore, whatever the title says */
     cell_milliseconds(row, run->end_ns - run->start_ns);

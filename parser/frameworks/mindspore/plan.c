@@ -115,7 +115,7 @@ static const struct op *node_op(const struct graph *graph, const PlannedNode *no
     static const struct op unknown;
     const struct rank *rank = graph->rank;
     uint32_t index = map_get(graph->op_of_name, hash_bytes(node->name, strlen(node->name)));
-    return index == NO_INDEX ? &unknown : run_op(rank, &rank->runs.at[rank->named_ops.at[index].first_run]);
+    return index == NO_INDEX ? &unknown : op_of_run(rank, &rank->runs.at[rank->named_ops.at[index].first_run]);
 }
 
 static json_t *node_json(struct graph *graph, size_t position)

@@ -51,7 +51,7 @@ static int group_by_name(struct rank *rank)
     if (!rank->named_op_of)
         return -1;
     array_each(run, &rank->runs) {
-        string_id name = run_op(rank, run)->name;
+        string_id name = op_of_run(rank, run)->name;
         if (rank->named_op_of[name] == NO_INDEX && add_named_op(rank, name, (size_t)(run - rank->runs.at)))
             return -1;
         struct named_op *named = &rank->named_ops.at[rank->named_op_of[name]];
@@ -84,8 +84,8 @@ static void find_points(struct rank *rank)
             last = run;
     }
     if (first && last) {
-        rank->forward_start = run_op(rank, first)->name;
-        rank->backward_end = run_op(rank, last)->name;
+        rank->forward_start = op_of_run(rank, first)->name;
+        rank->backward_end = op_of_run(rank, last)->name;
     }
 }
 

@@ -88,14 +88,14 @@ static inline const char *rank_text(const struct rank *rank, string_id id)
     return string_of(rank->strings, id);
 }
 
-static inline const struct op *run_op(const struct rank *rank, const struct run *run)
+static inline const struct op *op_of_run(const struct rank *rank, const struct run *run)
 {
     return &rank->ops.at[run->op];
 }
 
 static inline const struct named_op *run_named_op(const struct rank *rank, const struct run *run)
 {
-    return &rank->named_ops.at[rank->named_op_of[run_op(rank, run)->name]];
+    return &rank->named_ops.at[rank->named_op_of[op_of_run(rank, run)->name]];
 }
 
 /* The path of one of the rank's files in the framework's folder, as rank_file names it. False if it is not there. */

@@ -67,7 +67,7 @@ static const char *reduce_title(const struct step_table *table, const struct ste
     const struct run *run = communication_within(rank, span);
     if (run && run->stream != NO_INDEX && run->task != NO_INDEX)
         return store_printf(rank->store, "stream_%u_%u_%s", run->stream, run->task,
-                            rank_text(rank, run_op(rank, run)->name));
+                            rank_text(rank, op_of_run(rank, run)->name));
     /* The index of its first column in msprof's table, where it has two. */
     return store_printf(rank->store, "hccl_%zu",
                         1 + FIXED_COLUMNS + (table->width - FIXED_COLUMNS) / REDUCE_COLUMNS * 2);

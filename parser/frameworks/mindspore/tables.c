@@ -342,7 +342,7 @@ static int find_overlap(struct rank *rank)
         if (intervals_unite(rank->store, &rank->overlap[kind], run->start_ns, run->end_ns))
             return -1;
     }
-    return overlap_complete(rank->store, rank->overlap, window);
+    return overlap_complete(rank->store, rank->overlap, window, &(interval_array){0});
 }
 
 int tables_read(const struct tables *tables, struct rank *rank)

@@ -114,7 +114,7 @@ static struct string span_name(const struct display *display, const struct span 
     if (span->shows == SHOWS_RUN)
         return display->texts[run_named_op(rank, run)->short_name];
     if (span->shows == SHOWS_OPEN_RUN)
-        return display->texts[run_op(rank, run)->name];
+        return display->texts[op_of_run(rank, run)->name];
     return span->shows == SHOWS_SCOPE ? display->texts[span->subject] : (struct string){0};
 }
 

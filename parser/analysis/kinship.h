@@ -1,0 +1,31 @@
+/* Whether several inputs are the ranks of one job, two forms of one run, or runs that have nothing to do with each
+ * other. */
+#ifndef PARSER_ANALYSIS_KINSHIP_H
+#define PARSER_ANALYSIS_KINSHIP_H
+
+#include "parser/model/model.h"
+
+struct relative {
+    int64_t rank;         /* or NO_RANK */
+    struct interval time; /* of its collection; NO_INTERVAL if that is unknown */
+    int64_t origin_ns;
+    int64_t operators, device_ns;
+    bool is_raw; /* it is a capture, and no export */
+};
+
+/* Starts with `store` set. */
+struct kinship {
+    struct store *store;
+    ARRAY(struct relative) all;
+    struct map by_work; /* to the latest with the same operators */
+};
+
+/* The collection if the input tells it, else from the first operator to the last. */
+struct interval model_collection(const struct model *model);
+
+/* Returns 1, and adds nothing, for another form of a run that is there already. -1 without memory. */
+int kinship_add(struct kinship *kinship, struct relative relative);
+/* They are if each has a rank of its own, or if they ran at the same time. */
+bool kinship_is_one_job(const struct kinship *kinship);
+
+#endif

@@ -1,0 +1,97 @@
+#include "parser/analysis/pool.h"
+
+#include "common/sort.h"
+
+DEFINE_SORT(sort_groups, struct pooled_group, a->total_ns > b->total_ns)
+
+void pool_init(struct pool *pool, struct strings *strings, const char *path, enum grouping grouping)
+{
+    *pool = (struct pool){.store = strings->store,
+                          .strings = strings,
+                          .path = path,
+                          .grouping = grouping,
+                          .kinship.store = strings->store};
+}
+
+static int add_group(struct pool *pool, const struct model *model, const struct group *group)
+{
+    struct group_key key = {
+        .type = intern(pool->strings, model_text(model, group->key.type)),
+        .name = intern(pool->strings, model_text(model, group->key.name)),
+        .shapes = intern(pool->strings, model_text(model, group->key.shapes)),
+    };
+    size_t count = group->usage.count;
+    uint32_t place = set_intern(pool->store, &pool->index, &pool->keys, &key);
+    if (place == NO_INDEX)
+        return -1;
+    if (place == pool->groups.count && array_add(pool->store, &pool->groups, (struct pooled_group){.key = key}))
+        return -1;
+    if (array_add(pool->store, &pool->parts, (struct pooled_part){.group = place, .count = count}) ||
+        array_reserve(pool->store, &pool->durations_ns, pool->durations_ns.count + count))
+        return -1;
+    memcpy(pool->durations_ns.at + pool->durations_ns.count, group->durations_ns, count * sizeof(int64_t));
+    pool->durations_ns.count += count;
+    pool->groups.at[place].count += count;
+    pool->groups.at[place].total_ns += group->usage.total_ns;
+    return 0;
+}
+
+int pool_add(struct pool *pool, const struct model *model, int64_t rank)
+{
+    struct tallies tallies;
+    struct groups groups;
+    if (tallies_make(&tallies, model, false) || groups_make(&groups, &tallies, NULL, pool->grouping) ||
+        groups_gather_durations(&groups))
+        return -1;
+    int is_known = kinship_add(&pool->kinship, (struct relative){.rank = rank,
+                                                                 .time = model_collection(model),
+                                                                 .origin_ns = model->origin_ns,
+                                                                 .operators = (int64_t)groups.usage.count,
+                                                                 .device_ns = groups.usage.total_ns,
+                                                                 .is_raw = !model_lacks(model, PART_LEDGER)});
+    if (is_known)
+        return MIN(is_known, 0);
+    array_each(group, &groups.all)
+        if (add_group(pool, model, group))
+            return -1;
+    pool->total_ns += groups.usage.total_ns;
+    pool->wholeness = MAX(pool->wholeness, model_wholeness(model));
+    if (!pool->notes && model->notes.length)
+        pool->notes = store_printf(pool->store, "%s", model->notes.bytes);
+    return step_durations(pool->store, model, &pool->steps_ns);
+}
+
+int pool_finish(struct pool *pool)
+{
+    int64_t *end = store_resize(pool->store, NULL, pool->durations_ns.count + 1, sizeof *end);
+    if (!end)
+        return -1;
+    pool->all_durations_ns = end;
+    array_each(group, &pool->groups) {
+        end += group->count;
+        group->durations_ns = end;
+    }
+    const int64_t *next = pool->durations_ns.at;
+    array_each(part, &pool->parts) {
+        struct pooled_group *group = &pool->groups.at[part->group];
+        group->durations_ns -= part->count;
+        memcpy(group->durations_ns, next, part->count * sizeof *next);
+        next += part->count;
+    }
+    array_free(pool->store, &pool->durations_ns);
+    array_free(pool->store, &pool->parts);
+    array_free(pool->store, &pool->keys);
+    set_free(pool->store, &pool->index);
+    if (!kinship_is_one_job(&pool->kinship))
+        pool->notes = store_printf(pool->store,
+                                   "Its %zu runs are not the ranks of one job, and their operators are pooled; "
+                                   "`npuprof report` lists them.%s%s",
+                                   pool->kinship.all.count, pool->notes ? " " : "", pool->notes ? pool->notes : "");
+    return sort_groups(pool->store, pool->groups.at, pool->groups.count);
+}
+
+void pool_free(struct pool *pool)
+{
+    store_free(pool->store, pool->all_durations_ns);
+    array_free(pool->store, &pool->groups);
+}

@@ -1,0 +1,47 @@
+/* The durations of the operators and steps of all inputs at one path. Only one model is in memory at a time. */
+#ifndef PARSER_ANALYSIS_POOL_H
+#define PARSER_ANALYSIS_POOL_H
+
+#include "parser/analysis/activity.h"
+#include "parser/analysis/groups.h"
+#include "parser/analysis/kinship.h"
+
+struct pooled_group {
+    struct group_key key; /* in the pool's strings */
+    size_t count;
+    int64_t total_ns;
+    int64_t *durations_ns; /* set by pool_finish */
+};
+
+struct pool {
+    struct store *store;
+    struct strings *strings;
+    const char *path;
+    enum grouping grouping;
+    ARRAY(struct pooled_group) groups; /* once finished, the largest total first */
+    int64_t total_ns, *all_durations_ns;
+    duration_array steps_ns;
+    enum wholeness wholeness;
+    const char *notes; /* may be NULL */
+    struct kinship kinship;
+
+    /* Until it is finished. */
+    ARRAY(struct group_key) keys;
+    struct set index;
+    duration_array durations_ns;
+    ARRAY(struct pooled_part {
+        uint32_t group;
+        size_t count;
+    })
+    parts;
+};
+
+void pool_init(struct pool *pool, struct strings *strings, const char *path, enum grouping grouping);
+/* `rank` is that of the input, or NO_RANK. Another form of a run that is there already adds nothing. */
+int pool_add(struct pool *pool, const struct model *model, int64_t rank);
+/* Both return -1 without memory. */
+int pool_finish(struct pool *pool);
+/* Gives back what a finished pool takes most of. */
+void pool_free(struct pool *pool);
+
+#endif

@@ -1,0 +1,38 @@
+/* What the shown runs of each op add up to on each device: the one pass over the operators that groupings share. */
+#ifndef PARSER_ANALYSIS_TALLIES_H
+#define PARSER_ANALYSIS_TALLIES_H
+
+#include "parser/model/model.h"
+
+enum pipe { PIPE_CUBE, PIPE_VECTOR, PIPE_SCALAR, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIXPIPE, PIPES };
+
+struct usage {
+    size_t count;
+    int64_t total_ns;
+    int64_t counted_ns;    /* of the runs that have counters */
+    double busy_ns[PIPES]; /* of a pipe that both sides of a core have, the busier */
+};
+
+struct op_tally {
+    uint32_t op, device_id;
+    struct usage usage;
+};
+
+struct tallies {
+    const struct model *model;
+    ARRAY(struct op_tally) all; /* by device, then first run */
+    unsigned pipes;             /* a bit for each that is counted */
+};
+
+/* In the model's store. -1 without memory. */
+int tallies_make(struct tallies *tallies, const struct model *model, bool with_pipes);
+
+void usage_add(struct usage *sum, const struct usage *part);
+/* NAN without counters. */
+double usage_busy_percent(const struct usage *usage, enum pipe pipe);
+/* The busiest pipe; PIPES without counters. */
+enum pipe usage_limit(const struct usage *usage);
+/* NULL for PIPES. */
+const char *pipe_name(enum pipe pipe);
+
+#endif
