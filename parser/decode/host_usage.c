@@ -233,8 +233,8 @@ static bool next_disk_rate(const char **cursor, double *kilobytes)
     if (!next_fixed(cursor, 3, &thousandths))
         return false;
     *cursor += strspn(*cursor, " ");
-    const char *unit = memchr(units, **cursor, strlen(units));
-    if (!unit)
+    const char *unit = strchr(units, **cursor);
+    if (!unit || !*unit)
         return false;
     *kilobytes = ldexp((double)thousandths / 1000, 10 * (int)(unit - units - 1));
     return starts_with(*cursor + 1, "/s") && skip_words(cursor, 1);
