@@ -10,50 +10,51 @@ bool row_room(struct row *row, size_t bytes)
     return !row->failed;
 }
 
-static void give(struct row *row, union value value)
+static void give(struct typed_row *row, union value value)
 {
     *row->value++ = value;
     row->column++;
 }
 
-static void give_text(struct row *row, const char *text)
+void typed_text(struct typed_row *row, const char *text)
 {
     size_t size = strlen(text) + 1;
-    if (row->column->kind != COLUMN_TEXT || strcmp(text, "N/A") == 0 || !row_room(row, size)) {
-        give(row, column_is_real(row->column) ? REAL(NAN) : WHOLE(UNKNOWN));
+    row->failed = row->failed || !buffer_room(row->texts, size);
+    if (row->column->kind != COLUMN_TEXT || strcmp(text, "N/A") == 0 || row->failed) {
+        typed_whole(row, UNKNOWN);
         return;
     }
-    give(row, WHOLE(row->cursor - row->buffer->start));
-    row->cursor = mempcpy(row->cursor, text, size);
+    give(row, WHOLE(row->texts->cursor - row->texts->start));
+    row->texts->cursor = mempcpy(row->texts->cursor, text, size);
 }
 
-void row_give_whole(struct row *row, int64_t whole)
+void typed_whole(struct typed_row *row, int64_t whole)
 {
     char digits[NUMBER_BYTES];
-    if (whole == UNKNOWN) {
-        give_text(row, "N/A");
-    } else if (row->column->kind == COLUMN_TEXT) {
+    if (column_is_real(row->column)) {
+        give(row, REAL(whole == UNKNOWN ? NAN : (double)whole));
+    } else if (row->column->kind == COLUMN_TEXT && whole != UNKNOWN) {
         *put_int(digits, whole) = '\0';
-        give_text(row, digits);
+        typed_text(row, digits);
     } else {
-        give(row, column_is_real(row->column) ? REAL((double)whole) : WHOLE(whole));
+        give(row, WHOLE(whole));
     }
 }
 
-void row_give_real(struct row *row, double real)
+void typed_real(struct typed_row *row, double real)
 {
     if (column_is_real(row->column))
         give(row, REAL(real));
     else if (fabs(real) < (double)INT64_MAX)
-        row_give_whole(row, llround(real));
+        typed_whole(row, llround(real));
     else
-        row_give_whole(row, UNKNOWN);
+        typed_whole(row, UNKNOWN);
 }
 
 void cell_real_places(struct row *row, double value, unsigned places)
 {
     if (row_is_typed(row))
-        row_give_real(row, value);
+        typed_real(row->typed, value);
     else if (isfinite(value))
         cell_end(row, put_real_places(cell_begin(row), value, places));
     else
@@ -63,7 +64,7 @@ void cell_real_places(struct row *row, double value, unsigned places)
 void cell_fixed(struct row *row, int64_t value, unsigned places)
 {
     if (row_is_typed(row))
-        row_give_real(row, (double)value / pow(10, places));
+        typed_real(row->typed, (double)value / pow(10, places));
     else
         cell_end(row, put_fixed(cell_begin(row), value, places));
 }
@@ -71,7 +72,7 @@ void cell_fixed(struct row *row, int64_t value, unsigned places)
 void cell_exact_size(struct row *row, int64_t bytes, enum size_unit unit, enum decimals decimals)
 {
     if (row_is_typed(row))
-        row_give_real(row, ldexp((double)bytes, -(int)unit));
+        typed_real(row->typed, ldexp((double)bytes, -(int)unit));
     else
         cell_end(row, put_binary_fraction(cell_begin(row), bytes, unit, decimals));
 }
@@ -83,7 +84,7 @@ void cell_string(struct row *row, const char *text)
         return;
     }
     if (row_is_typed(row)) {
-        give_text(row, text);
+        typed_text(row->typed, text);
         return;
     }
     size_t length = strlen(text);

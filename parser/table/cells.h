@@ -19,6 +19,14 @@ enum dialect {
     TYPED_VALUES, /* no text: see struct table_reader */
 };
 
+/* Where typed values go. A text goes to `texts`, which may move, so until the row ends `whole` holds its offset. */
+struct typed_row {
+    const struct column *column; /* of the next cell */
+    union value *value;
+    struct buffer *texts;
+    bool failed;
+};
+
 struct row {
     char *cursor; /* in `buffer` */
     enum dialect dialect;
@@ -28,10 +36,7 @@ struct row {
     bool failed;         /* for lack of memory */
 
     const struct string *key; /* in JSON: what leads the next cell */
-
-    /* With TYPED_VALUES: the next cell. A text goes to the buffer, which may move, so `whole` holds its offset. */
-    const struct column *column;
-    union value *value;
+    struct typed_row *typed;  /* with TYPED_VALUES. It is apart so that a row need not leave the registers for it */
 };
 
 /* The vendor's dialects keep its placeholders, such as 0 for a number that is not known. */
@@ -52,12 +57,13 @@ ALWAYS_INLINE bool row_is_csv(const struct row *row)
 
 ALWAYS_INLINE bool row_is_typed(const struct row *row)
 {
-    return !row_is_csv(row) && row->value;
+    return !row_is_csv(row) && row->typed;
 }
 
 /* Each converts to the kind of the column. */
-void row_give_whole(struct row *row, int64_t whole);
-void row_give_real(struct row *row, double real);
+void typed_text(struct typed_row *row, const char *text);
+void typed_whole(struct typed_row *row, int64_t whole);
+void typed_real(struct typed_row *row, double real);
 
 ALWAYS_INLINE char *cell_begin(struct row *row)
 {
@@ -77,7 +83,7 @@ ALWAYS_INLINE void cell_unknown(struct row *row)
     if (row_is_csv(row))
         cell_end(row, put_literal(row->cursor, "N/A"));
     else if (row_is_typed(row))
-        row_give_whole(row, UNKNOWN);
+        typed_whole(row->typed, UNKNOWN);
     else
         cell_end(row, put_literal(cell_begin(row), "\"N/A\""));
 }
@@ -100,7 +106,7 @@ static inline void cell_empty(struct row *row)
 ALWAYS_INLINE void cell_uint(struct row *row, uint64_t value)
 {
     if (row_is_typed(row))
-        row_give_whole(row, (int64_t)value);
+        typed_whole(row->typed, (int64_t)value);
     else
         cell_end(row, put_uint(cell_begin(row), value));
 }
@@ -108,7 +114,7 @@ ALWAYS_INLINE void cell_uint(struct row *row, uint64_t value)
 ALWAYS_INLINE void cell_int(struct row *row, int64_t value)
 {
     if (row_is_typed(row))
-        row_give_whole(row, value);
+        typed_whole(row->typed, value);
     else
         cell_end(row, put_int(cell_begin(row), value));
 }
@@ -126,7 +132,7 @@ static inline void cell_index(struct row *row, uint32_t value)
 ALWAYS_INLINE void cell_real(struct row *row, double value, enum decimals decimals)
 {
     if (row_is_typed(row))
-        row_give_real(row, value);
+        typed_real(row->typed, value);
     else if (isfinite(value))
         cell_end(row, put_real(cell_begin(row), value, decimals));
     else
@@ -182,14 +188,14 @@ void cell_string(struct row *row, const char *text);
 ALWAYS_INLINE void cell_text(struct row *row, string_id id)
 {
     struct string text = row->texts[id];
-    if (text.length > STRING_PADDING && !row_room(row, text.length))
-        return;
-    if (row_is_csv(row))
-        cell_end(row, put_string(row->cursor, text));
-    else if (row_is_typed(row))
-        cell_string(row, text.bytes);
-    else
+    if (row_is_csv(row)) {
+        if (text.length <= STRING_PADDING || row_room(row, text.length))
+            cell_end(row, put_string(row->cursor, text));
+    } else if (row_is_typed(row)) {
+        typed_text(row->typed, text.bytes);
+    } else if (text.length <= STRING_PADDING || row_room(row, text.length)) {
         cell_end(row, put_literal(put_string(put_literal(cell_begin(row), "\""), text), "\""));
+    }
 }
 
 /* Tensor shapes, which the vendor's dialects enclose in quotes of their own. */

@@ -176,17 +176,15 @@ const union value *table_read(struct table_reader *reader, size_t index)
     const struct form *form = &reader->table->form;
     if (!reader->values)
         reader->values = calloc(form->column_count, sizeof *reader->values);
-    struct row row = {.cursor = reader->texts.start,
-                      .dialect = TYPED_VALUES,
-                      .texts = reader->strings->all.at,
-                      .buffer = &reader->texts,
-                      .failed = reader->failed || !reader->values,
-                      .column = form->columns,
-                      .value = reader->values};
-    if (row_room(&row, 0))
-        reader->table->write_row(reader->table, index, &row);
-    reader->failed = row.failed;
-    if (row.failed || row.value == reader->values)
+    reader->failed |= !reader->values;
+    if (reader->failed)
+        return NULL;
+    reader->texts.cursor = reader->texts.start;
+    struct typed_row typed = {.column = form->columns, .value = reader->values, .texts = &reader->texts};
+    struct row row = {.dialect = TYPED_VALUES, .texts = reader->strings->all.at, .typed = &typed};
+    reader->table->write_row(reader->table, index, &row);
+    reader->failed = row.failed || typed.failed;
+    if (reader->failed || typed.value == reader->values)
         return NULL;
     for (size_t i = 0; i < form->column_count; i++) {
         union value *value = &reader->values[i];
