@@ -106,13 +106,14 @@ ALWAYS_INLINE void put_counters(const struct model *model, const struct device *
 static void write_counters(const struct model *model, const struct device *device, const struct task *task,
                            struct row *row)
 {
-    if (row->dialect != VENDOR_CSV) {
-        put_counters(model, device, task, row);
-        return;
-    }
-    struct row local = {.cursor = row->cursor, .dialect = VENDOR_CSV};
-    put_counters(model, device, task, &local);
+    struct row local = *row;
+    /* The branches are alike, but in the first the compiler knows the dialect, and drops every test of it. */
+    if (local.dialect == VENDOR_CSV) // NOLINT(bugprone-branch-clone)
+        put_counters(model, device, task, &local);
+    else
+        put_counters(model, device, task, &local);
     row->cursor = local.cursor;
+    row->key = local.key;
 }
 
 static void write_operator(const struct table *table, size_t index, struct row *row)

@@ -82,19 +82,3 @@ int outputs_write_json(struct outputs *outputs, const char *name, json_t *value,
     free(text);
     return result;
 }
-
-void json_write_string(struct text *out, const char *string, size_t most_bytes)
-{
-    size_t length = strnlen(string, most_bytes);
-    while (length && (string[length] & 0xc0) == 0x80)
-        length--;
-    text_add(out, "\"");
-    for (const char *end = string + length, *bracket; string < end; string = bracket + (bracket < end)) {
-        bracket = memchr(string, '<', (size_t)(end - string));
-        bracket = bracket ? bracket : end;
-        text_add_escaped(out, string, (size_t)(bracket - string), ESCAPE_JSON);
-        if (bracket < end)
-            text_add(out, "\\u003c");
-    }
-    text_add(out, *string ? "\u2026\"" : "\"");
-}

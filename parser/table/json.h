@@ -28,6 +28,4 @@ void member_set(json_t **object, const char *key, json_t *value);
 /* Takes the value, which may be NULL, and writes it with jansson's `flags`. With JSON_INDENT the file ends a line. */
 int outputs_write_json(struct outputs *outputs, const char *name, json_t *value, size_t flags);
 
-void json_write_string(struct text *out, const char *string, size_t most_bytes);
-
 #endif

@@ -30,7 +30,10 @@ static json_t *points_json(const struct memory_curve *curve, size_t count)
         for (size_t i = 1; i < stride && memory_curve_next(curve, &cursor, &point); i++) {
             if (point.bytes < low.bytes || point.bytes > high.bytes) {
                 high_is_later = point.bytes > high.bytes;
-                *(high_is_later ? &high : &low) = point;
+                if (high_is_later)
+                    high = point;
+                else
+                    low = point;
             }
         }
         const struct memory_point kept[] = {high_is_later ? low : high, high_is_later ? high : low};

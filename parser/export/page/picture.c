@@ -194,7 +194,7 @@ struct labels {
     struct set index;
 };
 
-/* Most numbers of a block are small. Sharing those halves the memory that a large picture takes as JSON. */
+/* Most numbers of a block are small. Sharing those spares a large picture most of its allocations. */
 enum { SHARED_NUMBERS = 4096 };
 
 struct drawing {
