@@ -1,7 +1,5 @@
 #include "parser/frameworks/analyse.h"
 
-#include <stdlib.h>
-
 #include "parser/capture/find.h"
 #include "parser/export/diagnostics.h"
 
@@ -33,88 +31,118 @@ static enum claim best_claim(const char *folder, const struct framework **framew
     return best;
 }
 
-struct search {
-    const struct framework *framework;
-    enum claim least;
-    struct listing *folders;
+struct claims {
+    const struct framework *framework; /* NULL for any */
+    struct listing sure, weak;
     struct error *error;
 };
 
-static enum search_step take_claimed(void *context, const char *path, const struct listing *names)
+static bool is_below(const char *path, const char *folder)
 {
-    const struct search *search = context;
-    const struct framework *framework = search->framework;
-    (void)names;
-    if (best_claim(path, &framework) < search->least)
-        return SEARCH_BELOW;
-    return listing_add(search->folders, path, search->error) ? SEARCH_FAILED : SEARCH_FOUND;
+    return starts_with(path, folder) && path[strlen(folder)] == '/';
 }
 
-/* In name order. Finding none is an error. */
-static int analyse_find(const char *path, const struct framework *framework, struct listing *folders,
+static enum search_step take_claim(void *context, const char *path, const struct listing *names)
+{
+    (void)names;
+    struct claims *claims = context;
+    const struct framework *framework = claims->framework;
+    enum claim claim = best_claim(path, &framework);
+    if (claim == CLAIM_SURE && listing_add(&claims->sure, path, claims->error))
+        return SEARCH_FAILED;
+    if (claim == CLAIM_SURE)
+        return SEARCH_FOUND;
+    /* The search gives a folder right before all that is below it. */
+    bool is_in_weak = claims->weak.count && is_below(path, claims->weak.names[claims->weak.count - 1]);
+    if (claim == CLAIM_WEAK && !is_in_weak && listing_add(&claims->weak, path, claims->error))
+        return SEARCH_FAILED;
+    return SEARCH_BELOW;
+}
+
+/* The folders that are claimed surely, or if there is none the outermost of the others. Finding none is an error. */
+static int find_folders(const char *top, const struct framework *framework, struct listing *folders,
                         struct error *error)
 {
-    *folders = (struct listing){0};
-    struct path top;
-    if (path_format(&top, error, "%s", path))
-        return -1;
-    for (size_t length = strlen(top.text); length > 1 && top.text[length - 1] == '/';)
-        top.text[--length] = '\0';
+    struct claims claims = {.framework = framework, .error = error};
     int result = 0;
-    for (enum claim least = CLAIM_SURE; least > CLAIM_NONE && !result && !folders->count; least--) {
-        struct search search = {.framework = framework, .least = least, .folders = folders, .error = error};
-        if (is_file(top.text))
-            result = take_claimed(&search, top.text, NULL) == SEARCH_FAILED ? -1 : 0;
-        else
-            result = search_folders(top.text, take_claimed, &search, error);
+    if (!is_file(top))
+        result = search_folders(top, take_claim, &claims, error);
+    else if (take_claim(&claims, top, NULL) == SEARCH_FAILED)
+        result = -1;
+    if (claims.sure.count) {
+        *folders = claims.sure;
+        listing_free(&claims.weak);
+    } else {
+        *folders = claims.weak;
+        listing_free(&claims.sure);
     }
-    if (result)
-        listing_free(folders);
     if (result || folders->count)
         return result;
     return error_set(error, "%s holds nothing to analyse: expected a folder that %s wrote, or one above such folders",
-                     path, framework ? framework->name : "torch_npu (*_ascend_pt) or MindSpore (profiler)");
+                     top, framework ? framework->name : "torch_npu (*_ascend_pt) or MindSpore (profiler)");
 }
 
-/* With several folders, `subfolder` is the path below the top, so that outputs of equal names cannot collide. */
-static void analyse_folder(const struct analyse_options *options, const char *subfolder, struct analysis *analysis)
+static void analyse_folder(const struct analyse_options *options, const char *output, struct analysis *analysis)
 {
-    struct path output;
     analysis->framework = options->framework;
     best_claim(analysis->folder, &analysis->framework);
     if (!analysis->framework)
         analysis->failed = error_set(&analysis->error, "%s is no longer there", analysis->folder);
-    else if (options->output && subfolder)
-        analysis->failed = path_format(&output, &analysis->error, "%s%s", options->output, subfolder) ||
-                           analysis->framework->analyse(output.text, options, analysis);
     else
-        analysis->failed = analysis->framework->analyse(options->output, options, analysis);
+        analysis->failed = analysis->framework->analyse(output, options, analysis);
+}
+
+/* With several folders, each gets its path below the top, so that outputs of equal names cannot collide. */
+static int name_output(const char *named, const struct listing *folders, const char *below_top, struct path *output,
+                       struct error *error)
+{
+    if (folders->count == 1)
+        return path_format(output, error, "%s", named);
+    return path_format(output, error, "%s%s", named, below_top);
 }
 
 int analyse_all(const char *path, const struct analyse_options *options,
                 void (*done)(void *context, const struct analysis *analysis), void *context, struct error *error)
 {
-    struct listing folders;
-    if (analyse_find(path, options->framework, &folders, error))
+    struct path top;
+    struct listing folders = {0};
+    if (path_format(&top, error, "%s", path))
         return -1;
-    size_t top_length = strlen(path);
-    while (top_length && path[top_length - 1] == '/')
-        top_length--;
-    for (size_t i = 0; i < folders.count && !progress_cancelled(options->load.progress); i++) {
+    for (size_t length = strlen(top.text); length > 1 && top.text[length - 1] == '/';)
+        top.text[--length] = '\0';
+    int result = find_folders(top.text, options->framework, &folders, error);
+    size_t without_devices = 0;
+    for (size_t i = 0; !result && i < folders.count && !progress_cancelled(options->load.progress); i++) {
         struct analysis analysis = {.folder = folders.names[i]};
-        const char *subfolder = folders.count > 1 ? analysis.folder + top_length : NULL;
-        struct path output = {""};
-        if (options->output)
-            path_format(&output, &analysis.error, "%s%s", options->output, subfolder ? subfolder : "");
-        if (options->skips &&
-            options->skips(context, i, folders.count, analysis.folder, options->output ? output.text : NULL))
+        struct path named;
+        const char *output = NULL;
+        if (options->output) {
+            analysis.failed =
+                name_output(options->output, &folders, analysis.folder + strlen(top.text), &named, &analysis.error);
+            output = named.text;
+        }
+        if (options->skips && options->skips(context, i, folders.count, analysis.folder, output))
             continue;
-        analyse_folder(options, subfolder, &analysis);
-        done(context, &analysis);
+        if (!analysis.failed)
+            analyse_folder(options, output, &analysis);
+        if (analysis.lacks_devices)
+            without_devices++;
+        else
+            done(context, &analysis);
         text_free(&analysis.notes);
     }
+    if (!result && without_devices == folders.count)
+        result = error_set(error, "%s has none of the devices that --device names", top.text);
     listing_free(&folders);
-    return progress_cancelled(options->load.progress) ? error_set(error, "interrupted") : 0;
+    if (!result && progress_cancelled(options->load.progress))
+        return error_set(error, "interrupted");
+    return result;
+}
+
+bool analysis_lacks_devices(struct analysis *analysis, const struct model *model, const struct analyse_options *options)
+{
+    analysis->lacks_devices = options->load.selection.devices.count && !model->devices.count;
+    return analysis->lacks_devices;
 }
 
 const char *kernel_details_title(const char *title)

@@ -25,6 +25,7 @@ struct analysis {
     struct path output; /* the folder that holds the results */
     bool damaged;       /* results were written, but data was lost or rejected */
     struct text notes;  /* whole lines for the user: damage, inputs that are not read, files that cannot be made */
+    bool lacks_devices; /* it has none of the chosen devices, so nothing was written */
     bool failed;
     struct error error;
 };
@@ -53,7 +54,8 @@ const struct framework *framework_find(const char *name, struct error *error);
 
 /*
  * Analyses the folder if a framework claims it, else those below it, and tells `done` of each, also of one that failed,
- * which does not stop the others. Returns -1 only if there was nothing to analyse or the work was cancelled.
+ * which does not stop the others. Returns -1 only if there was nothing to analyse or the work was cancelled. It
+ * passes over a folder that has none of the chosen devices.
  */
 int analyse_all(const char *path, const struct analyse_options *options,
                 void (*done)(void *context, const struct analysis *analysis), void *context, struct error *error);
@@ -61,7 +63,10 @@ int analyse_all(const char *path, const struct analyse_options *options,
 /* The title that both frameworks give a column of op_summary in kernel_details.csv. */
 const char *kernel_details_title(const char *title);
 
-/* For a framework's code: sets `damaged` from a ledger, and adds a note for each kind of damage in it. */
+/* For a framework's code: sets `lacks_devices` from a finished model, and returns it. */
+bool analysis_lacks_devices(struct analysis *analysis, const struct model *model,
+                            const struct analyse_options *options);
+/* The same: sets `damaged` from a ledger, and adds a note for each kind of damage in it. */
 void analysis_note_damage(struct analysis *analysis, const struct ledger *ledger);
 
 #endif

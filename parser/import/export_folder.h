@@ -10,5 +10,10 @@
 bool is_export_folder(const struct listing *names);
 /* Fills a new model from the folder or the file. */
 int read_export(struct model *model, const char *path, struct error *error);
+/*
+ * A finished model of a folder's op_summary and step_trace alone, for a writer that restates their rows. It demands
+ * their basic columns, and its notes say what was not read. NULL on failure.
+ */
+struct model *load_vendor_tables(const char *folder, const struct load_options *options, struct error *error);
 
 #endif

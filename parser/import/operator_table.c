@@ -20,6 +20,7 @@ enum {
     MIX_BLOCKS,
     STATE,
     HF32,
+    WAIT,
     INPUT_TENSORS,
     OUTPUT_TENSORS = INPUT_TENSORS + 3,
     FIRST_METRIC = OUTPUT_TENSORS + 3,
@@ -41,6 +42,7 @@ static const struct csv_column fixed_columns[FIRST_METRIC] = {
     [MIX_BLOCKS] = {"Mix Block Num|Mix Block Dim", CSV_NUMBER},
     [STATE] = {"OP State", CSV_TEXT},
     [HF32] = {"HF32 Eligible", CSV_TEXT},
+    [WAIT] = {.names = "Task Wait Time(us)", .kind = CSV_TIME},
     [INPUT_TENSORS] = {"Input Shapes", CSV_TEXT},
     {"Input Data Types", CSV_TEXT},
     {"Input Formats", CSV_TEXT},
@@ -57,10 +59,20 @@ struct reading {
     bool lacks_starts, is_rounded;
 };
 
+/* MindSpore refuses a table without these, as "missing basic fields". */
+static void require_basic_columns(struct csv_column *columns)
+{
+    static const size_t basic[] = {MODEL, TASK, STREAM, TYPE, CORE, START, WAIT};
+    for (size_t i = 0; i < COUNT_OF(basic); i++)
+        columns[basic[i]].required = true;
+    for (size_t column = INPUT_TENSORS; column < FIRST_METRIC; column++)
+        columns[column].required = true;
+}
+
 static int find_metrics(struct reading *reading, const char *path)
 {
     struct builder *builder = &reading->import->builder;
-    struct csv_reader *reader = csv_open(path, fixed_columns, FIRST_METRIC, reading->import->error);
+    struct csv_reader *reader = csv_open(path, reading->columns, FIRST_METRIC, reading->import->error);
     if (!reader)
         return -1;
     for (size_t position = 0; position < csv_width(reader) && reading->metric_count < PMU_COLUMNS; position++) {
@@ -152,12 +164,28 @@ static int read_times(struct reading *reading, struct csv_reader *reader, struct
     return 0;
 }
 
+static int read_wait(struct store *store, struct csv_reader *reader, struct device *device, struct task *task)
+{
+    int64_t wait_ns;
+    if (csv_within(reader, WAIT, LATEST_TIME_NS, &wait_ns))
+        return -1;
+    if (wait_ns == CSV_UNKNOWN)
+        return csv_refuse(reader, WAIT, "expected a duration");
+    task->detail = (uint32_t)device->stated_waits.count;
+    return array_add(store, &device->stated_waits, wait_ns);
+}
+
 static int read_row(void *context, struct csv_reader *reader)
 {
     struct reading *reading = context;
     struct builder *builder = &reading->import->builder;
     struct interval times;
     int64_t device_id, stream, step;
+    struct op op = read_op(&builder->model->strings, reader);
+    if (reading->import->restates && op.name == UNKNOWN_TEXT) {
+        reading->import->unnamed_rows++;
+        return 0;
+    }
     if (read_times(reading, reader, &times) || csv_within(reader, DEVICE, LARGEST_DEVICE_ID, &device_id) ||
         csv_within(reader, STREAM, UINT32_MAX, &stream) || csv_within(reader, STEP, UINT32_MAX, &step))
         return -1;
@@ -166,11 +194,16 @@ static int read_row(void *context, struct csv_reader *reader)
     if (!device)
         return -1;
     step = MAX(step, NO_STEP);
-    struct op op = read_op(&builder->model->strings, reader);
     if (is_collective_row(model_text(builder->model, op.name), csv_text(reader, CORE))) {
         struct collective collective = {.start_ns = times.start_ns, .end_ns = times.end_ns, .name = op.name};
         struct collective_launch launch = {
             .type = op.type, .call = NO_INDEX, .model_id = op.model_id, .data_type = HCCL_ABSENT};
+        if (reading->import->restates) {
+            launch.op = builder_op(builder, &op);
+            launch.stated.is_given = true;
+            launch.stated.task = read_detail(reader, TASK, NO_INDEX);
+            launch.stated.stream = read_detail(reader, STREAM, NO_INDEX);
+        }
         return builder_add_collective(builder, device,
                                       (struct added_collective){.collective = collective, .step = step}, launch);
     }
@@ -180,6 +213,8 @@ static int read_row(void *context, struct csv_reader *reader)
     task.context = (uint16_t)MIN(read_detail(reader, CONTEXT, NO_CONTEXT), NO_CONTEXT);
     if (stream != CSV_UNKNOWN)
         task.stream = (uint16_t)MIN(stream, NO_STREAM);
+    if (reading->import->restates && read_wait(builder->model->store, reader, &device->device, &task))
+        return -1;
     if (task.op == NO_INDEX || read_metrics(reading, reader, &device->device, &task))
         return -1;
     return array_add(builder->model->store, &device->tasks, (struct added_task){.task = task, .step = step});
@@ -190,6 +225,8 @@ int read_operator_table(struct import *import, const char *path)
     struct model *model = import->builder.model;
     struct reading reading = {.import = import};
     memcpy(reading.columns, fixed_columns, sizeof fixed_columns);
+    if (import->restates)
+        require_basic_columns(reading.columns);
     if (model_lacks(model, PART_KERNELS))
         model->absent &= ~(unsigned)(PART_KERNELS | PART_TIMES);
     if (find_metrics(&reading, path) ||

@@ -13,6 +13,11 @@ struct import {
     uint32_t usual_device; /* of rows that name none */
     int64_t total_ns;      /* of all operators so far */
     bool has_rounded_memory;
+    /* For a reader that restates the vendor's tables: their basic columns are required, and kept as they are. */
+    bool restates;
+    uint64_t unnamed_rows;  /* of operators, which are then left out */
+    uint64_t counted_runs;  /* by op_statistic */
+    struct map known_steps; /* of the step trace, by a hash of device, model, iteration and end */
 };
 
 typedef int file_reader(struct import *import, const char *path);

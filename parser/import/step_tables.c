@@ -1,15 +1,91 @@
 /* The two tables of steps: the vendor's step_trace, and torch_npu's step_trace_time. */
+#include <stdio.h>
+#include <strings.h>
+
 #include "parser/import/csv_reader.h"
+#include "parser/import/numeral.h"
 #include "parser/import/readers.h"
 
-enum { ITERATION, ITERATION_END, ITERATION_TIME, ITERATION_DEVICE, ITERATION_MODEL };
+enum { ITERATION, ITERATION_END, ITERATION_TIME, ITERATION_DEVICE, ITERATION_MODEL, FORWARD, BACKWARD, GAP };
 static const struct csv_column trace_columns[] = {
     [ITERATION] = {"Iteration ID", CSV_NUMBER, .required = true},
     [ITERATION_END] = {"Iteration End(us)", CSV_TIME, .required = true},
     [ITERATION_TIME] = {"Iteration Time(us)", CSV_TIME, .required = true},
     [ITERATION_DEVICE] = {"Device_id", CSV_NUMBER},
     [ITERATION_MODEL] = {"Model ID", CSV_NUMBER},
+    [FORWARD] = {.names = "FP Start(us)", .kind = CSV_TIME},
+    [BACKWARD] = {.names = "BP End(us)", .kind = CSV_TIME},
+    [GAP] = {.names = "Data Aug Bound(us)", .kind = CSV_TIME},
 };
+
+/* The vendor's native exporter prints 0 for a mark that is missing. */
+static int read_mark(struct csv_reader *reader, size_t column, int64_t *ns)
+{
+    if (csv_within(reader, column, LATEST_TIME_NS, ns))
+        return -1;
+    if (*ns == 0)
+        *ns = NO_TIME;
+    return 0;
+}
+
+static int read_marks(struct csv_reader *reader, struct traced_step *step)
+{
+    int64_t gap_ns;
+    if (read_mark(reader, FORWARD, &step->forward_ns) || read_mark(reader, BACKWARD, &step->backward_ns) ||
+        read_mark(reader, GAP, &gap_ns))
+        return -1;
+    if (step->forward_ns != NO_TIME && gap_ns != NO_TIME)
+        step->previous_end_ns = step->forward_ns - gap_ns;
+    return 0;
+}
+
+static bool time_at(const struct csv_reader *reader, size_t position, int64_t *ns)
+{
+    char text[32];
+    const char *cell = csv_cell(reader, position);
+    snprintf(text, sizeof text, "%.*s", (int)strcspn(cell, "\t"), cell);
+    char decimal_mark = strchr(text, '.') ? '.' : ',';
+    int64_t unit_ns = strcasestr(csv_title(reader, position), "(ns)") ? 1 : 1000;
+    struct numeral numeral;
+    return numeral_parse(text, decimal_mark, &numeral) == NUMERAL_GOOD && numeral_integer(&numeral, unit_ns, ns) &&
+           *ns >= 0 && *ns <= LATEST_TIME_NS;
+}
+
+/* The pairs of all-reduce columns share their two titles, so they go by position. */
+static int read_reduces(struct store *store, struct csv_reader *reader, struct device *device, struct traced_step *step)
+{
+    step->first_span = (uint32_t)device->step_spans.count;
+    for (size_t position = 0; position + 1 < csv_width(reader); position++) {
+        struct step_span span = {.end_ns = NO_TIME, .kind = SPAN_ALL_REDUCE};
+        int64_t duration_ns;
+        if (!strcasestr(csv_title(reader, position), "Reduce Start") || !time_at(reader, position, &span.start_ns))
+            continue;
+        /* The vendor's native exporter prints the first duration negated, as an unsigned number. */
+        if (time_at(reader, position + 1, &duration_ns))
+            span.end_ns = span.start_ns + duration_ns;
+        if (array_add(store, &device->step_spans, span))
+            return -1;
+        step->span_count++;
+    }
+    return 0;
+}
+
+/* An export by iteration repeats every step in every file, so a step that is known is passed over. */
+static int add_traced_step(struct import *import, struct csv_reader *reader, struct device *device,
+                           struct traced_step *step)
+{
+    struct store *store = import->builder.model->store;
+    const uint64_t key[] = {device->id, step->model_id, step->iteration, (uint64_t)step->end_ns};
+    uint32_t *known = map_slot(store, &import->known_steps, hash_bytes(key, sizeof key));
+    if (!known)
+        return -1;
+    if (*known != NO_INDEX)
+        return 0;
+    *known = (uint32_t)device->step_trace.count;
+    if (import->restates && (read_marks(reader, step) || read_reduces(store, reader, device, step)))
+        return -1;
+    return array_add(store, &device->step_trace, *step);
+}
 
 static int read_traced_step(void *context, struct csv_reader *reader)
 {
@@ -37,12 +113,18 @@ static int read_traced_step(void *context, struct csv_reader *reader)
     };
     struct added_device *added =
         builder_device(&import->builder, device_id == CSV_UNKNOWN ? import->usual_device : (uint32_t)device_id);
-    return added ? array_add(model->store, &added->device.step_trace, step) : -1;
+    if (!added)
+        return -1;
+    return add_traced_step(import, reader, &added->device, &step);
 }
 
 int read_step_trace(struct import *import, const char *path)
 {
-    return csv_each(path, trace_columns, COUNT_OF(trace_columns), read_traced_step, import, import->error);
+    struct csv_column columns[COUNT_OF(trace_columns)];
+    memcpy(columns, trace_columns, sizeof columns);
+    for (size_t column = ITERATION_MODEL; column <= GAP; column++)
+        columns[column].required = import->restates;
+    return csv_each(path, columns, COUNT_OF(columns), read_traced_step, import, import->error);
 }
 
 enum { STEP, COMPUTING, EXPOSED, COMMUNICATION, FREE, DEVICE };

@@ -112,6 +112,11 @@ struct collective_launch {
     uint32_t data_type;    /* HCCL's number; HCCL_ABSENT without a record */
     uint32_t rank_count;
     bool relay, retry;
+    /* The ids in its row of a table, which lacks its tasks. Each is NO_INDEX if the row has none. */
+    struct {
+        bool is_given;
+        uint32_t task, stream;
+    } stated;
     bool is_from_aicpu; /* by a kernel on the AI CPU, which is the row of op_summary that stands for it */
 };
 
@@ -215,6 +220,7 @@ struct device {
     ARRAY(struct step) steps;
     struct step whole_run; /* used only if it has totals: those of a run without kernels and without steps */
     ARRAY(uint32_t) pmu_words;
+    ARRAY(int64_t) stated_waits; /* in a table's rows; if there are any, a task's detail indexes them */
     ARRAY(struct collective) collectives;
     ARRAY(struct collective_task) collective_tasks;
     link_total_array link_totals; /* of an input that lacks the tasks of collectives; see links.h */
@@ -453,9 +459,12 @@ static inline const struct call *run_launch(const struct model *model, struct op
     return &model->calls.at[call];
 }
 
-/* The idle time since the end of the row before; 0 for the first. */
+/* The idle time since the end of the row before, and 0 for the first, unless a table states it. */
 static inline int64_t operator_wait_ns(const struct device *device, size_t row)
 {
+    const struct task *task = operator_at(device, row).task;
+    if (task && device->stated_waits.count)
+        return device->stated_waits.at[task->detail];
     int64_t wait_ns = row ? operator_at(device, row).start_ns - operator_at(device, row - 1).end_ns : 0;
     return MAX(wait_ns, 0);
 }

@@ -35,6 +35,8 @@ int give_collectives_ops(struct model *model)
 {
     struct map ops = {0};
     array_each(launch, &model->collective_launches) {
+        if (launch->stated.is_given)
+            continue; /* its row gave it an op */
         uint32_t *index = map_slot(model->store, &ops, (uint64_t)launch->name << 32 | launch->type);
         if (!index)
             return -1;

@@ -1,8 +1,20 @@
-"""Runs the MindSpore analysis, and reads its files."""
+"""Plays a MindSpore job, runs its analysis, and reads its files."""
 
 import json
 
+from collecting import preloaded
 from harness import read_text, run
+from simulation import Truth
+
+
+def play(folder, *job, variable="MS_PROFILER_OPTIONS", status=0, **options):
+    """Runs the job in `folder`, so that it records in ./data."""
+    settings = {"start": True, "profile_memory": True, **options}
+    if variable == "PROFILER_OPTIONS":
+        settings["export"] = False
+    command = ["npuprof-sim", "run", "--chip", "910", "--layers", "2", "--truth", "truth.jsonl", *job]
+    run(*command, env={**preloaded(), variable: json.dumps(settings)}, cwd=folder, status=status)
+    return Truth(folder / "truth.jsonl")
 
 
 def analyse(path, *options, status=0):

@@ -11,7 +11,7 @@ import pytest
 from collecting import preloaded
 from harness import one, read_csv, run
 from mindspore_files import analyse as analyse_with_drift
-from mindspore_files import floats, load, slices, texts
+from mindspore_files import floats, load, play, slices, texts
 from pmu_formulas import operations
 from pytest import approx
 from simulation import Clock, Truth
@@ -33,16 +33,6 @@ OPERATOR_TABLES = [
     "output_timeline_data_0.txt",
     "step_trace_raw_0_detail_time.csv",
 ]
-
-
-def play(folder, *job, variable="MS_PROFILER_OPTIONS", status=0, **options):
-    """Runs the job in `folder`, so that it records in ./data."""
-    settings = {"start": True, "profile_memory": True, **options}
-    if variable == "PROFILER_OPTIONS":
-        settings["export"] = False
-    command = ["npuprof-sim", "run", "--chip", "910", "--layers", "2", "--truth", "truth.jsonl", *job]
-    run(*command, env={**preloaded(), variable: json.dumps(settings)}, cwd=folder, status=status)
-    return Truth(folder / "truth.jsonl")
 
 
 def analyse(path, *options, status=0):

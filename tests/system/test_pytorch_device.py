@@ -8,33 +8,11 @@ from decimal import Decimal
 import pytest
 from harness import ns, one, read_csv, read_json, run
 from simulation import duration_ns, profile
+from torch_job import FIRST_STEP, MAIN_THREAD, play_pytorch
 from torch_records import ALLOCATE, Recorder, settings
 from traces import assert_shows_timeline, read_by_rules
 
-MAIN_THREAD = 77
-FIRST_STEP = 10
 ROUNDING_NS = 2
-
-
-def play_pytorch(job, queued):
-    """An operator for each launch, in the step that the simulator meant."""
-    events = read_json(one(job.output, "msprof_[0-9]*.json"))
-    launches = [(job.host.of_stamp(task["launch"]["stamp"]), task["step"]) for task in job.truth.select("task")]
-    recorder, steps = Recorder(), defaultdict(list)
-    for call in (event for event in events if event["name"] == "Node@launch"):
-        start, end = ns(call["ts"]), ns(call["ts"]) + ns(call["dur"])
-        (step,) = {step for time, step in launches if start <= time <= end}
-        start, end, name = start - job.host.wall_offset, end - job.host.wall_offset, call["args"]["item_id"]
-        tid = MAIN_THREAD if queued else call["tid"]
-        if queued:
-            recorder.task(name, (start - 20, start - 15), (start - 1, end + 1), call["tid"], tid)
-        last = start - 10 if queued else end + 2
-        recorder.op(name, start - 25, last, tid)
-        recorder.op("aten::outer", start - 30, last + 1, tid, stack=f"step.py({step}): f")
-        steps[step] += [start - 30, last + 1]
-    for step, times in steps.items():
-        recorder.op(f"ProfilerStep#{FIRST_STEP + step}", min(times) - 5, max(times) + 5, tid)
-    return recorder
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +31,7 @@ def analyse(job, folder, recorder, info, *options):
 def output(request, job, tmp_path_factory):
     info = settings("Level2", _l2_cache=True)
     folder = tmp_path_factory.mktemp("torch")
-    return analyse(job, folder, play_pytorch(job, request.param), info, "--format", "csv,json,db,perfetto")
+    return analyse(job, folder, play_pytorch(job, request.param)[0], info, "--format", "csv,json,db,perfetto")
 
 
 def device_ns(job, line):
@@ -187,7 +165,7 @@ def test_both_allocators_are_shown_and_summed(job, tmp_path):
     ],
 )
 def test_the_level_decides_the_tables(job, tmp_path, level, added):
-    output = analyse(job, tmp_path, play_pytorch(job, True), settings(level), "--format", "csv")
+    output = analyse(job, tmp_path, play_pytorch(job, True)[0], settings(level), "--format", "csv")
     written = {path.stem for path in output.glob("*.csv")}
     assert written >= added | {"operator_details", "operator_memory", "memory_record"}
     assert len(written) == {"Level_none": 3, "Level0": 7, "Level1": 9, "Level2": 10}[level]

@@ -1,10 +1,11 @@
 #include "parser/frameworks/mindspore/ascend_ms.h"
-#include "parser/capture/find.h"
 
+#include "parser/capture/find.h"
 #include "parser/export/communication.h"
 #include "parser/export/diagnostics.h"
 #include "parser/export/usage.h"
 #include "parser/frameworks/mindspore/folder.h"
+#include "parser/import/input.h"
 
 #define RECORDS_FOLDER "FRAMEWORK"
 
@@ -62,21 +63,21 @@ static const struct {
     struct file_name name;
     table_maker *make;
 } tables[] = {
-    {{"kernel_details.csv"}, kernel_table},
-    {{"op_statistic.csv"}, op_statistic_table},
-    {{"api_statistic.csv"}, api_statistic_table},
-    {{"l2_cache.csv"}, l2_cache_table},
-    {{"data_preprocess.csv"}, aicpu_table},
-    {{"npu_module_mem.csv"}, npu_module_mem_table},
-    {{"static_op_mem.csv"}, static_op_mem_table},
-    {{"hbm.csv"}, hbm_table},
-    {{"pcie.csv"}, pcie_table},
-    {{"hccs.csv"}, hccs_table},
+    {.name = {"kernel_details.csv"}, .make = kernel_table},
+    {.name = {"op_statistic.csv"}, .make = op_statistic_table},
+    {.name = {"api_statistic.csv"}, .make = api_statistic_table},
+    {.name = {"l2_cache.csv"}, .make = l2_cache_table},
+    {.name = {"data_preprocess.csv"}, .make = aicpu_table},
+    {.name = {"npu_module_mem.csv"}, .make = npu_module_mem_table},
+    {.name = {"static_op_mem.csv"}, .make = static_op_mem_table},
+    {.name = {"hbm.csv"}, .make = hbm_table},
+    {.name = {"pcie.csv"}, .make = pcie_table},
+    {.name = {"hccs.csv"}, .make = hccs_table},
 };
 
 static int write_files(struct results *results, const struct model *model)
 {
-    struct timeline timeline = {model->store, &model->strings};
+    struct timeline timeline = {.store = model->store, .strings = &model->strings};
     results_use_strings(results, &model->strings);
     if (model_timeline(model, &timeline) || timeline_write_json(&results->outputs, "trace_view.json", &timeline) ||
         communication_write(&results->outputs, model, COMMUNICATION_JSON | COMMUNICATION_MATRIX_JSON))
@@ -117,7 +118,7 @@ static int find_capture(struct results *results, struct path *capture)
         const char *name = listing.names[i];
         struct path path;
         result = path_format(&path, &analysis->error, "%s/%s", analysis->folder, name);
-        if (result || strcmp(name, ASCEND_MS_OUTPUT) == 0 || strcmp(name, "logs") == 0)
+        if (result || strcmp(name, FRAMEWORK_OUTPUT) == 0 || strcmp(name, "logs") == 0)
             continue;
         if (strcmp(name, RECORDS_FOLDER) == 0)
             note_records(results, path.text);
@@ -140,6 +141,8 @@ int ascend_ms_write(struct results *results, struct model **model)
     if (find_capture(results, &capture) ||
         !(*model = model_load(capture.text, &results->options->load, &analysis->error)))
         return -1;
+    if (analysis_lacks_devices(analysis, *model, results->options))
+        return 0;
     analysis_note_damage(analysis, &(*model)->ledger);
     return write_files(results, *model) | store_failure((*model)->store, &analysis->error);
 }

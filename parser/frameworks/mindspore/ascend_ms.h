@@ -4,8 +4,6 @@
 
 #include "parser/frameworks/mindspore/results.h"
 
-#define ASCEND_MS_OUTPUT "ASCEND_PROFILER_OUTPUT"
-
 bool is_ascend_ms(const char *folder);
 /* Gives the model, which the caller frees once the results are committed. */
 int ascend_ms_write(struct results *results, struct model **model);

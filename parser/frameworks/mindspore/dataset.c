@@ -31,8 +31,9 @@ static int add_children(struct tree *tree, const struct pipeline_op *parent)
             if (!child || tree->seen[child - tree->pipeline->ops.at])
                 continue;
             tree->seen[child - tree->pipeline->ops.at] = true;
-            if (child->samples ? array_add(tree->store, &tree->rows, (struct tree_row){child, parent, 0, 0})
-                               : array_add(tree->store, &tree->inlined, child))
+            if (child->samples && array_add(tree->store, &tree->rows, (struct tree_row){.op = child, .parent = parent}))
+                return -1;
+            if (!child->samples && array_add(tree->store, &tree->inlined, child))
                 return -1;
         }
     }
@@ -73,12 +74,15 @@ static void pipeline_row(const struct table *table, size_t index, struct row *ro
     cell_json_or_empty(row, op->samples, json_integer(op->capacity));
     cell_rate(row, op->mean_size / (double)MAX(op->capacity, 1));
     cell_int(row, tree->pipeline->interval_ms);
-    cell_json_or_empty(row, node->parent, node->parent ? json_integer(node->parent->id) : NULL);
+    if (node->parent)
+        cell_int(row, node->parent->id);
+    else
+        cell_empty(row);
     cell_json_or_empty(row, node->child_count, children);
 }
 
 /* Breadth first from operator 0. */
-static int write_raw_pipeline(struct rank *rank, const struct pipeline *pipeline)
+static int write_raw_pipeline(const struct rank_writer *rank, const struct pipeline *pipeline)
 {
     static const struct column columns[] = {
         COLUMN("op_id", ID),
@@ -89,10 +93,12 @@ static int write_raw_pipeline(struct rank *rank, const struct pipeline *pipeline
         COLUMN("output_queue_length", TEXT),
         COLUMN("output_queue_usage_rate", REAL),
         COLUMN("sample_interval", COUNT),
-        COLUMN("parent_id", TEXT),
+        COLUMN("parent_id", ID),
         COLUMN("children_id", TEXT),
     };
-    struct tree tree = {rank->store, pipeline, .seen = store_alloc(rank->store, pipeline->ops.count, sizeof(bool))};
+    struct tree tree = {.store = rank->store,
+                        .pipeline = pipeline,
+                        .seen = store_alloc(rank->store, pipeline->ops.count, sizeof(bool))};
     if (!tree.seen || array_add(rank->store, &tree.rows, (struct tree_row){.op = pipeline->ops.at}))
         return -1;
     tree.seen[0] = true;
@@ -109,9 +115,9 @@ static int write_raw_pipeline(struct rank *rank, const struct pipeline *pipeline
             .form = FORM(NULL, columns), .row_count = tree.rows.count, .write_row = pipeline_row, .context = &tree});
 }
 
-static int write_queue_waits(struct rank *rank)
+static int write_queue_waits(const struct rank_writer *rank)
 {
-    if (!rank->device || !rank->device->aicpu.queue_waits.count)
+    if (!rank->device->aicpu.queue_waits.count)
         return 0;
     struct text text = {0};
     array_each(wait, &rank->device->aicpu.queue_waits)
@@ -122,11 +128,28 @@ static int write_queue_waits(struct rank *rank)
     return result;
 }
 
-int write_dataset(struct rank *rank)
+/* These files hold means over the whole run, or times on the AI CPU's own clock. */
+static int leave_out_of_cut(const struct rank_writer *rank)
+{
+    static const char *const patterns[] = {"minddata_aicpu_#.txt", "minddata_pipeline_raw_#.csv",
+                                           "minddata_pipeline_summary_#.json", "minddata_pipeline_summary_#.csv"};
+    struct path path;
+    if (rank->device->aicpu.queue_waits.count || rank_input(rank, PIPELINE_FILE, &path))
+        results_note(rank->results, "rank %u gets no minddata files: their samples cannot be cut to steps or times",
+                     rank->id);
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (results_drop(rank->results, rank_file(patterns[i], rank->id)))
+            return -1;
+    return 0;
+}
+
+int write_dataset(const struct rank_writer *rank)
 {
     struct path path;
     struct pipeline pipeline;
     struct error error;
+    if (rank_is_cut(rank))
+        return leave_out_of_cut(rank);
     int result = write_queue_waits(rank);
     if (result || !rank_input(rank, PIPELINE_FILE, &path))
         return result;

@@ -4,6 +4,8 @@
 #include "parser/capture/find.h"
 #include "parser/capture/names.h"
 #include "parser/capture/packed.h"
+#include "parser/import/export_folder.h"
+#include "parser/import/latest.h"
 
 typedef ARRAY(uint32_t) rank_array;
 
@@ -49,6 +51,11 @@ static struct listing list_host_folder(const char *folder)
     return listing;
 }
 
+static bool is_op_summary_name(const char *name)
+{
+    return exported_file_parse(name, "op_summary", ".csv", &(struct exported_file){0});
+}
+
 static enum claim entry_claim(const char *folder, const char *name)
 {
     struct error ignored;
@@ -61,7 +68,10 @@ static enum claim entry_claim(const char *folder, const char *name)
         return CLAIM_WEAK;
     if (path_format(&path, &ignored, "%s/%s", folder, name) || !is_capture_folder(path.text))
         return CLAIM_NONE;
-    return strcmp(path_name(folder), "profiler") == 0 ? CLAIM_SURE : CLAIM_WEAK;
+    /* MindSpore always records into a folder of this name. */
+    if (strcmp(path_name(folder), "profiler") == 0)
+        return CLAIM_SURE;
+    return CLAIM_WEAK;
 }
 
 enum claim folder_claim(const char *folder)
@@ -76,7 +86,8 @@ enum claim folder_claim(const char *folder)
     uint32_t rank;
     host = list_host_folder(folder);
     for (size_t i = 0; i < host.count; i++)
-        claim = is_input_name(host.names[i], &rank) ? CLAIM_SURE : claim;
+        if (is_input_name(host.names[i], &rank))
+            claim = CLAIM_SURE;
     for (size_t i = 0; i < listing.count && claim != CLAIM_SURE; i++) {
         enum claim found = entry_claim(folder, listing.names[i]);
         claim = MAX(claim, found);
@@ -99,6 +110,12 @@ static int add_ranks(rank_array *ranks, struct store *store, const struct listin
     return sort_ranks(store, ranks->at, ranks->count);
 }
 
+static void note_older(struct results *results, const struct placement *older, const struct placement *newer)
+{
+    results_note(results, "%s is not read for device %u: %s is newer", path_name(older->capture), older->device_id,
+                 path_name(newer->capture));
+}
+
 /* MindSpore leaves the captures of earlier runs beside the new one, and analyses the newest. */
 static int place(struct contents *contents, struct results *results, struct placement placement)
 {
@@ -106,12 +123,11 @@ static int place(struct contents *contents, struct results *results, struct plac
         if (other->device_id != placement.device_id || other->rank != placement.rank ||
             strcmp(other->host_name, placement.host_name) != 0)
             continue;
-        bool is_newer = placement.start_ns >= other->start_ns;
-        results_note(results, "%s is not read for device %u: %s is newer",
-                     path_name(is_newer ? other->capture : placement.capture), placement.device_id,
-                     path_name(is_newer ? placement.capture : other->capture));
-        if (!is_newer)
+        if (placement.start_ns < other->start_ns) {
+            note_older(results, &placement, other);
             return 0;
+        }
+        note_older(results, other, &placement);
         memmove(other, other + 1, (size_t)(array_last(&contents->placements) - other) * sizeof *other);
         contents->placements.count--;
         break;
@@ -122,20 +138,26 @@ static int place(struct contents *contents, struct results *results, struct plac
 static int place_devices(struct contents *contents, struct results *results, const struct capture *capture,
                          const char *path)
 {
-    bool is_alone = capture->devices.count <= 1;
     struct placement placement = {
-        .rank = is_alone && capture->rank >= 0 && capture->rank < NO_INDEX ? (uint32_t)capture->rank : NO_INDEX,
+        .rank = NO_INDEX,
         .capture = store_printf(results->store, "%s", path),
-        .host_name = store_printf(results->store, "%s", capture->host_name ?: ""),
-        .pid = is_alone ? capture->pid : 0,
+        .host_name = store_printf(results->store, "%s", capture->host_name ? capture->host_name : ""),
         .start_ns = capture->host.start_ns,
         .is_job_layout = capture->is_job_layout,
     };
     if (!placement.capture || !placement.host_name)
         return -1;
+    /* A process and its rank stand for a device only if it had no other. */
+    if (capture->devices.count <= 1) {
+        placement.pid = capture->pid;
+        if (capture->rank >= 0 && capture->rank < NO_INDEX)
+            placement.rank = (uint32_t)capture->rank;
+    }
     /* A job that died before it opened a device counts as one on device 0. */
-    for (size_t i = 0; i < MAX(capture->devices.count, 1); i++) {
-        placement.device_id = capture->devices.count ? capture->devices.at[i].device_id : 0;
+    if (!capture->devices.count)
+        return place(contents, results, placement);
+    array_each(device, &capture->devices) {
+        placement.device_id = device->device_id;
         if (place(contents, results, placement))
             return -1;
     }
@@ -160,6 +182,30 @@ static int place_capture(struct contents *contents, struct results *results, con
     return result;
 }
 
+struct load_options load_options_of_ranks(const struct results *results)
+{
+    struct load_options options = results->options->load;
+    options.selection.devices.count = 0;
+    return options;
+}
+
+static int place_tables(struct contents *contents, struct results *results)
+{
+    struct analysis *analysis = results->analysis;
+    struct load_options options = load_options_of_ranks(results);
+    contents->tables = load_vendor_tables(analysis->folder, &options, &analysis->error);
+    if (!contents->tables)
+        return -1;
+    if (contents->tables->notes.length)
+        results_note(results, "%s", text_string(&contents->tables->notes));
+    array_each(device, &contents->tables->devices) {
+        struct placement placement = {.rank = NO_INDEX, .device_id = device->id};
+        if (array_add(results->store, &contents->placements, placement))
+            return -1;
+    }
+    return 0;
+}
+
 static int place_sources(struct contents *contents, struct results *results, const struct listing *listing)
 {
     struct analysis *analysis = results->analysis;
@@ -171,14 +217,9 @@ static int place_sources(struct contents *contents, struct results *results, con
             (is_capture_folder(path.text) && place_capture(contents, results, path.text, path.text)))
             return -1;
     }
-    if (contents->placements.count)
-        return 0;
-    if (tables_find(&contents->tables, results, analysis->folder, listing))
-        return -1;
-    for (uint32_t id = 0; id < DEVICE_ID_LIMIT; id++)
-        if (contents->tables.devices >> id & 1 &&
-            array_add(results->store, &contents->placements, (struct placement){.rank = NO_INDEX, .device_id = id}))
-            return -1;
+    for (size_t i = 0; i < listing->count && !contents->placements.count; i++)
+        if (is_op_summary_name(listing->names[i]))
+            return place_tables(contents, results);
     return 0;
 }
 
@@ -190,12 +231,13 @@ static struct placement *placement_of(const struct contents *contents, uint32_t 
     return NULL;
 }
 
+/* MindSpore's host records name the process of a rank, and a capture names its process too. */
 static void match_processes(struct contents *contents, const char *folder, const rank_array *ranks)
 {
     array_each(rank, ranks) {
         struct path path;
         if (placement_of(contents, *rank) ||
-            !rank_input(&(struct rank){.folder = folder, .id = *rank}, HOST_FILE, &path))
+            !rank_input(&(struct rank_writer){.folder = folder, .id = *rank}, HOST_FILE, &path))
             continue;
         uint32_t pid = host_pid(path.text);
         array_each(placement, &contents->placements) {
@@ -232,8 +274,10 @@ static void match_the_rest(struct contents *contents, struct results *results, c
                      free_devices);
     bool is_lone = contents->placements.count == 1 && !ranks->count;
     array_each(placement, &contents->placements)
-        if (placement->rank == NO_INDEX)
-            placement->rank = is_lone && !placement->is_job_layout ? 0 : placement->device_id;
+        if (placement->rank == NO_INDEX && is_lone && !placement->is_job_layout)
+            placement->rank = 0;
+        else if (placement->rank == NO_INDEX)
+            placement->rank = placement->device_id;
 }
 
 static int assign_ranks(struct contents *contents, struct results *results, const rank_array *ranks)
@@ -263,7 +307,9 @@ static int read_pack(struct contents *contents, struct results *results)
     unpacked_remove(&unpacked);
     if (*results->first_rejection.text)
         unpacked_rename(&unpacked, analysis->folder, &results->first_rejection);
-    return result ? -1 : assign_ranks(contents, results, &(rank_array){0});
+    if (result)
+        return -1;
+    return assign_ranks(contents, results, &(rank_array){0});
 }
 
 int contents_read(struct contents *contents, struct results *results)

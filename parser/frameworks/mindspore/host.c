@@ -7,30 +7,34 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "parser/export/events.h"
 #include "parser/import/csv_reader.h"
 
 enum field { TID, PID, PARENT, MODULE, EVENT, STAGE, LEVEL, PHASE, CUSTOM, MEMORY_KB, TIME_US, FIELDS };
 enum phase { PHASE_START, PHASE_END, PHASE_INSTANT };
-enum { MEAN_DECIMALS = 2, MOST_BAD_ROWS = 1000 };
+enum { MEAN_DECIMALS = 2, MOST_BAD_ROWS = 1000, NS_PER_US = 1000 };
 
 static const struct csv_column columns[FIELDS] = {
-    {"tid", CSV_TEXT, true}, /* a pthread_t, which need not fit a signed number */
-    {"pid", CSV_TEXT, true},
-    {"parent_pid", CSV_TEXT, true},
-    {"module_name", CSV_TEXT, true},
-    {"event", CSV_TEXT, true},
-    {"stage", CSV_TEXT, true},
-    {"level", CSV_NUMBER, true},
-    {"start_end", CSV_NUMBER, true},
-    {"custom_info", CSV_TEXT, true},
-    {"memory_usage(kB)", CSV_NUMBER, true},
-    {"time_stamp(us)", CSV_NUMBER, true},
+    /* A thread is a pthread_t, which need not fit a signed number. */
+    [TID] = {.names = "tid", .kind = CSV_TEXT, .required = true},
+    [PID] = {.names = "pid", .kind = CSV_TEXT, .required = true},
+    [PARENT] = {.names = "parent_pid", .kind = CSV_TEXT, .required = true},
+    [MODULE] = {.names = "module_name", .kind = CSV_TEXT, .required = true},
+    [EVENT] = {.names = "event", .kind = CSV_TEXT, .required = true},
+    [STAGE] = {.names = "stage", .kind = CSV_TEXT, .required = true},
+    [LEVEL] = {.names = "level", .kind = CSV_NUMBER, .required = true},
+    [PHASE] = {.names = "start_end", .kind = CSV_NUMBER, .required = true},
+    [CUSTOM] = {.names = "custom_info", .kind = CSV_TEXT, .required = true},
+    [MEMORY_KB] = {.names = "memory_usage(kB)", .kind = CSV_NUMBER, .required = true},
+    [TIME_US] = {.names = "time_stamp(us)", .kind = CSV_NUMBER, .required = true},
 };
 
 struct record {
     int64_t values[FIELDS]; /* a string_id in a text column */
     uint32_t end;           /* of a start: the record that ends it, or NO_INDEX */
     uint32_t outer;         /* of a start: the one of the same key that was open before it */
+    string_id title;        /* in the timeline: EVENT::STAGE */
+    bool is_left_out;       /* by a choice of steps or times */
 };
 
 /* Up to four texts that records are grouped by. */
@@ -46,13 +50,17 @@ struct dataset_row {
 struct host {
     struct store *store;
     struct strings strings;
-    const struct string *json_texts;
     ARRAY(struct record) records;
     bool has_times, has_memory;
     uint64_t stray_ends;
     ARRAY(struct key) dataset_keys;
     struct dataset_row *dataset_rows;
 };
+
+static const char *record_text(const struct host *host, const struct record *record, enum field field)
+{
+    return string_of(&host->strings, (string_id)record->values[field]);
+}
 
 static int read_record(struct host *host, struct csv_reader *reader)
 {
@@ -70,6 +78,10 @@ static int read_record(struct host *host, struct csv_reader *reader)
     }
     if (record.values[PHASE] > PHASE_INSTANT)
         return csv_refuse(reader, PHASE, "expected 0, 1 or 2");
+    if (record.values[TIME_US] > INT64_MAX / NS_PER_US)
+        return csv_refuse(reader, TIME_US, "expected microseconds since 1970");
+    record.title =
+        intern_printf(&host->strings, "%s::%s", record_text(host, &record, EVENT), record_text(host, &record, STAGE));
     host->has_times |= record.values[TIME_US] > 0;
     host->has_memory |= record.values[MEMORY_KB] > 0;
     return array_add(host->store, &host->records, record);
@@ -80,28 +92,34 @@ static int read_host_file(struct host *host, struct results *results, const char
 {
     struct error error = {""}, first = {""};
     struct csv_reader *reader = csv_open(path, columns, FIELDS, &error);
+    if (!reader) {
+        results_reject(results, &error);
+        return 0;
+    }
     size_t bad_rows = 0;
-    for (int more; reader && bad_rows < MOST_BAD_ROWS && (more = csv_next(reader));)
-        if ((more < 0 || read_record(host, reader)) && !bad_rows++)
+    for (int more; bad_rows < MOST_BAD_ROWS && (more = csv_next(reader));) {
+        if (more > 0 && !read_record(host, reader))
+            continue;
+        if (!bad_rows)
             first = error;
-    if (bad_rows > 1)
-        error_prepend(&first, "%zu rows%s, the first", bad_rows, bad_rows < MOST_BAD_ROWS ? "" : " and all after them");
-    bool is_usable = reader && (!bad_rows || host->records.count);
-    if (!reader || bad_rows)
-        results_reject(results, reader ? &first : &error);
+        bad_rows++;
+    }
     csv_close(reader);
-    return store_failure(host->store, &error) ?: is_usable;
-}
-
-static const char *record_text(const struct host *host, const struct record *record, enum field field)
-{
-    return string_of(&host->strings, (string_id)record->values[field]);
+    if (bad_rows == MOST_BAD_ROWS)
+        error_prepend(&first, "%zu rows and all after them, the first", bad_rows);
+    else if (bad_rows > 1)
+        error_prepend(&first, "%zu rows, the first", bad_rows);
+    if (bad_rows)
+        results_reject(results, &first);
+    if (store_failure(host->store, &error))
+        return -1;
+    return !bad_rows || host->records.count;
 }
 
 static struct key key_of(const struct record *record, enum field third, enum field fourth)
 {
     const int64_t *values = record->values;
-    return (struct key){{values[EVENT], values[STAGE], values[third], values[fourth]}};
+    return (struct key){.texts = {values[EVENT], values[STAGE], values[third], values[fourth]}};
 }
 
 /* An end closes the latest open start of its event, stage, thread and process. */
@@ -136,41 +154,47 @@ static int64_t duration_us(const struct host *host, const struct record *start)
     return host->records.at[start->end].values[TIME_US] - start->values[TIME_US];
 }
 
-static bool format_events(const struct part *part, size_t first, size_t end, struct buffer *buffer)
+/* The times are on the wall clock, like the model's. A span belongs to the cut in which it starts. */
+static void cut_records(struct host *host, const struct rank_writer *rank)
 {
-    const struct host *host = part->context;
-    for (const struct record *record = host->records.at + first; record < host->records.at + end; record++) {
-        if (record->values[PHASE] == PHASE_END || !record->values[TIME_US])
-            continue;
-        struct string texts[FIELDS];
-        size_t bytes = 8 * NUMBER_BYTES;
-        for (enum field field = TID; field <= STAGE; field++)
-            bytes += (texts[field] = host->json_texts[record->values[field]]).length;
-        if (!buffer_room(buffer, bytes))
-            return false;
-        char *c = put_string(put_literal(buffer->cursor, ",{\"name\":\""), texts[EVENT]);
-        c = put_string(put_literal(c, "::"), texts[STAGE]);
-        c = put_string(put_literal(c, "\",\"cat\":\""), texts[MODULE]);
-        c = put_int(put_literal(c, "\",\"ts\":"), record->values[TIME_US]);
-        if (record->end != NO_INDEX)
-            c = put_literal(put_int(put_literal(c, ",\"dur\":"), duration_us(host, record)), ",\"ph\":\"X");
-        else if (record->values[PHASE] == PHASE_START)
-            c = put_literal(c, ",\"ph\":\"B");
-        else
-            c = put_literal(c, ",\"ph\":\"i");
-        c = put_string(put_literal(c, "\",\"pid\":\""), texts[PID]);
-        c = put_string(put_literal(c, "\",\"tid\":\""), texts[TID]);
-        c = put_string(put_literal(c, "\",\"args\":{\"parent_pid\":\""), texts[PARENT]);
-        buffer->cursor = put_literal(c, "\"}}");
+    array_each(record, &host->records) {
+        int64_t ns = record->values[TIME_US] * NS_PER_US;
+        record->is_left_out = !interval_holds(rank->model->window, ns) || intervals_hold(&rank->device->holes, ns);
     }
-    return true;
+    array_each(record, &host->records)
+        if (record->end != NO_INDEX)
+            host->records.at[record->end].is_left_out = record->is_left_out;
+}
+
+static void write_event(const struct series *series, size_t index, struct events *events)
+{
+    const struct host *host = series->context;
+    const struct record *record = &host->records.at[index];
+    if (record->values[PHASE] == PHASE_END || !record->values[TIME_US] || record->is_left_out)
+        return;
+    enum event_kind kind = EVENT_INSTANT;
+    int64_t end_ns = NO_TIME;
+    if (record->end != NO_INDEX) {
+        kind = EVENT_SLICE;
+        end_ns = host->records.at[record->end].values[TIME_US] * NS_PER_US;
+    } else if (record->values[PHASE] == PHASE_START) {
+        kind = EVENT_OPEN_SLICE;
+    }
+    event_begin(events, kind, 0, INTERNED(record->title), record_text(host, record, MODULE),
+                record->values[TIME_US] * NS_PER_US, end_ns);
+    event_text(events, "pid", INTERNED((string_id)record->values[PID]));
+    event_text(events, "tid", INTERNED((string_id)record->values[TID]));
+    event_text(events, "parent_pid", INTERNED((string_id)record->values[PARENT]));
+    event_end(events);
 }
 
 static void memory_row(const struct table *table, size_t index, struct row *row)
 {
     const struct host *host = table->context;
     const struct record *record = &host->records.at[index];
-    for (enum field field = 0; record->values[MEMORY_KB] && field < FIELDS; field++) {
+    if (!record->values[MEMORY_KB] || record->is_left_out)
+        return;
+    for (enum field field = 0; field < FIELDS; field++) {
         if (columns[field].kind == CSV_TEXT)
             cell_string(row, record_text(host, record, field));
         else
@@ -185,11 +209,14 @@ static int group_dataset(struct host *host)
     if (!host->dataset_rows)
         return -1;
     array_each(record, &host->records) {
-        if (record->end == NO_INDEX || strcasecmp(record_text(host, record, MODULE), "Dataset") != 0)
+        if (record->end == NO_INDEX || record->is_left_out ||
+            strcasecmp(record_text(host, record, MODULE), "Dataset") != 0)
             continue;
         /* What a step produced is known only at its end. */
         const struct record *end = &host->records.at[record->end];
-        struct key key = key_of(*record_text(host, end, CUSTOM) ? end : record, CUSTOM, CUSTOM);
+        struct key key = key_of(record, CUSTOM, CUSTOM);
+        if (*record_text(host, end, CUSTOM))
+            key = key_of(end, CUSTOM, CUSTOM);
         uint32_t number = set_intern(host->store, &index, &host->dataset_keys, &key);
         if (number == NO_INDEX)
             return -1;
@@ -227,20 +254,34 @@ static int write_files(struct host *host, struct results *results, uint32_t rank
                             .row_count = host->dataset_keys.count,
                             .write_row = dataset_row,
                             .context = host};
-    struct part events = {host->records.count, format_events, host};
+    struct series events = {.count = host->records.count, .write = write_event, .context = host};
+    struct json_dialect dialect = {.strings = &host->strings, .decimals = UP_TO_THREE_DECIMALS, .lane_arguments = 2};
     struct file_name timeline_name = rank_file("timeline_#.json", rank),
                      memory_name = rank_file("host_memory_#.csv", rank);
     struct outputs *outputs = results_host_outputs(results);
     if (!outputs || table_write(outputs, rank_file("dataset_#.csv", rank).text, &dataset, VENDOR_CSV))
         return -1;
-    if (host->has_memory ? table_write(outputs, memory_name.text, &memory, VENDOR_CSV)
-                         : results_drop(results, memory_name))
+    if (host->has_memory && table_write(outputs, memory_name.text, &memory, VENDOR_CSV))
         return -1;
-    return host->has_times ? outputs_write(outputs, timeline_name.text, &(struct document){"[", "]", 1, &events, 1})
-                           : results_drop(results, timeline_name);
+    if (!host->has_memory && results_drop(results, memory_name))
+        return -1;
+    if (!host->has_times)
+        return results_drop(results, timeline_name);
+    return series_write_json(outputs, timeline_name.text, &events, &dialect);
 }
 
-int write_host(struct rank *rank)
+static int leave_out_of_cut(const struct rank_writer *rank)
+{
+    struct results *results = rank->results;
+    results_note(results, "rank %u gets no host files: nothing tells which of their records are in the chosen part",
+                 rank->id);
+    if (!results_host_outputs(results) || results_drop(results, rank_file("dataset_#.csv", rank->id)) ||
+        results_drop(results, rank_file("host_memory_#.csv", rank->id)))
+        return -1;
+    return results_drop(results, rank_file("timeline_#.json", rank->id));
+}
+
+int write_host(const struct rank_writer *rank)
 {
     struct host host = {.store = rank->store};
     struct path path;
@@ -251,7 +292,13 @@ int write_host(struct rank *rank)
     int result = read_host_file(&host, rank->results, path.text);
     if (result <= 0)
         return result;
-    if (pair_records(&host) || group_dataset(&host) || !(host.json_texts = escape_all(&host.strings, ESCAPE_JSON)))
+    if (rank_is_cut(rank) && (!host.has_times || !rank->model->is_cut))
+        return leave_out_of_cut(rank);
+    if (pair_records(&host))
+        return -1;
+    if (rank_is_cut(rank))
+        cut_records(&host, rank);
+    if (group_dataset(&host))
         return -1;
     if (host.stray_ends)
         results_note(rank->results, "%s: %" PRIu64 " ends have no start and are left out", path_name(path.text),
@@ -264,8 +311,8 @@ uint32_t host_pid(const char *path)
     struct error ignored;
     uint64_t pid = 0;
     struct csv_reader *reader = csv_open(path, columns, FIELDS, &ignored);
-    if (reader && csv_next(reader) > 0 && !parse_u64(csv_text(reader, PID), &pid))
+    if (reader && csv_next(reader) > 0 && (!parse_u64(csv_text(reader, PID), &pid) || pid > UINT32_MAX))
         pid = 0;
     csv_close(reader);
-    return pid <= UINT32_MAX ? (uint32_t)pid : 0;
+    return (uint32_t)pid;
 }

@@ -27,6 +27,8 @@ static void note_memory(struct results *results, const struct model *model, uint
 /* An empty table is no proof that nothing ran, so each finding says only what the capture shows. */
 static const char *finding(const struct model *model, const struct device *device)
 {
+    if (model->is_cut)
+        return "no operator of this process starts in the chosen part";
     if (!device->tasks.count && !device->open_tasks.count)
         return "the capture has no record of a task";
     array_each(task, &device->open_tasks)

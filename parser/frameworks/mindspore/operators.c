@@ -4,29 +4,31 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/sort.h"
+
 enum { MEAN_DECIMALS = 9, PERCENT_DECIMALS = 6 };
 
 /* A table is written without rows only to say that no operator ran. */
-static int write_table(struct rank *rank, const char *pattern, struct table table)
+static int write_table(const struct rank_writer *rank, const char *pattern, struct table table)
 {
-    table.always = !rank->runs.count;
+    table.always = !run_count(rank);
     return results_table(rank->results, rank_file(pattern, rank->id), &table);
 }
 
 static void detail_row(const struct table *table, size_t index, struct row *row)
 {
-    const struct rank *rank = table->context;
+    const struct rank_writer *rank = table->context;
     const struct named_op *named = &rank->named_ops.at[index];
-    const struct run *first = &rank->runs.at[named->first_run];
-    if (first->kind != RUN_COMPUTE)
+    struct run first = run_at(rank, named->first_row);
+    if (first.kind != RUN_COMPUTE)
         return;
     cell_text(row, named->name);
     cell_real_places(row, (double)named->total_ns / (double)named->count / NS_PER_MS, MEAN_DECIMALS);
     cell_uint(row, named->count);
-    cell_text(row, op_of_run(rank, first)->core_type);
+    cell_text(row, first.core_type);
 }
 
-static int write_details(struct rank *rank)
+static int write_details(const struct rank_writer *rank)
 {
     static const struct column columns[] = {
         COLUMN("full_op_name", TEXT),
@@ -58,15 +60,12 @@ static void type_row(const struct table *table, size_t index, struct row *row)
     cell_string(row, total->type);
     cell_milliseconds(row, total->ns);
     cell_uint(row, total->count);
-    cell_real_places(row, totals->all_ns ? 100 * (double)total->ns / totals->all_ns : 0, PERCENT_DECIMALS);
+    cell_real_places(row, 100 * (double)total->ns / MAX(totals->all_ns, 1), PERCENT_DECIMALS);
 }
 
-static int by_type(const void *a, const void *b)
-{
-    return strcmp(((const struct type_total *)a)->type, ((const struct type_total *)b)->type);
-}
+DEFINE_SORT(sort_types, struct type_total, strcmp(a->type, b->type) < 0)
 
-static int write_types(struct rank *rank)
+static int write_types(const struct rank_writer *rank)
 {
     static const struct column columns[] = {
         COLUMN("op_type", TEXT),
@@ -75,12 +74,13 @@ static int write_types(struct rank *rank)
         COLUMN("percent", PERCENT),
     };
     struct type_totals totals = {0};
-    uint32_t *index_of = store_indexes(rank->store, rank->strings->all.count);
+    uint32_t *index_of = store_indexes(rank->store, rank->model->strings.all.count);
     if (!index_of)
         return -1;
-    array_each(run, &rank->runs) {
-        string_id type = op_of_run(rank, run)->type;
-        if (run->kind != RUN_COMPUTE)
+    for (size_t row = 0; row < run_count(rank); row++) {
+        struct run run = run_at(rank, row);
+        string_id type = run.op->type;
+        if (run.kind != RUN_COMPUTE)
             continue;
         if (index_of[type] == NO_INDEX) {
             index_of[type] = (uint32_t)totals.types.count;
@@ -89,76 +89,112 @@ static int write_types(struct rank *rank)
         }
         struct type_total *total = &totals.types.at[index_of[type]];
         total->count++;
-        total->ns = add_saturating(total->ns, run->end_ns - run->start_ns);
-        totals.all_ns += (double)(run->end_ns - run->start_ns);
+        total->ns = add_saturating(total->ns, run.end_ns - run.start_ns);
+        totals.all_ns += (double)(run.end_ns - run.start_ns);
     }
-    if (totals.types.count)
-        qsort(totals.types.at, totals.types.count, sizeof *totals.types.at, by_type);
+    if (sort_types(rank->store, totals.types.at, totals.types.count))
+        return -1;
     return write_table(
         rank, "aicore_intermediate_#_type.csv",
         (struct table){
             .form = FORM(NULL, columns), .row_count = totals.types.count, .write_row = type_row, .context = &totals});
 }
 
-static void aicpu_row(const struct table *table, size_t index, struct row *row)
+/* The rows of the device's operators that ran on the AI CPU. */
+struct aicpu_view {
+    const struct rank_writer *rank;
+    ARRAY(uint32_t) rows;
+};
+
+static void cells_aicpu_times(struct row *row, int64_t total_ns, int64_t dispatch_ns, int64_t start_ns, int64_t end_ns)
 {
-    const struct aicpu_row *aicpu = &((const struct rank *)table->context)->aicpu_rows.at[index];
-    cell_uint(row, index + 1);
-    cell_text(row, aicpu->type);
-    cell_milliseconds(row, aicpu->total_ns);
-    cell_milliseconds(row, aicpu->dispatch_ns);
-    cell_milliseconds(row, aicpu->end_ns - aicpu->start_ns);
-    cell_milliseconds(row, aicpu->start_ns);
-    cell_milliseconds(row, aicpu->end_ns);
+    cell_milliseconds(row, total_ns);
+    cell_milliseconds(row, dispatch_ns);
+    cell_milliseconds(row, end_ns - start_ns);
+    cell_milliseconds(row, start_ns);
+    cell_milliseconds(row, end_ns);
 }
 
-static int write_aicpu(struct rank *rank)
+/* MindSpore takes the idle time before an operator for its dispatch. */
+static void aicpu_operator_row(const struct table *table, size_t index, struct row *row)
+{
+    const struct aicpu_view *view = table->context;
+    struct run run = run_at(view->rank, view->rows.at[index]);
+    int64_t wait_ns = operator_wait_ns(view->rank->device, view->rows.at[index]);
+    cell_uint(row, index + 1);
+    cell_text(row, run.op->type);
+    cells_aicpu_times(row, add_saturating(wait_ns, run.end_ns - run.start_ns), wait_ns, run.start_ns, run.end_ns);
+}
+
+/* The AI CPU's own records have no type, but a name such as Default/GetNext-op1 holds it. */
+static void aicpu_record_row(const struct table *table, size_t index, struct row *row)
+{
+    const struct aicpu_view *view = table->context;
+    const struct aicpu_run *run = &view->rank->device->aicpu.runs.at[index];
+    const char *part = path_name(rank_text(view->rank, run->name));
+    struct text type = {0};
+    if (run->name == UNKNOWN_TEXT)
+        text_printf(&type, "%u_%u", run->stream, run->task);
+    else
+        text_append(&type, part, strcspn(part, "-"));
+    row->failed |= type.failed;
+    cell_uint(row, index + 1);
+    cell_string(row, text_string(&type));
+    cells_aicpu_times(row, run->total_ns, run->dispatch_ns, run->start_ns, run->end_ns);
+    text_free(&type);
+}
+
+static int write_aicpu(const struct rank_writer *rank)
 {
     static const struct column columns[] = {
         COLUMN("serial_number", ID),   COLUMN("op_type", TEXT),        COLUMN("total_time", REAL),
         COLUMN("dispatch_time", REAL), COLUMN("execution_time", REAL), COLUMN("run_start", REAL),
         COLUMN("run_end", REAL),
     };
-    array_each(run, &rank->runs) {
-        struct aicpu_row row = {op_of_run(rank, run)->type, add_saturating(run->wait_ns, run->end_ns - run->start_ns),
-                                run->wait_ns, run->start_ns, run->end_ns};
-        if (run->kind == RUN_AICPU && array_add(rank->store, &rank->aicpu_rows, row))
+    struct aicpu_view view = {.rank = rank};
+    for (uint32_t row = 0; row < run_count(rank); row++)
+        if (run_at(rank, row).kind == RUN_AICPU && array_add(rank->store, &view.rows, row))
             return -1;
+    struct table table = {
+        .form = FORM(NULL, columns), .row_count = view.rows.count, .write_row = aicpu_operator_row, .context = &view};
+    /* Where no task is known as an AI CPU operator, the AI CPU's own records still tell what it ran. */
+    if (!view.rows.count) {
+        table.row_count = rank->device->aicpu.runs.count;
+        table.write_row = aicpu_record_row;
     }
-    return write_table(
-        rank, "aicpu_intermediate_#.csv",
-        (struct table){
-            .form = FORM(NULL, columns), .row_count = rank->aicpu_rows.count, .write_row = aicpu_row, .context = rank});
+    return write_table(rank, "aicpu_intermediate_#.csv", table);
 }
 
-static json_t *op_info(const struct rank *rank, const struct op *op)
+static json_t *op_info(const struct rank_writer *rank, const struct tensor_texts sides[2])
 {
+    static const char *const side_names[] = {[INPUTS] = "Input", [OUTPUTS] = "Output"};
     json_t *info = json_object(), *tensor;
     bool failed = !info;
     for (int side = INPUTS; side <= OUTPUTS; side++) {
-        json_t *tensors = tensors_json(rank, &op->tensors[side]);
+        json_t *tensors = tensors_json(rank, &sides[side]);
         size_t i;
         json_array_foreach(tensors, i, tensor) {
             char key[NUMBER_BYTES];
-            snprintf(key, sizeof key, "%s_%zu", side == INPUTS ? "Input" : "Output", i);
+            snprintf(key, sizeof key, "%s_%zu", side_names[side], i);
             failed |= json_object_set(info, key, tensor) != 0;
         }
         failed |= !tensors;
         json_decref(tensors);
     }
-    if (failed)
-        json_decref(info);
-    return failed ? NULL : info;
+    if (!failed)
+        return info;
+    json_decref(info);
+    return NULL;
 }
 
+/* A row of framework_raw is what the JOB layout records of an operator. */
 struct description {
     const char *name;
-    struct op op;
-    uint32_t task, stream, order;
+    struct framework_task task;
 };
 
 struct descriptions {
-    const struct rank *rank;
+    const struct rank_writer *rank;
     ARRAY(struct description) all;
 };
 
@@ -166,72 +202,75 @@ static void framework_row(const struct table *table, size_t index, struct row *r
 {
     const struct descriptions *descriptions = table->context;
     const struct description *description = &descriptions->all.at[index];
-    const struct op *op = &description->op;
+    const struct framework_task *task = &description->task;
     char *subgraph = strndup(description->name, strcspn(description->name, "/"));
     row->failed |= !subgraph;
-    cell_index(row, description->task);
-    cell_index(row, description->stream);
-    cell_index(row, op->blocks ?: NO_INDEX);
-    cell_text(row, op->name);
+    cell_index(row, task->task);
+    cell_index(row, task->stream);
+    cell_index(row, task->blocks ? task->blocks : NO_INDEX);
+    cell_text(row, task->name);
     cell_string(row, path_name(description->name));
-    cell_text(row, op->type);
-    cell_string(row, subgraph ?: "");
-    cell_json(row, op_info(descriptions->rank, op));
-    cell_uint(row, op->described_model_id);
-    cell_text(row, op->core_type);
+    cell_text(row, task->type);
+    cell_string(row, subgraph);
+    cell_json(row, op_info(descriptions->rank, task->tensors));
+    cell_uint(row, task->model_id);
+    cell_text(row, task->core_type);
     free(subgraph);
 }
 
-static int describe(struct descriptions *descriptions, struct op op, uint32_t task, uint32_t stream)
+static int describe(struct descriptions *descriptions, const struct framework_task *task)
 {
-    const struct rank *rank = descriptions->rank;
-    struct description description = {rank_text(rank, op.name), op, task, stream, (uint32_t)descriptions->all.count};
+    const struct rank_writer *rank = descriptions->rank;
+    struct description description = {.name = rank_text(rank, task->name), .task = *task};
     return array_add(rank->store, &descriptions->all, description);
 }
 
 /* The first run of each name with each set of tensors: one a name, unless its shapes are dynamic. */
 static int describe_runs(struct descriptions *descriptions)
 {
-    const struct rank *rank = descriptions->rank;
+    const struct rank_writer *rank = descriptions->rank;
     struct variant {
         string_id name;
         struct tensor_texts tensors[2];
     };
     ARRAY(struct variant) seen = {0};
     struct set index = {0};
-    array_each(run, &rank->runs) {
-        const struct op *op = op_of_run(rank, run);
-        struct variant variant = {op->name, {op->tensors[INPUTS], op->tensors[OUTPUTS]}};
-        if (set_intern(rank->store, &index, &seen, &variant) == NO_INDEX ||
-            (seen.count > descriptions->all.count && describe(descriptions, *op, run->task, run->stream)))
+    for (size_t row = 0; row < run_count(rank); row++) {
+        struct run run = run_at(rank, row);
+        struct variant variant = {.name = run.name, .tensors = {run.op->tensors[INPUTS], run.op->tensors[OUTPUTS]}};
+        if (set_intern(rank->store, &index, &seen, &variant) == NO_INDEX)
+            return -1;
+        struct framework_task task = {
+            .name = run.name,
+            .type = run.op->type,
+            .core_type = run.core_type,
+            .blocks = run.op->blocks,
+            .model_id = run.model_id,
+            .stream = run.stream,
+            .task = run.task,
+            .tensors = {variant.tensors[INPUTS], variant.tensors[OUTPUTS]},
+        };
+        if (seen.count > descriptions->all.count && describe(descriptions, &task))
             return -1;
     }
     return 0;
 }
 
-/* In the JOB layout the framework describes its whole graph, whether or not it ran. */
-static int describe_graph(struct descriptions *descriptions, const struct framework_graph *graph)
+/* In the JOB layout the framework describes its whole graph, whether or not it ran. A cut has only what ran in it. */
+static int describe_all(struct descriptions *descriptions)
 {
-    array_each(task, &graph->tasks) {
-        struct op op = {.name = task->name,
-                        .type = task->type,
-                        .core_type = task->core_type,
-                        .described_model_id = task->model_id,
-                        .blocks = task->blocks,
-                        .tensors = {task->tensors[INPUTS], task->tensors[OUTPUTS]}};
-        if (describe(descriptions, op, task->task, task->stream))
+    const struct framework_graph *graph = &descriptions->rank->device->graph;
+    if (!graph->tasks.count || rank_is_cut(descriptions->rank))
+        return describe_runs(descriptions);
+    array_each(task, &graph->tasks)
+        if (describe(descriptions, task))
             return -1;
-    }
     return 0;
 }
 
-static int by_name_then_order(const void *left, const void *right)
-{
-    const struct description *a = left, *b = right;
-    return strcmp(a->name, b->name) ?: (a->order > b->order) - (a->order < b->order);
-}
+DEFINE_SORT(sort_descriptions, struct description, strcmp(a->name, b->name) < 0)
 
-static int write_framework(struct rank *rank)
+static int write_framework(const struct rank_writer *rank)
 {
     static const struct column columns[] = {
         COLUMN("task_id", ID),   COLUMN("stream_id", ID),     COLUMN("block_dim", COUNT), COLUMN("full_op_name", TEXT),
@@ -239,11 +278,8 @@ static int write_framework(struct rank *rank)
         COLUMN("model_id", ID),  COLUMN("kernel_type", TEXT),
     };
     struct descriptions descriptions = {.rank = rank};
-    if (rank->device && rank->device->graph.tasks.count ? describe_graph(&descriptions, &rank->device->graph)
-                                                        : describe_runs(&descriptions))
+    if (describe_all(&descriptions) || sort_descriptions(rank->store, descriptions.all.at, descriptions.all.count))
         return -1;
-    if (descriptions.all.count)
-        qsort(descriptions.all.at, descriptions.all.count, sizeof *descriptions.all.at, by_name_then_order);
     return write_table(rank, "framework_raw_#.csv",
                        (struct table){.form = FORM(NULL, columns),
                                       .row_count = descriptions.all.count,
@@ -253,17 +289,17 @@ static int write_framework(struct rank *rank)
 
 static void run_row(const struct table *table, size_t index, struct row *row)
 {
-    const struct rank *rank = table->context;
-    const struct run *run = &rank->runs.at[index];
-    if (run->kind != RUN_COMPUTE)
+    const struct rank_writer *rank = table->context;
+    struct run run = run_at(rank, index);
+    if (run.kind != RUN_COMPUTE)
         return;
-    cell_text(row, op_of_run(rank, run)->name);
-    cell_index(row, run->stream);
-    cell_milliseconds(row, run->start_ns); /* as in MindSpore, whatever the title says */
-    cell_milliseconds(row, run->end_ns - run->start_ns);
+    cell_text(row, run.name);
+    cell_index(row, run.stream);
+    cell_milliseconds(row, run.start_ns); /* as in MindSpore, whatever the title says */
+    cell_milliseconds(row, run.end_ns - run.start_ns);
 }
 
-static int write_runs(struct rank *rank)
+static int write_runs(const struct rank_writer *rank)
 {
     static const struct column columns[] = {
         COLUMN("op_name", TEXT),
@@ -274,12 +310,12 @@ static int write_runs(struct rank *rank)
     return write_table(
         rank, "output_timeline_data_#.txt",
         (struct table){
-            .form = FORM(NULL, columns), .row_count = rank->runs.count, .write_row = run_row, .context = rank});
+            .form = FORM(NULL, columns), .row_count = run_count(rank), .write_row = run_row, .context = rank});
 }
 
-int write_operators(struct rank *rank)
+int write_operators(const struct rank_writer *rank)
 {
-    return write_details(rank) || write_types(rank) || write_aicpu(rank) || write_framework(rank) || write_runs(rank)
-               ? -1
-               : 0;
+    if (write_details(rank) || write_types(rank) || write_aicpu(rank) || write_framework(rank))
+        return -1;
+    return write_runs(rank);
 }

@@ -25,6 +25,6 @@ int pipeline_read(struct pipeline *pipeline, struct store *store, const char *pa
 const struct pipeline_op *pipeline_find(const struct pipeline *pipeline, json_int_t id);
 
 /* minddata_pipeline_summary, which also draws on the CPU and batch files. */
-int write_pipeline_summary(struct rank *rank, const struct pipeline *pipeline);
+int write_pipeline_summary(const struct rank_writer *rank, const struct pipeline *pipeline);
 
 #endif

@@ -133,7 +133,7 @@ static bool read_batch_line(const char **cursor, struct batches *batches)
     return true;
 }
 
-static int read_batches(const struct rank *rank, struct batches *batches, struct error *error)
+static int read_batches(const struct rank_writer *rank, struct batches *batches, struct error *error)
 {
     struct path path;
     struct text text = {0};
@@ -199,7 +199,7 @@ static void summary_csv(json_t *summary, struct text *csv)
     }
 }
 
-int write_pipeline_summary(struct rank *rank, const struct pipeline *pipeline)
+int write_pipeline_summary(const struct rank_writer *rank, const struct pipeline *pipeline)
 {
     struct results *results = rank->results;
     struct batches batches = {0};

@@ -16,7 +16,7 @@ struct life {
 };
 
 struct graph {
-    const struct rank *rank;
+    const struct rank_writer *rank;
     const struct map *op_of_name; /* by hash of the short name */
     const PlannedGraph *plan;
     struct map index_of_tensor;
@@ -109,19 +109,22 @@ static int find_sources(struct graph *graph, struct error *error)
     return 0;
 }
 
-/* The operator that ran for a node; one with nothing known if none did. */
-static const struct op *node_op(const struct graph *graph, const PlannedNode *node)
+/* The first run of a node's operator; one with nothing known if none ran. */
+static struct run node_run(const struct graph *graph, const PlannedNode *node)
 {
     static const struct op unknown;
-    const struct rank *rank = graph->rank;
+    const struct rank_writer *rank = graph->rank;
     uint32_t index = map_get(graph->op_of_name, hash_bytes(node->name, strlen(node->name)));
-    return index == NO_INDEX ? &unknown : op_of_run(rank, &rank->runs.at[rank->named_ops.at[index].first_run]);
+    if (index == NO_INDEX)
+        return (struct run){.op = &unknown};
+    return run_at(rank, rank->named_ops.at[index].first_row);
 }
 
 static json_t *node_json(struct graph *graph, size_t position)
 {
     const PlannedNode *node = graph->plan->nodes[position];
-    const struct op *op = node_op(graph, node);
+    struct run run = node_run(graph, node);
+    const char *full_name = run.name == UNKNOWN_TEXT ? "" : rank_text(graph->rank, run.name);
     json_int_t allocations = 0;
     double bytes = 0, before = (double)graph->plan->static_bytes;
     if (position)
@@ -134,16 +137,17 @@ static json_t *node_json(struct graph *graph, size_t position)
             bytes += (double)graph->plan->tensors[index]->bytes;
         }
     }
-    return json_pack("{so so sI sI so so so so}", "name", name_json(node->name), "fullname",
-                     name_json(op->name == UNKNOWN_TEXT ? "" : rank_text(graph->rank, op->name)), "node_id",
-                     (json_int_t)node->id, "allocations", allocations, "size", gib(bytes), "allocated",
-                     gib(graph->usage[position] - before), "inputs", tensors_json(graph->rank, &op->tensors[INPUTS]),
-                     "outputs", tensors_json(graph->rank, &op->tensors[OUTPUTS]));
+    return json_pack("{so so sI sI so so so so}", "name", name_json(node->name), "fullname", name_json(full_name),
+                     "node_id", (json_int_t)node->id, "allocations", allocations, "size", gib(bytes), "allocated",
+                     gib(graph->usage[position] - before), "inputs",
+                     tensors_json(graph->rank, &run.op->tensors[INPUTS]), "outputs",
+                     tensors_json(graph->rank, &run.op->tensors[OUTPUTS]));
 }
 
 static const char *field_or_empty(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key)) ?: "";
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
 }
 
 static json_t *tensor_json(const struct graph *graph, size_t index)
@@ -153,7 +157,7 @@ static json_t *tensor_json(const struct graph *graph, size_t index)
     const char *name = store_printf(graph->rank->store, "%s:%zu", life->source->name, life->output);
     if (!name)
         return NULL;
-    json_t *outputs = tensors_json(graph->rank, &node_op(graph, life->source)->tensors[OUTPUTS]);
+    json_t *outputs = tensors_json(graph->rank, &node_run(graph, life->source).op->tensors[OUTPUTS]);
     const json_t *output = json_array_get(outputs, life->output);
     json_t *result = json_pack("{so sI so ss ss ss ss ss sI sI}", "tensor_name", name_json(name), "tensor_id",
                                (json_int_t)tensor->id, "size", gib((double)tensor->bytes), "type", "output", "shape",
@@ -225,12 +229,12 @@ static int add_graph(struct graph *graph, json_t *details, struct error *error)
     return 0;
 }
 
-static int describe(const struct rank *rank, const MemoryPlan *plan, json_t **summary, json_t *details,
+static int describe(const struct rank_writer *rank, const MemoryPlan *plan, json_t **summary, json_t *details,
                     struct error *error)
 {
     struct map op_of_name = {0};
     for (size_t i = 0; i < rank->named_ops.count; i++) {
-        struct string name = rank->strings->all.at[rank->named_ops.at[i].short_name];
+        struct string name = rank->model->strings.all.at[rank->named_ops.at[i].short_name];
         if (map_put(rank->store, &op_of_name, hash_bytes(name.bytes, name.length), (uint32_t)i))
             return error_no_memory(error);
     }
@@ -253,7 +257,7 @@ static int describe(const struct rank *rank, const MemoryPlan *plan, json_t **su
     return 0;
 }
 
-int plan_read(const struct rank *rank, const char *path, json_t **summary, json_t **details, struct error *error)
+int plan_read(const struct rank_writer *rank, const char *path, json_t **summary, json_t **details, struct error *error)
 {
     struct text bytes = {0};
     *summary = *details = NULL;

@@ -5,6 +5,7 @@
 #include "parser/frameworks/mindspore/rank.h"
 
 /* Both stay NULL for a plan without graphs, which MindSpore saves if it has compiled none yet. */
-int plan_read(const struct rank *rank, const char *path, json_t **summary, json_t **details, struct error *error);
+int plan_read(const struct rank_writer *rank, const char *path, json_t **summary, json_t **details,
+              struct error *error);
 
 #endif

@@ -25,7 +25,10 @@ static int open_set(struct results *results, struct outputs *outputs, const char
 int results_open(struct results *results, struct analysis *analysis, const struct analyse_options *options,
                  bool is_named)
 {
-    *results = (struct results){analysis, options, is_named, .store = store_open(options->load.memory_limit)};
+    *results = (struct results){.analysis = analysis,
+                                .options = options,
+                                .is_named = is_named,
+                                .store = store_open(options->load.memory_limit)};
     if (!results->store)
         return error_no_memory(&analysis->error);
     if (!is_named && access(analysis->folder, W_OK))
@@ -69,7 +72,9 @@ static bool is_dropped(void *context, const char *name)
 int results_commit(struct results *results)
 {
     struct analysis *analysis = results->analysis;
-    const char *damage = strstr(text_string(&analysis->notes), "damage: ") ?: "damage";
+    const char *damage = strstr(text_string(&analysis->notes), "damage: ");
+    if (!damage)
+        damage = "damage";
     bool is_empty = !results->outputs.names.count && !results->host_outputs.names.count;
     if (results->first_rejection.text[0] && (is_empty || results->options->strict))
         return error_set(&analysis->error, "%s", results->first_rejection.text);
@@ -137,7 +142,7 @@ int results_table(struct results *results, struct file_name name, const struct t
 
 char *json_text(json_t *value)
 {
-    char *text = value ? json_dumps(value, JSON_FLAGS) : NULL;
+    char *text = json_dumps(value, JSON_FLAGS);
     json_decref(value);
     return text;
 }
@@ -157,13 +162,15 @@ int results_text(struct results *results, struct file_name name, const struct te
 json_t *rounded_json(double value, unsigned places)
 {
     double scale = pow(10, places);
-    return isfinite(value) ? json_real(round(value * scale) / scale) : json_null();
+    if (!isfinite(value))
+        return json_null();
+    return json_real(round(value * scale) / scale);
 }
 
 void cell_json(struct row *row, json_t *value)
 {
     char *text = json_text(value);
     row->failed |= !text;
-    cell_string(row, text ? text : "");
+    cell_string(row, text);
     free(text);
 }

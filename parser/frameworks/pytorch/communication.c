@@ -98,9 +98,9 @@ static int add_collective(void *context, const struct traffic *traffic)
     const struct collective *collective = traffic->collective;
     struct operator_run run = {
         .start_ns = collective->start_ns, .end_ns = collective->end_ns, .collective = collective};
-    /* With one step, torch_npu counts every collective for it. */
+    /* In a run of one step, torch_npu counts every collective for it. */
     uint32_t step = 0;
-    if (grouping->step_count > 1)
+    if (grouping->step_count > 1 || (model->is_cut && model->framework.steps_have_ranges))
         step = framework_step_of(model, &run);
     if (step == NO_INDEX) {
         grouping->outside_steps++;

@@ -10,8 +10,8 @@
 #include "parser/frameworks/analyse.h"
 #include "parser/frameworks/pytorch/views.h"
 #include "parser/import/framework.h"
+#include "parser/import/input.h"
 
-#define OUTPUT_FOLDER "ASCEND_PROFILER_OUTPUT"
 #define DONE_FILE "analyse.done"
 #define TRACE_FILE "trace_view.json"
 #define PERFETTO_FILE "trace_view" PERFETTO_SUFFIX
@@ -20,6 +20,8 @@
 
 enum setting { ANY_SETTING, L2_CACHE, INTERCONNECTION };
 
+/* torch_npu's own tables, then those that it copies from the capture's export, with what the job must have asked for.
+ */
 static const struct csv_file {
     const char *name;
     table_maker *make;
@@ -55,10 +57,15 @@ struct writing {
 
 static bool is_wanted(const struct model *model, const struct csv_file *file)
 {
-    const bool is_set[] = {true, model->framework.settings.l2_cache, model->framework.settings.interconnection};
-    return model->framework.settings.level >= file->least_level && is_set[file->setting] &&
-           (!model->framework.lacks_capture ||
-            (file->setting == ANY_SETTING && file->least_level == FRAMEWORK_LEVEL_NONE));
+    const struct framework_settings *settings = &model->framework.settings;
+    if (settings->level < file->least_level)
+        return false;
+    if (file->setting == L2_CACHE && !settings->l2_cache)
+        return false;
+    if (file->setting == INTERCONNECTION && !settings->interconnection)
+        return false;
+    bool needs_capture = file->setting != ANY_SETTING || file->least_level != FRAMEWORK_LEVEL_NONE;
+    return !needs_capture || !model->framework.lacks_capture;
 }
 
 static int declare_views(struct writing *writing)
@@ -71,7 +78,9 @@ static int declare_views(struct writing *writing)
     }
     if (writing->formats & FORMAT_JSON && torch_timeline(model, FORMAT_JSON, &writing->json))
         return -1;
-    return writing->formats & FORMAT_PERFETTO ? torch_timeline(model, FORMAT_PERFETTO, &writing->perfetto) : 0;
+    if (writing->formats & FORMAT_PERFETTO)
+        return torch_timeline(model, FORMAT_PERFETTO, &writing->perfetto);
+    return 0;
 }
 
 static bool analyses_devices(const struct model *model)
@@ -90,7 +99,9 @@ static int open_databases(struct writing *writing)
         return -1;
     if (!analyses_devices(writing->model))
         return 0;
-    return (writing->analysis_database = database_open(&writing->outputs, ANALYSIS_DATABASE)) ? 0 : -1;
+    if (!(writing->analysis_database = database_open(&writing->outputs, ANALYSIS_DATABASE)))
+        return -1;
+    return 0;
 }
 
 static int write_other_files(struct writing *writing)
@@ -120,13 +131,22 @@ static int write_share(void *context, size_t index)
     struct writing *writing = context;
     if (index == 0)
         return write_other_files(writing);
-    return torch_fill_database(writing->database, writing->model) ? error_no_memory(&writing->database_error) : 0;
+    if (torch_fill_database(writing->database, writing->model))
+        return error_no_memory(&writing->database_error);
+    return 0;
 }
 
 static int close_database(struct database *database, int result, struct error *error)
 {
     struct error ignored;
-    return database && database_close(database, result ? &ignored : error) ? -1 : result;
+    if (!database)
+        return result;
+    /* The first failure is the one to tell. */
+    if (result) {
+        database_close(database, &ignored);
+        return result;
+    }
+    return database_close(database, error);
 }
 
 static int write_diagnostics(struct writing *writing)
@@ -156,7 +176,9 @@ static unsigned format_of(const char *name)
     if (!starts_with(name, DATABASE_STEM))
         return 0;
     const char *rank = name + strlen(DATABASE_STEM);
-    return strcmp(rank + strspn(rank, "_0123456789"), ".db") == 0 ? FORMAT_DB : 0;
+    if (strcmp(rank + strspn(rank, "_0123456789"), ".db") != 0)
+        return 0;
+    return FORMAT_DB;
 }
 
 static bool is_outdated(void *context, const char *name)
@@ -168,11 +190,26 @@ static bool is_outdated(void *context, const char *name)
 static int open_folder(struct writing *writing, const char *output)
 {
     struct analysis *analysis = writing->analysis;
-    if (output ? path_format(&analysis->output, &analysis->error, "%s", output)
-               : path_format(&analysis->output, &analysis->error, "%s/" OUTPUT_FOLDER, analysis->folder))
+    if (output) {
+        if (path_format(&analysis->output, &analysis->error, "%s", output))
+            return -1;
+        return outputs_open(&writing->outputs, output);
+    }
+    if (path_format(&analysis->output, &analysis->error, "%s/" FRAMEWORK_OUTPUT, analysis->folder))
         return -1;
-    return output ? outputs_open(&writing->outputs, output)
-                  : outputs_open_inside(&writing->outputs, analysis->output.text, analysis->folder);
+    return outputs_open_inside(&writing->outputs, analysis->output.text, analysis->folder);
+}
+
+/*
+ * Tools take analyse.done to mean that the folder holds the whole run, so a damaged or a cut one gets none. Files get
+ * their names in order, and whoever sees this last one sees them all.
+ */
+static int commit_outputs(struct writing *writing)
+{
+    bool is_whole = !writing->analysis->damaged && !writing->model->is_cut;
+    if (write_diagnostics(writing) || (is_whole && outputs_write_bytes(&writing->outputs, DONE_FILE, "", 0)))
+        return -1;
+    return outputs_commit(&writing->outputs, is_outdated, writing);
 }
 
 static int write_outputs(struct writing *writing, const char *output)
@@ -180,19 +217,18 @@ static int write_outputs(struct writing *writing, const char *output)
     struct outputs *outputs = &writing->outputs;
     if (declare_views(writing))
         return error_no_memory(outputs->error);
-    int result = open_folder(writing, output) || open_databases(writing) ||
-                 parallel_for(outputs->jobs, writing->database ? 2 : 1, write_share, writing);
+    int result = -1;
+    if (!open_folder(writing, output) && !open_databases(writing))
+        result = parallel_for(outputs->jobs, 1 + (writing->database != NULL), write_share, writing);
     if (*writing->database_error.text)
         *outputs->error = writing->database_error;
     result = close_database(writing->database, result, outputs->error);
     result = close_database(writing->analysis_database, result, outputs->error);
-    /* Files get their names in this order, so whoever sees the last sees them all. */
-    result = result || write_diagnostics(writing) ||
-             (!writing->analysis->damaged && outputs_write_bytes(outputs, DONE_FILE, "", 0)) ||
-             outputs_commit(outputs, is_outdated, writing);
+    if (!result)
+        result = commit_outputs(writing);
     outputs_close(outputs);
     store_failure(outputs->store, outputs->error);
-    return result ? -1 : 0;
+    return result;
 }
 
 /* Says why a table is missing, or holds less than its reader would expect. */
@@ -210,23 +246,40 @@ static void note_gaps(const struct model *model, struct analysis *analysis)
         text_printf(&analysis->notes,
                     "%zu of %zu kernels count for no operator: none that was recorded launched them\n", untied,
                     kernels);
+    if (model->is_cut)
+        text_add(&analysis->notes, "these files hold only the chosen part of the run, so there is no " DONE_FILE "\n");
     if (model->framework.settings.system_io)
         text_add(&analysis->notes, "nic.csv and roce.csv are not written: those samples are not decoded\n");
+}
+
+/* torch_npu always writes its databases, and the text files unless the job asked for databases alone. */
+static unsigned wanted_formats(const struct model *model, const struct analyse_options *options)
+{
+    if (options->formats)
+        return options->formats;
+    if (model->framework.settings.wants_text)
+        return FORMAT_CSV | FORMAT_JSON | FORMAT_DB;
+    return FORMAT_DB;
 }
 
 static int write_profile(const struct model *model, const char *output, const struct analyse_options *options,
                          struct analysis *analysis)
 {
+    if (analysis_lacks_devices(analysis, model, options))
+        return 0;
     analysis_note_damage(analysis, &model->ledger);
     if (analysis->damaged && options->strict)
         return error_set(&analysis->error, "%s: nothing is written, because data was lost and --strict is given",
                          analysis->folder);
-    unsigned usual = model->framework.settings.wants_text ? FORMAT_CSV | FORMAT_JSON | FORMAT_DB : FORMAT_DB;
     struct writing writing = {
-        model,
-        analysis,
-        options->formats ? options->formats : usual,
-        .outputs = {model->store, &model->strings, model->jobs, options->load.progress, &analysis->error},
+        .model = model,
+        .analysis = analysis,
+        .formats = wanted_formats(model, options),
+        .outputs = {.store = model->store,
+                    .strings = &model->strings,
+                    .jobs = model->jobs,
+                    .progress = options->load.progress,
+                    .error = &analysis->error},
     };
     note_gaps(model, analysis);
     return write_outputs(&writing, output);
@@ -250,9 +303,11 @@ static enum claim claim(const char *folder)
     struct listing captures;
     if (torch_captures(folder, &captures, &ignored))
         return CLAIM_NONE;
-    enum claim found = captures.count ? CLAIM_WEAK : CLAIM_NONE;
+    enum claim found = CLAIM_NONE;
+    if (captures.count)
+        found = CLAIM_WEAK;
     listing_free(&captures);
     return found;
 }
 
-const struct framework pytorch_framework = {"pytorch", claim, analyse};
+const struct framework pytorch_framework = {.name = "pytorch", .claim = claim, .analyse = analyse};

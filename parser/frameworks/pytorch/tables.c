@@ -15,7 +15,10 @@ static size_t count_operators(const struct device *device)
 
 static void cell_step(struct row *row, const struct model *model, uint32_t step)
 {
-    cell_text_or_empty(row, step == NO_INDEX ? UNKNOWN_TEXT : model->framework.steps.at[step].id);
+    if (step == NO_INDEX)
+        cell_empty(row);
+    else
+        cell_text_or_empty(row, model->framework.steps.at[step].id);
 }
 
 /* The columns of op_summary that Level0 keeps. */
@@ -38,16 +41,18 @@ static const struct column brief_columns[] = {
 
 static void write_brief_kernel(const struct model *model, const struct device *device, size_t index, struct row *row)
 {
-    static const struct op nothing_known;
     struct operator_run run = operator_at(device, index);
-    const struct op *op = run.task ? task_op(model, run.task) : &nothing_known;
+    const struct op *op = run_op(model, run);
     cell_uint(row, device->id);
-    cell_text(row, run.task ? op->name : run.collective->name);
-    cell_text(row, run.task ? op->type : model->collective_launches.at[run.collective->launch].type);
-    if (run.task)
+    if (run.task) {
+        cell_text(row, op->name);
+        cell_text(row, op->type);
         cell_text(row, op->core_type);
-    else
+    } else {
+        cell_text(row, run.collective->name);
+        cell_text(row, op->type);
         cell_string(row, "COMMUNICATION");
+    }
     cell_instant(row, run.start_ns);
     cell_duration(row, run.end_ns - run.start_ns, THREE_DECIMALS);
     cell_duration(row, operator_wait_ns(device, index), index ? THREE_DECIMALS : UP_TO_THREE_DECIMALS);
