@@ -29,6 +29,30 @@ int read_host_records(struct folder *host, const char *kind, const struct record
     return 0;
 }
 
+static int skip_record(void *context, struct reader *reader, const uint8_t *record)
+{
+    (void)context;
+    (void)record;
+    reader_skip(reader);
+    return 0;
+}
+
+int skip_needless_host_streams(struct folder *host)
+{
+    /* CANN 9.1 reports each of these right after its original, with wider ids. Alone they would be worth a warning. */
+    static const char *const originals[] = {"aging.compact.task_track", "unaging.compact.task_track",
+                                            "unaging.compact.capture_stream_info"};
+    for (size_t i = 0; i < COUNT_OF(originals); i++) {
+        char repeat[96];
+        snprintf(repeat, sizeof repeat, "%s_v2", originals[i]);
+        if (folder_source(host, originals[i]) &&
+            read_records(folder_source(host, repeat), &compact_format, skip_record, NULL))
+            return -1;
+    }
+    /* This tells each stream's hardware queue, but the device's records name the stream itself. */
+    return read_host_records(host, "compact.stream_sq_info", &compact_format, skip_record, NULL);
+}
+
 static bool used(struct reader *reader)
 {
     reader_use(reader);

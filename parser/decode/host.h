@@ -17,6 +17,9 @@ extern const struct record_format api_format, compact_format, additional_format,
 int read_host_records(struct folder *host, const char *kind, const struct record_format *format,
                       int (*decode)(void *context, struct reader *reader, const uint8_t *record), void *context);
 
+/* Counts as skipped the records of streams that are known, and tell nothing that an output needs. */
+int skip_needless_host_streams(struct folder *host);
+
 /* Whether the reader is on a stream that is never aged: there CANN reports static graphs. */
 static inline bool is_unaging(const struct reader *reader)
 {

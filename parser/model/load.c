@@ -210,6 +210,8 @@ static int prepare(struct load *load)
         const char *name = device_type_name(capture->chip, type);
         model->device_types[type] = intern(&model->strings, name ? name : "UNKNOWN");
     }
+    if (skip_needless_host_streams(&capture->host))
+        return -1;
     return read_host_records(&capture->host, "compact.expand_stream_spec", &compact_format, take_stream_encoding,
                              capture);
 }
