@@ -61,7 +61,7 @@ int ask_operators(struct report *report)
     operators_answer(report);
     array_each(group, &groups.all) {
         struct statistics statistics = statistics_of(group->durations_ns, group->usage.count);
-        report_operator(report, &report->model->strings, group, &statistics, groups.usage.total_ns);
+        report_operator(report, &report->model->strings, group, &statistics, report->all_tallies.usage.total_ns);
     }
     groups_free(&groups);
     return 0;
@@ -130,7 +130,7 @@ static int find_memory_bound(struct report *report)
     struct named named = {0};
     array_each(device, &report->model->devices) {
         struct groups groups;
-        if (groups_make(&groups, &report->tallies, device, BY_KERNEL) ||
+        if (groups_make(&groups, &report->all_tallies, device, BY_KERNEL) ||
             name_memory_bound(report, &groups, device->id, &named))
             return -1;
         groups_free(&groups);

@@ -83,6 +83,8 @@ int ask_overview(struct report *report)
         .wholeness = model_wholeness(model),
         .ranks = UNKNOWN,
         .devices = (int64_t)model->devices.count,
+        .operators = (int64_t)report->tallies.usage.count,
+        .device_ns = report->tallies.usage.total_ns,
         .step_ns = median_step_ns(model),
         .origin_ns = model_lacks(model, PART_TIMES) ? UNKNOWN : model->origin_ns,
         .peak_bytes = UNKNOWN,
@@ -90,10 +92,6 @@ int ask_overview(struct report *report)
     for (size_t i = 0; i < model->devices.count; i++) {
         overview_add_split(&overview, activity_total(&report->activities[i]));
         overview.steps = MAX(overview.steps, (int64_t)model->devices.at[i].steps.count);
-    }
-    array_each(tally, &report->tallies.all) {
-        overview.operators += (int64_t)tally->usage.count;
-        overview.device_ns += tally->usage.total_ns;
     }
     memory_curve_array curves = {0};
     if (memory_curves_list(model, &curves))

@@ -40,7 +40,7 @@ int pool_add(struct pool *pool, const struct model *model, int64_t rank)
 {
     struct tallies tallies;
     struct groups groups;
-    if (tallies_make(&tallies, model, false) || groups_make(&groups, &tallies, NULL, pool->grouping) ||
+    if (tallies_make(&tallies, model, 0) || groups_make(&groups, &tallies, NULL, pool->grouping) ||
         groups_gather_durations(&groups))
         return -1;
     int is_known = kinship_add(&pool->kinship, (struct relative){.rank = rank,

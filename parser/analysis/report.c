@@ -1,7 +1,5 @@
 #include "parser/analysis/report.h"
 
-#include <stdarg.h>
-
 #define X(name, key, scope) key,
 const char *const section_keys[SECTION_COUNT] = {SECTIONS(X)};
 #undef X
@@ -17,16 +15,6 @@ static const struct question {
 } questions[] = {QUESTIONS(X)};
 #undef X
 
-static const struct column finding_columns[] = {
-    {"code", "Finding", COLUMN_TEXT, 0},
-    {"rank", "Rank", COLUMN_ID, 0},
-    {"device", "Device", COLUMN_ID, COLUMN_DETAIL},
-    {"subject", "Subject", COLUMN_TEXT, COLUMN_DETAIL},
-    {"message", "Evidence", COLUMN_TEXT, COLUMN_PARAGRAPH},
-};
-static const struct form findings_form = {
-    .key = "findings", .title = "Findings", .when_empty = "none", COLUMNS(finding_columns)};
-
 section_set sections_of(enum scope scope)
 {
     section_set sections = 0;
@@ -36,28 +24,29 @@ section_set sections_of(enum scope scope)
     return sections;
 }
 
-struct answer *findings_answer(struct report *report)
+/* Without start times, the operators' durations have to stand for the whole. */
+static int64_t longest_device_ns(const struct report *report)
 {
-    return answer_for(&report->answers, &findings_form);
-}
-
-void report_finding(struct report *report, struct report_finding finding, const char *format, ...)
-{
-    char message[1024];
-    va_list list;
-    va_start(list, format);
-    text_format(message, sizeof message, format, list);
-    va_end(list);
-    answer_row(findings_answer(report), TEXT(finding.code), WHOLE(finding.rank), WHOLE(finding.device),
-               TEXT(finding.subject), TEXT(message));
+    int64_t longest_ns = 0;
+    for (size_t i = 0; i < report->model->devices.count; i++) {
+        int64_t whole_ns = activity_total(&report->activities[i]).whole_ns;
+        longest_ns = MAX(longest_ns, whole_ns);
+    }
+    if (longest_ns)
+        return longest_ns;
+    return report->all_tallies.usage.total_ns / (int64_t)MAX(report->model->devices.count, 1);
 }
 
 int report_model(struct report *report, const struct model *model)
 {
     report->model = model;
     report->activities = activities_make(model);
-    if (!report->activities || tallies_make(&report->tallies, model, true))
+    if (!report->activities || tallies_make(&report->tallies, model, WITH_PIPES))
         return -1;
+    report->all_tallies = report->tallies;
+    if (model->hides_operators && tallies_make(&report->all_tallies, model, WITH_PIPES | WITH_FILTERED_ROWS))
+        return -1;
+    report->elapsed_ns = longest_device_ns(report);
     for (const struct question *question = questions; question < questions + COUNT_OF(questions); question++)
         if ((question->section == SECTION_FINDINGS || report_wants(report, question->section)) && question->ask(report))
             return -1;
@@ -68,6 +57,7 @@ void report_finish(struct report *report)
 {
     struct answer *ordered[SECTION_COUNT];
     size_t count = 0;
+    findings_rank(report);
     for (enum section section = 0; section < SECTION_COUNT; section++) {
         struct answer *answer = answer_find(&report->answers, section_keys[section]);
         if (answer && report_wants(report, section))

@@ -6,6 +6,7 @@
 #define PARSER_ANALYSIS_REPORT_H
 
 #include "parser/analysis/activity.h"
+#include "parser/analysis/findings.h"
 #include "parser/analysis/groups.h"
 #include "parser/analysis/statistics.h"
 
@@ -69,7 +70,9 @@ struct report {
     /* Set by report_model, for the questions. */
     const struct model *model;
     const struct activity *activities; /* by device */
-    struct tallies tallies;
+    struct tallies tallies;            /* of the rows that are shown */
+    struct tallies all_tallies;        /* also of those that a filter hides: shares and findings go by these */
+    int64_t elapsed_ns;                /* of the longest device; a job sets it too. Gains are weighed against it */
 };
 
 /* It and the questions return -1 without memory. */
@@ -83,21 +86,6 @@ void report_finish(struct report *report);
 static inline bool report_wants(const struct report *report, enum section section)
 {
     return report->sections >> section & 1;
-}
-
-/* `rank` and `device` may be UNKNOWN, and `subject` NULL. */
-struct report_finding {
-    const char *code;
-    int64_t rank, device;
-    const char *subject;
-};
-void report_finding(struct report *report, struct report_finding finding, const char *format, ...) PRINTF_LIKE(3);
-struct answer *findings_answer(struct report *report);
-enum { FINDING_CODE, FINDING_RANK, FINDING_DEVICE, FINDING_SUBJECT, FINDING_MESSAGE };
-
-static inline struct report_finding finding_on_device(const char *code, int64_t device, const char *subject)
-{
-    return (struct report_finding){.code = code, .rank = UNKNOWN, .device = device, .subject = subject};
 }
 
 /* Figures that are not known are UNKNOWN or NULL. With several devices or ranks, `split` is their sum. */

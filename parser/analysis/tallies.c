@@ -18,6 +18,7 @@ struct batch {
     const struct model *model;
     const struct device *device;
     enum pipe column_pipes[PMU_COLUMNS];
+    enum visibility least_visible;
     size_t first_row, row_count;
     struct pipe_loads *loads; /* by row of the batch; NULL without pipes */
 };
@@ -76,7 +77,7 @@ static int add_batch(struct tallies *tallies, const struct batch *batch, uint32_
     const struct model *model = batch->model;
     const struct device *device = batch->device;
     for (size_t i = 0; i < batch->row_count; i++) {
-        if (operator_is_hidden(device, batch->first_row + i))
+        if (operator_visibility(device, batch->first_row + i) > batch->least_visible)
             continue;
         struct operator_run run = operator_at(device, batch->first_row + i);
         uint32_t op = run_op_index(model, run);
@@ -88,17 +89,19 @@ static int add_batch(struct tallies *tallies, const struct batch *batch, uint32_
         struct usage *usage = &tallies->all.at[places[op]].usage;
         usage->count++;
         usage->total_ns += run_ns(run);
+        tallies->usage.count++;
+        tallies->usage.total_ns += run_ns(run);
         if (batch->loads)
             add_loads(usage, &batch->loads[i], run_ns(run));
     }
     return 0;
 }
 
-int tallies_make(struct tallies *tallies, const struct model *model, bool with_pipes)
+int tallies_make(struct tallies *tallies, const struct model *model, unsigned choices)
 {
-    struct batch batch = {.model = model};
+    struct batch batch = {.model = model, .least_visible = choices & WITH_FILTERED_ROWS ? ROW_FILTERED : ROW_SHOWN};
     *tallies = (struct tallies){.model = model};
-    for (size_t i = 0; with_pipes && model->pmu && i < model->pmu->count; i++) {
+    for (size_t i = 0; choices & WITH_PIPES && model->pmu && i < model->pmu->count; i++) {
         batch.column_pipes[i] = pipe_of_column(&model->pmu->columns[i]);
         if (batch.column_pipes[i] != PIPES)
             tallies->pipes |= 1u << batch.column_pipes[i];

@@ -21,11 +21,13 @@ struct op_tally {
 struct tallies {
     const struct model *model;
     ARRAY(struct op_tally) all; /* by device, then first run */
+    struct usage usage;         /* of all, without their pipes */
     unsigned pipes;             /* a bit for each that is counted */
 };
 
-/* In the model's store. -1 without memory. */
-int tallies_make(struct tallies *tallies, const struct model *model, bool with_pipes);
+enum tally_choice { WITH_PIPES = 1, WITH_FILTERED_ROWS = 2 };
+/* `choices` has bits of that. In the model's store; -1 without memory. */
+int tallies_make(struct tallies *tallies, const struct model *model, unsigned choices);
 
 void usage_add(struct usage *sum, const struct usage *part);
 /* NAN without counters. */

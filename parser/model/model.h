@@ -216,7 +216,7 @@ struct device {
     task_array unrun_tasks;    /* described by the host and absent from the log; they have no times */
     ARRAY(uint32_t) operators; /* the rows of op_summary: see operator_at */
     uint32_t *operator_steps;  /* by row: see operator_step */
-    bool *hidden;              /* by row: see operator_is_hidden */
+    uint8_t *visibility;       /* by row: see operator_visibility */
     ARRAY(struct step) steps;
     struct step whole_run; /* used only if it has totals: those of a run without kernels and without steps */
     ARRAY(uint32_t) pmu_words;
@@ -269,7 +269,8 @@ struct model {
     unsigned jobs;
     int64_t start_ns, end_ns; /* of the collection; without end_info the end is the last record's */
     int64_t origin_ns; /* times in answers count from here: the start of the first operator or step, before any cut */
-    bool is_cut;       /* devices, steps or times were chosen */
+    bool hides_operators;                    /* some may be ROW_FILTERED */
+    bool is_cut;                             /* devices, steps or times were chosen */
     struct interval window;                  /* the same for the host: it spans those of the devices */
     uint64_t tasks_left_out, calls_left_out; /* sound, but outside the window */
 
@@ -419,10 +420,21 @@ static inline uint32_t operator_step(const struct device *device, size_t row)
     return device->operator_steps ? device->operator_steps[row] : NO_INDEX;
 }
 
-/* Answers leave a row out if the selection hides it, or if it only repeats a collective. The device was still busy. */
+/* Answers leave out a row that is not shown. The device was busy with it all the same. */
+enum visibility {
+    ROW_SHOWN,
+    ROW_FILTERED, /* by name, stream or as warm-up. It still counts in shares and findings */
+    ROW_REPEATED, /* it only repeats a collective that has a row too, and counts nowhere */
+};
+
+static inline enum visibility operator_visibility(const struct device *device, size_t row)
+{
+    return device->visibility ? device->visibility[row] : ROW_SHOWN;
+}
+
 static inline bool operator_is_hidden(const struct device *device, size_t row)
 {
-    return device->hidden && device->hidden[row];
+    return operator_visibility(device, row) != ROW_SHOWN;
 }
 
 static inline int64_t run_ns(struct operator_run run)

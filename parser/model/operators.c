@@ -118,8 +118,8 @@ static int hide_on_device(const struct model *model, struct device *device, cons
                           const struct op_choice *choices)
 {
     struct map run_counts = {0};
-    device->hidden = store_alloc(model->store, device->operators.count + 1, sizeof *device->hidden);
-    if (!device->hidden)
+    device->visibility = store_alloc(model->store, device->operators.count + 1, sizeof *device->visibility);
+    if (!device->visibility)
         return -1;
     for (size_t row = 0; row < device->operators.count; row++) {
         struct operator_run run = operator_at(device, row);
@@ -133,8 +133,10 @@ static int hide_on_device(const struct model *model, struct device *device, cons
         }
         bool is_on_stream = !selection->streams.count ||
                             (run_stream(run) != NO_STREAM && numbers_have(&selection->streams, run_stream(run)));
-        device->hidden[row] =
-            !choice->is_wanted || !is_on_stream || is_warm_up || repeats_collective(model, device, run.task);
+        if (repeats_collective(model, device, run.task))
+            device->visibility[row] = ROW_REPEATED;
+        else if (!choice->is_wanted || !is_on_stream || is_warm_up)
+            device->visibility[row] = ROW_FILTERED;
     }
     map_free(model->store, &run_counts);
     return 0;
@@ -145,7 +147,8 @@ int hide_operators(struct model *model, const struct selection *selection)
     bool may_repeat = false;
     array_each(op, &model->ops)
         may_repeat |= (op->flags & (OP_LISTED | OP_COMPUTES)) == OP_LISTED;
-    if (!may_repeat && !selection_hides(selection))
+    model->hides_operators = selection_hides(selection);
+    if (!may_repeat && !model->hides_operators)
         return 0;
     struct op_choice *choices = choose_ops(model, selection);
     if (!choices)

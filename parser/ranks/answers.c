@@ -237,6 +237,8 @@ int report_ranks(struct report *report, struct job *job)
     const rank_pointer *ranks = job_align(job) || job_measure_waits(job) ? NULL : ranks_in_order(job);
     if (!ranks)
         return -1;
+    array_each(rank, &job->ranks)
+        report->elapsed_ns = MAX(report->elapsed_ns, rank->split.whole_ns);
     for (size_t i = 0, slow = 0, off = 0; i < job->ranks.count; i++) {
         answer_rank(report, job, ranks[i]);
         answer_clock(answer_for(&report->answers, &clocks_form), job, ranks[i]);
@@ -294,7 +296,10 @@ static void pass_on_findings(struct report *report, const struct job *job)
                        (struct report_finding){.code = string_of(&job->strings, finding->code),
                                                .rank = rank->id,
                                                .device = rank->device,
-                                               .subject = string_of(&job->strings, finding->subject)},
+                                               .subject = string_of(&job->strings, finding->subject),
+                                               .action = string_of(&job->strings, finding->action),
+                                               .gain_ns = MAX(finding->gain_ns, 0),
+                                               .evidence_json = string_of(&job->strings, finding->evidence)},
                        "%s%s", string_of(&job->strings, finding->message), others);
     }
 }

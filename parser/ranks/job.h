@@ -80,8 +80,9 @@ struct job_operator {
 };
 
 struct job_finding {
-    string_id code, subject, message;
-    uint32_t rank;  /* the first that has it */
+    string_id code, subject, message, action, evidence;
+    int64_t gain_ns;
+    uint32_t rank;  /* the one that has the most to gain, or else the first */
     int64_t others; /* how many more do */
 };
 

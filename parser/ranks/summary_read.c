@@ -1,6 +1,9 @@
 /* Adds a summary to a job. Users keep summaries, so members that a later release adds are ignored. */
+#include <stdlib.h>
+
 #include "parser/capture/side_files.h"
 #include "parser/ranks/job.h"
+#include "parser/table/json.h"
 
 /* Within these, sums over many ranks cannot overflow. */
 #define LATEST_NS (INT64_MAX / 2)
@@ -191,12 +194,24 @@ static int read_operator(struct reading *reading, const json_t *source)
     return 0;
 }
 
+static string_id object_at(struct reading *reading, const json_t *list, size_t index)
+{
+    const json_t *object = json_array_get(list, index);
+    char *text = json_is_object(object) ? json_dumps(object, JSON_VALUE_DIGITS) : NULL;
+    string_id id = intern(&reading->job->strings, text ? text : "{}");
+    free(text);
+    return id;
+}
+
 static int read_finding(struct reading *reading, const json_t *source, size_t first_rank)
 {
     struct job *job = reading->job;
     struct job_finding finding = {.code = text_at(reading, source, 0),
                                   .subject = text_at(reading, source, 2),
                                   .message = text_at(reading, source, 3),
+                                  .action = text_at(reading, source, 4),
+                                  .gain_ns = optional(reading, json_array_get(source, 5), LATEST_NS),
+                                  .evidence = object_at(reading, source, 6),
                                   .rank = (uint32_t)first_rank};
     for (size_t i = first_rank; i < job->ranks.count; i++)
         if (job->ranks.at[i].device == optional(reading, json_array_get(source, 1), UINT16_MAX))
@@ -205,7 +220,10 @@ static int read_finding(struct reading *reading, const json_t *source, size_t fi
     if (!place)
         return -1;
     if (*place != NO_INDEX) {
-        job->findings.at[*place].others++;
+        struct job_finding *known = &job->findings.at[*place];
+        finding.others = ++known->others;
+        if (finding.gain_ns > known->gain_ns)
+            *known = finding;
         return 0;
     }
     *place = (uint32_t)job->findings.count;

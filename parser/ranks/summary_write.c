@@ -142,8 +142,10 @@ static json_t *findings_json(struct report *report)
     for (size_t i = 0; i < answer_rows(findings); i++) {
         const union value *row = answer_at(findings, i);
         list_append(&list,
-                    json_pack("[oooo]", name_json(row[FINDING_CODE].text), number_json(row[FINDING_DEVICE].whole),
-                              name_json(row[FINDING_SUBJECT].text), name_json(row[FINDING_MESSAGE].text)));
+                    json_pack("[ooooooo?]", name_json(row[FINDING_CODE].text), number_json(row[FINDING_DEVICE].whole),
+                              name_json(row[FINDING_SUBJECT].text), name_json(row[FINDING_MESSAGE].text),
+                              name_json(row[FINDING_ACTION].text), number_json(row[FINDING_GAIN].whole),
+                              json_loads(row[FINDING_EVIDENCE].text, 0, NULL)));
     }
     return list;
 }

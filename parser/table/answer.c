@@ -72,25 +72,19 @@ struct ranked_row {
 };
 DEFINE_SORT(sort_rows, struct ranked_row, a->size > b->size)
 
-void answer_sort(struct answer *answer, const char *key)
+void answer_sort_by(struct answer *answer, double (*size_of)(const void *context, const union value *row),
+                    const void *context)
 {
-    size_t count = answer_rows(answer), column = 0;
+    size_t count = answer_rows(answer);
     if (!count)
         return;
     struct store *store = answer->answers->store;
-    const struct column *columns = answer->form.columns;
-    while (strcmp(columns[column].key, key) != 0)
-        column++;
     struct ranked_row *order = store_alloc(store, count, sizeof *order);
     union value *sorted = store_alloc(store, answer->values.count, sizeof *sorted);
     if (!order || !sorted)
         return;
-    for (size_t row = 0; row < count; row++) {
-        union value value = answer_at(answer, row)[column];
-        order[row] = (struct ranked_row){.size = -INFINITY, .row = row};
-        if (value_is_known(&columns[column], value))
-            order[row].size = column_is_real(&columns[column]) ? value.real : (double)value.whole;
-    }
+    for (size_t row = 0; row < count; row++)
+        order[row] = (struct ranked_row){.size = size_of(context, answer_at(answer, row)), .row = row};
     if (sort_rows(store, order, count))
         return;
     size_t width = answer->form.column_count;
@@ -100,6 +94,29 @@ void answer_sort(struct answer *answer, const char *key)
     store_free(store, answer->values.at);
     answer->values.at = sorted;
     answer->values.capacity = answer->values.count;
+}
+
+struct sort_column {
+    const struct column *column;
+    size_t index;
+};
+
+static double size_in_column(const void *context, const union value *row)
+{
+    const struct sort_column *by = context;
+    if (!value_is_known(by->column, row[by->index]))
+        return -INFINITY;
+    return column_is_real(by->column) ? row[by->index].real : (double)row[by->index].whole;
+}
+
+void answer_sort(struct answer *answer, const char *key)
+{
+    if (!answer)
+        return;
+    struct sort_column by = {.column = answer->form.columns};
+    for (; strcmp(by.column->key, key) != 0; by.index++)
+        by.column++;
+    answer_sort_by(answer, size_in_column, &by);
 }
 
 static void write_stored_row(const struct table *table, size_t index, struct row *row)

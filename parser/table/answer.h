@@ -37,6 +37,10 @@ void answer_note(struct answer *answer, const char *format, ...) PRINTF_LIKE(2);
 /* Orders the rows by a column of whole numbers or reals, largest first, unknowns last, and equal ones as they were. */
 void answer_sort(struct answer *answer, const char *key);
 
+/* The same by a size that is given for each row. */
+void answer_sort_by(struct answer *answer, double (*size_of)(const void *context, const union value *row),
+                    const void *context);
+
 static inline size_t answer_rows(const struct answer *answer)
 {
     return answer ? answer->values.count / answer->form.column_count : 0;

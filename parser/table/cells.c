@@ -131,10 +131,19 @@ void cell_npu(struct row *row, int64_t device_id)
     cell_string(row, name);
 }
 
+static void cell_object(struct row *row, const char *json)
+{
+    size_t length = strlen(json);
+    if (row_room(row, length))
+        cell_end(row, mempcpy(cell_begin(row), json, length));
+}
+
 void cell_value(struct row *row, const struct column *column, union value value)
 {
     if (!value_is_known(column, value))
         cell_unknown(row);
+    else if (column->flags & COLUMN_OBJECT && row->dialect == ANSWER_JSON)
+        cell_object(row, value.text);
     else if (column->kind == COLUMN_TEXT)
         cell_string(row, value.text);
     else if (column_is_real(column))

@@ -25,9 +25,10 @@ enum column_kind {
 enum column_flag {
     COLUMN_DETAIL = 1,    /* left out of terminal text, which has little room */
     COLUMN_NEW_LINE = 2,  /* in a record, it begins a line */
-    COLUMN_PARAGRAPH = 4, /* the terminal wraps it instead of cutting it; only for the last column */
+    COLUMN_PARAGRAPH = 4, /* the terminal wraps it instead of cutting it, after the other columns */
     COLUMN_NUMERIC = 8,   /* a database declares it NUMERIC instead of INTEGER or REAL */
     COLUMN_PRIMARY = 16,  /* in a database, the primary key */
+    COLUMN_OBJECT = 32,   /* a text that is a JSON object, which JSON holds as such */
 };
 
 struct column {

@@ -40,6 +40,8 @@ json_t *value_json(const struct column *column, union value value, size_t most_b
     char digits[NUMBER_BYTES];
     if (!value_is_known(column, value))
         return json_string("N/A");
+    if (column->flags & COLUMN_OBJECT)
+        return json_loads(value.text, 0, NULL);
     if (column->kind == COLUMN_TEXT)
         return short_string_json(value.text, most_bytes);
     if (column_is_real(column))

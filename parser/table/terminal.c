@@ -184,6 +184,8 @@ static void narrow_columns(const struct form *form, size_t *widths, size_t width
     for (;;) {
         size_t total = INDENT, most = NARROWEST_TEXT, *widest = NULL;
         for (size_t i = 0; i < form->column_count; i++) {
+            if (form->columns[i].flags & COLUMN_PARAGRAPH)
+                continue;
             if (widths[i])
                 total += widths[i] + GUTTER;
             if (form->columns[i].kind == COLUMN_TEXT && widths[i] > most) {
@@ -197,6 +199,31 @@ static void narrow_columns(const struct form *form, size_t *widths, size_t width
     }
 }
 
+/* The first stands beside the other columns, under its title. Each further one has a line that begins with its title.
+ */
+static void write_paragraphs(struct text *out, const struct form *form, const union value *values, size_t position,
+                             size_t width_limit)
+{
+    struct text paragraph = {0};
+    bool is_first = true;
+    for (size_t i = 0; i < form->column_count; i++) {
+        const struct column *column = &form->columns[i];
+        if (!(column->flags & COLUMN_PARAGRAPH) || (!is_first && !(values && values[i].text)))
+            continue;
+        paragraph.length = 0;
+        if (!is_first) {
+            text_printf(out, "\n%*s", (int)position, "");
+            text_printf(&paragraph, "%s: ", column_title(column));
+        }
+        text_add(&paragraph, values ? text_or(values[i].text, "N/A") : column_title(column));
+        text_printf(out, "%*s", GUTTER, "");
+        write_wrapped(out, text_string(&paragraph), position + GUTTER, width_limit);
+        is_first = false;
+    }
+    out->failed |= paragraph.failed;
+    text_free(&paragraph);
+}
+
 /* `values` is NULL for the titles. */
 static void write_line(struct text *out, const struct form *form, const union value *values, const size_t *widths,
                        size_t width_limit)
@@ -204,17 +231,15 @@ static void write_line(struct text *out, const struct form *form, const union va
     size_t position = 0;
     for (size_t i = 0; i < form->column_count; i++) {
         const struct column *column = &form->columns[i];
-        if (!widths[i])
+        if (!widths[i] || column->flags & COLUMN_PARAGRAPH)
             continue;
         struct figure figure;
         const char *text = values ? shown_text(column, values[i], &figure) : column_title(column);
         text_printf(out, "%*s", GUTTER, "");
-        if (column->flags & COLUMN_PARAGRAPH)
-            write_wrapped(out, text, position + GUTTER, width_limit);
-        else
-            write_cell(out, text, widths[i], column->kind != COLUMN_TEXT);
+        write_cell(out, text, widths[i], column->kind != COLUMN_TEXT);
         position += GUTTER + widths[i];
     }
+    write_paragraphs(out, form, values, position, width_limit);
     end_line(out);
 }
 
