@@ -82,11 +82,15 @@ json_t *diagnostics_json(const struct model *model)
         list_append(&devices, device_json(device));
     const char *status = ledger_damaged(ledger) ? "damaged" : "complete";
     const char *chip = model->capture.chip ? model->capture.chip->name : "N/A";
+    /* A framework's folder without a capture has no times of a collection, which shows as 0. */
+    json_int_t start_ns = model->start_ns, end_ns = model->end_ns;
+    if (model->framework.lacks_capture)
+        start_ns = end_ns = 0;
     return json_pack("{si ss ss sI sI so so so so s{sI sI} sO*}", "format", DIAGNOSTICS_FORMAT, "status", status,
-                     "chip", chip, "start_ns", (json_int_t)model->start_ns, "end_ns", (json_int_t)model->end_ns,
-                     "devices", devices, "totals", totals_json(ledger), "findings", findings, "streams", streams,
-                     "outside_window", "tasks", number(model->tasks_left_out), "calls", number(model->calls_left_out),
-                     "collector", model->capture.collector);
+                     "chip", chip, "start_ns", start_ns, "end_ns", end_ns, "devices", devices, "totals",
+                     totals_json(ledger), "findings", findings, "streams", streams, "outside_window", "tasks",
+                     number(model->tasks_left_out), "calls", number(model->calls_left_out), "collector",
+                     model->capture.collector);
 }
 
 static void add_finding(const struct finding *finding, const char *indent, struct text *text)

@@ -147,17 +147,19 @@ bool analysis_lacks_devices(struct analysis *analysis, const struct model *model
 
 const char *kernel_details_title(const char *title)
 {
-    static const char *const renamed[][2] = {
-        {"Op Name", "Name"},
-        {"OP Type", "Type"},
-        {"Task Type", "Accelerator Core"},
-        {"Task Start Time(us)", "Start Time(us)"},
-        {"Task Duration(us)", "Duration(us)"},
-        {"Task Wait Time(us)", "Wait Time(us)"},
+    static const struct {
+        const char *vendors, *frameworks;
+    } renamed[] = {
+        {.vendors = "Op Name", .frameworks = "Name"},
+        {.vendors = "OP Type", .frameworks = "Type"},
+        {.vendors = "Task Type", .frameworks = "Accelerator Core"},
+        {.vendors = "Task Start Time(us)", .frameworks = "Start Time(us)"},
+        {.vendors = "Task Duration(us)", .frameworks = "Duration(us)"},
+        {.vendors = "Task Wait Time(us)", .frameworks = "Wait Time(us)"},
     };
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
-        if (strcmp(title, renamed[i][0]) == 0)
-            return renamed[i][1];
+        if (strcmp(title, renamed[i].vendors) == 0)
+            return renamed[i].frameworks;
     return title;
 }
 

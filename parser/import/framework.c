@@ -17,8 +17,10 @@ static struct model *load_capture(const char *folder, const struct load_options 
         model = model_new(folder, options, error);
     else if (!path_format(&path, error, "%s/%s", folder, names.names[0]))
         model = model_read_capture(path.text, options, error);
-    if (model)
-        model->framework.lacks_capture = !names.count;
+    if (model && !names.count) {
+        model->framework.lacks_capture = true;
+        model->absent &= ~(unsigned)PART_TIMES; /* PyTorch's own are exact */
+    }
     listing_free(&names);
     return model;
 }

@@ -39,7 +39,9 @@ static int read_info(const char *folder, struct path *path, json_t **info, struc
     if (!path->text[0])
         return 0;
     *info = json_object_read(path->text, error);
-    return *info ? 0 : -1;
+    if (*info)
+        return 0;
+    return -1;
 }
 
 bool torch_wrote(const char *folder)

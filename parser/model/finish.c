@@ -103,6 +103,8 @@ static int finish_devices(struct model *model, device_finisher *finish)
 
 static int64_t find_origin(const struct model *model)
 {
+    if (model->framework.lacks_capture && model->framework.ops.count)
+        return model->framework.ops.at[0].start_ns;
     int64_t origin_ns = INT64_MAX;
     array_each(device, &model->devices) {
         if (device->operators.count)

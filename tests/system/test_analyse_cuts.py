@@ -9,7 +9,7 @@ from harness import ns, read_csv, read_json, run
 from mindspore_files import analyse, load, play, slices, texts
 from simulation import profile
 from torch_job import FIRST_STEP, play_pytorch
-from torch_records import ALLOCATE, FREE, settings
+from torch_records import ALLOCATE, FREE, Recorder, settings
 
 CHOSEN = FIRST_STEP + 2
 
@@ -65,7 +65,9 @@ def test_the_tables_of_a_step_are_its_rows_of_the_whole(job, whole, one_step):
     assert counted == len(job.truth.kernels(step=2))
     (times,) = read_csv(one_step / "step_trace_time.csv")
     expected = read_csv(whole / "step_trace_time.csv")[1]
-    assert texts([times], "Step", "Computing", "Communication") == texts([expected], "Step", "Computing", "Communication")
+    assert texts([times], "Step", "Computing", "Communication") == texts(
+        [expected], "Step", "Computing", "Communication"
+    )
     name = f"step{CHOSEN}"
     for file in ("communication.json", "communication_matrix.json"):
         assert read_json(one_step / file) == {name: read_json(whole / file)[name]}
@@ -122,6 +124,18 @@ def test_a_choice_of_nothing_is_refused(torch, tmp_path):
     assert "has none of the devices" in said and not (tmp_path / "out").exists()
 
 
+def test_a_folder_without_a_capture_counts_from_its_first_operator(tmp_path):
+    recorder = Recorder()
+    for step in (1, 2, 3):
+        recorder.op(f"ProfilerStep#{step}", step * 10_000, step * 10_000 + 9000, 7)
+        recorder.op(f"op{step}", step * 10_000 + 1000, step * 10_000 + 2000, 7)
+    folder = recorder.save(tmp_path / "host_ascend_pt")
+    for choice, names in ((["--step", 2], ["op2"]), (["--from", "5us"], ["op2", "op3"]), (["--to", "5us"], ["op1"])):
+        output = written(folder, tmp_path / "out", *choice)
+        assert [row["Name"] for row in read_csv(output / "operator_details.csv")] == names
+    assert read_json(output / "diagnostics.json")["start_ns"] == 0
+
+
 def test_mindspore_s_files_of_one_step(tmp_path):
     truth = play(tmp_path)
     output = tmp_path / "data" / "profiler"
@@ -150,9 +164,12 @@ TABLE = (
     f"{device},1,7,5,{name},Add,AI_CORE,{start},1,0,N/A,N/A,N/A,N/A,N/A,N/A\n"
     for device, name, start in [(4, "a", 100), (5, "b", 100), (5, "c", 110), (5, "d", 120)]
 )
-HOST = "tid,pid,parent_pid,module_name,event,stage,level,start_end,custom_info,memory_usage(kB),time_stamp(us)\n" + "".join(
-    f"1,8,7,Dataset,{event},Run,0,{phase},,64,{us}\n"
-    for event, phase, us in [("Early", 0, 101), ("Early", 1, 107), ("Map", 0, 112), ("Map", 1, 130)]
+HOST = (
+    "tid,pid,parent_pid,module_name,event,stage,level,start_end,custom_info,memory_usage(kB),time_stamp(us)\n"
+    + "".join(
+        f"1,8,7,Dataset,{event},Run,0,{phase},,64,{us}\n"
+        for event, phase, us in [("Early", 0, 101), ("Early", 1, 107), ("Map", 0, 112), ("Map", 1, 130)]
+    )
 )
 
 

@@ -8,13 +8,12 @@ from itertools import accumulate
 from statistics import mean
 
 import pytest
-from collecting import preloaded
 from harness import one, read_csv, run
 from mindspore_files import analyse as analyse_with_drift
 from mindspore_files import floats, load, play, slices, texts
 from pmu_formulas import operations
 from pytest import approx
-from simulation import Clock, Truth
+from simulation import Clock
 
 GIB = 2**30
 HOST_HEADER = "tid,pid,parent_pid,module_name,event,stage,level,start_end,custom_info,memory_usage(kB),time_stamp(us)"

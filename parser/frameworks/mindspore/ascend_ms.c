@@ -90,7 +90,7 @@ static int write_files(struct results *results, const struct model *model)
     array_each(device, &model->devices)
         if (!device->operators.count)
             note_no_operators(results, model, device);
-    return results_json(results, (struct file_name){DIAGNOSTICS_FILE}, diagnostics_json(model));
+    return results_json(results, (struct file_name){.text = DIAGNOSTICS_FILE}, diagnostics_json(model));
 }
 
 static void note_records(struct results *results, const char *path)
@@ -137,7 +137,7 @@ static int find_capture(struct results *results, struct path *capture)
 int ascend_ms_write(struct results *results, struct model **model)
 {
     struct analysis *analysis = results->analysis;
-    struct path capture = {""};
+    struct path capture = {.text = ""};
     if (find_capture(results, &capture) ||
         !(*model = model_load(capture.text, &results->options->load, &analysis->error)))
         return -1;

@@ -280,6 +280,11 @@ static void match_the_rest(struct contents *contents, struct results *results, c
             placement->rank = placement->device_id;
 }
 
+static const char *source_name(const struct placement *placement, const char *otherwise)
+{
+    return placement->capture ? placement->capture : otherwise;
+}
+
 static int assign_ranks(struct contents *contents, struct results *results, const rank_array *ranks)
 {
     match_processes(contents, results->analysis->folder, ranks);
@@ -288,7 +293,7 @@ static int assign_ranks(struct contents *contents, struct results *results, cons
         const struct placement *first = placement_of(contents, placement->rank);
         if (first != placement)
             return error_set(&results->analysis->error, "%s and %s would both be rank %u: analyse them one at a time",
-                             first->capture ?: "one device", placement->capture ?: "another", placement->rank);
+                             source_name(first, "one device"), source_name(placement, "another"), placement->rank);
     }
     array_each(rank, ranks)
         if (!placement_of(contents, *rank) &&
@@ -322,10 +327,11 @@ int contents_read(struct contents *contents, struct results *results)
     *contents = (struct contents){.is_capture = is_capture_folder(analysis->folder)};
     int result = folder_list(analysis->folder, &listing, &analysis->error);
     if (!result) {
-        result = add_ranks(&ranks, results->store, &listing) || add_ranks(&ranks, results->store, &host) ||
-                 place_sources(contents, results, &listing) || assign_ranks(contents, results, &ranks);
+        if (add_ranks(&ranks, results->store, &listing) || add_ranks(&ranks, results->store, &host) ||
+            place_sources(contents, results, &listing) || assign_ranks(contents, results, &ranks))
+            result = -1;
         listing_free(&listing);
     }
     listing_free(&host);
-    return result ? -1 : 0;
+    return result;
 }

@@ -90,7 +90,7 @@ static int read_record(struct host *host, struct csv_reader *reader)
 /* A job that was killed leaves a line unfinished, and the next run appends to it. Returns 1 unless all is rejected. */
 static int read_host_file(struct host *host, struct results *results, const char *path)
 {
-    struct error error = {""}, first = {""};
+    struct error error = {.text = ""}, first = {""};
     struct csv_reader *reader = csv_open(path, columns, FIELDS, &error);
     if (!reader) {
         results_reject(results, &error);

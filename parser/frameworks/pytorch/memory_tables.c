@@ -126,7 +126,9 @@ static void write_memory(const struct table *table, size_t index, struct row *ro
         if (sample->scope != MEMORY_OF_PROCESS)
             return;
         line = (struct allocator_line){.device = (int)device->id, .ns = sample->ns, .stream = NO_VALUE};
-        line.usage = (struct memory_usage){NO_VALUE, (int64_t)(sample->ddr_bytes + sample->hbm_bytes), NO_VALUE};
+        line.usage = (struct memory_usage){.allocated_bytes = NO_VALUE,
+                                           .reserved_bytes = (int64_t)(sample->ddr_bytes + sample->hbm_bytes),
+                                           .active_bytes = NO_VALUE};
         cell_string(row, memory_scope_name(sample->scope));
     } else {
         if (!allocator_line_at(view->model, index - view->samples->total, &line))

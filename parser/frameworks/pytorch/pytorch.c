@@ -151,12 +151,14 @@ static int close_database(struct database *database, int result, struct error *e
 
 static int write_diagnostics(struct writing *writing)
 {
+    /* Unlike an export's, this file does not end in a line feed. */
     json_t *root = diagnostics_json(writing->model);
-    char *text = root ? json_dumps(root, JSON_INDENT(2)) : NULL;
-    int result = text ? outputs_write_bytes(&writing->outputs, DIAGNOSTICS_FILE, text, strlen(text))
-                      : error_no_memory(writing->outputs.error);
-    free(text);
+    char *text = json_dumps(root, JSON_INDENT(2));
     json_decref(root);
+    if (!text)
+        return error_no_memory(writing->outputs.error);
+    int result = outputs_write_bytes(&writing->outputs, DIAGNOSTICS_FILE, text, strlen(text));
+    free(text);
     return result;
 }
 

@@ -84,15 +84,15 @@ struct step_figures torch_step_figures(const struct model *model, const struct s
     int64_t origin_ns = torch_step_origin_ns(model, time), preparing_ns = 0;
     if (origin_ns != NO_TIME && time->busy.start_ns != NO_TIME)
         preparing_ns = time->busy.start_ns - origin_ns;
-    return (struct step_figures){{
-        [STEP_COMPUTING] = computing_ns,
-        [STEP_EXPOSED] = exposed_ns,
-        [STEP_OVERLAPPED] = time->ns[OVERLAP_COMMUNICATION] - exposed_ns,
-        [STEP_COMMUNICATION] = time->ns[OVERLAP_COMMUNICATION],
-        [STEP_FREE] = free_ns,
-        [STEP_STAGE] = length_ns - time->receive_ns,
-        [STEP_BUBBLE] = time->receive_ns,
-        [STEP_EXPOSED_WITHOUT_RECEIVE] = MAX(exposed_ns - time->receive_ns, 0),
-        [STEP_PREPARING] = preparing_ns,
-    }};
+    return (struct step_figures){.ns = {
+                                     [STEP_COMPUTING] = computing_ns,
+                                     [STEP_EXPOSED] = exposed_ns,
+                                     [STEP_OVERLAPPED] = time->ns[OVERLAP_COMMUNICATION] - exposed_ns,
+                                     [STEP_COMMUNICATION] = time->ns[OVERLAP_COMMUNICATION],
+                                     [STEP_FREE] = free_ns,
+                                     [STEP_STAGE] = length_ns - time->receive_ns,
+                                     [STEP_BUBBLE] = time->receive_ns,
+                                     [STEP_EXPOSED_WITHOUT_RECEIVE] = MAX(exposed_ns - time->receive_ns, 0),
+                                     [STEP_PREPARING] = preparing_ns,
+                                 }};
 }
