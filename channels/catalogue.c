@@ -307,7 +307,10 @@ static void list_wishes(struct wish *wishes, const struct device_settings *setti
 static void consider(struct build *build, const struct channel *channel, struct wish *wishes)
 {
     struct wish *wish = &wishes[channel->purpose];
-    bool offered = build->facts->offered[channel->id] || channel->flags & CHANNEL_AI_CPU;
+    bool offered = build->facts->offered[channel->id];
+    /* The AI CPU's channels are listed only later, when its processes have registered them. */
+    if (channel->flags & CHANNEL_AI_CPU && !build->facts->has_aicpu_over_hdc)
+        offered = true;
     if (!wish->wanted || !offered || !chip_in(build->facts->chip, channel->chips))
         return;
     build->request = &build->plan->requests[build->plan->count];

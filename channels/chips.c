@@ -12,33 +12,81 @@
 #define CUSTOM "Custom:"
 
 static const struct npu_model chips[] = {
-    {1, false, "Ascend 910", "100", "800", PIPE, {8, {0x5b, 0x59, 0x5c, 0x7d, 0x7e, 0x71, 0x79, 0x7c}}},
-    {4, false, "Ascend 310P", "38.4", "1150", PIPE, {8, {0x78, 0x79, 0x77, 0x71, 0x6a, 0x6c, 0x74, 0x62}}},
-    {5, true, "Ascend 910B", "50", "800", PIPE, {8, {0xf6, 0xfb, 0xfc, 0xbf, 0x90, 0x91, 0x9c, 0x9d}}},
-    {7, true, "Ascend 310B", "48", "1250", PIPELINE, {8, {0xf6, 0xfb, 0xfc, 0xbf, 0x90, 0x91, 0x9c, 0x9d}}},
+    {
+        .id = 1,
+        .name = "Ascend 910",
+        .nominal_tick_mhz = "100",
+        .nominal_ai_core_mhz = "800",
+        .default_metrics = PIPE,
+        .l2_events = EVENTS(0x5b, 0x59, 0x5c, 0x7d, 0x7e, 0x71, 0x79, 0x7c),
+    },
+    {
+        .id = 4,
+        .name = "Ascend 310P",
+        .nominal_tick_mhz = "38.4",
+        .nominal_ai_core_mhz = "1150",
+        .default_metrics = PIPE,
+        .l2_events = EVENTS(0x78, 0x79, 0x77, 0x71, 0x6a, 0x6c, 0x74, 0x62),
+    },
+    {
+        .id = 5,
+        .name = "Ascend 910B",
+        .stars = true,
+        .nominal_tick_mhz = "50",
+        .nominal_ai_core_mhz = "800",
+        .default_metrics = PIPE,
+        .l2_events = EVENTS(0xf6, 0xfb, 0xfc, 0xbf, 0x90, 0x91, 0x9c, 0x9d),
+    },
+    {
+        .id = 7,
+        .name = "Ascend 310B",
+        .stars = true,
+        .nominal_tick_mhz = "48",
+        .nominal_ai_core_mhz = "1250",
+        .default_metrics = PIPELINE,
+        .l2_events = EVENTS(0xf6, 0xfb, 0xfc, 0xbf, 0x90, 0x91, 0x9c, 0x9d),
+    },
 };
 
 /* Order matters: counter i of a record belongs to event i. */
 static const struct group {
     const char *name;
-    int number;
+    int number; /* in aclprof's and MindSpore's calls */
     unsigned chips;
     struct events events;
 } groups[] = {
-    {"ArithmeticUtilization", 0, ON_ALL, {7, {0x49, 0x4a, 0x4b, 0x4c, 0x4d, 0x4e, 0x4f}}},
-    {PIPE, 1, ON_ALL, {8, {0x8, 0xa, 0x9, 0xb, 0xc, 0xd, 0x54, 0x55}}},
-    {"Memory", 2, ON_ALL, {8, {0x15, 0x16, 0x31, 0x32, 0xf, 0x10, 0x12, 0x13}}},
-    {"MemoryL0", 3, ON_ALL, {8, {0x1b, 0x1c, 0x21, 0x22, 0x27, 0x28, 0x29, 0x2a}}},
-    {"ResourceConflictRatio", 4, ON_ALL, {3, {0x64, 0x65, 0x66}}},
-    {"MemoryUB", 5, ON_HWTS | ON_910B, {8, {0x10, 0x13, 0x37, 0x38, 0x3d, 0x3e, 0x43, 0x44}}},
-    {"MemoryUB", 5, ON_310B, {7, {0x37, 0x38, 0x1a5, 0x1a6, 0x17f, 0x180, 0x191}}},
-    {"L2Cache", 6, ON_STARS, {6, {0x500, 0x502, 0x504, 0x506, 0x508, 0x50a}}},
-    {PIPELINE, 7, ON_310B, {8, {0x12c, 0x49, 0x4a, 0x9, 0x302, 0xc, 0xd, 0x303}}},
-    {"MemoryAccess", 8, ON_910B, {8, {0x32, 0x3d, 0x3e, 0x206, 0x20c, 0x50c, 0x50d, 0x50e}}},
+    {.name = "ArithmeticUtilization",
+     .number = 0,
+     .chips = ON_ALL,
+     .events = EVENTS(0x49, 0x4a, 0x4b, 0x4c, 0x4d, 0x4e, 0x4f)},
+    {.name = PIPE, .number = 1, .chips = ON_ALL, .events = EVENTS(0x8, 0xa, 0x9, 0xb, 0xc, 0xd, 0x54, 0x55)},
+    {.name = "Memory", .number = 2, .chips = ON_ALL, .events = EVENTS(0x15, 0x16, 0x31, 0x32, 0xf, 0x10, 0x12, 0x13)},
+    {.name = "MemoryL0",
+     .number = 3,
+     .chips = ON_ALL,
+     .events = EVENTS(0x1b, 0x1c, 0x21, 0x22, 0x27, 0x28, 0x29, 0x2a)},
+    {.name = "ResourceConflictRatio", .number = 4, .chips = ON_ALL, .events = EVENTS(0x64, 0x65, 0x66)},
+    {.name = "MemoryUB",
+     .number = 5,
+     .chips = ON_HWTS | ON_910B,
+     .events = EVENTS(0x10, 0x13, 0x37, 0x38, 0x3d, 0x3e, 0x43, 0x44)},
+    {.name = "MemoryUB",
+     .number = 5,
+     .chips = ON_310B,
+     .events = EVENTS(0x37, 0x38, 0x1a5, 0x1a6, 0x17f, 0x180, 0x191)},
+    {.name = "L2Cache", .number = 6, .chips = ON_STARS, .events = EVENTS(0x500, 0x502, 0x504, 0x506, 0x508, 0x50a)},
+    {.name = PIPELINE, .number = 7, .chips = ON_310B, .events = EVENTS(0x12c, 0x49, 0x4a, 0x9, 0x302, 0xc, 0xd, 0x303)},
+    {.name = "MemoryAccess",
+     .number = 8,
+     .chips = ON_910B,
+     .events = EVENTS(0x32, 0x3d, 0x3e, 0x206, 0x20c, 0x50c, 0x50d, 0x50e)},
 };
 
 /* What the cube cores of a 910B count when asked for PipeUtilization. */
-static const struct pmu_choice cube_pipes = {PIPE "Exct", {8, {0x416, 0x417, 0x9, 0x302, 0xc, 0x303, 0x54, 0x55}}};
+static const struct pmu_choice cube_pipes = {
+    .group = PIPE "Exct",
+    .events = EVENTS(0x416, 0x417, 0x9, 0x302, 0xc, 0x303, 0x54, 0x55),
+};
 
 const struct npu_model *npu_model_find(int id)
 {
@@ -56,22 +104,49 @@ const char *pmu_group_by_number(int64_t number)
     return NULL;
 }
 
+struct events_text events_text(const struct events *events)
+{
+    struct events_text list = {""};
+    size_t length = 0;
+    for (uint32_t i = 0; i < events->count; i++) {
+        if (i > 0)
+            list.text[length++] = ',';
+        length += snprintf(list.text + length, sizeof list.text - length, "0x%x", events->ids[i]);
+    }
+    return list;
+}
+
+/* Reads a decimal or a hexadecimal number, and moves past it. A leading 0 does not mean octal. */
+static bool scan_event(const char **cursor, uint16_t *event)
+{
+    const char *text = *cursor;
+    if (!isdigit((unsigned char)*text))
+        return false;
+    int base = text[0] == '0' && tolower((unsigned char)text[1]) == 'x' ? 16 : 10;
+    char *end;
+    unsigned long id = strtoul(text, &end, base);
+    *cursor = end;
+    *event = (uint16_t)id;
+    return id <= UINT16_MAX;
+}
+
+static bool scan_events(const char *cursor, struct events *events)
+{
+    while (events->count < PMU_SLOTS && scan_event(&cursor, &events->ids[events->count])) {
+        events->count++;
+        if (*cursor != ',')
+            return *cursor == '\0';
+        cursor++;
+    }
+    return false;
+}
+
 static int parse_custom(const char *metrics, struct pmu_choice *choice, struct error *error)
 {
-    char *end = (char *)metrics + strlen(CUSTOM) - 1;
-    do {
-        const char *event = end + 1;
-        unsigned long id = strtoul(event, &end, event[0] == '0' && tolower(event[1]) == 'x' ? 16 : 10);
-        if (!isdigit((unsigned char)*event) || id > UINT16_MAX || (*end && *end != ',') ||
-            choice->events.count == PMU_SLOTS)
-            return error_set(error, "expected " CUSTOM " and 1 to %d event numbers, such as " CUSTOM "0x49,0x8",
-                             PMU_SLOTS);
-        choice->events.ids[choice->events.count++] = id;
-    } while (*end);
+    if (!scan_events(metrics + strlen(CUSTOM), &choice->events))
+        return error_set(error, "expected " CUSTOM " and 1 to %d event numbers, such as " CUSTOM "0x49,0x8", PMU_SLOTS);
     /* The vendor's parser names the columns after this text, so it is written the vendor's way. */
-    int length = sprintf(choice->group, CUSTOM);
-    for (uint32_t i = 0; i < choice->events.count; i++)
-        length += sprintf(choice->group + length, "%s0x%x", i ? "," : "", choice->events.ids[i]);
+    snprintf(choice->group, sizeof choice->group, CUSTOM "%s", events_text(&choice->events).text);
     return 0;
 }
 
@@ -93,16 +168,29 @@ static int find_group(const struct npu_model *chip, const char *name, struct pmu
     return error_set(error, "expected a metric group such as " PIPE ", or " CUSTOM "EVENT,...");
 }
 
+/* The name of the group that a user's text stands for. */
+static const char *plain_metrics(const struct npu_model *chip, const char *metrics)
+{
+    if (!*metrics && chip)
+        return chip->default_metrics;
+    if (!*metrics || strcmp(metrics, cube_pipes.group) == 0)
+        return PIPE;
+    return metrics;
+}
+
 int pmu_choose(const struct npu_model *chip, const char *metrics, struct pmu_choice *cube, struct pmu_choice *vector,
                struct error *error)
 {
-    if (!*metrics)
-        metrics = chip ? chip->default_metrics : PIPE;
-    if (strcmp(metrics, cube_pipes.group) == 0)
-        metrics = PIPE;
+    metrics = plain_metrics(chip, metrics);
     *vector = (struct pmu_choice){0};
-    if (starts_with(metrics, CUSTOM) ? parse_custom(metrics, vector, error) : find_group(chip, metrics, vector, error))
+    if (starts_with(metrics, CUSTOM)) {
+        if (parse_custom(metrics, vector, error))
+            return -1;
+    } else if (find_group(chip, metrics, vector, error)) {
         return -1;
-    *cube = chip && chip_in(chip, ON_910B) && strcmp(metrics, PIPE) == 0 ? cube_pipes : *vector;
+    }
+    *cube = *vector;
+    if (chip && chip_in(chip, ON_910B) && strcmp(metrics, PIPE) == 0)
+        *cube = cube_pipes;
     return 0;
 }

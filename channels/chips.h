@@ -25,6 +25,18 @@ struct events {
     uint16_t ids[PMU_SLOTS];
 };
 
+/* Such as 0x49,0x8: the form of the vendor's files. */
+struct events_text {
+    char text[PMU_SLOTS * sizeof "0xffff"];
+};
+struct events_text events_text(const struct events *events);
+
+/* A list of events, for a table. */
+#define EVENTS(...)                                                                           \
+    {                                                                                         \
+        .count = sizeof((uint16_t[]){__VA_ARGS__}) / sizeof(uint16_t), .ids = { __VA_ARGS__ } \
+    }
+
 struct npu_model {
     int id;
     bool stars; /* its scheduler is STARS, not HWTS */

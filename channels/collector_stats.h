@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { DEVICE_LIMIT = 64 };
+
 enum host_kind { KIND_API, KIND_EVENT, KIND_COMPACT, KIND_ADDITIONAL, KIND_VARIABLE, KIND_COUNT };
 
 /* Once a capture is finished, received = written + dropped. */
@@ -16,6 +18,18 @@ struct balance {
 struct ring_health {
     uint32_t channel, ring_bytes; /* ring_bytes is 0 for a stream that no ring feeds */
     uint64_t highest_backlog_bytes, longest_gap_ns, probable_overflows;
+    uint64_t since_wall_ns; /* from when its channel fed this capture; 0 if it never did */
+};
+
+/* What the capture was made with. A text is "" and a number is 0 where that is unknown. */
+struct software_versions {
+    char cann[64], driver[64];
+    int32_t driver_api;
+};
+
+struct device_identity {
+    char sku[32];       /* such as Ascend910B4 */
+    uint32_t hbm_maker; /* the vendor's number; it decides the memory's peak bandwidth */
 };
 
 enum { RESTART_LIMIT = 1024 };
@@ -37,9 +51,11 @@ struct stream_stats {
     X(OVER_LIMIT, "over-storage-limit", NO_LOSS)             \
     X(NO_DRIVER, "no-driver", NO_LOSS)                       \
     X(DEVICE_FAILED, "device-failed", LOSS)                  \
+    X(DEVICE_SLOW, "device-slow", NO_LOSS)                   \
     X(DEVICE_LOST, "device-lost", LOSS)                      \
     X(CHANNEL_FAILED, "channel-failed", LOSS)                \
     X(CHANNEL_LENT, "channel-lent", NO_LOSS)                 \
+    X(AICPU_HANDSHAKE, "aicpu-handshake-failed", NO_LOSS)    \
     X(NOT_OFFERED, "not-offered", NO_LOSS)                   \
     X(COMPONENT_REFUSED, "component-refused", LOSS)          \
     X(DESCRIPTIONS_DROPPED, "descriptions-dropped", NO_LOSS) \
@@ -52,6 +68,9 @@ enum fault_kind { FAULTS(X) };
 enum { FAULT_LIMIT = 64 };
 
 struct collector_stats {
+    struct software_versions versions;
+    struct device_identity devices[DEVICE_LIMIT];
+    bool has_device[DEVICE_LIMIT];
     struct balance host[KIND_COUNT];
     struct stream_stats *streams;
     struct fault {
@@ -65,6 +84,11 @@ struct collector_stats {
 
 /* Returns true if this is the first such fault. */
 bool collector_stats_add_fault(struct collector_stats *stats, enum fault_kind kind, const char *message);
+/*
+ * After a quiet spell, one burst can lap a ring and leave the reader no sign. It shows at the end, when the host has
+ * launched far more tasks than the devices have logged. Returns the task log that went unread for longest, or NULL.
+ */
+struct stream_stats *collector_stats_find_short_log(const struct collector_stats *stats);
 /* The text of collector.json, to be freed; NULL without memory. */
 char *collector_stats_render(const struct collector_stats *stats);
 

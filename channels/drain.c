@@ -20,24 +20,26 @@
 #define RATE_WINDOW_NS (100 * MILLISECOND_NS)
 #define NAMES_MARKER "###drv_hashdata###"
 
-enum { AICPU_CHANNEL = 143, POLL_TIMEOUT_S = 5, WORTH_WRITING_BYTES = 2 << 20 };
+enum { POLL_TIMEOUT_S = 5, WORTH_WRITING_BYTES = 2 << 20 };
 
 struct ring {
     struct ring *next;
     uint32_t channel, flags, record_bytes, size_bytes;
-    struct stream *streams[CAPTURE_SLOTS];
+    struct stream *streams[ROUTE_LIMIT];
     bool names_follow, has_failed;
-    uint64_t drained_ns;
+    uint64_t emptied_ns;                                /* just before the read that last found it empty */
     uint64_t window_ns, window_bytes, bytes_per_second; /* the rate over the last whole window */
     uint32_t carried_bytes;
     char carried[RECORD_LIMIT_BYTES]; /* the start of a record that a read cut */
 };
 
+/* The list of rings changes under both locks, the read lock first. */
 struct drain {
     uint32_t device;
     struct bell bell;
     _Atomic uint64_t hurry_until_ns, activity_ns;
-    pthread_mutex_t lock; /* held while reading */
+    pthread_mutex_t read_lock;  /* held for a whole round, and so inside the driver */
+    pthread_mutex_t route_lock; /* held while the rings' streams are used, and never inside the driver */
     struct ring *rings;
     uint64_t pause_ns;   /* that the last round planned */
     struct block *spill; /* takes what the pool has no room for: the ring must be emptied all the same */
@@ -53,6 +55,18 @@ static struct {
     bool started;
 } poller;
 
+static void wake_readers(const struct poll_event *events, int count)
+{
+    bool is_woken[DEVICE_LIMIT] = {false};
+    for (int i = 0; i < MIN(count, CHANNEL_LIMIT); i++) {
+        uint32_t device = events[i].device;
+        if (device >= DEVICE_LIMIT || is_woken[device] || !drains[device])
+            continue;
+        is_woken[device] = true;
+        bell_ring(&drains[device]->bell);
+    }
+}
+
 static void *run_poller(void *unused)
 {
     (void)unused;
@@ -63,13 +77,7 @@ static void *run_poller(void *unused)
             bell_wait(&poller.bell, NEVER_NS);
         struct poll_event events[CHANNEL_LIMIT];
         int count = driver->poll(events, CHANNEL_LIMIT, POLL_TIMEOUT_S);
-        uint64_t rung = 0;
-        for (int i = 0; i < MIN(count, CHANNEL_LIMIT); i++) {
-            uint32_t device = events[i].device;
-            if (device < DEVICE_LIMIT && drains[device] && !(rung >> device & 1))
-                bell_ring(&drains[device]->bell);
-            rung |= UINT64_C(1) << device % DEVICE_LIMIT;
-        }
+        wake_readers(events, count);
         if (count)
             sleep_ns(POLL_PAUSE_NS);
     }
@@ -82,6 +90,17 @@ void drain_count_channel(int change)
     bell_ring(&poller.bell);
 }
 
+static void hand_over_names(const char *text, const char *end)
+{
+    while (text < end) {
+        const char *comma = memchr(text, ',', end - text);
+        const char *name_end = comma ? comma : end;
+        if (name_end > text && drain_name_handler)
+            drain_name_handler(text, name_end - text);
+        text = name_end + 1;
+    }
+}
+
 /* From the marker on, the AI CPU's records hold comma-separated names. Cuts them off the block. */
 static void take_names(struct ring *ring, struct block *block)
 {
@@ -90,88 +109,113 @@ static void take_names(struct ring *ring, struct block *block)
     for (uint32_t at = 0; at + ADDITIONAL_BYTES <= length; at += ADDITIONAL_BYTES) {
         const char *text = block->bytes + at + HOST_HEADER_BYTES, *end = text + strnlen(text, TEXT_BYTES);
         const char *marker = memmem(text, end - text, NAMES_MARKER, strlen(NAMES_MARKER));
-        if (!marker && !ring->names_follow)
-            continue;
-        ring->names_follow = true;
-        block->length = MIN(block->length, at);
-        for (text = marker ? marker + strlen(NAMES_MARKER) : text; text < end; text++) {
-            const char *comma = memchr(text, ',', end - text), *name = text;
-            text = comma ? comma : end;
-            if (text > name && drain_name_handler)
-                drain_name_handler(name, text - name);
+        if (marker) {
+            ring->names_follow = true;
+            text = marker + strlen(NAMES_MARKER);
+        }
+        if (ring->names_follow) {
+            block->length = MIN(block->length, at);
+            hand_over_names(text, end);
         }
     }
 }
 
-/* Takes the block over. */
+/* Takes the block over. One stream gets the block itself, and the others get copies. */
 static void deliver(struct drain *drain, struct ring *ring, struct block *block)
 {
+    bool is_spilled = block == drain->spill;
     struct stream *owner = NULL;
-    for (size_t i = 0; i < CAPTURE_SLOTS && block->length; i++) {
-        if (ring->streams[i] && block == drain->spill)
-            stream_count_drop(ring->streams[i], block->length);
-        else if (ring->streams[i] && owner)
-            stream_copy(ring->streams[i], block);
-        else if (ring->streams[i])
-            owner = ring->streams[i];
+    pthread_mutex_lock(&drain->route_lock);
+    for (size_t i = 0; i < ROUTE_LIMIT && block->length; i++) {
+        struct stream *stream = ring->streams[i];
+        if (!stream)
+            continue;
+        if (is_spilled)
+            stream_count_drop(stream, block->length);
+        else if (owner)
+            stream_copy(stream, block);
+        else
+            owner = stream;
     }
     if (owner)
         stream_submit(owner, block);
-    else if (block != drain->spill)
+    pthread_mutex_unlock(&drain->route_lock);
+    if (!owner && !is_spilled)
         block_free(block);
 }
 
 static struct block *begin_block(struct drain *drain, const struct ring *ring)
 {
     struct block *block = block_take(SHARE_DEVICE);
-    block = block ? block : drain->spill;
+    if (!block)
+        block = drain->spill;
     memcpy(block->bytes, ring->carried, ring->carried_bytes);
     block->length = ring->carried_bytes;
     return block;
 }
 
-static void note_read_failure(const struct drain *drain, struct ring *ring, int status)
+/* A read ends wherever the data does, also inside a record. That part waits for the next block. */
+static void end_block(struct drain *drain, struct ring *ring, struct block *block)
+{
+    ring->carried_bytes = block->length % ring->record_bytes;
+    block->length -= ring->carried_bytes;
+    memcpy(ring->carried, block->bytes + block->length, ring->carried_bytes);
+    if (ring->flags & CHANNEL_AI_CPU)
+        take_names(ring, block);
+    deliver(drain, ring, block);
+}
+
+static void enter_read_failure(struct drain *drain, struct ring *ring, int status)
 {
     /* A channel that is starting or stopping is not running. */
     if (status == DRIVER_NOT_RUNNING || ring->has_failed)
         return;
     ring->has_failed = true;
-    for (size_t i = 0; i < CAPTURE_SLOTS; i++)
+    pthread_mutex_lock(&drain->route_lock);
+    for (size_t i = 0; i < ROUTE_LIMIT; i++) {
         if (ring->streams[i])
             writer_fault(stream_writer(ring->streams[i]), FAULT_CHANNEL_FAILED,
                          "device %u: cannot read channel %u: %s (%d)", drain->device, ring->channel,
                          driver_status_text(status), status);
+    }
+    pthread_mutex_unlock(&drain->route_lock);
+}
+
+/* Returns false if the ring has no more. */
+static bool fill_block(struct drain *drain, struct ring *ring, struct block *block)
+{
+    const struct driver *driver = driver_get(NULL);
+    while (block->length < block->capacity) {
+        ring->emptied_ns = now_ns();
+        char *end = block->bytes + block->length;
+        int got = driver->read(drain->device, ring->channel, end, block->capacity - block->length);
+        if (got < 0)
+            enter_read_failure(drain, ring, got);
+        if (got <= 0)
+            return false;
+        block->length += got;
+    }
+    return true;
 }
 
 /* Reads until the ring is empty, or has given its whole size, so that the others get their turn. */
 static uint64_t read_ring(struct drain *drain, struct ring *ring)
 {
-    const struct driver *driver = driver_get(NULL);
-    uint64_t total = 0;
-    int got = 1;
-    while (got > 0 && total < ring->size_bytes) {
+    uint64_t total_bytes = 0;
+    bool has_more = true;
+    while (has_more && total_bytes < ring->size_bytes) {
         struct block *block = begin_block(drain, ring);
-        while (block->length < block->capacity &&
-               (got = driver->read(drain->device, ring->channel, block->bytes + block->length,
-                                   block->capacity - block->length)) > 0) {
-            block->length += got;
-            total += got;
-        }
-        ring->carried_bytes = block->length % ring->record_bytes;
-        block->length -= ring->carried_bytes;
-        memcpy(ring->carried, block->bytes + block->length, ring->carried_bytes);
-        if (ring->flags & CHANNEL_AI_CPU)
-            take_names(ring, block);
-        deliver(drain, ring, block);
+        has_more = fill_block(drain, ring, block);
+        total_bytes += block->length - ring->carried_bytes;
+        end_block(drain, ring, block);
     }
-    if (got < 0)
-        note_read_failure(drain, ring, got);
-    return total;
+    return total_bytes;
 }
 
 /*
  * After an overflow the ring shows only the backlog modulo its size. So one is probable if the ring was found nearly
- * full, or if the reader was kept away for longer than the recent rate takes to fill it.
+ * full, or if the reader was kept away for longer than the recent rate takes to fill it. The parser
+ * does not depend on this guess: it looks for what is missing.
  */
 static bool probably_overflowed(const struct drain *drain, const struct ring *ring, uint64_t backlog_bytes,
                                 uint64_t gap_ns)
@@ -181,46 +225,94 @@ static bool probably_overflowed(const struct drain *drain, const struct ring *ri
            (gap_ns > drain->pause_ns + LATE_NS && expected_bytes >= ring->size_bytes);
 }
 
+static void record_health(struct drain *drain, const struct ring *ring, const struct ring_health *health)
+{
+    pthread_mutex_lock(&drain->route_lock);
+    for (size_t i = 0; i < ROUTE_LIMIT; i++) {
+        if (ring->streams[i])
+            stream_record_drain(ring->streams[i], health);
+    }
+    pthread_mutex_unlock(&drain->route_lock);
+}
+
+static void update_rate(struct ring *ring, uint64_t read_bytes, uint64_t now)
+{
+    ring->window_bytes += read_bytes;
+    if (now - ring->window_ns < RATE_WINDOW_NS)
+        return;
+    ring->bytes_per_second = ring->window_bytes * 1000 / ((now - ring->window_ns) / MILLISECOND_NS);
+    ring->window_ns = now;
+    ring->window_bytes = 0;
+}
+
 /* Returns how long the ring can be left alone: at its present rate, until it is an eighth full. */
 static uint64_t drain_ring(struct drain *drain, struct ring *ring)
 {
-    uint64_t backlog_bytes = read_ring(drain, ring), now = now_ns(), gap_ns = now - ring->drained_ns;
-    struct ring_health found = {ring->channel, ring->size_bytes, MIN(backlog_bytes, ring->size_bytes), gap_ns,
-                                probably_overflowed(drain, ring, backlog_bytes, gap_ns)};
-    ring->drained_ns = now;
-    if (backlog_bytes && ring->flags & CHANNEL_FLUSHED)
+    uint64_t last_emptied_ns = ring->emptied_ns;
+    uint64_t backlog_bytes = read_ring(drain, ring);
+    uint64_t now = now_ns(), gap_ns = now - last_emptied_ns;
+    struct ring_health health = {
+        .channel = ring->channel,
+        .ring_bytes = ring->size_bytes,
+        .highest_backlog_bytes = MIN(backlog_bytes, ring->size_bytes),
+        .longest_gap_ns = gap_ns,
+        .probable_overflows = probably_overflowed(drain, ring, backlog_bytes, gap_ns),
+    };
+    record_health(drain, ring, &health);
+    update_rate(ring, backlog_bytes, now);
+    if (!backlog_bytes)
+        return NEVER_NS;
+    if (ring->flags & CHANNEL_FLUSHED)
         drain->activity_ns = now;
-    ring->window_bytes += backlog_bytes;
-    if (now - ring->window_ns >= RATE_WINDOW_NS) {
-        ring->bytes_per_second = ring->window_bytes * 1000 / ((now - ring->window_ns) / MILLISECOND_NS);
-        ring->window_ns = now;
-        ring->window_bytes = 0;
-    }
-    for (size_t i = 0; i < CAPTURE_SLOTS; i++)
-        if (ring->streams[i])
-            stream_note_drain(ring->streams[i], &found);
-    return backlog_bytes ? gap_ns * (ring->size_bytes / 8) / backlog_bytes : NEVER_NS;
+    return gap_ns * (ring->size_bytes / 8) / backlog_bytes;
 }
 
-/* Returns the time until the next round. */
+/* The writer of the capture that a route leads to, or NULL. */
+static struct writer *writer_of_route(const struct drain *drain, size_t route)
+{
+    for (const struct ring *ring = drain->rings; ring; ring = ring->next) {
+        if (ring->streams[route])
+            return stream_writer(ring->streams[route]);
+    }
+    return NULL;
+}
+
+static void wake_writers(struct drain *drain, size_t worth_writing_bytes)
+{
+    pthread_mutex_lock(&drain->route_lock);
+    for (size_t route = 0; route < ROUTE_LIMIT; route++) {
+        struct writer *writer = writer_of_route(drain, route);
+        if (writer && writer_backlog_bytes(writer) >= worth_writing_bytes)
+            writer_wake(writer);
+    }
+    pthread_mutex_unlock(&drain->route_lock);
+}
+
+/* Returns the time until the next round, or NEVER_NS if there is no ring. */
 static uint64_t drain_rings(struct drain *drain, size_t worth_writing_bytes)
 {
-    struct writer *writers[CAPTURE_SLOTS] = {0};
-    pthread_mutex_lock(&drain->lock);
-    uint64_t pause_ns = drain->rings ? LONGEST_PAUSE_NS : NEVER_NS;
+    uint64_t pause_ns = NEVER_NS;
+    pthread_mutex_lock(&drain->read_lock);
     for (struct ring *ring = drain->rings; ring; ring = ring->next) {
         uint64_t safe_ns = drain_ring(drain, ring);
-        pause_ns = MIN(pause_ns, MAX(safe_ns, SHORTEST_PAUSE_NS));
-        for (size_t i = 0; i < CAPTURE_SLOTS; i++)
-            if (ring->streams[i])
-                writers[i] = stream_writer(ring->streams[i]);
+        safe_ns = MAX(safe_ns, SHORTEST_PAUSE_NS);
+        safe_ns = MIN(safe_ns, LONGEST_PAUSE_NS);
+        pause_ns = MIN(pause_ns, safe_ns);
     }
-    for (size_t i = 0; i < CAPTURE_SLOTS; i++)
-        if (writers[i] && writer_backlog_bytes(writers[i]) >= worth_writing_bytes)
-            writer_wake(writers[i]);
+    wake_writers(drain, worth_writing_bytes);
     drain->pause_ns = MIN(pause_ns, LONGEST_PAUSE_NS);
-    pthread_mutex_unlock(&drain->lock);
+    pthread_mutex_unlock(&drain->read_lock);
     return pause_ns;
+}
+
+static uint64_t next_round_ns(const struct drain *drain, uint64_t pause_ns)
+{
+    if (pause_ns == NEVER_NS)
+        return NEVER_NS;
+    uint64_t now = now_ns();
+    if (now < drain->hurry_until_ns)
+        return next_beat_ns(now, HURRIED_PAUSE_NS);
+    return next_beat_ns(now, pause_ns);
 }
 
 static void *run_reader(void *argument)
@@ -228,44 +320,62 @@ static void *run_reader(void *argument)
     struct drain *drain = argument;
     for (;;) {
         size_t small_pool_bytes = pool_limit() / 16;
-        uint64_t pause_ns = drain_rings(drain, MIN(WORTH_WRITING_BYTES, small_pool_bytes)), now = now_ns();
-        if (pause_ns != NEVER_NS && now < drain->hurry_until_ns)
-            pause_ns = HURRIED_PAUSE_NS;
-        bell_wait(&drain->bell, pause_ns == NEVER_NS ? NEVER_NS : next_beat_ns(now, pause_ns));
+        uint64_t pause_ns = drain_rings(drain, MIN(WORTH_WRITING_BYTES, small_pool_bytes));
+        bell_wait(&drain->bell, next_round_ns(drain, pause_ns));
     }
     return NULL;
+}
+
+static int start_poller(struct error *error)
+{
+    if (poller.started)
+        return 0;
+    bell_init(&poller.bell);
+    if (thread_start("npuprof-poll", run_poller, NULL, error))
+        return -1;
+    poller.started = true;
+    return 0;
+}
+
+static struct drain *new_drain(uint32_t device)
+{
+    struct drain *drain = calloc(1, sizeof *drain);
+    struct block *spill = calloc(1, POOL_BUFFER_BYTES);
+    if (!drain || !spill) {
+        free(drain);
+        free(spill);
+        return NULL;
+    }
+    spill->capacity = POOL_BUFFER_BYTES - sizeof *spill;
+    drain->device = device;
+    drain->spill = spill;
+    pthread_mutex_init(&drain->read_lock, NULL);
+    pthread_mutex_init(&drain->route_lock, NULL);
+    bell_init(&drain->bell);
+    return drain;
 }
 
 struct drain *drain_start(uint32_t device, struct error *error)
 {
-    if (!poller.started) {
-        bell_init(&poller.bell);
-        if (thread_start("npuprof-poll", run_poller, NULL, error))
-            return NULL;
-        poller.started = true;
-    }
+    if (start_poller(error))
+        return NULL;
     if (drains[device])
         return drains[device];
-    struct drain *drain = calloc(1, sizeof *drain);
-    struct block *spill = calloc(1, POOL_BUFFER_BYTES);
-    if (drain && spill) {
-        spill->capacity = POOL_BUFFER_BYTES - sizeof *spill;
-        drain->device = device;
-        drain->spill = spill;
-        pthread_mutex_init(&drain->lock, NULL);
-        bell_init(&drain->bell);
-        if (thread_start("npuprof-read", run_reader, drain, error) == 0) {
-            drains[device] = drain;
-            return drain;
-        }
-    } else {
+    struct drain *drain = new_drain(device);
+    if (!drain) {
         error_no_memory(error);
+        return NULL;
     }
-    free(drain);
-    free(spill);
-    return NULL;
+    if (thread_start("npuprof-read", run_reader, drain, error)) {
+        free(drain->spill);
+        free(drain);
+        return NULL;
+    }
+    drains[device] = drain;
+    return drain;
 }
 
+/* The link to a channel's ring, or the NULL link at the end of the list. */
 static struct ring **find_ring(struct drain *drain, uint32_t channel)
 {
     struct ring **link = &drain->rings;
@@ -283,37 +393,62 @@ int drain_open_ring(struct drain *drain, const struct request *request, struct e
     ring->flags = request->flags;
     ring->record_bytes = request->record_bytes;
     ring->size_bytes = request->channel == AICPU_CHANNEL ? AICPU_RING_BYTES : RING_BYTES;
-    ring->drained_ns = ring->window_ns = now_ns();
-    pthread_mutex_lock(&drain->lock);
+    ring->emptied_ns = now_ns();
+    ring->window_ns = ring->emptied_ns;
+    pthread_mutex_lock(&drain->read_lock);
+    pthread_mutex_lock(&drain->route_lock);
     *find_ring(drain, request->channel) = ring;
-    pthread_mutex_unlock(&drain->lock);
+    pthread_mutex_unlock(&drain->route_lock);
+    pthread_mutex_unlock(&drain->read_lock);
     bell_ring(&drain->bell);
     return 0;
 }
 
+/*
+ * The rest of this record never came. It is kept for the parser to name. An overflow takes one ring's size, so where
+ * that is no multiple of the record's, this is how the stream ends after one.
+ */
+static void deliver_cut_record(struct drain *drain, struct ring *ring)
+{
+    deliver(drain, ring, begin_block(drain, ring));
+    if (ring->size_bytes % ring->record_bytes)
+        record_health(drain, ring, &(struct ring_health){.probable_overflows = 1});
+}
+
 void drain_close_ring(struct drain *drain, uint32_t channel)
 {
-    pthread_mutex_lock(&drain->lock);
+    pthread_mutex_lock(&drain->read_lock);
     struct ring **link = find_ring(drain, channel), *ring = *link;
     if (ring) {
-        /* The rest of this record never came. It is kept for the parser to name. */
-        deliver(drain, ring, begin_block(drain, ring));
+        if (ring->carried_bytes)
+            deliver_cut_record(drain, ring);
+        pthread_mutex_lock(&drain->route_lock);
         *link = ring->next;
+        pthread_mutex_unlock(&drain->route_lock);
     }
-    pthread_mutex_unlock(&drain->lock);
+    pthread_mutex_unlock(&drain->read_lock);
     free(ring);
 }
 
-void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct stream *stream)
+void drain_route(struct drain *drain, uint32_t channel, unsigned route, struct stream *stream)
 {
-    pthread_mutex_lock(&drain->lock);
+    pthread_mutex_lock(&drain->route_lock);
     struct ring *ring = *find_ring(drain, channel);
-    /* The AI CPU's two channels share a stream, and its records do not count on from each other. */
-    if (ring && stream && stream != ring->streams[slot] && !(ring->flags & CHANNEL_AI_CPU))
-        stream_restart(stream);
-    if (ring)
-        ring->streams[slot] = stream;
-    pthread_mutex_unlock(&drain->lock);
+    if (ring && ring->streams[route] != stream) {
+        /* The AI CPU's two channels share a stream, and its records do not count on from each other. */
+        if (!(ring->flags & CHANNEL_AI_CPU))
+            stream_restart(stream);
+        ring->streams[route] = stream;
+    }
+    pthread_mutex_unlock(&drain->route_lock);
+}
+
+void drain_end_route(struct drain *drain, unsigned route)
+{
+    pthread_mutex_lock(&drain->route_lock);
+    for (struct ring *ring = drain->rings; ring; ring = ring->next)
+        ring->streams[route] = NULL;
+    pthread_mutex_unlock(&drain->route_lock);
 }
 
 void drain_now(struct drain *drain)

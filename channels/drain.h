@@ -8,8 +8,12 @@
 #include "channels/catalogue.h"
 #include "channels/writer.h"
 
-/* So many captures can run at once: the job's, a framework's and the program's own. */
-enum { CAPTURE_SLOTS = 3 };
+enum {
+    /* So many captures can run at once: the job's, a framework's and the program's own. */
+    CAPTURE_SLOTS = 3,
+    /* A ring feeds those, and as many that have stopped and still wait for a slow device. */
+    ROUTE_LIMIT = 2 * CAPTURE_SLOTS,
+};
 
 /* Receives the names that the AI CPU sends at its stop. Set it before the first channel starts. */
 extern void (*drain_name_handler)(const char *name, size_t length);
@@ -17,21 +21,27 @@ extern void (*drain_name_handler)(const char *name, size_t length);
 /* Starts a device's reader, which lasts as long as the process. */
 struct drain *drain_start(uint32_t device, struct error *error);
 
+/* These three wait for a reader that is inside the driver. */
+
 /* A ring is read from before its channel starts until after it has stopped. */
 int drain_open_ring(struct drain *drain, const struct request *request, struct error *error);
 void drain_close_ring(struct drain *drain, uint32_t channel);
-/* Says that a channel has begun or ceased to run: only then may the driver be polled. */
-void drain_count_channel(int change);
-
-/* Where a ring's records go for one capture; NULL for nowhere. On return, the earlier stream is no longer used. */
-void drain_route(struct drain *drain, uint32_t channel, unsigned slot, struct stream *stream);
-
 /* Empties the rings on the calling thread, and has all that written. The reader leaves small amounts for later. */
 void drain_now(struct drain *drain);
-/* When task data last came from the device, or the host last reported anything. Any thread may call these. */
-uint64_t drain_last_activity_ns(const struct drain *drain);
-void drain_note_host_activity(void);
+
+/* The rest never waits for the driver. */
+
+/* Says that a channel has begun or ceased to run: only then may the driver be polled. */
+void drain_count_channel(int change);
+/* Where a ring's records go for one capture. */
+void drain_route(struct drain *drain, uint32_t channel, unsigned route, struct stream *stream);
+/* On return, the streams of that route are no longer used. */
+void drain_end_route(struct drain *drain, unsigned route);
 /* Makes the reader look at once and often: the driver's stop waits for it, and then discards what is unread. */
 void drain_hurry(struct drain *drain);
+
+/* When task data last came from the device, or the host last reported anything. */
+uint64_t drain_last_activity_ns(const struct drain *drain);
+void drain_note_host_activity(void);
 
 #endif

@@ -3,19 +3,25 @@
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "channels/descriptors.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/files.h"
 
 #define DRIVER_LIBRARY "libascend_hal.so"
+#define MANAGEMENT_LIBRARY "libdrvdsmi_host.so"
+#define DEFAULT_ROOT "/usr/local/Ascend"
 
+/* halGetDeviceInfo takes a part of the chip, and the fact that is asked of it. */
 enum { MODULE_SYSTEM = 0, MODULE_AI_CPU = 1, MODULE_CONTROL_CPU = 2, MODULE_AI_CORE = 4, MODULE_TS_CPU = 5 };
 enum { MODULE_VECTOR_CORE = 7, MODULE_QOS = 9 };
 enum { INFO_ENVIRONMENT = 0, INFO_VERSION = 1, INFO_CORES = 3, INFO_MHZ = 4, INFO_OCCUPANCY = 8, INFO_ID = 9 };
 enum { INFO_ENDIAN = 11, INFO_TICKS = 13, INFO_MONOTONIC = 14, INFO_HOST_KHZ = 24, INFO_TICK_KHZ = 25 };
 enum { INFO_QOS_CONFIG = 33 };
-enum { FIRST_VERSION_WITH_RATES = 0x071905 };
+enum { FIRST_VERSION_WITH_RATES = 0x071905, FIRST_VERSION_WITH_AICPU_CHANNELS = 0x072316 };
+enum { SETTINGS_LIMIT_BYTES = 1 << 16 };
 enum { STATE_FAULT = 2, STATE_LINK_LOST = 4 };
 
 struct channel_list {
@@ -26,37 +32,58 @@ struct channel_list {
     } entries[CHANNEL_LIMIT];
 };
 
+#define REQUIRED(symbol, field)                                                         \
+    {                                                                                   \
+        .name = (symbol), .offset = offsetof(struct driver, field), .is_required = true \
+    }
+#define OPTIONAL(symbol, field)                                    \
+    {                                                              \
+        .name = (symbol), .offset = offsetof(struct driver, field) \
+    }
+
 static const struct symbol {
     const char *name;
     size_t offset;
-    bool required;
+    bool is_required;
 } symbols[] = {
-    {"drvGetDevNum", offsetof(struct driver, device_count), true},
-    {"drvGetDevIDs", offsetof(struct driver, device_ids), true},
-    {"halGetDeviceInfo", offsetof(struct driver, device_info), true},
-    {"prof_drv_get_channels", offsetof(struct driver, channels), true},
-    {"prof_drv_start", offsetof(struct driver, start), true},
-    {"prof_channel_poll", offsetof(struct driver, poll), true},
-    {"prof_channel_read", offsetof(struct driver, read), true},
-    {"prof_stop", offsetof(struct driver, stop), true},
-    {"halProfDataFlush", offsetof(struct driver, flush), false},
-    {"halGetAPIVersion", offsetof(struct driver, api_version), false},
-    {"drvGetPlatformInfo", offsetof(struct driver, platform_side), false},
-    {"drvDeviceStatus", offsetof(struct driver, device_status), false},
-    {"halGetDeviceInfoByBuff", offsetof(struct driver, device_info_buffer), false},
+    REQUIRED("drvGetDevNum", device_count),
+    REQUIRED("drvGetDevIDs", device_ids),
+    REQUIRED("halGetDeviceInfo", device_info),
+    REQUIRED("prof_drv_get_channels", channels),
+    REQUIRED("prof_drv_start", start),
+    REQUIRED("prof_channel_poll", poll),
+    REQUIRED("prof_channel_read", read),
+    REQUIRED("prof_stop", stop),
+    OPTIONAL("halProfDataFlush", flush),
+    OPTIONAL("halGetAPIVersion", api_version),
+    OPTIONAL("drvGetPlatformInfo", platform_side),
+    OPTIONAL("drvDeviceStatus", device_status),
+    OPTIONAL("halGetDeviceInfoByBuff", device_info_buffer),
+    OPTIONAL("drvGetDeviceSplitMode", split_mode),
+    OPTIONAL("halGetSocVersion", soc_version),
+    OPTIONAL("halQueryDevpid", device_process),
+    OPTIONAL("halEschedAttachDevice", attach_events),
+    OPTIONAL("halEschedDettachDevice", detach_events),
+    OPTIONAL("halEschedQueryInfo", query_events),
+    OPTIONAL("halEschedCreateGrpEx", create_event_group),
+    OPTIONAL("halEschedSubscribeEvent", subscribe_events),
 };
 
 static struct driver driver;
 static struct error binding_error;
 static bool bound;
+static int32_t (*query_hbm_maker)(uint32_t device, uint32_t *code);
 
 /* 0 where the driver has no answer. */
 static int64_t info(uint32_t device, int module, int key)
 {
     int64_t value = 0;
-    return driver.device_info(device, module, key, &value) ? 0 : value;
+    if (driver.device_info(device, module, key, &value))
+        return 0;
+    return value;
 }
 
+/* The chip's id is the second byte of the hardware version. */
 static int chip_id_of(uint32_t device, int *chip_id, struct error *error)
 {
     int64_t version = 0;
@@ -64,7 +91,7 @@ static int chip_id_of(uint32_t device, int *chip_id, struct error *error)
     if (status)
         return error_set(error, "device %u: cannot read the chip type: %s (%d)", device, driver_status_text(status),
                          status);
-    *chip_id = (version >> 8) & 0xFF;
+    *chip_id = (uint8_t)(version >> 8);
     return 0;
 }
 
@@ -72,15 +99,42 @@ int driver_devices(uint64_t *mask, struct error *error)
 {
     uint32_t count = 0, ids[DEVICE_LIMIT] = {0};
     int status = driver.device_count(&count);
-    count = status ? 0 : MIN(count, DEVICE_LIMIT);
+    count = MIN(count, DEVICE_LIMIT);
     if (status == 0 && count)
         status = driver.device_ids(ids, count);
-    if (status && status != DRIVER_NO_DEVICE)
-        return error_set(error, "the driver cannot list its devices: %s (%d)", driver_status_text(status), status);
     *mask = 0;
-    for (uint32_t i = 0; i < count; i++)
-        *mask |= ids[i] < DEVICE_LIMIT ? UINT64_C(1) << ids[i] : 0;
+    if (status == DRIVER_NO_DEVICE)
+        return 0;
+    if (status)
+        return error_set(error, "the driver cannot list its devices: %s (%d)", driver_status_text(status), status);
+    for (uint32_t i = 0; i < count; i++) {
+        if (ids[i] < DEVICE_LIMIT)
+            *mask |= UINT64_C(1) << ids[i];
+    }
     return 0;
+}
+
+/* Copies the value of a line KEY=VALUE, if the file has one. */
+static void read_setting(const char *path, const char *key, char *value, size_t size)
+{
+    struct text contents = {0};
+    struct error ignored;
+    file_read(path, SETTINGS_LIMIT_BYTES, &contents, &ignored);
+    const char *line = text_string(&contents);
+    while (*line) {
+        size_t length = strcspn(line, "\r\n"), key_length = strlen(key);
+        if (starts_with(line, key) && line[key_length] == '=')
+            snprintf(value, size, "%.*s", (int)(length - key_length - 1), line + key_length + 1);
+        line += length;
+        line += strspn(line, "\r\n");
+    }
+    text_free(&contents);
+}
+
+static void read_install_root(void *argument)
+{
+    struct path *root = argument;
+    read_setting("/etc/ascend_install.info", "Driver_Install_Path_Param", root->text, sizeof root->text);
 }
 
 /* The bare name comes first: it finds the copy that CANN has loaded, and channel state is per copy. */
@@ -91,46 +145,62 @@ static void *open_library(void)
         return library;
     error_write(&binding_error, 0, "no NPU driver: %s", dlerror());
 
-    static const char key[] = "Driver_Install_Path_Param=";
-    struct text settings = {0};
+    struct path root = {DEFAULT_ROOT}, path;
     struct error ignored;
-    file_read("/etc/ascend_install.info", 1 << 16, &settings, &ignored);
-    const char *root = strstr(text_string(&settings), key);
-    root = root ? root + strlen(key) : "/usr/local/Ascend";
-    struct path path;
-    if (!path_format(&path, &ignored, "%.*s/driver/lib64/driver/" DRIVER_LIBRARY, (int)strcspn(root, "\r\n"), root) &&
-        is_file(path.text) && !(library = dlopen(path.text, RTLD_LAZY | RTLD_NODELETE)))
+    run_with_own_descriptors(read_install_root, &root);
+    if (path_format(&path, &ignored, "%s/driver/lib64/driver/" DRIVER_LIBRARY, root.text) || !is_file(path.text))
+        return NULL;
+    library = dlopen(path.text, RTLD_LAZY | RTLD_NODELETE);
+    if (!library)
         error_write(&binding_error, 0, "cannot load the NPU driver: %s", dlerror());
-    text_free(&settings);
     return library;
+}
+
+static int bind_symbols(void *library)
+{
+    for (const struct symbol *symbol = symbols; symbol < symbols + COUNT_OF(symbols); symbol++) {
+        void *function = dlsym(library, symbol->name);
+        if (!function && symbol->is_required)
+            return error_set(&binding_error, DRIVER_LIBRARY " has no function %s", symbol->name);
+        memcpy((char *)&driver + symbol->offset, &function, sizeof function);
+    }
+    return 0;
+}
+
+static void find_folder(void *library)
+{
+    Dl_info place;
+    struct path file;
+    struct error ignored;
+    if (dladdr(dlsym(library, "prof_drv_start"), &place) && realpath(place.dli_fname, file.text))
+        path_format(&driver.folder, &ignored, "%.*s", (int)(path_name(file.text) - file.text - 1), file.text);
+}
+
+static void learn_host_facts(void)
+{
+    enum { SIDE_DEVICE, SIDE_HOST };
+    if (!driver.api_version || driver.api_version(&driver.version))
+        driver.version = 0;
+    uint32_t side = SIDE_HOST;
+    driver.on_device = driver.platform_side && driver.platform_side(&side) == 0 && side == SIDE_DEVICE;
+    driver.chip_id = -1;
+    uint64_t devices;
+    struct error ignored;
+    if (driver_devices(&devices, &ignored) || !devices)
+        return;
+    uint32_t first = device_from(devices, 0);
+    chip_id_of(first, &driver.chip_id, &ignored);
+    if (driver.version >= FIRST_VERSION_WITH_RATES)
+        driver.host_khz = info(first, MODULE_SYSTEM, INFO_HOST_KHZ);
 }
 
 static void bind_driver(void)
 {
     void *library = open_library();
-    if (!library)
+    if (!library || bind_symbols(library))
         return;
-    for (const struct symbol *symbol = symbols; symbol < symbols + COUNT_OF(symbols); symbol++) {
-        void *function = dlsym(library, symbol->name);
-        if (!function && symbol->required) {
-            error_write(&binding_error, 0, DRIVER_LIBRARY " has no function %s", symbol->name);
-            return;
-        }
-        memcpy((char *)&driver + symbol->offset, &function, sizeof function);
-    }
-    if (!driver.api_version || driver.api_version(&driver.version))
-        driver.version = 0;
-    uint32_t side = 1;
-    driver.on_device = driver.platform_side && driver.platform_side(&side) == 0 && side == 0;
-    driver.chip_id = -1;
-    uint64_t devices;
-    struct error ignored;
-    if (driver_devices(&devices, &ignored) == 0 && devices) {
-        uint32_t first = __builtin_ctzll(devices);
-        chip_id_of(first, &driver.chip_id, &ignored);
-        if (driver.version >= FIRST_VERSION_WITH_RATES)
-            driver.host_khz = info(first, MODULE_SYSTEM, INFO_HOST_KHZ);
-    }
+    find_folder(library);
+    learn_host_facts();
     bound = true;
 }
 
@@ -138,36 +208,81 @@ const struct driver *driver_get(struct error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, bind_driver);
-    if (!bound && error)
+    if (bound)
+        return &driver;
+    if (error)
         *error = binding_error;
-    return bound ? &driver : NULL;
+    return NULL;
+}
+
+/* The library is in driver/lib64/driver, and the version in driver/version.info. */
+void driver_read_package_version(char *version, size_t size)
+{
+    struct path path;
+    struct error ignored;
+    *version = '\0';
+    if (*driver.folder.text && path_format(&path, &ignored, "%s/../../version.info", driver.folder.text) == 0)
+        read_setting(path.text, "Version", version, size);
+}
+
+/*
+ * The documented way to the maker is libdcmi.so, whose initialisation makes lock folders and scans every board. That
+ * does not belong in an application, so we make the one call that libdcmi.so would end in.
+ */
+static void load_management(void)
+{
+    struct path path;
+    struct error ignored;
+    if (path_format(&path, &ignored, "%s/" MANAGEMENT_LIBRARY, driver.folder.text) || !*driver.folder.text ||
+        !is_file(path.text))
+        return;
+    void *library = dlopen(path.text, RTLD_LAZY | RTLD_NODELETE);
+    if (!library)
+        return;
+    void *function = dlsym(library, "dsmi_get_hbm_manufacturer_id");
+    memcpy(&query_hbm_maker, &function, sizeof function);
+}
+
+void driver_load_management(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_management);
 }
 
 const char *driver_status_text(int status)
 {
-    static const struct {
-        int status;
-        const char *text;
-    } texts[] = {
-        {DRIVER_NO_DEVICE, "no device"},
-        {2, "no such device"},
-        {3, "bad argument"},
-        {4, "the sampler refused to start"},
-        {16, "the device did not answer in time"},
-        {30, "wrong channel state"},
-        {40, "out of memory"},
-        {58, "copy failed"},
-        {-11, "this virtual device has no channel left"},
-        {DRIVER_NOT_RUNNING, "the channel is not running"},
-        {DRIVER_TAKEN, "taken by another process"},
-        {DRIVER_NOT_OPENED, "this process has not opened the device"},
-        {DRIVER_DATA_LOST, "the driver lost data"},
-        {DRIVER_UNSUPPORTED, "not supported"},
-    };
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (texts[i].status == status)
-            return texts[i].text;
-    return "driver failure";
+    switch (status) {
+    case DRIVER_NO_CHANNEL_LEFT:
+        return "this virtual device has no channel left";
+    case DRIVER_TAKEN:
+        return "taken by another process";
+    case DRIVER_NOT_RUNNING:
+        return "the channel is not running";
+    case DRIVER_NO_DEVICE:
+        return "no device";
+    case DRIVER_BAD_DEVICE:
+        return "no such device";
+    case DRIVER_BAD_ARGUMENT:
+        return "bad argument";
+    case DRIVER_SAMPLER_REFUSED:
+        return "the sampler refused to start";
+    case DRIVER_TIMED_OUT:
+        return "the device did not answer in time";
+    case DRIVER_WRONG_STATE:
+        return "wrong channel state";
+    case DRIVER_NO_MEMORY:
+        return "out of memory";
+    case DRIVER_COPY_FAILED:
+        return "copy failed";
+    case DRIVER_NOT_OPENED:
+        return "this process has not opened the device";
+    case DRIVER_DATA_LOST:
+        return "the driver lost data";
+    case DRIVER_UNSUPPORTED:
+        return "not supported";
+    default:
+        return "driver failure";
+    }
 }
 
 int driver_list_channels(uint32_t device, bool offered[CHANNEL_LIMIT], struct error *error)
@@ -189,9 +304,10 @@ int driver_check_device(uint32_t device, struct error *error)
     int32_t state = 0;
     if (!driver.device_status || driver.device_status(device, &state))
         return 0;
-    if (state == STATE_FAULT || state == STATE_LINK_LOST)
-        return error_set(error, "device %u: %s", device,
-                         state == STATE_FAULT ? "the driver reports a fault" : "the link to it is lost");
+    if (state == STATE_FAULT)
+        return error_set(error, "device %u: the driver reports a fault", device);
+    if (state == STATE_LINK_LOST)
+        return error_set(error, "device %u: the link to it is lost", device);
     return 0;
 }
 
@@ -210,9 +326,12 @@ uint64_t host_cycles(void)
 
 uint64_t host_timestamp(void)
 {
-    return driver_get(NULL) && driver.host_khz ? host_cycles() : read_clock_ns(CLOCK_MONOTONIC_RAW);
+    if (driver_get(NULL) && driver.host_khz)
+        return host_cycles();
+    return read_clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
+/* The device reads its clock somewhere within the round trip, so the shortest trip gives the best pair. */
 int driver_clock_pair(uint32_t device, int tries, struct clock_pair *pair, struct error *error)
 {
     *pair = (struct clock_pair){.round_trip_ns = UINT64_MAX};
@@ -224,9 +343,14 @@ int driver_clock_pair(uint32_t device, int tries, struct clock_pair *pair, struc
         if (status)
             return error_set(error, "device %u: cannot read its clock: %s (%d)", device, driver_status_text(status),
                              status);
-        if (round_trip_ns < pair->round_trip_ns)
-            *pair =
-                (struct clock_pair){before_ns + round_trip_ns / 2, before_cycles + cycles / 2, ticks, round_trip_ns};
+        if (round_trip_ns >= pair->round_trip_ns)
+            continue;
+        *pair = (struct clock_pair){
+            .host_ns = before_ns + round_trip_ns / 2,
+            .host_cycles = before_cycles + cycles / 2,
+            .device_ticks = ticks,
+            .round_trip_ns = round_trip_ns,
+        };
     }
     return 0;
 }
@@ -259,14 +383,46 @@ static void probe_cores(uint32_t device, struct device_facts *facts)
     facts->ai_core_mhz = info(device, MODULE_AI_CORE, INFO_MHZ);
     facts->ai_cores = info(device, MODULE_AI_CORE, INFO_CORES);
     facts->first_ai_core = info(device, MODULE_AI_CORE, INFO_ID);
-    facts->vector_cores = facts->chip->stars ? info(device, MODULE_VECTOR_CORE, INFO_CORES) : 0;
+    if (facts->chip->stars)
+        facts->vector_cores = info(device, MODULE_VECTOR_CORE, INFO_CORES);
     facts->ts_cpus = info(device, MODULE_TS_CPU, INFO_CORES);
     facts->ai_cpus = info(device, MODULE_AI_CPU, INFO_CORES);
-    facts->first_ai_cpu = facts->ai_cpus ? info(device, MODULE_AI_CPU, INFO_ID) : 0;
+    if (facts->ai_cpus)
+        facts->first_ai_cpu = info(device, MODULE_AI_CPU, INFO_ID);
     facts->ai_cpu_bitmap = info(device, MODULE_AI_CPU, INFO_OCCUPANCY);
     facts->control_cpus = info(device, MODULE_CONTROL_CPU, INFO_CORES);
     facts->control_cpu_part = info(device, MODULE_CONTROL_CPU, INFO_ID);
     facts->control_cpu_little_endian = info(device, MODULE_CONTROL_CPU, INFO_ENDIAN);
+}
+
+static void probe_identity(uint32_t device, const struct npu_model *chip, struct device_identity *identity)
+{
+    if (!driver.soc_version || driver.soc_version(device, identity->sku, sizeof identity->sku))
+        *identity->sku = '\0';
+    identity->sku[sizeof identity->sku - 1] = '\0';
+    /* Of our chips only the 910B answers. The maker is the low byte of the code, whose other bytes check it. */
+    uint32_t code = 0;
+    if (query_hbm_maker && chip_in(chip, ON_910B) && query_hbm_maker(device, &code) == 0)
+        identity->hbm_maker = (uint8_t)code;
+}
+
+/* The vendor's collector falls back on HDC with an old driver, and on a virtual part of a 910 or a 310P. */
+static bool has_aicpu_over_hdc(uint32_t device, const struct npu_model *chip)
+{
+    if (driver.version < FIRST_VERSION_WITH_AICPU_CHANNELS)
+        return true;
+    uint32_t split_mode = 0;
+    return chip_in(chip, ON_HWTS) && driver.split_mode && driver.split_mode(device, &split_mode) == 0 && split_mode;
+}
+
+/* The device's monotonic clock takes another round trip, so its reading is moved back to the instant of the pair. */
+static uint64_t device_ns_at(uint32_t device, const struct clock_pair *pair)
+{
+    uint64_t before_ns = read_clock_ns(CLOCK_MONOTONIC_RAW);
+    uint64_t device_ns = info(device, MODULE_SYSTEM, INFO_MONOTONIC);
+    uint64_t round_trip_ns = read_clock_ns(CLOCK_MONOTONIC_RAW) - before_ns;
+    uint64_t later_by_ns = before_ns + round_trip_ns / 2 - pair->host_ns;
+    return device_ns - MIN(device_ns, later_by_ns);
 }
 
 int driver_probe(uint32_t device, bool with_qos, struct device_facts *facts, struct error *error)
@@ -279,15 +435,16 @@ int driver_probe(uint32_t device, bool with_qos, struct device_facts *facts, str
     if (!facts->chip)
         return error_set(error, "device %u: the collector does not know chip %d", device, chip_id);
     facts->environment = info(device, MODULE_SYSTEM, INFO_ENVIRONMENT);
-    facts->tick_khz = driver.version >= FIRST_VERSION_WITH_RATES ? info(device, MODULE_SYSTEM, INFO_TICK_KHZ) : 0;
+    if (driver.version >= FIRST_VERSION_WITH_RATES)
+        facts->tick_khz = info(device, MODULE_SYSTEM, INFO_TICK_KHZ);
+    facts->has_aicpu_over_hdc = has_aicpu_over_hdc(device, facts->chip);
+    probe_identity(device, facts->chip, &facts->identity);
     probe_cores(device, facts);
     if (with_qos)
         probe_qos_streams(device, facts);
     if (driver_list_channels(device, facts->offered, error) ||
         driver_clock_pair(device, START_CLOCK_TRIES, &facts->clock, error))
         return -1;
-    uint64_t before_ns = read_clock_ns(CLOCK_MONOTONIC_RAW), device_ns = info(device, MODULE_SYSTEM, INFO_MONOTONIC);
-    uint64_t later_by_ns = before_ns + (read_clock_ns(CLOCK_MONOTONIC_RAW) - before_ns) / 2 - facts->clock.host_ns;
-    facts->device_ns = device_ns - MIN(device_ns, later_by_ns);
+    facts->device_ns = device_ns_at(device, &facts->clock);
     return 0;
 }

@@ -11,12 +11,15 @@ struct spare {
 
 static struct {
     pthread_mutex_t lock;
-    struct spare *spares; /* the most recently used first, since it is still in the cache */
-    size_t limit, taken, spare_count, fewest_spares;
+    struct spare *spares;             /* the most recently used first, since it is still in the cache */
+    size_t limit, taken, spare_count; /* in buffers */
+    size_t fewest_spares;             /* since the last trim: so many were not needed */
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void pool_set_limit(size_t bytes)
 {
+    if (!bytes)
+        return;
     pthread_mutex_lock(&pool.lock);
     pool.limit = bytes / POOL_BUFFER_BYTES;
     pthread_mutex_unlock(&pool.lock);
@@ -41,15 +44,23 @@ static struct spare *pop_spare(void)
     return spare;
 }
 
-void *pool_take(enum pool_share share)
+static bool has_room(enum pool_share share)
 {
     static const size_t sixteenths[] = {[SHARE_HOST] = 12, [SHARE_DEVICE] = 15};
+    return share == SHARE_ALWAYS || pool.taken < pool.limit * sixteenths[share] / 16;
+}
+
+void *pool_take(enum pool_share share)
+{
     pthread_mutex_lock(&pool.lock);
-    bool granted = share == SHARE_ALWAYS || pool.taken < pool.limit * sixteenths[share] / 16;
-    void *buffer = granted ? pop_spare() : NULL;
-    pool.taken += granted;
+    if (!has_room(share)) {
+        pthread_mutex_unlock(&pool.lock);
+        return NULL;
+    }
+    pool.taken++;
+    void *buffer = pop_spare();
     pthread_mutex_unlock(&pool.lock);
-    if (buffer || !granted)
+    if (buffer)
         return buffer;
 
     buffer = mmap(NULL, POOL_BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -84,8 +95,9 @@ void pool_trim(bool all)
     pool.spare_count = pool.fewest_spares = kept;
     pthread_mutex_unlock(&pool.lock);
 
-    for (struct spare *next; unused; unused = next) {
-        next = unused->next;
+    while (unused) {
+        struct spare *next = unused->next;
         munmap(unused, POOL_BUFFER_BYTES);
+        unused = next;
     }
 }

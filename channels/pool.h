@@ -14,6 +14,7 @@ enum pool_share {
     SHARE_ALWAYS, /* for a taker that is about to give one back */
 };
 
+/* 0 leaves the limit as it is: a slow device may still be sending the end of a capture that has stopped. */
 void pool_set_limit(size_t bytes);
 size_t pool_limit(void);
 

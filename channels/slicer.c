@@ -25,28 +25,23 @@ static bool is_compressed(const struct slicer *slicer, const struct series *seri
     return slicer->compress && !(series->flags & SERIES_UNSLICED);
 }
 
+/* Sets errno for the one way in which it can fail. */
 static int slice_path(const struct slicer *slicer, const struct series *series, uint64_t number, const char *suffix,
                       struct path *path, struct error *error)
 {
     errno = ENAMETOOLONG;
     if (series->flags & SERIES_UNSLICED)
         return path_format(path, error, "%s/%s", slicer->folder.text, series->name);
+    const char *compression = is_compressed(slicer, series) ? ZSTD_SUFFIX : "";
     return path_format(path, error, "%s/%s.slice_%" PRIu64 "%s%s", slicer->folder.text, series->name, number,
-                       is_compressed(slicer, series) ? ZSTD_SUFFIX : "", suffix);
+                       compression, suffix);
 }
 
-static int create(const char *path, struct error *error)
+static void count_stored(struct slicer *slicer, size_t bytes)
 {
-    int fd = file_create(path, error);
-    /* An application that has closed its stdout may print all the same. */
-    int high = fd >= 0 && fd <= STDERR_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-    if (high >= 0) {
-        close(fd);
-        fd = high;
-    }
-    if (fd >= 0)
-        fchmod(fd, FILE_MODE);
-    return fd;
+    pthread_mutex_lock(&slicer->lock);
+    slicer->stored_bytes += bytes;
+    pthread_mutex_unlock(&slicer->lock);
 }
 
 static int put_whole(const char *path, const void *bytes, size_t length, struct error *error)
@@ -58,148 +53,217 @@ static int put_whole(const char *path, const void *bytes, size_t length, struct 
 }
 
 /* One frame for each append, so that a killed process leaves a slice that can be read. */
-static int compress(struct slicer *slicer, const void **bytes, size_t *length, struct error *error)
+static int compress(struct compressor *compressor, const void **bytes, size_t *length, struct error *error)
 {
-    if (!slicer->compressor && (slicer->compressor = ZSTD_createCCtx())) {
-        ZSTD_CCtx_setParameter(slicer->compressor, ZSTD_c_compressionLevel, ZSTD_LEVEL);
-        ZSTD_CCtx_setParameter(slicer->compressor, ZSTD_c_checksumFlag, 1);
-    }
+    if (!compressor->context)
+        compressor->context = ZSTD_createCCtx();
     size_t room = ZSTD_compressBound(*length);
-    char *frame = text_reserve(&slicer->frame, room);
+    char *frame = text_reserve(&compressor->frame, room);
     errno = ENOMEM;
-    if (!slicer->compressor || !frame)
+    if (!compressor->context || !frame)
         return error_no_memory(error);
-    *length = ZSTD_compress2(slicer->compressor, frame, room, *bytes, *length);
+    ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    ZSTD_CCtx_setParameter(compressor->context, ZSTD_c_checksumFlag, 1);
+    size_t frame_bytes = ZSTD_compress2(compressor->context, frame, room, *bytes, *length);
+    if (ZSTD_isError(frame_bytes))
+        return error_set(error, "cannot compress: %s", ZSTD_getErrorName(frame_bytes));
     *bytes = frame;
-    return ZSTD_isError(*length) ? error_set(error, "cannot compress: %s", ZSTD_getErrorName(*length)) : 0;
+    *length = frame_bytes;
+    return 0;
 }
 
-/* Takes back a write that failed half way. */
-static void undo_append(struct series *series, const char *path)
+static int create_slice(struct series *series, const char *path, struct error *error)
+{
+    series->file = file_hold(file_create(path, error));
+    if (series->file.fd < 0)
+        return error_errno(error, "cannot create %s", path);
+    chmod(path, FILE_MODE);
+    series->is_open = true;
+    series->file_bytes = 0;
+    series->data_bytes = 0;
+    return 0;
+}
+
+/* Makes the series' descriptor that of its present slice. */
+static int open_slice(const struct slicer *slicer, struct series *series, struct error *error)
+{
+    if (series->is_open && file_is_held(&series->file))
+        return 0;
+    struct path path;
+    if (slice_path(slicer, series, series->number, "", &path, error))
+        return -1;
+    if (!series->is_open)
+        return create_slice(series, path.text, error);
+    /* The application has closed it: see struct held_file. */
+    series->file = file_hold(open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW));
+    if (series->file.fd < 0)
+        return error_errno(error, "cannot write %s", path.text);
+    return 0;
+}
+
+static bool cut_back(const struct series *series)
+{
+    off_t length = (off_t)series->file_bytes;
+    return file_is_held(&series->file) && ftruncate(series->file.fd, length) == 0 &&
+           lseek(series->file.fd, length, SEEK_SET) == length;
+}
+
+/* Takes back a write that failed half way, and describes the failure. */
+static int undo_append(const struct slicer *slicer, struct series *series, struct error *error)
 {
     int cause = errno;
+    struct path path;
+    slice_path(slicer, series, series->number, "", &path, error);
     if (series->file_bytes == 0) {
-        close(series->fd);
-        unlink(path);
+        file_release(&series->file);
+        unlink(path.text);
         series->is_open = false;
-    } else if (ftruncate(series->fd, series->file_bytes) || lseek(series->fd, series->file_bytes, SEEK_SET) < 0 ||
-               cause == EFBIG) {
+    } else if (!cut_back(series) || cause == EFBIG) {
+        /* Nothing more can follow in this slice, so it counts as full. */
         series->data_bytes = SLICE_BYTES;
     }
     errno = cause;
+    return error_errno(error, "cannot write %s", path.text);
 }
 
-int slicer_append(struct slicer *slicer, struct series *series, const void *bytes, size_t length, struct error *error)
+int slicer_append(struct slicer *slicer, struct series *series, struct compressor *compressor, const void *bytes,
+                  size_t length, struct error *error)
 {
-    struct path path;
     size_t data_bytes = length;
-    if (is_compressed(slicer, series) && compress(slicer, &bytes, &length, error))
+    if (is_compressed(slicer, series) && compress(compressor, &bytes, &length, error))
         return -1;
-    if (!series->is_open) {
-        if (slice_path(slicer, series, series->number, "", &path, error) || (series->fd = create(path.text, error)) < 0)
-            return -1;
-        series->is_open = true;
-        series->file_bytes = series->data_bytes = 0;
-    }
-    if (write_all(series->fd, bytes, length)) {
-        int cause = errno;
-        slice_path(slicer, series, series->number, "", &path, error);
-        errno = cause;
-        undo_append(series, path.text);
-        return error_errno(error, "cannot write %s", path.text);
-    }
+    if (open_slice(slicer, series, error))
+        return -1;
+    if (write_all(series->file.fd, bytes, length))
+        return undo_append(slicer, series, error);
     series->file_bytes += length;
     series->data_bytes += data_bytes;
-    slicer->stored_bytes += length;
+    count_stored(slicer, length);
     return 0;
 }
 
 static void queue_for_ageing(struct slicer *slicer, struct series *series)
 {
-    struct closed_slice *slice = slicer->limit_bytes && series->flags & SERIES_AGES ? malloc(sizeof *slice) : NULL;
+    if (!slicer->limit_bytes || !(series->flags & SERIES_AGES))
+        return;
+    struct closed_slice *slice = malloc(sizeof *slice);
     if (!slice)
         return;
-    *slice = (struct closed_slice){series, series->number, series->file_bytes, NULL};
-    *(slicer->oldest ? &slicer->newest->next : &slicer->oldest) = slice;
+    *slice = (struct closed_slice){.series = series, .number = series->number, .file_bytes = series->file_bytes};
+    pthread_mutex_lock(&slicer->lock);
+    if (slicer->oldest)
+        slicer->newest->next = slice;
+    else
+        slicer->oldest = slice;
     slicer->newest = slice;
+    pthread_mutex_unlock(&slicer->lock);
 }
 
-int slicer_close_slice(struct slicer *slicer, struct series *series, bool ended, struct error *error)
+static int put_slice_mark(const struct slicer *slicer, const struct series *series, struct error *error)
 {
-    bool unsliced = series->flags & SERIES_UNSLICED;
-    if (!series->is_open || !(ended || (series->data_bytes >= SLICE_BYTES && !unsliced)))
-        return 0;
-    series->is_open = false;
-    queue_for_ageing(slicer, series);
-    /* A network file system may tell of a failed write only now. */
-    if (close(series->fd))
-        return series->number++, error_errno(error, "cannot write %s/%s", slicer->folder.text, series->name);
     char mark[96];
     int length = snprintf(mark, sizeof mark, "filesize:%" PRIu64 "\nstarttime:0\nendtime  :0\n", series->file_bytes);
     struct path path;
-    return unsliced ? 0
-                    : -(slice_path(slicer, series, series->number++, DONE_SUFFIX, &path, error) ||
-                        put_whole(path.text, mark, length, error));
+    if (slice_path(slicer, series, series->number, DONE_SUFFIX, &path, error))
+        return -1;
+    return put_whole(path.text, mark, length, error);
+}
+
+int slicer_close_slice(struct slicer *slicer, struct series *series, struct error *error)
+{
+    if (!series->is_open)
+        return 0;
+    int result = 0;
+    /* A network file system may tell of a failed write only now. */
+    if (file_release(&series->file))
+        result = error_errno(error, "cannot write %s/%s", slicer->folder.text, series->name);
+    else if (!(series->flags & SERIES_UNSLICED))
+        result = put_slice_mark(slicer, series, error);
+    int cause = errno;
+    queue_for_ageing(slicer, series);
+    series->is_open = false;
+    series->number++;
+    errno = cause;
+    return result;
+}
+
+int slicer_close_slice_if_full(struct slicer *slicer, struct series *series, struct error *error)
+{
+    if (series->data_bytes < SLICE_BYTES || series->flags & SERIES_UNSLICED)
+        return 0;
+    return slicer_close_slice(slicer, series, error);
 }
 
 int slicer_put_file(struct slicer *slicer, const char *name, const void *bytes, size_t length, struct error *error)
 {
+    struct path path, mark_path;
+    errno = ENAMETOOLONG;
+    if (path_format(&path, error, "%s/%s", slicer->folder.text, name) ||
+        path_format(&mark_path, error, "%s" DONE_SUFFIX, path.text))
+        return -1;
     char mark[32];
     int mark_length = snprintf(mark, sizeof mark, "filesize:%zu\n", length);
-    struct path path;
-    errno = ENAMETOOLONG;
-    if (path_format(&path, error, "%s/%s", slicer->folder.text, name) || put_whole(path.text, bytes, length, error) ||
-        path_format(&path, error, "%s/%s" DONE_SUFFIX, slicer->folder.text, name) ||
-        put_whole(path.text, mark, mark_length, error))
+    if (put_whole(path.text, bytes, length, error) || put_whole(mark_path.text, mark, mark_length, error))
         return -1;
-    slicer->stored_bytes += length;
+    count_stored(slicer, length);
     return 0;
 }
 
 int slicer_make_folder(struct slicer *slicer, const char *name, struct error *error)
 {
-    struct path path;
+    struct path path = slicer->folder;
     errno = ENAMETOOLONG;
-    if (path_format(&path, error, "%s%s%s", slicer->folder.text, *name ? "/" : "", name) ||
-        folder_make(path.text, error))
+    if (*name && path_format(&path, error, "%s/%s", slicer->folder.text, name))
+        return -1;
+    if (folder_make(path.text, error))
         return -1;
     chmod(path.text, FOLDER_MODE);
     return 0;
 }
 
-static struct closed_slice *pop_oldest(struct slicer *slicer)
+static void remove_slice(struct slicer *slicer, const struct closed_slice *slice)
 {
-    struct closed_slice *slice = slicer->oldest;
-    if (slice)
-        slicer->oldest = slice->next;
-    return slice;
+    struct path path;
+    struct error ignored;
+    if (slice_path(slicer, slice->series, slice->number, "", &path, &ignored))
+        return;
+    if (unlink(path.text) && errno != ENOENT)
+        return;
+    slicer->stored_bytes -= slice->file_bytes;
+    slice->series->aged_slices++;
+    slice->series->aged_bytes += slice->file_bytes;
+    if (slice_path(slicer, slice->series, slice->number, DONE_SUFFIX, &path, &ignored) == 0)
+        unlink(path.text);
 }
 
 bool slicer_age(struct slicer *slicer)
 {
-    while (slicer->limit_bytes && slicer->stored_bytes > slicer->limit_bytes) {
-        struct closed_slice *slice = pop_oldest(slicer);
-        if (!slice)
-            return false;
-        struct path path;
-        struct error ignored;
-        if (!slice_path(slicer, slice->series, slice->number, "", &path, &ignored) &&
-            (unlink(path.text) == 0 || errno == ENOENT)) {
-            slicer->stored_bytes -= slice->file_bytes;
-            slice->series->aged_slices++;
-            slice->series->aged_bytes += slice->file_bytes;
-            if (!slice_path(slicer, slice->series, slice->number, DONE_SUFFIX, &path, &ignored))
-                unlink(path.text);
-        }
+    if (!slicer->limit_bytes)
+        return true;
+    pthread_mutex_lock(&slicer->lock);
+    while (slicer->stored_bytes > slicer->limit_bytes && slicer->oldest) {
+        struct closed_slice *slice = slicer->oldest;
+        slicer->oldest = slice->next;
+        remove_slice(slicer, slice);
         free(slice);
     }
-    return true;
+    bool fits = slicer->stored_bytes <= slicer->limit_bytes;
+    pthread_mutex_unlock(&slicer->lock);
+    return fits;
 }
 
 void slicer_free(struct slicer *slicer)
 {
-    while (slicer->oldest)
-        free(pop_oldest(slicer));
-    ZSTD_freeCCtx(slicer->compressor);
-    text_free(&slicer->frame);
+    while (slicer->oldest) {
+        struct closed_slice *slice = slicer->oldest;
+        slicer->oldest = slice->next;
+        free(slice);
+    }
+    pthread_mutex_destroy(&slicer->lock);
+}
+
+void compressor_free(struct compressor *compressor)
+{
+    ZSTD_freeCCtx(compressor->context);
+    text_free(&compressor->frame);
 }

@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/bytes.h"
-#include "common/files.h"
 
 static struct timespec to_timespec(uint64_t ns)
 {
@@ -29,23 +28,57 @@ void sleep_ns(uint64_t duration_ns)
         continue;
 }
 
-int thread_start(const char *name, void *(*run)(void *), void *argument, struct error *error)
+struct launch {
+    const char *name;
+    void *(*run)(void *);
+    void *argument;
+};
+
+/* A thread names itself: naming another would open a file of /proc among the application's descriptors. */
+static void *run_named(void *argument)
+{
+    struct launch launch = *(struct launch *)argument;
+    free(argument);
+    prctl(PR_SET_NAME, launch.name);
+    return launch.run(launch.argument);
+}
+
+/* A thread inherits its signal mask. The signals of its own faults cannot be blocked. Returns an errno value. */
+static int create_without_signals(pthread_t *thread, struct launch *launch)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     sigset_t blocked, before;
     sigfillset(&blocked);
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         sigdelset(&blocked, faults[i]);
-    pthread_t thread;
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    errno = pthread_create(&thread, NULL, run, argument);
-    int result = errno ? error_errno(error, "cannot start thread %s", name) : 0;
+    int result = pthread_create(thread, NULL, run_named, launch);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (result == 0) {
-        pthread_setname_np(thread, name);
-        pthread_detach(thread);
-    }
     return result;
+}
+
+int thread_start_joinable(const char *name, void *(*run)(void *), void *argument, pthread_t *thread,
+                          struct error *error)
+{
+    struct launch *launch = malloc(sizeof *launch);
+    if (!launch)
+        return error_no_memory(error);
+    *launch = (struct launch){.name = name, .run = run, .argument = argument};
+    int cause = create_without_signals(thread, launch);
+    if (!cause)
+        return 0;
+    free(launch);
+    errno = cause;
+    return error_errno(error, "cannot start thread %s", name);
+}
+
+int thread_start(const char *name, void *(*run)(void *), void *argument, struct error *error)
+{
+    pthread_t thread;
+    if (thread_start_joinable(name, run, argument, &thread, error))
+        return -1;
+    pthread_detach(thread);
+    return 0;
 }
 
 uint32_t thread_id(void)
@@ -92,48 +125,4 @@ void bell_wait(struct bell *bell, uint64_t deadline_ns)
         continue;
     bell->rung = false;
     pthread_mutex_unlock(&bell->lock);
-}
-
-/* A closed pipe on stderr must not kill the application. */
-static void write_without_sigpipe(const char *line, size_t length)
-{
-    sigset_t pipe_only, before;
-    sigemptyset(&pipe_only);
-    sigaddset(&pipe_only, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_only, &before);
-    if (write_all(STDERR_FILENO, line, length) && errno == EPIPE)
-        sigtimedwait(&pipe_only, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
-static _Thread_local struct error *notice_copy;
-
-void notice_copy_next(struct error *copy)
-{
-    if (copy)
-        *copy->text = '\0';
-    notice_copy = copy;
-}
-
-void notice_recall(const struct error *message)
-{
-    if (notice_copy)
-        *notice_copy = *message;
-    notice_copy = NULL;
-}
-
-void notice(const char *format, ...)
-{
-    int saved = errno;
-    struct error message, clean;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message.text, sizeof message.text, format, arguments);
-    va_end(arguments);
-    notice_recall(&message);
-    error_write(&clean, 0, "npuprof: %s", message.text);
-    size_t length = strlen(clean.text);
-    clean.text[length] = '\n';
-    write_without_sigpipe(clean.text, length + 1);
-    errno = saved;
 }

@@ -1,4 +1,4 @@
-/* Threads, waits and messages that leave the host application undisturbed. */
+/* Threads and waits that leave the host application undisturbed. */
 #ifndef CHANNELS_THREADS_H
 #define CHANNELS_THREADS_H
 
@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "channels/notices.h"
 #include "common/error.h"
 
 #define MICROSECOND_NS UINT64_C(1000)
@@ -29,8 +30,11 @@ static inline uint64_t next_beat_ns(uint64_t now, uint64_t period_ns)
 }
 void sleep_ns(uint64_t duration_ns);
 
-/* Starts a detached thread that takes none of the application's signals. */
+/* Starts a detached thread that takes none of the application's signals. The name must last, and begin with "npuprof-".
+ */
 int thread_start(const char *name, void *(*run)(void *), void *argument, struct error *error);
+int thread_start_joinable(const char *name, void *(*run)(void *), void *argument, pthread_t *thread,
+                          struct error *error);
 uint32_t thread_id(void);
 
 void condition_init(pthread_cond_t *condition);
@@ -46,12 +50,5 @@ struct bell {
 void bell_init(struct bell *bell);
 void bell_ring(struct bell *bell);
 void bell_wait(struct bell *bell, uint64_t deadline_ns);
-
-/* One line on stderr, past stdio and its locks. */
-void notice(const char *format, ...) PRINTF_LIKE(1);
-/* Empties `copy`, which then gets this thread's next notice too. NULL withdraws it. */
-void notice_copy_next(struct error *copy);
-/* Counts as this thread's next notice, but is not printed: another thread has told of it. */
-void notice_recall(const struct error *message);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * A capture's writer: the only thread that touches its disk. Everything else hands it blocks and never waits, so a
+ * A capture's writer: its threads alone touch the capture's disk. Everything else hands it blocks and never waits, so a
  * full, broken or stalled disk costs data, which is counted, and nothing more. Any thread may call these.
  */
 #ifndef CHANNELS_WRITER_H
@@ -10,7 +10,7 @@
 #include "common/error.h"
 
 /* The device id that stands for the host's folder. */
-enum { HOST_FOLDER = 64 };
+enum { HOST_FOLDER = DEVICE_LIMIT };
 #define WRITER_THREAD "npuprof-write"
 #define END_INFO_FILE "end_info"
 
@@ -64,11 +64,16 @@ size_t writer_backlog_bytes(struct writer *writer);
 /* Queues a side file of a device's folder, and makes that folder. It is written after the data that came before it. */
 void writer_put_file(struct writer *writer, uint32_t device, const char *name, const char *text);
 
+void writer_set_versions(struct writer *writer, const struct software_versions *versions);
+void writer_add_device(struct writer *writer, uint32_t device, const struct device_identity *identity);
+
 /* Data that never became a block. */
 void stream_count_drop(struct stream *stream, size_t bytes);
 void writer_count_drops(struct writer *writer, const uint64_t records[KIND_COUNT]);
+/* From now on, nothing that the stream's channel sends should be missing from it. */
+void stream_mark_running(struct stream *stream);
 /* Keeps the worst of what one drain of a ring has found. */
-void stream_note_drain(struct stream *stream, const struct ring_health *drain);
+void stream_record_drain(struct stream *stream, const struct ring_health *drain);
 /* Enters a fault in the stats and, the first time, tells of it on stderr. */
 void writer_fault(struct writer *writer, enum fault_kind kind, const char *format, ...) PRINTF_LIKE(3);
 

@@ -1,14 +1,12 @@
-/* What a writer's thread and those who feed it share. Only writer.c and streams.c include this. */
+/* What a writer's threads and those who feed it share. Only writer.c, disk.c and streams.c include this. */
 #ifndef CHANNELS_WRITER_STATE_H
 #define CHANNELS_WRITER_STATE_H
 
-#include <stdio.h>
+#include <stdatomic.h>
 
 #include "channels/slicer.h"
 #include "channels/threads.h"
 #include "channels/writer.h"
-
-#define STATS_INTERVAL_NS SECOND_NS
 
 struct stream {
     struct writer *writer;
@@ -18,9 +16,9 @@ struct stream {
     struct block *first, *last; /* queued */
     struct stream_stats stats;
 
-    /* The writer's thread alone uses these. */
+    /* Only the thread that is writing this stream uses these. */
     struct block *taken;
-    struct block *owed; /* of a dictionary: what the disk refused, to be tried again */
+    struct block *refused; /* of a dictionary: what the disk did not take, to be tried again */
     struct series series;
 };
 
@@ -42,38 +40,45 @@ struct writer {
     uint64_t progress_ns, stats_due_ns;
     bool woken, closing, has_ended, abandoned, told_of_drops;
 
-    /* The writer's thread alone uses these. */
-    struct slicer slicer;
+    /* The writer's thread alone changes these, and never while its helpers run. */
     struct path list;
-    struct side_file *owed_files; /* that the disk refused, to be tried again */
+    struct side_file *refused_files; /* that the disk did not take, to be tried again */
     struct error folder_error;
-    bool has_folder, has_subfolder[HOST_FOLDER + 1], disk_full;
-    uint64_t retry_ns;
+    bool has_folder, has_subfolder[HOST_FOLDER + 1];
+
+    /* Its helpers change these too. */
+    struct slicer slicer;
+    atomic_bool disk_full;
+    _Atomic uint64_t retry_ns; /* when a full disk is tried again */
 };
 
-static inline void subfolder_name(char name[16], uint32_t device)
-{
-    snprintf(name, 16, device == HOST_FOLDER ? "host" : "device_%u", device % 256);
-}
+struct folder_name {
+    char text[16];
+};
 
-/* The rest wants the lock held. */
+/* streams.c */
 
-static inline void stats_changed(struct writer *writer, bool urgent)
-{
-    if (urgent || writer->stats_due_ns == NEVER_NS)
-        writer->stats_due_ns = urgent ? 0 : now_ns() + STATS_INTERVAL_NS;
-    if (urgent)
-        pthread_cond_signal(&writer->work);
-}
+struct folder_name subfolder_name(uint32_t device);
+/* With the lock held: collector.json is to be written within a second, or if urgent at once. */
+void stats_changed(struct writer *writer, bool urgent);
+/* With the lock held. */
+enum block_fate { BLOCK_RECEIVED, BLOCK_WRITTEN, BLOCK_DROPPED };
+void count_block(struct stream *stream, const struct block *block, enum block_fate fate);
+/* Flags an overflow that only the totals of the whole capture show. */
+void check_task_logs(struct writer *writer);
 
-static inline void add_counts(struct stream *stream, const struct block *block, size_t column)
-{
-    *(uint64_t *)((char *)&stream->stats.bytes + column) += block->length;
-    for (size_t i = 0; i < KIND_COUNT; i++)
-        *(uint64_t *)((char *)&stream->writer->stats.host[i] + column) += block->records[i];
-    stats_changed(stream->writer, false);
-}
+/* disk.c. What fails there is counted, or entered as a fault. */
 
-#define count_block(stream, block, column) add_counts(stream, block, offsetof(struct balance, column))
+/* Makes the capture's folder, and holds space back in it. */
+void disk_begin(struct writer *writer);
+void disk_retry_if_full(struct writer *writer);
+/* Takes the files over. Unless `is_last`, those that fail are kept for the next call. */
+void disk_write_side_files(struct writer *writer, struct side_file *files, bool is_last);
+/* These two write the stream's taken blocks. */
+void disk_write_records(struct stream *stream, struct compressor *compressor);
+void disk_write_dictionary(struct stream *stream, struct compressor *compressor, bool is_last);
+void disk_write_stats(struct writer *writer, bool finished);
+/* Closes the slices, and writes collector.json and the files that end the capture. */
+void disk_end(struct writer *writer);
 
 #endif

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "channels/threads.h"
+#include "common/bytes.h"
 #include "common/files.h"
 
 #define PROGRAM "npuprof"
@@ -33,23 +34,34 @@ void exporter_add(const char *capture, bool with_database)
     *end = added;
 }
 
-/* The program that was built or installed with this library; failing that, the one on PATH. */
-static void find_program(struct path *program)
+/* The program that was built or installed with this library. */
+static bool find_own_program(struct path *program)
 {
     static const char *const places[] = {"../bin", "../../bin"};
     Dl_info self;
-    struct error ignored;
     struct path library;
-    bool found = dladdr(&pending, &self) && realpath(self.dli_fname, library.text);
-    for (size_t i = 0; found && i < sizeof places / sizeof *places; i++)
-        if (!path_format(program, &ignored, "%.*s%s/" PROGRAM, (int)(path_name(library.text) - library.text),
-                         library.text, places[i]) &&
+    if (!dladdr(&pending, &self) || !realpath(self.dli_fname, library.text))
+        return false;
+    int folder_length = (int)(path_name(library.text) - library.text);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        struct error ignored;
+        if (path_format(program, &ignored, "%.*s%s/" PROGRAM, folder_length, library.text, places[i]) == 0 &&
             access(program->text, X_OK) == 0)
-            return;
-    *program = (struct path){PROGRAM};
+            return true;
+    }
+    return false;
 }
 
-/* The application's stdout may be data, and its signal mask is its own affair. Returns an errno value. */
+/* The application's stdin and stdout may be data, so the export gets neither. It speaks where our notices go. */
+static void set_standard_streams(posix_spawn_file_actions_t *files)
+{
+    posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!stderr_takes_messages())
+        posix_spawn_file_actions_addopen(files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(files, STDERR_FILENO, STDOUT_FILENO);
+}
+
+/* The application's signal mask is its own affair. Returns an errno value. */
 static int spawn(pid_t *child, char *const argv[])
 {
     posix_spawn_file_actions_t files;
@@ -57,9 +69,7 @@ static int spawn(pid_t *child, char *const argv[])
     sigset_t none;
     sigemptyset(&none);
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    if (fcntl(STDERR_FILENO, F_GETFD) >= 0)
-        posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+    set_standard_streams(&files);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
@@ -69,24 +79,33 @@ static int spawn(pid_t *child, char *const argv[])
     return result;
 }
 
+static void export_one(struct path *program, struct pending *export)
+{
+    char *format = export->with_database ? "--format=csv,json,db" : NULL;
+    char *argv[] = {program->text, "export", export->capture, format, NULL};
+    pid_t child;
+    errno = spawn(&child, argv);
+    if (errno) {
+        struct error error;
+        error_errno(&error, "cannot run %s", program->text);
+        notice("%s; export the capture with: " PROGRAM " export %s", error.text, export->capture);
+        return;
+    }
+    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+}
+
 void exporter_run(void)
 {
+    if (!pending)
+        return;
     struct path program;
-    if (pending)
-        find_program(&program);
-    for (struct pending *next; pending; pending = next) {
-        char *argv[] = {program.text, "export", pending->capture,
-                        pending->with_database ? "--format=csv,json,db" : NULL, NULL};
-        struct error error;
-        pid_t child;
-        if ((errno = spawn(&child, argv))) {
-            error_errno(&error, "cannot run %s", program.text);
-            notice("%s; export the capture with: " PROGRAM " export %s", error.text, pending->capture);
-        } else {
-            while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-                continue;
-        }
-        next = pending->next;
-        free(pending);
+    if (!find_own_program(&program))
+        program = (struct path){PROGRAM}; /* on PATH */
+    while (pending) {
+        struct pending *export = pending;
+        pending = export->next;
+        export_one(&program, export);
+        free(export);
     }
 }

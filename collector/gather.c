@@ -374,6 +374,7 @@ static void *run_gatherer(void *unused)
         /* The round comes first, so that its records are written even if the work gets stuck. */
         void (*work)(void) = gather.handed_over;
         uint64_t round_due_ns = run_round();
+        notices_print();
         if (work) {
             work();
             gather.handed_over = NULL;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "channels/descriptors.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
 
@@ -32,9 +33,10 @@ static void add_thread(struct text *sample, const char *threads, const char *thr
     if (add_file(sample, path))
         return;
     char *name = strchr(sample->bytes + start, '('), *end = strrchr(sample->bytes + start, ')');
-    for (; name && name < end; name++)
-        if ((unsigned char)*name <= ' ' || (unsigned char)*name > 0x7e)
+    for (; name && name < end; name++) {
+        if ((unsigned char)*name <= ' ' || (unsigned char)*name > '~')
             *name = '_';
+    }
 }
 
 static int sample_threads(const struct host_sampler *sampler, uint64_t time_ns, struct text *sample)
@@ -65,9 +67,12 @@ static int add_lines(struct text *sample, const char *path, const char *mark)
 {
     struct text contents = {0};
     int result = add_file(&contents, path);
-    for (const char *line = text_string(&contents), *end; (end = strchr(line, '\n')); line = end + 1)
+    const char *line = text_string(&contents);
+    for (const char *end = strchr(line, '\n'); end; end = strchr(line, '\n')) {
         if (memmem(line, end - line, mark, strlen(mark)))
             text_append(sample, line, end + 1 - line);
+        line = end + 1;
+    }
     text_free(&contents);
     return result;
 }
@@ -107,12 +112,19 @@ static const struct source {
     enum host_samplers bit;
     int (*sample)(const struct host_sampler *sampler, uint64_t time_ns, struct text *sample);
 } sources[] = {
-    {"host_cpu.data", false, SAMPLE_CPU, sample_threads},
-    {"host_mem.data", false, SAMPLE_MEMORY, sample_memory},
-    {"host_network.data", false, SAMPLE_NETWORK, sample_network},
-    {"host_sys_cpu.data", true, SAMPLE_CPU, sample_all_cpus},
-    {"host_sys_mem.data", true, SAMPLE_MEMORY, sample_all_memory},
+    {.stem = "host_cpu.data", .bit = SAMPLE_CPU, .sample = sample_threads},
+    {.stem = "host_mem.data", .bit = SAMPLE_MEMORY, .sample = sample_memory},
+    {.stem = "host_network.data", .bit = SAMPLE_NETWORK, .sample = sample_network},
+    {.stem = "host_sys_cpu.data", .system_wide = true, .bit = SAMPLE_CPU, .sample = sample_all_cpus},
+    {.stem = "host_sys_mem.data", .system_wide = true, .bit = SAMPLE_MEMORY, .sample = sample_all_memory},
 };
+
+static bool is_wanted(const struct host_sampler *sampler, const struct source *source)
+{
+    if (source->system_wide)
+        return sampler->system_samplers & source->bit;
+    return sampler->process_samplers & source->bit;
+}
 
 static void take_sample(struct host_sampler *sampler, const struct source *source)
 {
@@ -135,23 +147,32 @@ static void sampler_free(struct host_sampler *sampler)
     free(sampler);
 }
 
+/* Returns false if the sampler was stopped meanwhile. */
+static bool rest_until(struct host_sampler *sampler, uint64_t due_ns)
+{
+    pthread_mutex_lock(&sampler->lock);
+    while (sampler->writer && condition_wait(&sampler->stopped, &sampler->lock, due_ns))
+        continue;
+    bool is_running = sampler->writer;
+    pthread_mutex_unlock(&sampler->lock);
+    return is_running;
+}
+
 static void *run_sampler(void *argument)
 {
     struct host_sampler *sampler = argument;
+    descriptors_leave_application();
     uint64_t due_ns = now_ns();
-    for (bool running = true; running; sampler->index++) {
-        for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++)
-            if ((source->system_wide ? sampler->system_samplers : sampler->process_samplers) & source->bit)
+    do {
+        for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
+            if (is_wanted(sampler, source))
                 take_sample(sampler, source);
+        }
+        sampler->index++;
         /* However many threads there are to read, the sampler rests for half a period. */
         uint64_t earliest_ns = now_ns() + sampler->period_ns / 2;
         due_ns = MAX(due_ns + sampler->period_ns, earliest_ns);
-        pthread_mutex_lock(&sampler->lock);
-        while (sampler->writer && condition_wait(&sampler->stopped, &sampler->lock, due_ns))
-            continue;
-        running = sampler->writer;
-        pthread_mutex_unlock(&sampler->lock);
-    }
+    } while (rest_until(sampler, due_ns));
     sampler_free(sampler);
     return NULL;
 }
@@ -160,24 +181,27 @@ struct host_sampler *host_sampler_start(const struct options *options, struct wr
 {
     if (!options->process_samplers && !options->system_samplers)
         return NULL;
-    struct error error = {"out of memory"};
     struct host_sampler *sampler = malloc(sizeof *sampler);
-    if (sampler) {
-        *sampler = (struct host_sampler){
-            .writer = writer,
-            .process_samplers = options->process_samplers,
-            .system_samplers = options->system_samplers,
-            .pid = options->sampled_pid ? options->sampled_pid : (uint64_t)getpid(),
-            .period_ns = SECOND_NS / options->sampler_hz,
-        };
-        pthread_mutex_init(&sampler->lock, NULL);
-        condition_init(&sampler->stopped);
-        if (thread_start("npuprof-sample", run_sampler, sampler, &error) == 0)
-            return sampler;
-        sampler_free(sampler);
+    if (!sampler) {
+        writer_fault(writer, FAULT_SAMPLER_FAILED, "no host samples: out of memory");
+        return NULL;
     }
-    writer_fault(writer, FAULT_SAMPLER_FAILED, "no host samples: %s", error.text);
-    return NULL;
+    *sampler = (struct host_sampler){
+        .writer = writer,
+        .process_samplers = options->process_samplers,
+        .system_samplers = options->system_samplers,
+        .pid = options->sampled_pid ? options->sampled_pid : (uint64_t)getpid(),
+        .period_ns = SECOND_NS / options->sampler_hz,
+    };
+    pthread_mutex_init(&sampler->lock, NULL);
+    condition_init(&sampler->stopped);
+    struct error error;
+    if (thread_start("npuprof-sample", run_sampler, sampler, &error)) {
+        sampler_free(sampler);
+        writer_fault(writer, FAULT_SAMPLER_FAILED, "no host samples: %s", error.text);
+        return NULL;
+    }
+    return sampler;
 }
 
 void host_sampler_stop(struct host_sampler *sampler)

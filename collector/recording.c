@@ -1,6 +1,7 @@
 #include "collector/recording.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -52,7 +53,7 @@ static int name_folder(struct recording *recording, struct error *error)
     static unsigned counter;
     char date[32] = "", letters[LETTERS + 1] = "";
     struct tm fields;
-    if (localtime_r(&(time_t){recording->start.wall_ns / SECOND_NS}, &fields))
+    if (instant_local_time(recording->start, &fields))
         strftime(date, sizeof date, "%Y%m%d%H%M%S", &fields);
     uint64_t random = hash_mix(recording->start.wall_ns ^ hash_mix(recording->start.cycles));
     for (size_t i = 0; i < LETTERS; i++, random /= ALPHABET)
@@ -87,102 +88,163 @@ int recording_begin(struct recording *recording, struct error *error)
     return 0;
 }
 
-static void device_fault(const struct recording *recording, const struct error *error)
+/* Runs on the device's thread. A device that is opened again has its folder already. */
+static void describe_device(void *owner, uint32_t id, const struct device_facts *facts, const struct plan *plan)
 {
-    if (recording->writer)
-        writer_fault(recording->writer, FAULT_DEVICE_FAILED, "%s", error->text);
-    else
-        notice("%s", error->text);
+    struct recording *recording = owner;
+    uint64_t bit = UINT64_C(1) << id;
+    if (atomic_fetch_or(&recording->described, bit) & bit)
+        return;
+    struct folder_description folder = {.device = id, .options = &recording->options, .facts = facts, .plan = plan};
+    side_files_begin(recording->writer, &folder, recording->start);
+    if (*plan->unmet)
+        writer_fault(recording->writer, FAULT_NOT_OFFERED, "this %s offers nothing for %s", facts->chip->name,
+                     plan->unmet);
+    if (recording->options.device.aicpu && facts->has_aicpu_over_hdc)
+        writer_fault(recording->writer, FAULT_NOT_OFFERED,
+                     "this driver sends the AI CPU's records over HDC, which npuprof does not read: --aicpu gives "
+                     "nothing, and AI CPU operators have only their times");
 }
 
-/* Returns the devices that answered. */
-static uint64_t wait_for(const struct recording *recording, uint64_t devices)
+/* For a device that has been tapped, and so exists. */
+static struct device *tapped_device(uint32_t id)
+{
+    struct error ignored;
+    return device_get(id, &ignored);
+}
+
+static void wait_for(uint64_t devices)
 {
     struct error error;
     each_device(id, devices) {
-        if (device_wait(device_get(id, &error), &error)) {
-            device_fault(recording, &error);
-            devices &= ~(UINT64_C(1) << id);
-        }
+        if (device_wait(tapped_device(id), &error))
+            notice("%s; the program goes on, and the collector waits for it in the background", error.text);
     }
-    return devices;
-}
-
-static int tap_device(struct recording *recording, uint32_t id, struct error *error)
-{
-    struct device *device = device_get(id, error);
-    struct device_facts facts;
-    if (device_facts(device, &facts, error))
-        return -1;
-    struct plan *plan = malloc(sizeof *plan);
-    if (!plan)
-        return error_no_memory(error);
-    plan_make(plan, &recording->options.device, &facts);
-    if (recording->writer && !(recording->described >> id & 1)) {
-        side_files_begin(recording->writer, &(struct folder_description){id, &recording->options, &facts, plan},
-                         recording->start);
-        recording->described |= UINT64_C(1) << id;
-        if (*plan->unmet)
-            writer_fault(recording->writer, FAULT_NOT_OFFERED, "this %s offers nothing for %s", facts.chip->name,
-                         plan->unmet);
-    }
-    device_request_tap(device, recording->slot, plan, recording->writer);
-    recording->tapped |= UINT64_C(1) << id;
-    free(plan);
-    return 0;
 }
 
 static void add_devices(struct recording *recording, uint64_t devices)
 {
-    struct error error;
-    uint64_t asked = 0;
+    struct tap_request request = {
+        .owner = recording,
+        .settings = recording->options.device,
+        .writer = recording->writer,
+        .describe = describe_device,
+    };
     each_device(id, devices) {
+        struct error error;
         struct device *device = device_get(id, &error);
-        if (device)
-            device_request_facts(device, recording->options.device.memory);
-        else
-            device_fault(recording, &error);
-        asked |= (uint64_t)(device != NULL) << id;
+        if (device) {
+            device_request_tap(device, &request);
+            recording->tapped |= UINT64_C(1) << id;
+        } else if (recording->writer) {
+            writer_fault(recording->writer, FAULT_DEVICE_FAILED, "%s", error.text);
+        } else {
+            notice("%s", error.text);
+        }
     }
-    uint64_t answered = wait_for(recording, asked);
-    each_device(id, answered) {
-        if (tap_device(recording, id, &error))
-            device_fault(recording, &error);
-    }
-    wait_for(recording, answered & recording->tapped);
+    recording->ever_tapped |= recording->tapped;
+    wait_for(devices & recording->tapped);
 }
 
 void recording_set_devices(struct recording *recording, uint64_t devices)
 {
     uint64_t leaving = recording->tapped & ~devices, joining = devices & ~recording->joined;
-    struct error ignored;
     each_device(id, leaving)
-        device_request_untap(device_get(id, &ignored), recording->slot);
-    wait_for(recording, leaving);
+        device_request_untap(tapped_device(id), recording);
+    wait_for(leaving);
     recording->tapped &= ~leaving;
     recording->joined = devices;
     if (joining && driver_get(NULL) && !recording->options.host_only)
         add_devices(recording, joining);
 }
 
+/* The captures that have stopped, and whose last data a slow device still holds. */
+static struct {
+    atomic_int count;
+    _Atomic uint64_t deadline_ns;
+} pending = {.deadline_ns = NEVER_NS};
+
+#define PENDING_CHECK_NS (10 * MILLISECOND_NS)
+
+static bool awaits_device(const struct recording *recording)
+{
+    each_device(id, recording->ever_tapped) {
+        if (device_is_worth_awaiting(tapped_device(id), recording))
+            return true;
+    }
+    return false;
+}
+
+/* Frees the recording. Returns true if there is a capture. */
+static bool finish(struct recording *recording, struct error *fault)
+{
+    each_device(id, recording->ever_tapped)
+        device_abandon(tapped_device(id), recording);
+    bool exists = false;
+    if (recording->writer) {
+        each_device(id, recording->described)
+            side_files_end(recording->writer, id, recording->end);
+        side_files_end(recording->writer, HOST_FOLDER, recording->end);
+        exists = writer_close(recording->writer, fault);
+    }
+    free(recording);
+    return exists;
+}
+
+static void *finish_when_answered(void *argument)
+{
+    struct recording *recording = argument;
+    while (awaits_device(recording) && now_ns() < pending.deadline_ns) {
+        notices_print();
+        sleep_ns(PENDING_CHECK_NS);
+    }
+    struct error ignored;
+    finish(recording, &ignored);
+    pending.count--;
+    return NULL;
+}
+
+static bool finish_in_background(struct recording *recording)
+{
+    struct error ignored;
+    pending.count++;
+    if (thread_start("npuprof-finish", finish_when_answered, recording, &ignored) == 0)
+        return true;
+    pending.count--;
+    return false;
+}
+
 bool recording_end(struct recording *recording, struct path *folder)
 {
     recording_set_devices(recording, 0);
-    bool exists = false;
     if (recording->writer) {
         host_sampler_stop(recording->sampler);
         gather_detach(recording->slot);
-        struct instant end = instant_now();
-        each_device(id, recording->described)
-            side_files_end(recording->writer, id, end);
-        side_files_end(recording->writer, HOST_FOLDER, end);
-        struct error fault;
-        exists = writer_close(recording->writer, &fault);
-        if (!exists)
-            notice_recall(&fault);
     }
+    recording->end = instant_now();
     if (folder)
         *folder = recording->folder;
-    free(recording);
+    bool has_writer = recording->writer;
+    if (awaits_device(recording) && finish_in_background(recording))
+        return has_writer;
+    struct error fault = {""};
+    bool exists = finish(recording, &fault);
+    if (has_writer && !exists)
+        notice_recall(&fault);
     return exists;
+}
+
+void recordings_await_pending(void)
+{
+    while (pending.count)
+        sleep_ns(PENDING_CHECK_NS);
+}
+
+void recordings_finish_pending(void)
+{
+    pending.deadline_ns = now_ns() + PATIENCE_NS;
+    /* Past the deadline, only a disk is waited for. */
+    uint64_t latest_ns = pending.deadline_ns + PATIENCE_NS;
+    while (pending.count && now_ns() < latest_ns)
+        sleep_ns(PENDING_CHECK_NS);
 }

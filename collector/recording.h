@@ -10,9 +10,10 @@ struct recording {
     struct path folder;
     struct writer *writer; /* NULL during a warm-up, when the channels run and their data is discarded */
     struct host_sampler *sampler;
-    struct instant start;
+    struct instant start, end;
     /* A bit a device. */
-    uint64_t joined, tapped, described;
+    uint64_t joined, tapped, ever_tapped;
+    _Atomic uint64_t described; /* the devices' threads set it */
 };
 
 /* Makes `options->output` absolute. An empty one becomes $ASCEND_WORK_PATH/profiling_data, or else `fallback`. */
@@ -23,7 +24,14 @@ struct recording *recording_create(const struct options *options, unsigned slot,
 int recording_begin(struct recording *recording, struct error *error);
 /* Starts and stops channels so that these devices are recorded. One that fails is a fault in the capture. */
 void recording_set_devices(struct recording *recording, uint64_t devices);
-/* Finishes the capture and frees the recording. Returns true if there is a capture at `folder`, which may be NULL. */
+/*
+ * Finishes the capture and frees the recording. Returns true if there is a capture at `folder`, which may be NULL.
+ * If a device is too slow to wait for, a thread finishes the capture once it has answered.
+ */
 bool recording_end(struct recording *recording, struct path *folder);
+/* Waits until those captures are finished. */
+void recordings_await_pending(void);
+/* For the end of the process: gives such devices PATIENCE_NS more, and then finishes their captures without them. */
+void recordings_finish_pending(void);
 
 #endif

@@ -347,6 +347,7 @@ static void finish_captures(void)
         session.captures[i].is_ending = true;
     for (enum owner owner = 0; owner <= OWNER_PROGRAM; owner++)
         session_stop(owner, NULL);
+    recordings_finish_pending();
     bool exports = session.exports_at_exit;
     session_leave();
     if (exports)

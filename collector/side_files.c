@@ -8,12 +8,15 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "channels/descriptors.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
+#include "common/cann.h"
 #include "common/layout.h"
 
 enum { PROC_FILE_LIMIT = 1 << 16 };
 
+/* A thread can be interrupted between two clocks, so the quickest of a few readings counts. */
 struct instant instant_now(void)
 {
     enum { TRIES = 3 };
@@ -23,11 +26,36 @@ struct instant instant_now(void)
         uint64_t before_ns = read_clock_ns(CLOCK_MONOTONIC_RAW), cycles = host_cycles();
         uint64_t middle_ns = read_clock_ns(CLOCK_MONOTONIC_RAW), wall_ns = read_clock_ns(CLOCK_REALTIME);
         uint64_t took_ns = read_clock_ns(CLOCK_MONOTONIC_RAW) - before_ns;
-        if (took_ns < shortest_ns)
-            best = (struct instant){wall_ns, before_ns + (middle_ns - before_ns) / 2, cycles};
-        shortest_ns = MIN(shortest_ns, took_ns);
+        if (took_ns >= shortest_ns)
+            continue;
+        shortest_ns = took_ns;
+        best = (struct instant){
+            .wall_ns = wall_ns,
+            .monotonic_ns = before_ns + (middle_ns - before_ns) / 2,
+            .cycles = cycles,
+        };
     }
     return best;
+}
+
+static void read_time_zone(void *unused)
+{
+    (void)unused;
+    localtime_r(&(time_t){0}, &(struct tm){0});
+}
+
+/* The C library opens the time zone's file at the first conversion. */
+static void load_time_zone(void)
+{
+    run_with_own_descriptors(read_time_zone, NULL);
+}
+
+bool instant_local_time(struct instant instant, struct tm *fields)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_time_zone);
+    time_t seconds = (time_t)(instant.wall_ns / SECOND_NS);
+    return localtime_r(&seconds, fields);
 }
 
 static void set_text(json_t *object, const char *key, const char *format, ...) PRINTF_LIKE(3);
@@ -48,7 +76,7 @@ static void set_number(json_t *object, const char *key, int64_t value)
 
 static void set_switch(json_t *object, const char *key, bool on)
 {
-    set_text(object, key, on ? "on" : "off");
+    set_text(object, key, "%s", on ? "on" : "off");
 }
 
 static void set_megahertz(json_t *object, const char *key, uint64_t khz, const char *fallback)
@@ -63,26 +91,28 @@ static void set_first_line(json_t *object, const char *key, const char *path)
 {
     struct text contents = {0};
     struct error ignored;
-    const char *line = file_read(path, PROC_FILE_LIMIT, &contents, &ignored) ? "NA" : text_string(&contents);
+    const char *line = "NA";
+    if (file_read(path, PROC_FILE_LIMIT, &contents, &ignored) == 0)
+        line = text_string(&contents);
     set_text(object, key, "%.*s", (int)strcspn(line, "\n"), line);
     text_free(&contents);
+}
+
+static void begin_list_item(struct text *list)
+{
+    if (list->length)
+        text_add(list, ",");
 }
 
 static void set_id_list(json_t *object, const char *key, int64_t first, int64_t end)
 {
     struct text list = {0};
-    for (int64_t id = first; id < MIN(end, first + DEVICE_LIMIT); id++)
-        text_printf(&list, "%s%" PRId64, id > first ? "," : "", id);
+    for (int64_t id = first; id < MIN(end, first + DEVICE_LIMIT); id++) {
+        begin_list_item(&list);
+        text_printf(&list, "%" PRId64, id);
+    }
     set_text(object, key, "%s", text_string(&list));
     text_free(&list);
-}
-
-static const char *event_list(char list[static 64], const struct events *events)
-{
-    *list = '\0';
-    for (uint32_t i = 0, length = 0; i < events->count; i++)
-        length += sprintf(list + length, "%s0x%x", i ? "," : "", events->ids[i]);
-    return list;
 }
 
 /* The vendor's parser reads only a file's first line. */
@@ -96,7 +126,10 @@ static char *to_line(json_t *object)
 static void put(struct writer *writer, uint32_t device, const char *stem, const char *text)
 {
     char name[48];
-    snprintf(name, sizeof name, device == HOST_FOLDER ? "%s" : "%s.%u", stem, device);
+    if (device == HOST_FOLDER)
+        snprintf(name, sizeof name, "%s", stem);
+    else
+        snprintf(name, sizeof name, "%s.%u", stem, device);
     writer_put_file(writer, device, name, text);
 }
 
@@ -107,17 +140,25 @@ static void put_json(struct writer *writer, uint32_t device, const char *stem, j
     free(text);
 }
 
+/* The driver gives Arm's implementer and part number. The names are those that the vendor's files have. */
 static const char *control_cpu_name(int64_t part)
 {
-    static const struct {
-        int64_t part;
-        const char *name;
-    } names[] = {{0x41d03, "ARMv8_Cortex_A53"}, {0x41d05, "ARMv8_Cortex_A55"}, {0x41d07, "ARMv8_Cortex_A57"},
-                 {0x41d08, "ARMv8_Cortex_A72"}, {0x41d09, "ARMv8_Cortex_A73"}, {0x48d01, "TaishanV110"}};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (names[i].part == part)
-            return names[i].name;
-    return "";
+    switch (part) {
+    case 0x41d03:
+        return "ARMv8_Cortex_A53";
+    case 0x41d05:
+        return "ARMv8_Cortex_A55";
+    case 0x41d07:
+        return "ARMv8_Cortex_A57";
+    case 0x41d08:
+        return "ARMv8_Cortex_A72";
+    case 0x41d09:
+        return "ARMv8_Cortex_A73";
+    case 0x48d01:
+        return "TaishanV110";
+    default:
+        return "";
+    }
 }
 
 static json_t *device_info(uint32_t device, const struct device_facts *facts)
@@ -146,6 +187,22 @@ static json_t *device_info(uint32_t device, const struct device_facts *facts)
     return info;
 }
 
+/* 0 for a card that is down, or does not say. */
+static uint64_t card_megabits(const char *card)
+{
+    struct path path;
+    struct text contents = {0};
+    struct error ignored;
+    if (path_format(&path, &ignored, "/sys/class/net/%s/speed", card) == 0)
+        file_read(path.text, PROC_FILE_LIMIT, &contents, &ignored);
+    const char *cursor = text_string(&contents);
+    uint64_t speed;
+    if (!scan_u64(&cursor, &speed))
+        speed = 0;
+    text_free(&contents);
+    return speed;
+}
+
 /* Asking a card for its speed can take milliseconds, so this is done only for the network sampler. */
 static void add_network_cards(json_t *cards)
 {
@@ -154,21 +211,18 @@ static void add_network_cards(json_t *cards)
     if (folder_list("/sys/class/net", &names, &ignored))
         return;
     for (size_t i = 0; i < names.count; i++) {
-        struct path path;
-        struct text contents = {0};
-        uint64_t speed;
-        if (!path_format(&path, &ignored, "/sys/class/net/%s/speed", names.names[i]) &&
-            !file_read(path.text, PROC_FILE_LIMIT, &contents, &ignored) &&
-            scan_u64(&(const char *){text_string(&contents)}, &speed) && speed)
+        uint64_t speed = card_megabits(names.names[i]);
+        if (speed)
             json_array_append_new(cards, json_pack("{so sI}", "netCardName", json_lenient_string(names.names[i]),
                                                    "speed", (json_int_t)speed));
-        text_free(&contents);
     }
     listing_free(&names);
 }
 
-static void describe_host(json_t *info, const struct options *options, uint32_t host_khz)
+static void describe_host(json_t *info, const struct options *options)
 {
+    const struct driver *driver = driver_get(NULL);
+    uint32_t host_khz = driver ? driver->host_khz : 0;
     struct utsname system = {0};
     struct sysinfo memory = {0};
     uname(&system);
@@ -191,29 +245,56 @@ static void describe_host(json_t *info, const struct options *options, uint32_t 
     set_first_line(info, "upTime", "/proc/uptime");
 }
 
-static json_t *info_json(const struct folder_description *folder)
+static void describe_process(json_t *info, const struct options *options)
 {
-    const struct driver *driver = driver_get(NULL);
-    json_t *info = json_pack("{ss ss ss ss ss si si}", "version", "1.0", "platform_version", "", "devices", "",
-                             "jobInfo", "NA", "platform", "", "cpuCores", 1, "netCardNums", 0);
-    int chip_id = folder->facts ? folder->facts->chip->id : driver ? driver->chip_id : -1;
-    if (chip_id >= 0)
-        set_text(info, "platform_version", "%d", chip_id);
-    if (folder->facts)
-        set_text(info, "devices", "%u", folder->device);
-    json_object_set_new(info, "DeviceInfo",
-                        folder->facts ? json_pack("[o]", device_info(folder->device, folder->facts)) : json_array());
-    set_number(info, "drvVersion", driver ? driver->version : 0);
-
+    uint64_t pid = options->sampled_pid;
+    if (!pid)
+        pid = (uint64_t)getpid();
     char name_file[48];
-    uint64_t pid = folder->options->sampled_pid ? folder->options->sampled_pid : (uint64_t)getpid(), rank;
     snprintf(name_file, sizeof name_file, "/proc/%" PRIu64 "/comm", pid);
     set_text(info, "pid", "%" PRIu64, pid);
     set_first_line(info, "pid_name", name_file);
     const char *rank_text = getenv("RANK_ID");
-    set_number(info, "rank_id", rank_text && parse_u64(rank_text, &rank) && rank <= INT32_MAX ? (int64_t)rank : -1);
-    describe_host(info, folder->options, driver ? driver->host_khz : 0);
+    uint64_t rank;
+    if (rank_text && parse_u64(rank_text, &rank) && rank <= INT32_MAX)
+        set_number(info, "rank_id", (int64_t)rank);
+    else
+        set_number(info, "rank_id", -1);
+}
+
+/* The host's folder names the chip of the first device. -1 if there is none. */
+static int chip_id_of(const struct folder_description *folder)
+{
+    if (folder->facts)
+        return folder->facts->chip->id;
+    const struct driver *driver = driver_get(NULL);
+    return driver ? driver->chip_id : -1;
+}
+
+static json_t *info_json(const struct folder_description *folder)
+{
+    json_t *info = json_pack("{ss ss ss ss ss si si}", "version", "1.0", "platform_version", "", "devices", "",
+                             "jobInfo", "NA", "platform", "", "cpuCores", 1, "netCardNums", 0);
+    if (chip_id_of(folder) >= 0)
+        set_text(info, "platform_version", "%d", chip_id_of(folder));
+    json_t *devices = json_array();
+    if (folder->facts) {
+        set_text(info, "devices", "%u", folder->device);
+        json_array_append_new(devices, device_info(folder->device, folder->facts));
+    }
+    json_object_set_new(info, "DeviceInfo", devices);
+    const struct driver *driver = driver_get(NULL);
+    set_number(info, "drvVersion", driver ? driver->version : 0);
+    describe_process(info, folder->options);
+    describe_host(info, folder->options);
     return info;
+}
+
+static bool has_word(const struct option *option, uint64_t value, uint64_t index)
+{
+    if (option->type == OPTION_SET)
+        return value >> index & 1;
+    return value == index;
 }
 
 /* The words of `values` that an option's value stands for. */
@@ -221,55 +302,96 @@ static void set_words(json_t *sample, const struct option *option, uint64_t valu
 {
     struct text words = {0};
     const char *word = option->values;
-    for (uint64_t i = 0; *word; i++, word += *word == '|') {
-        int length = strcspn(word, "|");
-        if (option->type == OPTION_SET ? value >> i & 1 : value == i)
-            text_printf(&words, "%s%.*s", words.length ? "," : "", length, word);
+    for (uint64_t index = 0; *word; index++) {
+        size_t length = strcspn(word, "|");
+        if (has_word(option, value, index)) {
+            begin_list_item(&words);
+            text_append(&words, word, length);
+        }
         word += length;
+        if (*word == '|')
+            word++;
     }
     set_text(sample, option->sample_key, "%s", text_string(&words));
     text_free(&words);
 }
 
-static void set_option(json_t *sample, const struct options *options, const struct option *option)
+/* The vendor writes a number that has no default as text, which is empty while it is not set. */
+static void set_numeric_option(json_t *sample, const struct option *option, uint64_t value)
 {
     const char *key = option->sample_key;
-    if (option->type == OPTION_TEXT || option->type == OPTION_METRICS) {
-        set_text(sample, key, "%s", (const char *)options + option->offset);
-        return;
-    }
-    uint64_t value = *option_field(options, option);
-    if (option->type == OPTION_SWITCH)
-        set_switch(sample, key, value);
-    else if (option->type == OPTION_CHOICE || option->type == OPTION_SET)
-        set_words(sample, option, value);
+    if (option->initial && option->type == OPTION_RATE)
+        set_number(sample, key, period_ms(value));
     else if (option->initial)
-        set_number(sample, key, option->type == OPTION_RATE ? period_ms(value) : (int64_t)value);
+        set_number(sample, key, (int64_t)value);
+    else if (!value)
+        set_text(sample, key, "%s", "");
+    else if (option->type == OPTION_MEGABYTES)
+        set_text(sample, key, "%" PRIu64 "MB", value);
     else
-        set_text(sample, key, "%.0" PRIu64 "%s", value, value && option->type == OPTION_MEGABYTES ? "MB" : "");
+        set_text(sample, key, "%" PRIu64, value);
+}
+
+static void set_option(json_t *sample, const struct options *options, const struct option *option)
+{
+    switch (option->type) {
+    case OPTION_TEXT:
+    case OPTION_METRICS:
+        set_text(sample, option->sample_key, "%s", (const char *)options + option->offset);
+        break;
+    case OPTION_SWITCH:
+        set_switch(sample, option->sample_key, *option_field(options, option));
+        break;
+    case OPTION_CHOICE:
+    case OPTION_SET:
+        set_words(sample, option, *option_field(options, option));
+        break;
+    default:
+        set_numeric_option(sample, option, *option_field(options, option));
+    }
+}
+
+/* The cube cores and the vector cores have the same four settings, under keys of their own. */
+struct pmu_keys {
+    const char *on, *mode, *metrics, *events;
+};
+
+/* `choice` has no events if that side counts nothing. */
+static void set_pmu_side(json_t *sample, const struct pmu_keys *keys, const struct pmu_choice *choice,
+                         enum pmu_mode mode)
+{
+    static const char *const mode_names[] = {[PMU_BY_TASK] = "task-based", [PMU_BY_SAMPLE] = "sample-based"};
+    bool is_on = choice->events.count > 0;
+    set_switch(sample, keys->on, is_on);
+    set_text(sample, keys->mode, "%s", is_on ? mode_names[mode] : "");
+    set_text(sample, keys->metrics, "%s", choice->group);
+    set_text(sample, keys->events, "%s", events_text(&choice->events).text);
 }
 
 static void set_pmu(json_t *sample, const struct device_settings *settings, const struct npu_model *chip)
 {
-    struct pmu_choice cube = {0}, vector = {0};
-    struct error ignored;
-    bool on = settings->ai_core && chip && !pmu_choose(chip, settings->metrics, &cube, &vector, &ignored);
-    const char *mode = settings->pmu_mode == PMU_BY_SAMPLE ? "sample-based" : "task-based";
-    const struct {
-        const char *keys[4];
-        const struct pmu_choice *choice;
-        bool on;
-    } sides[] = {
-        {{"ai_core_profiling", "ai_core_profiling_mode", "ai_core_metrics", "ai_core_profiling_events"}, &cube, on},
-        {{"aiv_profiling", "aiv_profiling_mode", "aiv_metrics", "aiv_profiling_events"}, &vector, on && chip->stars},
+    static const struct pmu_keys cube_keys = {
+        .on = "ai_core_profiling",
+        .mode = "ai_core_profiling_mode",
+        .metrics = "ai_core_metrics",
+        .events = "ai_core_profiling_events",
     };
-    for (size_t i = 0; i < COUNT_OF(sides); i++) {
-        char list[64];
-        set_switch(sample, sides[i].keys[0], sides[i].on);
-        set_text(sample, sides[i].keys[1], "%s", sides[i].on ? mode : "");
-        set_text(sample, sides[i].keys[2], "%s", sides[i].on ? sides[i].choice->group : "");
-        set_text(sample, sides[i].keys[3], "%s", sides[i].on ? event_list(list, &sides[i].choice->events) : "");
-    }
+    static const struct pmu_keys vector_keys = {
+        .on = "aiv_profiling",
+        .mode = "aiv_profiling_mode",
+        .metrics = "aiv_metrics",
+        .events = "aiv_profiling_events",
+    };
+    struct pmu_choice cube, vector;
+    struct error ignored;
+    bool is_on = settings->ai_core && chip && pmu_choose(chip, settings->metrics, &cube, &vector, &ignored) == 0;
+    if (!is_on)
+        cube = (struct pmu_choice){0};
+    /* Only chips with STARS have vector cores that count by themselves. */
+    if (!is_on || !chip->stars)
+        vector = (struct pmu_choice){0};
+    set_pmu_side(sample, &cube_keys, &cube, settings->pmu_mode);
+    set_pmu_side(sample, &vector_keys, &vector, settings->pmu_mode);
     set_number(sample, "aiv_sampling_interval", period_ms(settings->pmu_hz));
 }
 
@@ -277,15 +399,16 @@ static void set_pmu(json_t *sample, const struct device_settings *settings, cons
 static void set_samplers(json_t *sample, const struct folder_description *folder, const struct npu_model *chip)
 {
     const struct device_settings *settings = &folder->options->device;
-    char l2[64] = "", smmu[64];
+    struct events_text l2 = {""};
     if (settings->l2 && chip)
-        event_list(l2, &chip->l2_events);
-    set_text(sample, "l2CacheTaskProfilingEvents", "%s", l2);
+        l2 = events_text(&chip->l2_events);
+    set_text(sample, "l2CacheTaskProfilingEvents", "%s", l2.text);
     set_text(sample, "npuEvents", "%s", "");
     if (folder->plan && folder->plan->has_soc_pmu)
-        set_text(sample, "npuEvents", "HA:%s;SMMU:%s", l2, event_list(smmu, &smmu_events));
-    set_text(sample, "hbm_profiling_events", "%s", settings->memory ? "read,write" : "");
-    set_text(sample, "ddr_profiling_events", "%s", settings->memory ? "read,write" : "");
+        set_text(sample, "npuEvents", "HA:%s;SMMU:%s", l2.text, events_text(&smmu_events).text);
+    const char *memory_events = settings->memory ? "read,write" : "";
+    set_text(sample, "hbm_profiling_events", "%s", memory_events);
+    set_text(sample, "ddr_profiling_events", "%s", memory_events);
     set_number(sample, "ddr_master_id", 0);
     set_number(sample, "hardware_mem_sampling_interval", 1000000 / settings->memory_hz);
     set_text(sample, "qosEvents", "%s", folder->facts ? folder->facts->qos_names : "");
@@ -297,10 +420,7 @@ static void set_samplers(json_t *sample, const struct folder_description *folder
 
 char *sample_json(const struct folder_description *folder)
 {
-    const struct driver *driver = driver_get(NULL);
-    const struct npu_model *chip = folder->facts ? folder->facts->chip
-                                   : driver      ? npu_model_find(driver->chip_id)
-                                                 : NULL;
+    const struct npu_model *chip = npu_model_find(chip_id_of(folder));
     const struct device_settings *settings = &folder->options->device;
     json_t *sample = json_pack("{sb}", "hostProfiling", folder->device == HOST_FOLDER);
     for (const struct option *option = option_table; option->name; option++)
@@ -311,57 +431,104 @@ char *sample_json(const struct folder_description *folder)
     set_switch(sample, "taskTime", settings->task_level);
     set_switch(sample, "taskTrace", settings->task_level);
     set_switch(sample, "taskBlock", settings->task_block);
-    set_text(sample, "prof_level", settings->task_level ? "level%u" : "off",
-             (unsigned)(settings->task_level - TASKS_L0));
+    if (settings->task_level == TASKS_OFF)
+        set_text(sample, "prof_level", "off");
+    else
+        set_text(sample, "prof_level", "level%u", (unsigned)(settings->task_level - TASKS_L0));
     set_pmu(sample, settings, chip);
     set_samplers(sample, folder, chip);
     return to_line(sample);
 }
 
-static void put_time(struct writer *writer, uint32_t device, bool is_end, struct instant instant)
+/* start_info and end_info have the same keys, and each leaves the other's empty. `edge` is Begin or End. */
+static json_t *time_json(const char *edge, struct instant instant)
 {
     json_t *info = json_pack("{ss ss ss ss}", "collectionDateBegin", "", "collectionDateEnd", "", "collectionTimeBegin",
                              "", "collectionTimeEnd", "");
-    char date[32] = "";
+    char date[32] = "", key[32];
     struct tm fields;
-    if (localtime_r(&(time_t){instant.wall_ns / SECOND_NS}, &fields))
+    if (instant_local_time(instant, &fields))
         strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S", &fields);
     uint64_t wall_us = instant.wall_ns / MICROSECOND_NS;
-    set_text(info, is_end ? "collectionDateEnd" : "collectionDateBegin", "%s.%06" PRIu64, date, wall_us % 1000000);
-    set_text(info, is_end ? "collectionTimeEnd" : "collectionTimeBegin", "%" PRIu64, wall_us);
+    snprintf(key, sizeof key, "collectionDate%s", edge);
+    set_text(info, key, "%s.%06" PRIu64, date, wall_us % 1000000);
+    snprintf(key, sizeof key, "collectionTime%s", edge);
+    set_text(info, key, "%" PRIu64, wall_us);
     /* The wall clock is stored in whole microseconds, so the other clock moves back with it. */
     set_text(info, "clockMonotonicRaw", "%" PRIu64, instant.monotonic_ns - instant.wall_ns % MICROSECOND_NS);
-    put_json(writer, device, is_end ? END_INFO_FILE : "start_info", info);
+    return info;
 }
 
-static void put_clock_logs(struct writer *writer, const struct folder_description *folder, struct instant start)
+#define CLOCK_LINES "clock_monotonic_raw: %" PRIu64 "\ncntvct: %" PRIu64 "\n"
+
+static void put_host_clock_log(struct writer *writer, struct instant start)
 {
-    const struct clock_pair *pair = folder->facts ? &folder->facts->clock : NULL;
     char text[160];
-    int length = sprintf(text, pair ? "[Device%u]\n" : "[Host]\n", folder->device);
-    sprintf(text + length, "clock_monotonic_raw: %" PRIu64 "\ncntvct: %" PRIu64 "\ncntvct_diff: 0\n",
-            pair ? pair->host_ns : start.monotonic_ns, pair ? pair->host_cycles : start.cycles);
-    put(writer, folder->device, "host_start.log", text);
-    if (pair) {
-        sprintf(text, "clock_monotonic_raw: %" PRIu64 "\ncntvct: %" PRIu64 "\n", folder->facts->device_ns,
-                pair->device_ticks);
-        put(writer, folder->device, "dev_start.log", text);
-    }
+    snprintf(text, sizeof text, "[Host]\n" CLOCK_LINES "cntvct_diff: 0\n", start.monotonic_ns, start.cycles);
+    put(writer, HOST_FOLDER, "host_start.log", text);
 }
+
+/* The two halves of the start pair. */
+static void put_device_clock_logs(struct writer *writer, uint32_t device, const struct device_facts *facts)
+{
+    char text[160];
+    snprintf(text, sizeof text, "[Device%u]\n" CLOCK_LINES "cntvct_diff: 0\n", device, facts->clock.host_ns,
+             facts->clock.host_cycles);
+    put(writer, device, "host_start.log", text);
+    snprintf(text, sizeof text, CLOCK_LINES, facts->device_ns, facts->clock.device_ticks);
+    put(writer, device, "dev_start.log", text);
+}
+
+static void record_versions(struct writer *writer)
+{
+    struct software_versions versions = {0};
+    struct cann cann;
+    if (cann_find(&cann))
+        snprintf(versions.cann, sizeof versions.cann, "%s", cann.version);
+    const struct driver *driver = driver_get(NULL);
+    if (driver) {
+        versions.driver_api = driver->version;
+        driver_read_package_version(versions.driver, sizeof versions.driver);
+    }
+    writer_set_versions(writer, &versions);
+}
+
+struct beginning {
+    struct writer *writer;
+    const struct folder_description *folder;
+    struct instant start;
+};
 
 /* info.json is last, because it is what makes a folder a capture. */
-void side_files_begin(struct writer *writer, const struct folder_description *folder, struct instant start)
+static void put_first_files(void *argument)
 {
+    const struct beginning *beginning = argument;
+    const struct folder_description *folder = beginning->folder;
+    struct writer *writer = beginning->writer;
     char *sample = sample_json(folder);
     writer_put_file(writer, folder->device, "sample.json", sample);
     free(sample);
-    put_clock_logs(writer, folder, start);
-    put_time(writer, folder->device, false, start);
+    if (folder->facts) {
+        writer_add_device(writer, folder->device, &folder->facts->identity);
+        put_device_clock_logs(writer, folder->device, folder->facts);
+    } else {
+        record_versions(writer);
+        put_host_clock_log(writer, beginning->start);
+    }
+    put_json(writer, folder->device, "start_info", time_json("Begin", beginning->start));
     put_json(writer, folder->device, "info.json", info_json(folder));
     writer_wake(writer);
 }
 
+void side_files_begin(struct writer *writer, const struct folder_description *folder, struct instant start)
+{
+    /* The driver is bound here, with the application's descriptors. The rest reads files of /proc and others. */
+    driver_get(NULL);
+    struct beginning beginning = {.writer = writer, .folder = folder, .start = start};
+    run_with_own_descriptors(put_first_files, &beginning);
+}
+
 void side_files_end(struct writer *writer, uint32_t device, struct instant end)
 {
-    put_time(writer, device, true, end);
+    put_json(writer, device, END_INFO_FILE, time_json("End", end));
 }

@@ -2,6 +2,8 @@
 #ifndef COLLECTOR_SIDE_FILES_H
 #define COLLECTOR_SIDE_FILES_H
 
+#include <time.h>
+
 #include "channels/writer.h"
 #include "collector/options.h"
 
@@ -10,6 +12,7 @@ struct instant {
     uint64_t wall_ns, monotonic_ns, cycles;
 };
 struct instant instant_now(void);
+bool instant_local_time(struct instant instant, struct tm *fields);
 
 /* `facts` and `plan` are NULL for the host's folder. */
 struct folder_description {
@@ -19,6 +22,7 @@ struct folder_description {
     const struct plan *plan;
 };
 
+/* Also enters in collector.json what the host's software, or the device, is. */
 void side_files_begin(struct writer *writer, const struct folder_description *folder, struct instant start);
 void side_files_end(struct writer *writer, uint32_t device, struct instant end);
 /* The text of sample.json, to be freed; NULL without memory. */

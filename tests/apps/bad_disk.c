@@ -12,8 +12,8 @@ static atomic_bool half_written;
 
 static bool is_affected(int fd)
 {
-    char link[32], path[4096] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    char link[48], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
     if (readlink(link, path, sizeof path - 1) <= 0)
         return false;
     return disk == CRAMMED ? strstr(path, "/PROF_") && !strstr(path, "collector.json")

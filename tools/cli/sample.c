@@ -9,17 +9,10 @@
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"
 
-int parse_devices(const char *text, uint64_t *devices, struct error *error)
+static int parse_device_list(const char *text, uint64_t visible, uint64_t *devices, struct error *error)
 {
-    uint64_t visible, id;
-    *devices = 0;
-    if (strcmp(text, "none") == 0)
-        return 0;
-    if (!driver_get(error) || driver_devices(&visible, error))
-        return -1;
-    if (strcmp(text, "all") == 0)
-        return (*devices = visible) ? 0 : error_set(error, "the driver shows no device (see npuprof doctor)");
     for (const char *rest = text;; rest++) {
+        uint64_t id;
         if (!scan_u64(&rest, &id) || (*rest && *rest != ','))
             return error_set(error, "the devices are '%.100s', expected all or a list of ids such as 0,1", text);
         if (id >= DEVICE_LIMIT || !(visible >> id & 1))
@@ -30,17 +23,36 @@ int parse_devices(const char *text, uint64_t *devices, struct error *error)
     }
 }
 
-static void wait_for_end(const sigset_t *endings, uint64_t duration_s)
+int parse_devices(const char *text, uint64_t *devices, struct error *error)
 {
-    uint64_t end_ns = duration_s ? now_ns() + duration_s * SECOND_NS : NEVER_NS;
-    for (uint64_t now; (now = now_ns()) < end_ns;)
-        if (sigtimedwait(endings, NULL, &(struct timespec){(end_ns - now) / SECOND_NS, (end_ns - now) % SECOND_NS}) > 0)
-            return;
+    *devices = 0;
+    if (strcmp(text, "none") == 0)
+        return 0;
+    uint64_t visible;
+    if (!driver_get(error) || driver_devices(&visible, error))
+        return -1;
+    if (strcmp(text, "all") != 0)
+        return parse_device_list(text, visible, devices, error);
+    if (!visible)
+        return error_set(error, "the driver shows no device (see npuprof doctor)");
+    *devices = visible;
+    return 0;
 }
 
-int sample_system(struct given_options *given, uint64_t devices, struct path *capture, struct error *error)
+static void wait_for_end(const sigset_t *endings, uint64_t duration_s)
 {
-    struct options *options = &given->options;
+    uint64_t end_ns = NEVER_NS;
+    if (duration_s)
+        end_ns = now_ns() + duration_s * SECOND_NS;
+    for (uint64_t now = now_ns(); now < end_ns; now = now_ns()) {
+        struct timespec rest = {.tv_sec = (end_ns - now) / SECOND_NS, .tv_nsec = (end_ns - now) % SECOND_NS};
+        if (sigtimedwait(endings, NULL, &rest) > 0)
+            return;
+    }
+}
+
+static int check_subjects(const struct options *options, uint64_t devices, struct error *error)
+{
     struct path process;
     if (options->process_samplers && !options->sampled_pid)
         return error_set(error, "--host-sys needs --host-sys-pid");
@@ -49,24 +61,34 @@ int sample_system(struct given_options *given, uint64_t devices, struct path *ca
         return error_set(error, "--host-sys-pid: there is no process %" PRIu64, options->sampled_pid);
     if (!devices && !options->process_samplers && !options->system_samplers)
         return error_set(error, "nothing to sample: give devices, --host-sys or --host-sys-usage");
-    if (given_prepare_output(given, error))
+    return 0;
+}
+
+int sample_system(struct given_options *given, uint64_t devices, struct path *capture, struct error *error)
+{
+    struct options *options = &given->options;
+    if (check_subjects(options, devices, error) || given_prepare_output(given, error))
         return -1;
     sigset_t endings, before;
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
-    sigprocmask(SIG_BLOCK, &endings, &before);
     options->host_only = !devices;
     pool_set_limit(options->buffer_mb << 20);
     struct recording *recording = recording_create(options, 0, error);
-    int result = recording ? recording_begin(recording, error) : -1;
+    if (!recording)
+        return -1;
+    sigprocmask(SIG_BLOCK, &endings, &before);
+    int result = recording_begin(recording, error);
     if (result == 0) {
         recording_set_devices(recording, devices);
         wait_for_end(&endings, options->duration_s);
     }
-    if (recording && !recording_end(recording, capture) && result == 0)
+    if (!recording_end(recording, capture) && result == 0)
         result = error_set(error, "%s could not be finished", capture->text);
     sigprocmask(SIG_SETMASK, &before, NULL);
+    /* No application is held up here, so a slow device gets all the time that the driver gives it. */
+    recordings_await_pending();
     return result;
 }
 
@@ -77,9 +99,11 @@ static int run(const struct arguments *arguments)
     struct path capture;
     uint64_t devices;
     const char *list = argument(arguments, "devices");
+    if (!list)
+        list = "all";
     if (given_from_arguments(&given, IN_SYSTEM, arguments))
         return EXIT_USAGE;
-    if (parse_devices(list ? list : "all", &devices, &error) || sample_system(&given, devices, &capture, &error))
+    if (parse_devices(list, &devices, &error) || sample_system(&given, devices, &capture, &error))
         return failure(&error);
     return finish_capture(&given, capture.text, false);
 }

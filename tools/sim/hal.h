@@ -22,7 +22,7 @@ enum hal_status {
     HAL_UNSUPPORTED = 0xFFFE,
 };
 
-enum { HAL_DEVICES = 64, HAL_CHANNELS = 160, HAL_BLOB_BYTES = 128 };
+enum { HAL_DEVICES = 64, HAL_CHANNELS = 160, HAL_BLOB_BYTES = 128, HAL_GROUP_NAME_BYTES = 16 };
 
 struct hal_start {
     uint32_t type, period_ms, real_time;
@@ -42,6 +42,23 @@ struct hal_ready {
     uint32_t device, channel;
 };
 
+struct hal_process_query {
+    int32_t host_pid;
+    uint32_t device, virtual_function, process_type;
+    char reserved[8];
+};
+
+struct hal_group {
+    uint32_t type, thread_count;
+    char name[HAL_GROUP_NAME_BYTES];
+    int32_t reserved[3];
+};
+
+struct hal_buffer {
+    void *bytes;
+    uint32_t size;
+};
+
 #pragma GCC visibility push(default)
 int drvGetDevNum(uint32_t *count);
 int drvGetDevIDs(uint32_t *ids, uint32_t length);
@@ -59,6 +76,14 @@ int prof_channel_poll(struct hal_ready *ready, int room, int seconds);
 int prof_channel_read(uint32_t device, uint32_t id, char *buffer, uint32_t size);
 int halProfDataFlush(uint32_t device, uint32_t id, uint32_t *pending);
 int prof_stop(uint32_t device_id, uint32_t id);
+
+int halQueryDevpid(struct hal_process_query query, int32_t *pid);
+int halEschedAttachDevice(uint32_t id);
+int halEschedDettachDevice(uint32_t id);
+int halEschedCreateGrpEx(uint32_t id, const struct hal_group *wanted, uint32_t *group_id);
+int halEschedQueryInfo(uint32_t id, int32_t type, const struct hal_buffer *in, const struct hal_buffer *out);
+int halEschedSubscribeEvent(uint32_t id, uint32_t group_id, uint32_t thread, uint64_t events);
+int halEschedWaitEvent(uint32_t id, uint32_t group_id, uint32_t thread, int32_t timeout_ms, void *event);
 #pragma GCC visibility pop
 
 #endif

@@ -7,6 +7,8 @@
 #include "tools/sim/driver/driver.h"
 
 enum { RING_BYTES = 4190208, AICPU_RING_BYTES = 8384512, HOLD_MS = 20, CUT_BYTES = 13, STOP_WAIT_MS = 1000 };
+/* How long the driver waits for the device. */
+enum { START_LIMIT_MS = 10000, FLUSH_LIMIT_MS = 20000, STOP_LIMIT_MS = 60000 };
 
 static uint64_t unread(const struct channel *channel)
 {
@@ -41,6 +43,8 @@ void channel_send(struct channel *channel, const void *bytes, size_t length)
 {
     if (!length || channel->is_raw || channel->state == STOPPING)
         return;
+    if (channel->id == CHANNEL_AICPU && !aicpu_has_greeted(channel->device))
+        return;
     for (size_t done = 0, part; done < length; done += part) {
         part = MIN(length - done, HELD_BYTES - channel->held_length);
         memcpy(channel->held + channel->held_length, (const char *)bytes + done, part);
@@ -59,8 +63,12 @@ uint64_t channel_serve(struct channel *channel, uint64_t now_ns)
     if (channel->state == STOPPING)
         return NEVER;
     if (channel->release_ns <= now_ns) {
-        release(channel, channel->was_cut || channel->held_length <= CUT_BYTES ? 0 : CUT_BYTES);
-        channel->release_ns = channel->held_length ? now_ns + HOLD_MS * NS_PER_MS : NEVER;
+        /* Every other message ends inside a record. */
+        bool cuts = !channel->was_cut && channel->held_length > CUT_BYTES;
+        release(channel, cuts ? CUT_BYTES : 0);
+        channel->release_ns = NEVER;
+        if (channel->held_length)
+            channel->release_ns = now_ns + HOLD_MS * NS_PER_MS;
     }
     if (channel->next_sample_ns <= now_ns)
         sampler_run(channel, now_ns);
@@ -86,7 +94,9 @@ static int admit(struct device *device, uint32_t id, const struct hal_start *sta
         return HAL_NOT_OPEN;
     if (id == settings()->taken)
         return HAL_TAKEN;
-    return id == settings()->failing_start ? HAL_FAILED : HAL_OK;
+    if (id == settings()->failing_start)
+        return HAL_FAILED;
+    return HAL_OK;
 }
 
 static int begin(struct device *device, uint32_t id, const struct request *request)
@@ -117,6 +127,36 @@ static int begin(struct device *device, uint32_t id, const struct request *reque
     return HAL_OK;
 }
 
+/* The device is locked. */
+static void end(struct channel *channel)
+{
+    channel->device->channels[channel->id] = NULL;
+    poll_count_running(-1);
+    munmap(channel->ring, channel->ring_bytes);
+    free(channel);
+}
+
+/* Lets go of the device's lock meanwhile. Returns false if the driver gives up before the device answers. */
+static bool await_device(struct device *device, int64_t delay_ms, int64_t limit_ms)
+{
+    if (!delay_ms)
+        return true;
+    device_unlock(device);
+    vnpu_sleep_until(vnpu_now_ns() + (uint64_t)MIN(delay_ms, limit_ms) * NS_PER_MS);
+    device_lock(device->id);
+    return delay_ms < limit_ms;
+}
+
+static int await_start(struct channel *channel)
+{
+    if (!await_device(channel->device, settings()->start_delay_ms, START_LIMIT_MS)) {
+        end(channel);
+        return HAL_TIMED_OUT;
+    }
+    channel->state = RUNNING;
+    return HAL_OK;
+}
+
 static void log_start(uint32_t device, uint32_t id, const struct hal_start *start, int status)
 {
     char hex[2 * HAL_BLOB_BYTES + 1] = "";
@@ -137,12 +177,8 @@ int prof_drv_start(uint32_t device_id, uint32_t id, const struct hal_start *star
     int status = admit(device, id, start, &request);
     if (!status)
         status = begin(device, id, &request);
-    if (!status) {
-        device_unlock(device);
-        vnpu_sleep_until(vnpu_now_ns() + (uint64_t)settings()->start_delay_ms * NS_PER_MS);
-        device_lock(device_id);
-        device->channels[id]->state = RUNNING;
-    }
+    if (!status)
+        status = await_start(device->channels[id]);
     device_unlock(device);
     log_start(device_id, id, start, status);
     return status;
@@ -151,17 +187,21 @@ int prof_drv_start(uint32_t device_id, uint32_t id, const struct hal_start *star
 /* Returns the channel with its device locked, or NULL with nothing locked. */
 static struct channel *channel_lock(uint32_t device_id, uint32_t id)
 {
-    struct device *device = id < HAL_CHANNELS ? device_lock(device_id) : NULL;
-    struct channel *channel = device ? device->channels[id] : NULL;
-    if (device && !channel)
-        device_unlock(device);
-    return channel;
+    struct device *device = device_lock(device_id);
+    if (!device)
+        return NULL;
+    if (id < HAL_CHANNELS && device->channels[id])
+        return device->channels[id];
+    device_unlock(device);
+    return NULL;
 }
 
 static int copy_out(struct channel *channel, char *buffer, uint32_t size)
 {
     if (channel->id == settings()->failing_read || (!size && unread(channel)))
         return HAL_FAILED;
+    if (channel->id == settings()->held_read)
+        return 0;
     size_t length = MIN(size, unread(channel)), position = channel->read % channel->ring_bytes;
     size_t first = MIN(length, channel->ring_bytes - position);
     memcpy(buffer, channel->ring + position, first);
@@ -182,6 +222,20 @@ int prof_channel_read(uint32_t device, uint32_t id, char *buffer, uint32_t size)
     return result;
 }
 
+static int flush(struct channel *channel, uint32_t *pending)
+{
+    if (channel->state != RUNNING)
+        return HAL_WRONG_STATE;
+    channel->state = FLUSHING;
+    bool has_answered = await_device(channel->device, settings()->flush_delay_ms, FLUSH_LIMIT_MS);
+    channel->state = RUNNING;
+    if (!has_answered || device_is_lost(channel->device))
+        return HAL_TIMED_OUT;
+    release(channel, 0);
+    *pending = (uint32_t)unread(channel);
+    return HAL_OK;
+}
+
 int halProfDataFlush(uint32_t device, uint32_t id, uint32_t *pending)
 {
     if (device >= HAL_DEVICES || id >= HAL_CHANNELS || !pending)
@@ -189,11 +243,7 @@ int halProfDataFlush(uint32_t device, uint32_t id, uint32_t *pending)
     struct channel *channel = channel_lock(device, id);
     if (!channel)
         return HAL_NOT_RUNNING;
-    int status = channel->state != RUNNING ? HAL_WRONG_STATE : device_is_lost(channel->device) ? HAL_TIMED_OUT : HAL_OK;
-    if (!status) {
-        release(channel, 0);
-        *pending = (uint32_t)unread(channel);
-    }
+    int status = flush(channel, pending);
     device_unlock(channel->device);
     return status;
 }
@@ -210,23 +260,20 @@ int prof_stop(uint32_t device_id, uint32_t id)
         device_unlock(device);
         return HAL_WRONG_STATE;
     }
-    release(channel, 0);
-    sampler_end(channel);
+    /* The device sends what it holds just before it answers. If it never does, the stop succeeds all the same. */
     channel->state = STOPPING;
+    if (await_device(device, settings()->stop_delay_ms, STOP_LIMIT_MS)) {
+        release(channel, 0);
+        sampler_end(channel);
+    }
     if (unread(channel))
         poll_announce(device_id, id);
-    for (int i = 0; i < STOP_WAIT_MS && unread(channel); i++) {
-        device_unlock(device);
-        vnpu_sleep_until(vnpu_now_ns() + NS_PER_MS);
-        device_lock(device_id);
-    }
-    device->channels[id] = NULL;
-    device_unlock(device);
-    poll_count_running(-1);
+    for (int i = 0; i < STOP_WAIT_MS && unread(channel); i++)
+        await_device(device, 1, STOP_WAIT_MS);
     log_line("stop device=%u channel=%u sent=%" PRIu64 " read=%" PRIu64 " overflowed=%" PRIu64 " discarded=%" PRIu64,
              device_id, id, channel->written, channel->read, channel->overflowed, unread(channel));
-    munmap(channel->ring, channel->ring_bytes);
-    free(channel);
+    end(channel);
+    device_unlock(device);
     return HAL_OK;
 }
 

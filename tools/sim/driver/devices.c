@@ -51,7 +51,7 @@ bool device_offers(const struct device *device, uint32_t channel)
     if (channel == settings()->hidden)
         return false;
     if (channel >= CHANNEL_AICPU && channel <= CHANNEL_LAST_AICPU &&
-        (!device->aicpu_registered || settings()->api_version < FIRST_API_WITH_AICPU))
+        (!aicpu_is_registered(device) || settings()->api_version < FIRST_API_WITH_AICPU))
         return false;
     for (char *cursor = (char *)vnpu_chip()->channels; *cursor;) {
         unsigned long first = strtoul(cursor, &cursor, 10);
@@ -67,6 +67,8 @@ void vnpu_set_open(uint32_t id, bool open)
     struct device *device = device_lock(id);
     if (!device)
         return;
+    if (open && !device->open)
+        device->aicpu.opened_ns = vnpu_now_ns();
     device->open = open;
     device_unlock(device);
 }
@@ -77,15 +79,6 @@ void device_set_logging(uint32_t id, bool logging)
     if (!device)
         return;
     device->profiled = logging;
-    device_unlock(device);
-}
-
-void device_start_aicpu(uint32_t id)
-{
-    struct device *device = device_lock(id);
-    if (!device)
-        return;
-    device->aicpu_registered = true;
     device_unlock(device);
 }
 

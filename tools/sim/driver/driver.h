@@ -20,6 +20,7 @@ struct settings {
     _Atomic int64_t devices, api_version, host_cycles, drift_ppm, clock_offset_ns, all_open;
     _Atomic int64_t expanded_ids, frequency_history;
     _Atomic int64_t start_delay_ms, hidden, taken, failing_start, failing_read, lost_device, lost_after_ms;
+    _Atomic int64_t flush_delay_ms, stop_delay_ms, held_read, aicpu_delay_ms, aicpu_patience_ms, event_groups;
     _Atomic int64_t raw_channel, raw_mb_per_s, raw_limit_bytes;
     int log_fd, truth_fd;
 };
@@ -35,7 +36,7 @@ struct request {
 struct channel {
     struct device *device;
     uint32_t id;
-    enum { STARTING, RUNNING, STOPPING } state;
+    enum { STARTING, RUNNING, FLUSHING, STOPPING } state;
     struct request request;
     char *ring;
     uint64_t ring_bytes, written, read, overflowed; /* the last three count from the start */
@@ -46,11 +47,25 @@ struct channel {
     char held[HELD_BYTES]; /* still on the device */
 };
 
+enum { EVENT_GROUP_LIMIT = 8 };
+
+struct aicpu_process {
+    uint64_t opened_ns, ordered_ns; /* of the device, and of the last order to profile; 0 for never */
+    bool has_greeted;
+    uint32_t attachments, group_count;
+    struct event_group {
+        char name[HAL_GROUP_NAME_BYTES];
+        uint64_t subscribed_ns; /* to the greeting; 0 for never */
+        bool has_event;
+    } groups[EVENT_GROUP_LIMIT];
+};
+
 /* One lock guards a device, its channels and their rings. */
 struct device {
     pthread_mutex_t lock;
     uint32_t id;
-    bool open, profiled, aicpu_registered;
+    bool open, profiled;
+    struct aicpu_process aicpu;
     uint64_t first_start_ns;
     struct vnpu_memory memory;
     struct channel *channels[HAL_CHANNELS];
@@ -78,6 +93,10 @@ void device_set_logging(uint32_t id, bool logging);
 void device_start_aicpu(uint32_t id);
 bool device_is_lost(const struct device *device);
 bool device_offers(const struct device *device, uint32_t channel);
+
+/* aicpu.c. The device is locked. */
+bool aicpu_is_registered(const struct device *device);
+bool aicpu_has_greeted(struct device *device);
 
 /* blobs.c */
 int blob_check(uint32_t channel, const struct hal_start *start, struct request *request, struct error *error);

@@ -25,7 +25,7 @@ void poll_announce(uint32_t device, uint32_t channel)
     bool is_new = !queued[device][channel];
     if (is_new) {
         queued[device][channel] = true;
-        queue[length++] = (struct hal_ready){device, channel};
+        queue[length++] = (struct hal_ready){.device = device, .channel = channel};
     }
     pthread_mutex_unlock(&lock);
     if (is_new)
@@ -49,7 +49,9 @@ int prof_channel_poll(struct hal_ready *ready, int room, int seconds)
     struct timespec deadline;
     /* glibc 2.28 waits by the wall clock only, and a simulated rank replaces clock_gettime. */
     syscall(SYS_clock_gettime, CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += seconds < 1 || seconds > LONGEST_S ? LONGEST_S : seconds;
+    if (seconds < 1 || seconds > LONGEST_S)
+        seconds = LONGEST_S;
+    deadline.tv_sec += seconds;
     if (sem_timedwait(&arrivals, &deadline))
         return 0;
 

@@ -12,41 +12,88 @@
 #define GIB(count) ((uint64_t)(count) << 30)
 
 static const struct vnpu_chip chips[] = {
-    {"910b", 5, 50000, 1650, 20, 40, 6, .has_stars = true, .splits_cores = true, .memory_bytes = GIB(64),
-     .has_hbm = true, .channels = "1 3 4 6 8-42 44 47 50 52-84 86-98 129-145"},
-    {"910", 1, 100000, 1000, 32, 0, 14, .logs_aicpu_apart = true, .memory_bytes = GIB(32), .has_hbm = true,
-     .channels = "1 3 4 6-10 43-47 129-131 142-145"},
-    {"310p", 4, 38400, 1150, 8, 0, 7, .memory_bytes = GIB(24), .channels = "1 3 7-10 43-45 47 130-132 135-145"},
-    {"310b", 7, 48000, 1250, 1, 1, 1, .has_stars = true, .memory_bytes = GIB(8),
-     .channels = "4 6-8 10 44 47 50 52-54 130-132 135-145"},
+    {
+        .name = "910b",
+        .id = 5,
+        .tick_khz = 50000,
+        .core_mhz = 1650,
+        .cube_cores = 20,
+        .vector_cores = 40,
+        .aicpu_cores = 6,
+        .has_stars = true,
+        .splits_cores = true,
+        .memory_bytes = GIB(64),
+        .has_hbm = true,
+        .channels = "1 3 4 6 8-42 44 47 50 52-84 86-98 129-145",
+    },
+    {
+        .name = "910",
+        .id = 1,
+        .tick_khz = 100000,
+        .core_mhz = 1000,
+        .cube_cores = 32,
+        .aicpu_cores = 14,
+        .logs_aicpu_apart = true,
+        .memory_bytes = GIB(32),
+        .has_hbm = true,
+        .channels = "1 3 4 6-10 43-47 129-131 142-145",
+    },
+    {
+        .name = "310p",
+        .id = 4,
+        .tick_khz = 38400,
+        .core_mhz = 1150,
+        .cube_cores = 8,
+        .aicpu_cores = 7,
+        .memory_bytes = GIB(24),
+        .channels = "1 3 7-10 43-45 47 130-132 135-145",
+    },
+    {
+        .name = "310b",
+        .id = 7,
+        .tick_khz = 48000,
+        .core_mhz = 1250,
+        .cube_cores = 1,
+        .vector_cores = 1,
+        .aicpu_cores = 1,
+        .has_stars = true,
+        .memory_bytes = GIB(8),
+        .channels = "4 6-8 10 44 47 50 52-54 130-132 135-145",
+    },
 };
 
 static struct settings current = {.log_fd = -1, .truth_fd = -1};
 
-#define CHANNEL_RANGE NONE, NONE, HAL_CHANNELS - 1
+#define CHANNEL_RANGE .preset = NONE, .least = NONE, .most = HAL_CHANNELS - 1
 static const struct number {
     const char *key;
     _Atomic int64_t *value;
     int64_t preset, least, most;
 } numbers[] = {
-    {"devices", &current.devices, 1, 0, HAL_DEVICES},
-    {"api-version", &current.api_version, 0x072418, 0, 0xFFFFFF},
-    {"host-cycles", &current.host_cycles, 1, 0, 1},
-    {"expanded-ids", &current.expanded_ids, 1, 0, 1},
-    {"frequency-history", &current.frequency_history, 1, 0, 1},
-    {"drift-ppm", &current.drift_ppm, 0, -10000, 10000},
-    {"clock-offset-ns", &current.clock_offset_ns, 0, 0, INT64_C(1) << 60},
-    {"open", &current.all_open, 0, 0, 1},
-    {"start-delay-ms", &current.start_delay_ms, 0, 0, 60000},
-    {"hide", &current.hidden, CHANNEL_RANGE},
-    {"taken", &current.taken, CHANNEL_RANGE},
-    {"fail-start", &current.failing_start, CHANNEL_RANGE},
-    {"fail-read", &current.failing_read, CHANNEL_RANGE},
-    {"lose-device", &current.lost_device, NONE, NONE, HAL_DEVICES - 1},
-    {"lose-after-ms", &current.lost_after_ms, 0, 0, INT32_MAX},
-    {"raw", &current.raw_channel, CHANNEL_RANGE},
-    {"raw-mbps", &current.raw_mb_per_s, 25, 1, 10000},
-    {"raw-bytes", &current.raw_limit_bytes, INT64_C(1) << 60, 0, INT64_C(1) << 60},
+    {.key = "devices", .value = &current.devices, .preset = 1, .most = HAL_DEVICES},
+    {.key = "api-version", .value = &current.api_version, .preset = 0x072418, .most = 0xFFFFFF},
+    {.key = "host-cycles", .value = &current.host_cycles, .preset = 1, .most = 1},
+    {.key = "expanded-ids", .value = &current.expanded_ids, .preset = 1, .most = 1},
+    {.key = "frequency-history", .value = &current.frequency_history, .preset = 1, .most = 1},
+    {.key = "drift-ppm", .value = &current.drift_ppm, .least = -10000, .most = 10000},
+    {.key = "clock-offset-ns", .value = &current.clock_offset_ns, .most = INT64_C(1) << 60},
+    {.key = "open", .value = &current.all_open, .most = 1},
+    {.key = "start-delay-ms", .value = &current.start_delay_ms, .most = 60000},
+    {.key = "flush-delay-ms", .value = &current.flush_delay_ms, .most = 60000},
+    {.key = "stop-delay-ms", .value = &current.stop_delay_ms, .most = 60000},
+    {.key = "aicpu-delay-ms", .value = &current.aicpu_delay_ms, .most = 60000},
+    {.key = "aicpu-patience-ms", .value = &current.aicpu_patience_ms, .preset = 100, .most = 60000},
+    {.key = "event-groups", .value = &current.event_groups, .preset = EVENT_GROUP_LIMIT, .most = EVENT_GROUP_LIMIT},
+    {.key = "hold-read", .value = &current.held_read, CHANNEL_RANGE},
+    {.key = "hide", .value = &current.hidden, CHANNEL_RANGE},
+    {.key = "taken", .value = &current.taken, CHANNEL_RANGE},
+    {.key = "fail-start", .value = &current.failing_start, CHANNEL_RANGE},
+    {.key = "fail-read", .value = &current.failing_read, CHANNEL_RANGE},
+    {.key = "lose-device", .value = &current.lost_device, .preset = NONE, .least = NONE, .most = HAL_DEVICES - 1},
+    {.key = "lose-after-ms", .value = &current.lost_after_ms, .most = INT32_MAX},
+    {.key = "raw", .value = &current.raw_channel, CHANNEL_RANGE},
+    {.key = "raw-mbps", .value = &current.raw_mb_per_s, .preset = 25, .least = 1, .most = 10000},
+    {.key = "raw-bytes", .value = &current.raw_limit_bytes, .preset = INT64_C(1) << 60, .most = INT64_C(1) << 60},
 };
 
 static const struct trait {
@@ -54,10 +101,10 @@ static const struct trait {
     uint32_t *value;
     int64_t least;
 } traits[] = {
-    {"tick-khz", &current.chip.tick_khz, 1},
-    {"core-mhz", &current.chip.core_mhz, 1},
-    {"cube-cores", &current.chip.cube_cores, 1},
-    {"vector-cores", &current.chip.vector_cores, 0},
+    {.key = "tick-khz", .value = &current.chip.tick_khz, .least = 1},
+    {.key = "core-mhz", .value = &current.chip.core_mhz, .least = 1},
+    {.key = "cube-cores", .value = &current.chip.cube_cores, .least = 1},
+    {.key = "vector-cores", .value = &current.chip.vector_cores, .least = 0},
 };
 
 static int read_number(const char *text, int64_t least, int64_t most, int64_t *value, struct error *error)
@@ -82,7 +129,9 @@ static int choose_chip(const char *name, struct error *error)
 static int open_to_append(const char *path, int *fd, struct error *error)
 {
     *fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-    return *fd < 0 ? error_errno(error, "%s", path) : 0;
+    if (*fd < 0)
+        return error_errno(error, "%s", path);
+    return 0;
 }
 
 static int apply_one(const char *key, const char *text, struct error *error)
@@ -114,11 +163,17 @@ static int apply_one(const char *key, const char *text, struct error *error)
 static int apply(const char *list)
 {
     char *copy = strdup(list), *rest = copy;
-    int result = copy ? 0 : -1;
-    for (char *value; !result && (value = strsep(&rest, ","));) {
+    if (!copy)
+        return -1;
+    int result = 0;
+    while (rest && result == 0) {
+        char *value = strsep(&rest, ",");
         const char *key = strsep(&value, "=");
+        if (!*key)
+            continue;
         struct error error;
-        if (*key && (result = apply_one(key, value ? value : "1", &error)))
+        result = apply_one(key, value ? value : "1", &error);
+        if (result)
             fprintf(stderr, "virtual NPU: %s: %s\n", key, error.text);
     }
     free(copy);

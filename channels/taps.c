@@ -1,0 +1,479 @@
+/* Which of a device's channels run, and which captures get their data. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "channels/aicpu_handshake.h"
+#include "channels/device_state.h"
+#include "common/bytes.h"
+#include "common/layout.h"
+
+#define each_channel(item, device) \
+    for (struct channel_state * (item) = (device)->channels; (item) < (device)->channels + CHANNEL_LIMIT; (item)++)
+
+void tap_fault(const struct tap *tap, enum fault_kind kind, const struct error *error)
+{
+    if (tap->request.writer)
+        writer_fault(tap->request.writer, kind, "%s", error->text);
+    else
+        notice("%s", error->text);
+}
+
+void tap_remove(struct device *device, struct tap *tap)
+{
+    drain_end_route(device->drain, tap - device->taps);
+    free(tap->plan);
+    *tap = (struct tap){0};
+}
+
+static void refuse_tap(struct device *device, struct tap *tap, const struct error *error)
+{
+    tap_fault(tap, FAULT_DEVICE_FAILED, error);
+    tap_remove(device, tap);
+}
+
+static void store_pair(const struct device *device, const struct tap *tap, const struct clock_pair *pair)
+{
+    if (!tap->writer)
+        return;
+    char line[96];
+    int length = snprintf(line, sizeof line, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", pair->host_ns,
+                          pair->host_cycles, pair->device_ticks, pair->round_trip_ns);
+    stream_append(writer_stream(tap->writer, device->id, CLOCK_PAIRS_FILE, STREAM_SIDE_FILE), line, length);
+    writer_wake(tap->writer);
+}
+
+void tap_make_plan(struct device *device, struct tap *tap)
+{
+    if (device->facts_result) {
+        refuse_tap(device, tap, &device->facts_error);
+        return;
+    }
+    if (!tap->plan)
+        tap->plan = malloc(sizeof *tap->plan);
+    if (!tap->plan) {
+        struct error error;
+        error_write(&error, 0, "device %u: out of memory", device->id);
+        refuse_tap(device, tap, &error);
+        return;
+    }
+    plan_make(tap->plan, &tap->request.settings, &device->facts);
+    tap->needs_plan = false;
+    tap->writer = tap->request.writer;
+    if (tap->writer)
+        tap->request.describe(tap->request.owner, device->id, &device->facts, tap->plan);
+    store_pair(device, tap, &device->facts.clock);
+}
+
+static const struct request *request_for(const struct tap *tap, uint32_t channel)
+{
+    for (size_t i = 0; i < tap->plan->count; i++) {
+        if (tap->plan->requests[i].channel == channel)
+            return &tap->plan->requests[i];
+    }
+    return NULL;
+}
+
+static bool can_share(const struct request *a, const struct request *b)
+{
+    if (a->channel != b->channel)
+        return false;
+    return !(a->flags & CHANNEL_EXCLUSIVE) || memcmp(a->blob, b->blob, sizeof a->blob) == 0;
+}
+
+/* Whether a plan needs the same counters set otherwise. Those by task and by sample differ in channel, not in stem. */
+static bool conflicts_with(const struct plan *plan, const struct request *request)
+{
+    for (const struct request *rival = plan->requests; rival < plan->requests + plan->count; rival++) {
+        if (rival->flags & CHANNEL_EXCLUSIVE && strcmp(rival->stem, request->stem) == 0 && !can_share(rival, request))
+            return true;
+    }
+    return false;
+}
+
+/* The later capture has its way: it is a framework's window, whose analysis needs what it asked for. */
+static bool is_overruled(struct device *device, const struct tap *tap, const struct request *request)
+{
+    each_planned_tap(other, device)
+    {
+        if (other->serial > tap->serial && !other->is_leaving && conflicts_with(other->plan, request))
+            return true;
+    }
+    return false;
+}
+
+static bool is_wanted(struct device *device, const struct request *running)
+{
+    each_planned_tap(tap, device)
+    {
+        const struct request *request = request_for(tap, running->channel);
+        if (request && !tap->is_leaving && can_share(request, running) && !is_overruled(device, tap, request))
+            return true;
+    }
+    return false;
+}
+
+static void device_fault(struct device *device, enum fault_kind kind, const struct error *error)
+{
+    each_planned_tap(tap, device)
+    {
+        if (tap->writer)
+            writer_fault(tap->writer, kind, "%s", error->text);
+    }
+}
+
+static void channel_fault(struct device *device, const struct request *request, const char *verb, int status)
+{
+    each_planned_tap(tap, device)
+    {
+        if (tap->writer && request_for(tap, request->channel))
+            writer_fault(tap->writer, FAULT_CHANNEL_FAILED, "device %u: cannot %s channel %u (%s): %s (%d)", device->id,
+                         verb, request->channel, request->stem, driver_status_text(status), status);
+    }
+}
+
+/* Leads a channel's ring to every capture that can use it. */
+static void route(struct device *device, const struct channel_state *channel)
+{
+    const struct request *running = &channel->request;
+    unsigned flags = running->flags & CHANNEL_KEPT ? STREAM_KEPT : 0;
+    each_planned_tap(tap, device)
+    {
+        const struct request *request = request_for(tap, running->channel);
+        if (!tap->writer || !request || !can_share(request, running))
+            continue;
+        struct stream *stream = writer_stream(tap->writer, device->id, running->stem, flags);
+        if (!stream) {
+            writer_fault(tap->writer, FAULT_WRITE_FAILED, "cannot write %s: out of memory", running->stem);
+            continue;
+        }
+        drain_route(device->drain, running->channel, tap - device->taps, stream);
+        if (channel->serial)
+            stream_mark_running(stream);
+    }
+}
+
+/* Data can arrive before the driver's start returns, so the ring is read and routed first. Returns its status. */
+static int open_and_start(struct device *device, const struct channel_state *channel)
+{
+    struct error ignored;
+    enter_driver(device);
+    int failed = drain_open_ring(device->drain, &channel->request, &ignored);
+    leave_driver(device);
+    if (failed)
+        return DRIVER_NO_MEMORY;
+    route(device, channel);
+    enter_driver(device);
+    int status = request_start(&channel->request, device->id);
+    if (status)
+        drain_close_ring(device->drain, channel->request.channel);
+    leave_driver(device);
+    return status;
+}
+
+static void start_channel(struct device *device, const struct request *wanted)
+{
+    struct channel_state *channel = &device->channels[wanted->channel];
+    channel->request = *wanted;
+    int status = open_and_start(device, channel);
+    if (status) {
+        channel->has_failed = true;
+        channel_fault(device, &channel->request, "start", status);
+        return;
+    }
+    channel->serial = ++device->serial;
+    drain_count_channel(+1);
+    route(device, channel);
+}
+
+static bool can_start(struct device *device, const struct tap *tap, const struct request *request)
+{
+    const struct channel_state *channel = &device->channels[request->channel];
+    return !channel->serial && !channel->has_failed && device->facts.offered[request->channel] &&
+           !is_overruled(device, tap, request);
+}
+
+/* The taps can change during any start, so the search begins anew each time. */
+static const struct request *next_to_start(struct device *device)
+{
+    each_planned_tap(tap, device)
+    {
+        if (tap->is_leaving)
+            continue;
+        for (size_t i = 0; i < tap->plan->count; i++) {
+            if (can_start(device, tap, &tap->plan->requests[i]))
+                return &tap->plan->requests[i];
+        }
+    }
+    return NULL;
+}
+
+static void start_wanted(struct device *device)
+{
+    for (const struct request *request = next_to_start(device); request; request = next_to_start(device))
+        start_channel(device, request);
+}
+
+/* Channels stop in the order in which they started, as with the vendor's collector. */
+static struct channel_state *next_to_stop(struct device *device)
+{
+    struct channel_state *first = NULL;
+    each_channel(channel, device)
+    {
+        if (!channel->serial || is_wanted(device, &channel->request))
+            continue;
+        if (!first || channel->serial < first->serial)
+            first = channel;
+    }
+    return first;
+}
+
+static void stop_channel(struct device *device, struct channel_state *channel)
+{
+    enter_driver(device);
+    drain_now(device->drain);
+    drain_hurry(device->drain);
+    uint64_t began_ns = now_ns();
+    int status = device->driver->stop(device->id, channel->request.channel);
+    /* The driver reports success even when it has given the device up. Only the time that it took tells. */
+    if (status == 0 && now_ns() - began_ns >= DRIVER_STOP_LIMIT_S * SECOND_NS)
+        status = DRIVER_TIMED_OUT;
+    drain_count_channel(-1);
+    drain_close_ring(device->drain, channel->request.channel);
+    leave_driver(device);
+    channel->serial = 0;
+    if (status)
+        channel_fault(device, &channel->request, "cleanly stop", status);
+}
+
+static void stop_unwanted(struct device *device)
+{
+    for (struct channel_state *channel = next_to_stop(device); channel; channel = next_to_stop(device))
+        stop_channel(device, channel);
+}
+
+static bool can_flush(struct device *device, const struct channel_state *channel)
+{
+    return device->driver->flush && !device->is_lost && channel->serial && channel->request.flags & CHANNEL_FLUSHED &&
+           is_wanted(device, &channel->request);
+}
+
+void taps_flush(struct device *device)
+{
+    each_channel(channel, device)
+    {
+        if (!can_flush(device, channel))
+            continue;
+        /* What a failed flush leaves on the device comes with the next, or with the stop. */
+        uint32_t pending_bytes = 0;
+        enter_driver(device);
+        device->driver->flush(device->id, channel->request.channel, &pending_bytes);
+        leave_driver(device);
+    }
+    /* A flush raises no poll event. */
+    enter_driver(device);
+    drain_now(device->drain);
+    leave_driver(device);
+}
+
+static void take_clock_pair(struct device *device)
+{
+    enum { TRIES = 3 };
+    struct clock_pair pair;
+    struct error ignored;
+    enter_driver(device);
+    int failed = driver_clock_pair(device->id, TRIES, &pair, &ignored);
+    leave_driver(device);
+    if (failed)
+        return;
+    each_planned_tap(tap, device) store_pair(device, tap, &pair);
+}
+
+void taps_check_device(struct device *device, bool with_pair)
+{
+    struct error error;
+    enter_driver(device);
+    int failed = driver_check_device(device->id, &error);
+    leave_driver(device);
+    if (failed) {
+        device->is_lost = true;
+        device_fault(device, FAULT_DEVICE_LOST, &error);
+    } else if (with_pair) {
+        take_clock_pair(device);
+    }
+}
+
+static bool tap_awaits_aicpu(const struct device *device, const struct tap *tap)
+{
+    for (size_t i = 0; i < tap->plan->count; i++) {
+        if (!device->facts.offered[tap->plan->requests[i].channel])
+            return true;
+    }
+    return false;
+}
+
+bool taps_await_aicpu(struct device *device)
+{
+    each_planned_tap(tap, device)
+    {
+        if (!tap->is_leaving && tap_awaits_aicpu(device, tap))
+            return true;
+    }
+    return false;
+}
+
+bool taps_try_handshake(struct device *device)
+{
+    if (device->handshake != HANDSHAKE_NOT_BEGUN || !taps_await_aicpu(device))
+        return false;
+    struct error error;
+    enter_driver(device);
+    enum handshake_result result = aicpu_handshake_begin(device->id, &error);
+    leave_driver(device);
+    if (result == HANDSHAKE_TOO_EARLY)
+        return true;
+    device->handshake = result == HANDSHAKE_READY ? HANDSHAKE_HELD : HANDSHAKE_GIVEN_UP;
+    if (result == HANDSHAKE_FAILED)
+        device_fault(device, FAULT_AICPU_HANDSHAKE, &error);
+    return false;
+}
+
+static bool has_staying_tap(struct device *device)
+{
+    each_planned_tap(tap, device)
+    {
+        if (!tap->is_leaving)
+            return true;
+    }
+    return false;
+}
+
+static void end_handshake(struct device *device)
+{
+    if (device->handshake == HANDSHAKE_HELD) {
+        enter_driver(device);
+        aicpu_handshake_end(device->id);
+        leave_driver(device);
+    }
+    device->handshake = HANDSHAKE_NOT_BEGUN;
+}
+
+static void list_channels_again(struct device *device)
+{
+    bool offered[CHANNEL_LIMIT];
+    struct error ignored;
+    enter_driver(device);
+    int failed = driver_list_channels(device->id, offered, &ignored);
+    leave_driver(device);
+    if (!failed)
+        memcpy(device->facts.offered, offered, sizeof offered);
+}
+
+void taps_start_late_channels(struct device *device)
+{
+    if (!taps_await_aicpu(device))
+        return;
+    list_channels_again(device);
+    start_wanted(device);
+}
+
+/* The AI CPU keeps its records until its channel starts. So one that has appeared since the last look is started now.
+ */
+static void fetch_last_aicpu_records(struct device *device, const struct tap *tap)
+{
+    static const uint32_t channels[] = {AICPU_CHANNEL, CUSTOM_AICPU_CHANNEL};
+    uint64_t serial = tap->serial;
+    if (!tap->writer || !tap_awaits_aicpu(device, tap))
+        return;
+    list_channels_again(device);
+    for (size_t i = 0; i < COUNT_OF(channels) && tap->serial == serial; i++) {
+        const struct request *request = request_for(tap, channels[i]);
+        if (request && can_start(device, tap, request))
+            start_channel(device, request);
+    }
+}
+
+static void prepare_leaving(struct device *device)
+{
+    bool any_leaving = false;
+    each_planned_tap(tap, device)
+    {
+        if (!tap->is_leaving)
+            continue;
+        any_leaving = true;
+        fetch_last_aicpu_records(device, tap);
+    }
+    if (any_leaving)
+        taps_check_device(device, true);
+}
+
+static void tell_of_lent_channels(struct device *device, const struct tap *tap)
+{
+    if (!tap->writer || tap->is_leaving)
+        return;
+    for (size_t i = 0; i < tap->plan->count; i++) {
+        if (is_overruled(device, tap, &tap->plan->requests[i]))
+            writer_fault(
+                tap->writer, FAULT_CHANNEL_LENT,
+                "device %u: the program's own profiling window has other settings for %s, and has it to itself",
+                device->id, tap->plan->requests[i].stem);
+    }
+}
+
+static void end_starting(struct device *device, struct tap *tap)
+{
+    struct error error;
+    if (tap->is_starting && tap->is_leaving) {
+        error_write(&error, 0, "device %u did not start its channels before the capture stopped", device->id);
+        tap_fault(tap, FAULT_DEVICE_FAILED, &error);
+    } else if (tap->is_starting && tap->is_overdue) {
+        error_write(&error, 0, "device %u was slow to start its channels; what it ran until then is not recorded",
+                    device->id);
+        tap_fault(tap, FAULT_DEVICE_SLOW, &error);
+    }
+    tap->is_starting = false;
+    tap->is_overdue = false;
+}
+
+/* A tap that begins to leave during these steps has not had them all. It stays for the next round. */
+static void stop_and_remove_leaving(struct device *device)
+{
+    uint64_t leaving_serials[ROUTE_LIMIT] = {0};
+    for (size_t i = 0; i < ROUTE_LIMIT; i++) {
+        if (device->taps[i].is_leaving)
+            leaving_serials[i] = device->taps[i].serial;
+    }
+    if (!device->is_lost)
+        prepare_leaving(device);
+    taps_flush(device);
+    stop_unwanted(device);
+    if (!has_staying_tap(device))
+        end_handshake(device);
+    for (size_t i = 0; i < ROUTE_LIMIT; i++) {
+        struct tap *tap = &device->taps[i];
+        if (tap->is_leaving && tap->serial == leaving_serials[i]) {
+            end_starting(device, tap);
+            tap_remove(device, tap);
+        }
+    }
+}
+
+void taps_apply(struct device *device)
+{
+    stop_and_remove_leaving(device);
+    each_planned_tap(tap, device) tell_of_lent_channels(device, tap);
+    each_channel(channel, device)
+    {
+        channel->has_failed = false;
+        if (channel->serial)
+            route(device, channel);
+    }
+    /* The runtime gets its start command next, and passes it on to the AI CPU. */
+    taps_try_handshake(device);
+    start_wanted(device);
+    each_planned_tap(tap, device)
+    {
+        if (!tap->needs_plan)
+            end_starting(device, tap);
+    }
+}
