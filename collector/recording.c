@@ -214,7 +214,7 @@ static bool finish_in_background(struct recording *recording)
     return false;
 }
 
-bool recording_end(struct recording *recording, struct path *folder)
+bool recording_end(struct recording *recording, struct path *folder, struct error *fault)
 {
     recording_set_devices(recording, 0);
     if (recording->writer) {
@@ -224,14 +224,14 @@ bool recording_end(struct recording *recording, struct path *folder)
     recording->end = instant_now();
     if (folder)
         *folder = recording->folder;
+    *fault->text = '\0';
     bool has_writer = recording->writer;
-    if (awaits_device(recording) && finish_in_background(recording))
-        return has_writer;
-    struct error fault = {""};
-    bool exists = finish(recording, &fault);
-    if (has_writer && !exists)
-        notice_recall(&fault);
-    return exists;
+    struct path place = recording->folder;
+    if (!awaits_device(recording) || !finish_in_background(recording))
+        return finish(recording, fault);
+    if (has_writer)
+        error_write(fault, 0, "%s is not finished yet: a device is slow to stop", place.text);
+    return has_writer;
 }
 
 void recordings_await_pending(void)

@@ -26,9 +26,10 @@ int recording_begin(struct recording *recording, struct error *error);
 void recording_set_devices(struct recording *recording, uint64_t devices);
 /*
  * Finishes the capture and frees the recording. Returns true if there is a capture at `folder`, which may be NULL.
- * If a device is too slow to wait for, a thread finishes the capture once it has answered.
+ * If a device is too slow to wait for, a thread finishes the capture once it has answered. `fault` gets "", or
+ * why the capture is not whole on the disk now.
  */
-bool recording_end(struct recording *recording, struct path *folder);
+bool recording_end(struct recording *recording, struct path *folder, struct error *fault);
 /* Waits until those captures are finished. */
 void recordings_await_pending(void);
 /* For the end of the process: gives such devices PATIENCE_NS more, and then finishes their captures without them. */

@@ -348,6 +348,7 @@ static void finish_captures(void)
     for (enum owner owner = 0; owner <= OWNER_PROGRAM; owner++)
         session_stop(owner, NULL);
     recordings_finish_pending();
+    notices_print();
     bool exports = session.exports_at_exit;
     session_leave();
     if (exports)
@@ -427,10 +428,13 @@ void session_stop(enum owner owner, struct path *folder)
         capture->is_ending = true;
         publish();
         get_in_step();
-        if (!recording_end(capture->recording, &made))
+        struct error fault;
+        if (!recording_end(capture->recording, &made, &fault)) {
             made = (struct path){""};
-        else if (exports)
+            notice_recall(&fault);
+        } else if (exports) {
             exporter_add(made.text, with_database);
+        }
         session.exports_at_exit |= exports;
         capture->recording = NULL;
         capture->is_ending = false;

@@ -84,7 +84,8 @@ int sample_system(struct given_options *given, uint64_t devices, struct path *ca
         recording_set_devices(recording, devices);
         wait_for_end(&endings, options->duration_s);
     }
-    if (!recording_end(recording, capture) && result == 0)
+    struct error fault;
+    if (!recording_end(recording, capture, &fault) && result == 0)
         result = error_set(error, "%s could not be finished", capture->text);
     sigprocmask(SIG_SETMASK, &before, NULL);
     /* No application is held up here, so a slow device gets all the time that the driver gives it. */
