@@ -72,7 +72,7 @@ static struct usage collector_usage(void)
         struct text name = {0};
         MUST(path_format(&folder, &error, "/proc/self/task/%s", threads.names[i]) ||
              path_format(&file, &error, "%s/comm", folder.text));
-        if (!file_read(file.text, 64, &name, &error) && !starts_with(name.bytes, "virtual-npu") &&
+        if (!file_read(file.text, 64, &name, &error) && !starts_with(name.bytes, "npuprof-virtual") &&
             strtol(threads.names[i], NULL, 10) != getpid()) {
             usage.threads++;
             usage.wakeups += proc_number(folder.text, "status", "\nvoluntary_ctxt_switches:");

@@ -42,7 +42,7 @@ void hccl_load(const char *path)
 {
     enum { HCCL_MODULE = 3 };
     void *library = dlopen(path, RTLD_NOW);
-    MUST(!library);
+    must(!library, library ? path : dlerror());
     void *(*instance)(void) = find(library, "_ZN4hccl14DlProfFunction11GetInstanceEv");
     int (*bind)(void *) = find(library, "_ZN4hccl14DlProfFunction18DlProfFunctionInitEv");
     int (*enlist)(uint32_t, int32_t(*)(uint32_t, const void *, uint32_t)) =
@@ -85,6 +85,8 @@ struct mspti_kernel {
     const char *type, *name;
 };
 
+static void *subscriber;
+
 static void lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records)
 {
     *bytes = 1 << 20;
@@ -107,6 +109,8 @@ void mspti_start(const char *unused)
     (void)unused;
     int (*give_callbacks)(void *, void *) = find(RTLD_DEFAULT, "msptiActivityRegisterCallbacks");
     int (*enable)(int) = find(RTLD_DEFAULT, "msptiActivityEnable");
+    int (*subscribe)(void **, void *, void *) = find(RTLD_DEFAULT, "msptiSubscribe");
+    MUST(subscribe(&subscriber, NULL, NULL));
     MUST(give_callbacks(lend_buffer, print_kernels));
     printf("enabled %d\n", enable(KERNELS));
 }
@@ -118,4 +122,6 @@ void mspti_stop(const char *unused)
     int (*flush)(uint32_t) = find(RTLD_DEFAULT, "msptiActivityFlushAll");
     printf("disabled %d\n", disable(KERNELS));
     MUST(flush(1));
+    int (*unsubscribe)(void *) = find(RTLD_DEFAULT, "msptiUnsubscribe");
+    MUST(unsubscribe(subscriber));
 }

@@ -67,6 +67,17 @@ int halResourceIdAlloc(uint32_t device, const struct hal_id_request *request, ui
     return unlock_with(scheduler, status);
 }
 
+/* In real captures a destroyed stream leaves a flip whose task and number are all ones. */
+static void end_stream(struct scheduler *scheduler, uint16_t stream)
+{
+    struct work flip = {
+        .task = {.engine = ENGINE_FLIP, .stream = stream, .id = UINT16_MAX, .mark.index = UINT16_MAX},
+        .graph = NO_GRAPH,
+    };
+    work_run(scheduler, &flip);
+    scheduler->streams[stream] = (struct stream){0};
+}
+
 int halResourceIdFree(uint32_t device, const struct hal_id_request *request)
 {
     struct scheduler *scheduler =
@@ -75,7 +86,7 @@ int halResourceIdFree(uint32_t device, const struct hal_id_request *request)
         return HAL_BAD_ARGUMENT;
     scheduler->taken_ids[request->kind][request->id] = false;
     if (request->kind == ID_STREAM)
-        scheduler->streams[request->id] = (struct stream){0};
+        end_stream(scheduler, (uint16_t)request->id);
     return unlock_with(scheduler, HAL_OK);
 }
 

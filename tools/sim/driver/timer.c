@@ -70,7 +70,8 @@ static void launch(void)
     if (pthread_create(&thread, NULL, serve, NULL))
         vnpu_violation("cannot start the device's thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_setname_np(thread, "virtual-npu");
+    /* It stands for hardware. By this name the collector does not take it for a thread of the application. */
+    pthread_setname_np(thread, "npuprof-virtual");
     pthread_detach(thread);
 }
 

@@ -55,7 +55,8 @@ static void describe_task(struct text *line, uint32_t device, const struct work 
     if (work->graph != NO_GRAPH)
         text_printf(line, ",\"model\":%d", work->graph);
     if (work->code)
-        text_printf(line, ",\"name\":\"%.*s\",\"blocks\":%u", name_length(work->code), work->code, task->blocks);
+        text_printf(line, ",\"name\":\"%.*s\",\"blocks\":%u,\"mix_blocks\":0", name_length(work->code), work->code,
+                    task->blocks);
     if (task->engine == ENGINE_COPY)
         text_printf(line, ",\"bytes\":%" PRIu64, work->copy.bytes);
     if (task->engine == ENGINE_MARK)
