@@ -6,12 +6,14 @@
 
 #include "channels/threads.h"
 #include "collector/control.h"
+#include "collector/launcher.h"
 #include "collector/marks.h"
 #include "collector/recording.h"
 #include "collector/session.h"
 
 /* MindSpore's own default. */
 #define DEFAULT_OUTPUT "data"
+/* The tags with which a framework marks its steps. */
 enum { FRAMEWORK_STEP_BEGIN = 60000, FRAMEWORK_STEP_END = 60001 };
 
 static struct {
@@ -20,8 +22,9 @@ static struct {
     struct options environment;
     enum job_claim environment_claim;
 
-    bool is_armed, is_finalized;
-    uint64_t arming; /* counts them, for the timer of an earlier one to notice */
+    bool is_armed; /* a capture has been asked for; it runs, or waits for its window */
+    bool is_finalized;
+    uint64_t arming; /* counts the times that it was armed, so that the timer of an earlier time does nothing */
     enum job_claim claim;
     struct options options;
     _Atomic uint64_t first_step, last_step; /* 0 without a window of steps */
@@ -43,31 +46,43 @@ static void resolve_output(struct options *options, const char *fallback)
     }
 }
 
+/* A launcher exports by itself, and under the vendor's a framework's own profiler is refused. */
+static void read_launchers_settings(const char *text)
+{
+    struct options *options = &job.environment;
+    options->start = settings_read(options, DIALECT_LAUNCHER, LAUNCHER_VARIABLE, text, strlen(text)) >= 0;
+    options->export = false;
+    if (options->start)
+        job.environment_claim = JOB_EXCLUDES;
+}
+
 static void read_environment(void)
 {
     if (job.has_environment)
         return;
     job.has_environment = true;
     struct options *options = &job.environment;
-    const char *launcher = variable(LAUNCHER_VARIABLE), *ours = variable(OPTIONS_VARIABLE),
-               *mode = variable(MODE_VARIABLE);
-    bool dynamic = strcmp(mode, MODE_DYNAMIC) == 0;
+    const char *launcher = variable(LAUNCHER_VARIABLE);
+    const char *ours = variable(OPTIONS_VARIABLE);
+    const char *mode = variable(MODE_VARIABLE);
+    bool is_ours = *ours && !*launcher;
     options_init(options);
-    if (*launcher) {
-        options->start = settings_read(options, DIALECT_LAUNCHER, LAUNCHER_VARIABLE, launcher, strlen(launcher)) >= 0;
-        options->export = false;
-        job.environment_claim = options->start ? JOB_EXCLUDES : JOB_SHARES;
-    } else if (*ours) {
+    if (*launcher)
+        read_launchers_settings(launcher);
+    else if (is_ours)
         settings_read(options, DIALECT_OURS, OPTIONS_VARIABLE, ours, strlen(ours));
-    }
-    if (dynamic) {
+
+    bool is_dynamic = strcmp(mode, MODE_DYNAMIC) == 0;
+    if (is_dynamic)
         options->dynamic = true;
-        options->export &= *ours != '\0';
-        job.environment_claim = *ours && !*launcher ? JOB_SHARES : JOB_IS_DYNAMIC;
+    /* The vendor's variable alone means the vendor's rules: whoever sends the commands exports. */
+    if (is_dynamic && !is_ours) {
+        options->export = false;
+        job.environment_claim = JOB_IS_DYNAMIC;
     }
     /* In these modes the runtime itself tells the scheduler when to begin. */
-    options->device.wait_for_start = dynamic || strcmp(mode, MODE_TIMED) == 0;
-    resolve_output(options, *ours && !*launcher ? DEFAULT_OUTPUT : ".");
+    options->device.wait_for_start = is_dynamic || strcmp(mode, MODE_TIMED) == 0;
+    resolve_output(options, is_ours ? DEFAULT_OUTPUT : ".");
 }
 
 const struct options *job_options(void)
@@ -116,33 +131,41 @@ static int start_timer(struct error *error)
     struct timer *timer = malloc(sizeof *timer);
     if (!timer)
         return error_no_memory(error);
-    *timer = (struct timer){job.arming, job.options.delay_s, job.options.duration_s};
+    *timer = (struct timer){.arming = job.arming, .delay_s = job.options.delay_s, .duration_s = job.options.duration_s};
     if (thread_start("npuprof-timer", run_timer, timer, error) == 0)
         return 0;
     free(timer);
     return -1;
 }
 
+/* Starts the capture, or whatever opens its window. */
+static int await_window(const struct options *options, struct error *error)
+{
+    if (options->dynamic)
+        return control_listen(error);
+    if (options->steps[0]) {
+        job.last_step = options->steps[1];
+        job.first_step = options->steps[0];
+        return 0;
+    }
+    if (!options->delay_s)
+        start(options);
+    if (options->delay_s || options->duration_s)
+        return start_timer(error);
+    return 0;
+}
+
 static void arm(const struct options *options, enum job_claim claim)
 {
     struct error error;
-    int failed = 0;
     job.is_armed = true;
     job.arming++;
     job.claim = claim;
     job.options = *options;
-    if (options->dynamic) {
-        failed = control_listen(&error);
-    } else if (options->steps[0]) {
-        job.last_step = options->steps[1];
-        job.first_step = options->steps[0];
-    } else {
-        if (!options->delay_s)
-            start(options);
-        failed = (options->delay_s || options->duration_s) && start_timer(&error);
-    }
-    if (failed)
+    if (await_window(options, &error)) {
         notice("%s", error.text);
+        launcher_send_fault(options, &error);
+    }
 }
 
 void job_init(enum settings_dialect dialect, const char *source, const char *text, size_t length)
@@ -213,8 +236,10 @@ static void pass_window_edge(bool opening)
 
 int job_step(uint64_t index, uint16_t tag, void *stream)
 {
-    bool begins = tag == STEP_BEGIN || tag == FRAMEWORK_STEP_BEGIN, ends = tag == STEP_END || tag == FRAMEWORK_STEP_END;
+    bool begins = tag == STEP_BEGIN || tag == FRAMEWORK_STEP_BEGIN;
+    bool ends = tag == STEP_END || tag == FRAMEWORK_STEP_END;
     uint64_t first = job.first_step, last = job.last_step;
+    /* A program that marks only beginnings closes the window with the first step after it. */
     if (first && begins && (index == first || index > last))
         pass_window_edge(index == first);
     int status = step_mark(index, tag, stream);

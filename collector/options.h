@@ -8,7 +8,7 @@
 enum when_full { FULL_DROP, FULL_WAIT };
 enum ge_level { GE_OFF, GE_L0, GE_L1 };
 enum host_samplers { SAMPLE_CPU = 1, SAMPLE_MEMORY = 2, SAMPLE_NETWORK = 4 };
-enum { LIST_TEXT_BYTES = 1024 };
+enum { LIST_TEXT_BYTES = 1024, LAUNCHER_SOCKET_BYTES = 16 };
 
 struct options {
     char output[PATH_MAX];
@@ -21,8 +21,9 @@ struct options {
 
     /* No flag sets these. */
     bool start, export_database, host_only;
-    uint64_t api_switches; /* as given to aclprofStart, which are passed on as they are */
-    uint64_t launcher_pid; /* of the program that waits to export, or 0 */
+    uint64_t api_switches;                       /* as given to aclprofStart, which are passed on as they are */
+    uint64_t launcher_pid;                       /* of the program that waits to export, or 0 */
+    char launcher_socket[LAUNCHER_SOCKET_BYTES]; /* on which that program hears of faults, or "" */
 };
 
 enum option_type {

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "channels/descriptors.h"
 #include "channels/threads.h"
 #include "collector/gather.h"
 #include "common/files.h"
@@ -65,17 +66,18 @@ static bool is_applications_thread(const char *id)
     return !is_ours;
 }
 
-static bool application_runs(void)
+static void find_applications_thread(void *result)
 {
+    bool *is_found = result;
     struct listing ids;
     struct error ignored;
-    if (folder_list("/proc/self/task", &ids, &ignored))
-        return true;
-    bool runs = false;
-    for (size_t i = 0; i < ids.count && !runs; i++)
-        runs = is_applications_thread(ids.names[i]);
+    /* Without the list, it is safer to let the process live. */
+    *is_found = folder_list("/proc/self/task", &ids, &ignored) != 0;
+    if (*is_found)
+        return;
+    for (size_t i = 0; i < ids.count && !*is_found; i++)
+        *is_found = is_applications_thread(ids.names[i]);
     listing_free(&ids);
-    return runs;
 }
 
 /*
@@ -87,7 +89,9 @@ static void *exit_after_last_thread(void *unused)
     (void)unused;
     for (int empty_lists = 0; empty_lists < 2;) {
         sleep_ns(THREAD_CHECK_NS);
-        empty_lists = application_runs() ? 0 : empty_lists + 1;
+        bool application_runs;
+        run_with_own_descriptors(find_applications_thread, &application_runs);
+        empty_lists = application_runs ? 0 : empty_lists + 1;
     }
     pthread_sigmask(SIG_SETMASK, &threads.main_mask, NULL);
     exit(EXIT_SUCCESS);

@@ -13,21 +13,33 @@
 #include "collector/settings.h"
 #include "common/map.h"
 
-int output_resolve(struct options *options, const char *fallback, struct error *error)
+/* The vendor's collector has the same default. */
+static int choose_output(const struct options *options, const char *fallback, struct path *output, struct error *error)
 {
     const char *work = getenv("ASCEND_WORK_PATH");
-    struct path given, here = {""}, absolute;
-    bool in_work = !*options->output && work && *work;
-    if (path_format(&given, error, "%s%s",
-                    *options->output ? options->output
-                    : in_work        ? work
-                                     : fallback,
-                    in_work ? "/profiling_data" : ""))
-        return -1;
-    bool relative = given.text[0] != '/', is_here = strcmp(given.text, ".") == 0;
-    if (relative && !getcwd(here.text, sizeof here.text))
+    if (*options->output)
+        return path_format(output, error, "%s", options->output);
+    if (work && *work)
+        return path_format(output, error, "%s/profiling_data", work);
+    return path_format(output, error, "%s", fallback);
+}
+
+static int make_absolute(const char *path, struct path *absolute, struct error *error)
+{
+    struct path here;
+    if (path[0] == '/')
+        return path_format(absolute, error, "%s", path);
+    if (!getcwd(here.text, sizeof here.text))
         return error_errno(error, "cannot find the current folder");
-    if (path_format(&absolute, error, "%s%s%s", here.text, relative && !is_here ? "/" : "", is_here ? "" : given.text))
+    if (strcmp(path, ".") == 0)
+        return path_format(absolute, error, "%s", here.text);
+    return path_format(absolute, error, "%s/%s", here.text, path);
+}
+
+int output_resolve(struct options *options, const char *fallback, struct error *error)
+{
+    struct path chosen, absolute;
+    if (choose_output(options, fallback, &chosen, error) || make_absolute(chosen.text, &absolute, error))
         return -1;
     memcpy(options->output, absolute.text, sizeof absolute.text);
     return 0;
@@ -47,6 +59,7 @@ struct recording *recording_create(const struct options *options, unsigned slot,
     return recording;
 }
 
+/* The vendor's form, which the frameworks look for: a count, the local time in ms, the pid, and letters from A to R. */
 static int name_folder(struct recording *recording, struct error *error)
 {
     enum { LETTERS = 8, ALPHABET = 18 };
@@ -56,8 +69,10 @@ static int name_folder(struct recording *recording, struct error *error)
     if (instant_local_time(recording->start, &fields))
         strftime(date, sizeof date, "%Y%m%d%H%M%S", &fields);
     uint64_t random = hash_mix(recording->start.wall_ns ^ hash_mix(recording->start.cycles));
-    for (size_t i = 0; i < LETTERS; i++, random /= ALPHABET)
+    for (size_t i = 0; i < LETTERS; i++) {
         letters[i] = 'A' + random % ALPHABET;
+        random /= ALPHABET;
+    }
     return path_format(&recording->folder, error, "%s/PROF_%06u_%s%03" PRIu64 "_%08d%s", recording->options.output,
                        ++counter, date, recording->start.wall_ns / MILLISECOND_NS % 1000, getpid(), letters);
 }
@@ -69,12 +84,17 @@ int recording_begin(struct recording *recording, struct error *error)
     bool has_driver = driver_get(&no_driver);
     recording->start = instant_now();
     struct path list = {""};
-    if (name_folder(recording, error) || (options->launcher_pid && path_format(&list, error, CAPTURE_LIST_FORMAT,
-                                                                               options->output, options->launcher_pid)))
+    if (name_folder(recording, error))
         return -1;
-    struct writer *writer = writer_open(&(struct writer_settings){recording->folder.text, list.text,
-                                                                  options->storage_limit_mb << 20, options->compress},
-                                        error);
+    if (options->launcher_pid && path_format(&list, error, CAPTURE_LIST_FORMAT, options->output, options->launcher_pid))
+        return -1;
+    struct writer_settings settings = {
+        .folder = recording->folder.text,
+        .list = list.text,
+        .limit_bytes = options->storage_limit_mb << 20,
+        .compress = options->compress,
+    };
+    struct writer *writer = writer_open(&settings, error);
     if (!writer)
         return -1;
     side_files_begin(writer, &(struct folder_description){.device = HOST_FOLDER, .options = options}, recording->start);

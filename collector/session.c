@@ -5,6 +5,7 @@
 #include "channels/drain.h"
 #include "collector/descriptions.h"
 #include "collector/exporter.h"
+#include "collector/launcher.h"
 #include "collector/marks.h"
 #include "collector/names.h"
 #include "collector/process_end.h"
@@ -398,7 +399,9 @@ int session_start(enum owner owner, const struct options *options, uint64_t devi
     const struct driver *driver = driver_get(NULL);
     session.chip = driver ? npu_model_find(driver->chip_id) : NULL;
     if (begin_recording(owner, options, warm_up, &error)) {
-        notice("cannot start profiling: %s", error.text);
+        error_prepend(&error, "cannot start profiling");
+        notice("%s", error.text);
+        launcher_send_fault(options, &error);
         session_stop(owner, NULL);
         return -1;
     }
@@ -418,24 +421,35 @@ void session_set_devices(enum owner owner, uint64_t devices)
     session.is_out_of_step = true;
 }
 
-void session_stop(enum owner owner, struct path *folder)
+static int end_recording(struct running *capture, struct path *folder)
+{
+    /* The recording is freed at its end. */
+    struct options options = capture->recording->options;
+    struct error fault;
+    if (!recording_end(capture->recording, folder, &fault))
+        *folder->text = '\0';
+    /* A launcher exports the captures itself. */
+    if (*folder->text && options.export && !options.launcher_pid) {
+        exporter_add(folder->text, options.export_database);
+        session.exports_at_exit = true;
+    }
+    if (!*fault.text)
+        return 0;
+    notice_recall(&fault);
+    launcher_send_fault(&options, &fault);
+    return -1;
+}
+
+int session_stop(enum owner owner, struct path *folder)
 {
     struct running *capture = &session.captures[owner];
     struct path made = {""};
+    int result = 0;
     if (capture->recording) {
-        const struct options *options = &capture->recording->options;
-        bool exports = options->export && !options->launcher_pid, with_database = options->export_database;
         capture->is_ending = true;
         publish();
         get_in_step();
-        struct error fault;
-        if (!recording_end(capture->recording, &made, &fault)) {
-            made = (struct path){""};
-            notice_recall(&fault);
-        } else if (exports) {
-            exporter_add(made.text, with_database);
-        }
-        session.exports_at_exit |= exports;
+        result = end_recording(capture, &made);
         capture->recording = NULL;
         capture->is_ending = false;
         publish();
@@ -443,4 +457,5 @@ void session_stop(enum owner owner, struct path *folder)
     }
     if (folder)
         *folder = made;
+    return result;
 }

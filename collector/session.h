@@ -39,8 +39,11 @@ void session_leave(void);
 /* Starts a capture, or ends its warm-up. The output folder must be absolute. A failure is told on stderr. */
 int session_start(enum owner owner, const struct options *options, uint64_t devices, bool warm_up);
 void session_set_devices(enum owner owner, uint64_t devices);
-/* Returns when the files are complete. `folder`, which may be NULL, gets their place, or "" if there are none. */
-void session_stop(enum owner owner, struct path *folder);
+/*
+ * Returns when the files are complete. `folder`, which may be NULL, gets their place, or "" if there are none. Returns
+ * -1 if the capture could not be written whole; the fault has been told on stderr, and counts as this thread's notice.
+ */
+int session_stop(enum owner owner, struct path *folder);
 /* Sends the finalize command, unless a capture or mspti still runs. */
 void session_finalize_components(void);
 bool session_runs(enum owner owner);

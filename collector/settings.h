@@ -10,9 +10,10 @@
 #define MODE_DYNAMIC "dynamic"
 #define MODE_TIMED "delay_or_duration"
 
-/* In the launcher's object: our flags and their texts, and the pid that names the list of captures. */
+/* In the launcher's object: our flags and their texts, the pid that names the list of captures, and its socket. */
 #define LAUNCHER_FLAGS_KEY "npuprof"
 #define LAUNCHER_PID_KEY "msprofBinPid"
+#define LAUNCHER_SOCKET_KEY "npuprofSocket"
 #define CAPTURE_LIST_FORMAT "%s/%lu_profiling_output_record"
 
 enum settings_dialect {

@@ -7,12 +7,17 @@
 #include "collector/job.h"
 #include "collector/recording.h"
 #include "collector/session.h"
+#include "collector/switches.h"
 #include "common/bytes.h"
 
-enum { NO_METRICS = 0xFF, DEFAULT_SWITCHES = 0x807 };
+enum { NO_METRICS = 0xFF };
+/* What a start without a config stands for. */
+enum { DEFAULT_SWITCHES = SWITCH_ACL_CALLS | SWITCH_LEVEL_0 | SWITCH_LEVEL_1 | SWITCH_AI_CORE };
 
 struct acl_config {
-    uint32_t device_count, devices[DEVICE_LIMIT + 1], metrics;
+    uint32_t device_count;
+    uint32_t devices[DEVICE_LIMIT + 1]; /* the driver's ids, and then 64 for the host */
+    uint32_t metrics;
     uint64_t switches;
 };
 
@@ -20,7 +25,9 @@ struct acl_config {
 static struct {
     bool has_options, is_initialised, is_warming_up;
     struct options options;
-    uint64_t switches, listed_devices, later_devices;
+    uint64_t switches;
+    uint64_t listed_devices; /* by the configs that were started and not stopped */
+    uint64_t later_devices;  /* those that were closed when the framework asked to follow new ones */
 } api;
 
 static struct options *api_options(void)
@@ -33,21 +40,25 @@ static struct options *api_options(void)
     return &api.options;
 }
 
-/* Runs `call` with the session's turn, unless the job's own capture rules the API out. */
-#define WITH_TURN(call) (session_enter() ? leave_with(refusal() ? refusal() : (call)) : without_turn(__func__))
-
-/* A framework raises on any other result, also from an exit handler that runs after ours. */
-static int32_t without_turn(const char *call)
+/*
+ * Takes the session's turn for a call. If it cannot be had, or the job's own capture rules this API out as it does the
+ * vendor's, `status` gets the call's result.
+ */
+static bool enter(const char *call, int32_t *status)
 {
-    if (!session_is_inert() && !session_has_exited())
-        notice("%s is ignored: another start or stop is still under way", call);
-    return ACL_OK;
-}
-
-static int32_t refusal(void)
-{
+    if (!session_enter()) {
+        if (!session_is_inert() && !session_has_exited())
+            notice("%s is ignored: another start or stop is still under way", call);
+        /* A framework raises on any other result, also from an exit handler that runs after ours. */
+        *status = ACL_OK;
+        return false;
+    }
     enum job_claim claim = job_claim();
-    return claim == JOB_EXCLUDES ? ACL_ALREADY_RUNNING : claim == JOB_IS_DYNAMIC ? ACL_UNSUPPORTED : ACL_OK;
+    if (claim == JOB_SHARES)
+        return true;
+    *status = claim == JOB_EXCLUDES ? ACL_ALREADY_RUNNING : ACL_UNSUPPORTED;
+    session_leave();
+    return false;
 }
 
 static int32_t leave_with(int32_t status)
@@ -55,6 +66,15 @@ static int32_t leave_with(int32_t status)
     session_leave();
     return status;
 }
+
+/* The body of an exported function that makes `call` with the turn. */
+#define RETURN_WITH_TURN(call)          \
+    do {                                \
+        int32_t refusal;                \
+        if (!enter(__func__, &refusal)) \
+            return refusal;             \
+        return leave_with(call);        \
+    } while (0)
 
 /* A folder that cannot be written is reported later, and fails nothing: a framework would raise an exception. */
 static int32_t init(const char *folder, uint32_t length)
@@ -75,24 +95,25 @@ static int32_t init(const char *folder, uint32_t length)
 
 static int32_t set_config(uint32_t key, const char *value, size_t length)
 {
+    /* By ACL's key. Giving a rate also switches its sampler on. */
     static const struct setting {
         const char *option, *turns_on;
     } settings[] = {
-        [1] = {"storage-limit", NULL},
-        [3] = {"sys-hardware-mem-freq", "sys-hardware-mem"},
-        [4] = {"llc-profiling", NULL},
-        [5] = {"sys-io-sampling-freq", "sys-io-profiling"},
-        [6] = {"sys-interconnection-freq", "sys-interconnection-profiling"},
-        [7] = {"dvpp-freq", "dvpp-profiling"},
-        [8] = {"host-sys", NULL},
-        [9] = {"host-sys-usage", NULL},
-        [10] = {"host-sys-usage-freq", NULL},
-        [11] = {"sys-lp-freq", NULL},
-        [12] = {"sys-mem-serviceflow", NULL},
-        [13] = {"sys-cpu-freq", "sys-cpu-profiling"},
-        [14] = {"optype", NULL},
-        [15] = {"nts-metrics", NULL},
-        [16] = {"output", NULL},
+        [1] = {.option = "storage-limit"},
+        [3] = {.option = "sys-hardware-mem-freq", .turns_on = "sys-hardware-mem"},
+        [4] = {.option = "llc-profiling"},
+        [5] = {.option = "sys-io-sampling-freq", .turns_on = "sys-io-profiling"},
+        [6] = {.option = "sys-interconnection-freq", .turns_on = "sys-interconnection-profiling"},
+        [7] = {.option = "dvpp-freq", .turns_on = "dvpp-profiling"},
+        [8] = {.option = "host-sys"},
+        [9] = {.option = "host-sys-usage"},
+        [10] = {.option = "host-sys-usage-freq"},
+        [11] = {.option = "sys-lp-freq"},
+        [12] = {.option = "sys-mem-serviceflow"},
+        [13] = {.option = "sys-cpu-freq", .turns_on = "sys-cpu-profiling"},
+        [14] = {.option = "optype"},
+        [15] = {.option = "nts-metrics"},
+        [16] = {.option = "output"},
     };
     struct path text;
     struct error error;
@@ -110,53 +131,76 @@ static int32_t set_config(uint32_t key, const char *value, size_t length)
     return ACL_OK;
 }
 
+/* No config means every device. */
 static uint64_t devices_of(const struct acl_config *config)
 {
+    if (!config)
+        return ALL_DEVICES;
     uint64_t devices = 0;
-    for (uint32_t i = 0; config && i < MIN(config->device_count, COUNT_OF(config->devices)); i++)
-        devices |= config->devices[i] < DEVICE_LIMIT ? UINT64_C(1) << config->devices[i] : 0;
-    return config ? devices : ALL_DEVICES;
+    for (uint32_t i = 0; i < MIN(config->device_count, COUNT_OF(config->devices)); i++)
+        if (config->devices[i] < DEVICE_LIMIT)
+            devices |= UINT64_C(1) << config->devices[i];
+    return devices;
 }
 
-/* A second start is no error, and changes no setting. */
-static int32_t add_devices(const struct acl_config *config)
+static uint64_t wanted_devices(void)
 {
-    api.listed_devices |= devices_of(config);
-    session_set_devices(OWNER_FRAMEWORK, api.listed_devices | api.later_devices);
-    return ACL_OK;
+    return api.listed_devices | api.later_devices;
+}
+
+static int apply_config(struct options *options, const struct acl_config *config)
+{
+    /* An empty name is the chip's default group. */
+    const char *metrics = "";
+    if (config && config->metrics != NO_METRICS)
+        metrics = pmu_group_by_number(config->metrics);
+    if (!metrics)
+        return -1;
+    api.switches = config ? config->switches : DEFAULT_SWITCHES;
+    options_from_switches(options, api.switches);
+    options_put(options, "aic-metrics", metrics);
+    if (config && config->metrics == NO_METRICS)
+        options->device.ai_core = false;
+    return 0;
 }
 
 static int32_t start(const struct acl_config *config, bool warm_up)
 {
-    if (session_runs(OWNER_FRAMEWORK) && (warm_up || !api.is_warming_up))
-        return add_devices(config);
+    /* A second start is no error. It adds its devices, and changes no setting. */
+    bool ends_warm_up = api.is_warming_up && !warm_up;
+    if (session_runs(OWNER_FRAMEWORK) && !ends_warm_up) {
+        api.listed_devices |= devices_of(config);
+        session_set_devices(OWNER_FRAMEWORK, wanted_devices());
+        return ACL_OK;
+    }
     struct options options = *api_options();
-    const char *metrics = !config ? "" : pmu_group_by_number(config->metrics);
-    if (!metrics && config->metrics != NO_METRICS)
+    if (apply_config(&options, config))
         return ACL_BAD_CONFIG;
-    api.switches = config ? config->switches : DEFAULT_SWITCHES;
-    options_from_switches(&options, api.switches);
-    options.device.ai_core &= metrics != NULL;
-    options_put(&options, "aic-metrics", metrics ? metrics : "");
     api.listed_devices = devices_of(config);
     api.is_warming_up = warm_up;
     struct error error;
     if (output_resolve(&options, ".", &error))
         return ACL_BAD_PATH;
-    return session_start(OWNER_FRAMEWORK, &options, api.listed_devices | api.later_devices, warm_up) ? ACL_FAILED
-                                                                                                     : ACL_OK;
+    if (session_start(OWNER_FRAMEWORK, &options, wanted_devices(), warm_up))
+        return ACL_FAILED;
+    return ACL_OK;
 }
 
+/* The capture ends with the stop of its last listed device. A capture that could not be written fails no framework. */
 static int32_t stop(const struct acl_config *config)
 {
     if (!session_runs(OWNER_FRAMEWORK))
         return ACL_OK;
-    if (config && api.listed_devices != ALL_DEVICES && config->switches != api.switches &&
-        devices_of(config) == api.listed_devices)
-        return ACL_BAD_CONFIG;
-    api.listed_devices = api.listed_devices == ALL_DEVICES ? 0 : api.listed_devices & ~devices_of(config);
+    if (api.listed_devices == ALL_DEVICES) {
+        api.listed_devices = 0;
+    } else {
+        /* The vendor demands the start's bits again. */
+        if (config && devices_of(config) == api.listed_devices && config->switches != api.switches)
+            return ACL_BAD_CONFIG;
+        api.listed_devices &= ~devices_of(config);
+    }
     if (api.listed_devices) {
-        session_set_devices(OWNER_FRAMEWORK, api.listed_devices | api.later_devices);
+        session_set_devices(OWNER_FRAMEWORK, wanted_devices());
     } else {
         api.later_devices = 0;
         session_stop(OWNER_FRAMEWORK, NULL);
@@ -176,64 +220,79 @@ static int32_t finalize(void)
 static int32_t follow_later_devices(void)
 {
     api.later_devices = ~session_open_devices();
-    session_set_devices(OWNER_FRAMEWORK, api.listed_devices | api.later_devices);
+    session_set_devices(OWNER_FRAMEWORK, wanted_devices());
     return ACL_OK;
 }
 
 EXPORT int32_t ProfAclInit(uint32_t kind, const char *folder, uint32_t length)
 {
-    return WITH_TURN(init(folder, length));
+    RETURN_WITH_TURN(init(folder, length));
 }
 
 EXPORT int32_t ProfAclSetConfig(uint32_t key, const char *value, size_t length)
 {
-    return WITH_TURN(set_config(key, value, length));
+    RETURN_WITH_TURN(set_config(key, value, length));
 }
 
 EXPORT int32_t ProfAclWarmup(uint32_t kind, const struct acl_config *config)
 {
-    return WITH_TURN(start(config, true));
+    RETURN_WITH_TURN(start(config, true));
 }
 
 EXPORT int32_t ProfAclStart(uint32_t kind, const struct acl_config *config)
 {
-    return WITH_TURN(start(config, false));
+    RETURN_WITH_TURN(start(config, false));
 }
 
 EXPORT int32_t ProfAclStop(uint32_t kind, const struct acl_config *config)
 {
-    return WITH_TURN(stop(config));
+    RETURN_WITH_TURN(stop(config));
 }
 
 EXPORT int32_t ProfAclFinalize(uint32_t kind)
 {
-    return WITH_TURN(finalize());
+    RETURN_WITH_TURN(finalize());
 }
 
 EXPORT int32_t ProfAclRegisterDeviceCallback(void)
 {
-    return WITH_TURN(follow_later_devices());
+    RETURN_WITH_TURN(follow_later_devices());
 }
 
 EXPORT int32_t ProfAclDrvGetDevNum(void)
 {
     uint64_t devices;
     struct error ignored;
-    return session_is_inert() || !driver_get(NULL) || driver_devices(&devices, &ignored)
-               ? -1
-               : __builtin_popcountll(devices);
+    if (session_is_inert() || !driver_get(NULL) || driver_devices(&devices, &ignored))
+        return FAILED;
+    return __builtin_popcountll(devices);
 }
 
-/* The caller takes these for C++ objects, and reads only their texts. */
+/* The caller takes these for C++ objects, and reads only their texts, none of which may be empty. */
 static const struct feature {
     const void *table;
     char name[64];
     const void *info_table;
     char compatible[16], version[16], component[16], component_version[16], message[128];
 } features[] = {
-    {NULL, "ATTR", NULL, "1", "2", "all", "all", "operator attributes"},
-    {NULL, "AICORE_SHAPE", NULL, "1", "1", "all", "all", "shapes at level 0"},
-    {NULL, "MemoryAccess", NULL, "1", "2", "all", "all", "the MemoryAccess metric group"},
+    {.name = "ATTR",
+     .compatible = "1",
+     .version = "2",
+     .component = "all",
+     .component_version = "all",
+     .message = "operator attributes"},
+    {.name = "AICORE_SHAPE",
+     .compatible = "1",
+     .version = "1",
+     .component = "all",
+     .component_version = "all",
+     .message = "shapes at level 0"},
+    {.name = "MemoryAccess",
+     .compatible = "1",
+     .version = "2",
+     .component = "all",
+     .component_version = "all",
+     .message = "the MemoryAccess metric group"},
 };
 _Static_assert(sizeof *features == 272, "layout");
 
@@ -241,7 +300,7 @@ static int32_t list_features(size_t *count, const void **list, bool with_memory_
 {
     if (!count || !list)
         return ACL_BAD_ARGUMENT;
-    *count = COUNT_OF(features) - !with_memory_access;
+    *count = with_memory_access ? COUNT_OF(features) : COUNT_OF(features) - 1;
     *list = features;
     return ACL_OK;
 }
@@ -251,6 +310,7 @@ EXPORT int32_t ProfAclGetCompatibleFeatures(size_t *count, const void **list)
     return list_features(count, list, false);
 }
 
+/* The vendor lists the last feature only here, and only on a 910B. */
 EXPORT int32_t ProfAclGetCompatibleFeaturesV2(size_t *count, const void **list)
 {
     const struct driver *driver = session_is_inert() ? NULL : driver_get(NULL);

@@ -11,36 +11,65 @@ static _Atomic uint64_t step;
 static atomic_bool step_is_open;
 static struct error fault;
 
+static bool has_window(const struct options *options)
+{
+    return options->delay_s || options->duration_s || options->steps[0] || options->dynamic;
+}
+
 static int start(const char *text)
 {
     if (session_runs(OWNER_PROGRAM)) {
         notice("npuprof_start: a capture is running already");
         return -1;
     }
+    /* The program makes its own window, so it takes everything from the environment but that. */
     const struct options *inherited = job_options();
     struct options options = *inherited;
     options.delay_s = options.duration_s = options.steps[0] = options.dynamic = 0;
     if (text && *text && settings_read(&options, DIALECT_OURS, "npuprof_start", text, strlen(text)))
         return -1;
-    struct error error = {"delay, duration, steps and dynamic work only from the environment"};
-    if (options.delay_s || options.duration_s || options.steps[0] || options.dynamic ||
-        output_resolve(&options, ".", &error)) {
+    if (has_window(&options)) {
+        notice("npuprof_start: delay, duration, steps and dynamic work only from the environment");
+        return -1;
+    }
+    struct error error;
+    if (output_resolve(&options, ".", &error)) {
         notice("npuprof_start: %s", error.text);
         return -1;
     }
+    /* A launcher looks for captures only in its own output folder. */
     if (strcmp(options.output, inherited->output) != 0)
         options.launcher_pid = 0;
     return session_start(OWNER_PROGRAM, &options, ALL_DEVICES, false);
 }
 
-int npuprof_start(const char *options)
+/* Takes the session's turn, and keeps the first fault that is told from here on. A refusal is such a fault. */
+static bool enter(void)
 {
-    if (!session_enter())
-        return -1;
     notice_copy_next(&fault);
-    int result = start(options);
+    if (session_enter())
+        return true;
+    if (session_is_inert())
+        notice_recall(&(struct error){"cannot profile in a forked child"});
+    else if (session_has_exited())
+        notice_recall(&(struct error){"the process is exiting, and its captures are finished"});
+    else if (!*fault.text)
+        notice("cannot start or stop a capture from inside a callback of CANN's");
+    return false;
+}
+
+static void leave(void)
+{
     notice_copy_next(NULL);
     session_leave();
+}
+
+int npuprof_start(const char *options)
+{
+    if (!enter())
+        return -1;
+    int result = start(options);
+    leave();
     return result;
 }
 
@@ -50,19 +79,24 @@ static void end_step(void)
         job_step(step, STEP_END, NULL);
 }
 
+static int stop(void)
+{
+    if (!session_runs(OWNER_PROGRAM)) {
+        notice_recall(&(struct error){"no capture of npuprof_start is running"});
+        return -1;
+    }
+    return session_stop(OWNER_PROGRAM, NULL);
+}
+
 int npuprof_stop(void)
 {
-    if (session_is_inert())
+    if (!session_is_inert())
+        end_step();
+    if (!enter())
         return -1;
-    end_step();
-    struct path folder = {""};
-    if (session_enter()) {
-        notice_copy_next(&fault);
-        session_stop(OWNER_PROGRAM, &folder);
-        notice_copy_next(NULL);
-        session_leave();
-    }
-    return *folder.text ? 0 : -1;
+    int result = stop();
+    leave();
+    return result;
 }
 
 const char *npuprof_capture_path(void)
@@ -103,7 +137,9 @@ void npuprof_mark(const char *text)
 
 uint64_t npuprof_range_begin(const char *text)
 {
-    return text && queues_are_open() ? range_begin(mark_now(EVENT_RANGE, NULL, NULL), text) : 0;
+    if (!text || !queues_are_open())
+        return 0;
+    return range_begin(mark_now(EVENT_RANGE, NULL, NULL), text);
 }
 
 void npuprof_range_end(uint64_t id)

@@ -17,14 +17,15 @@ extern "C" {
 
 /*
  * Starts a capture, also beside one that the environment has started. `options` is NULL, or a JSON object with the
- * keys of PROFILER_OPTIONS; they apply on top of the environment's. Returns 0, or -1 if an option is wrong or such a
- * capture runs already.
+ * keys of PROFILER_OPTIONS; they apply on top of the environment's. Returns 0, or -1 if an option is wrong, such a
+ * capture runs already, or another start or stop does not end. npuprof_last_fault then says which.
  */
 int npuprof_start(const char *options);
 
 /*
  * Finishes that capture; its files are complete on return. Work that is still queued on a device is left out, so
- * synchronise first. Returns 0, or -1 if none was running or it could not be written.
+ * synchronise first. Returns 0, or -1 if none was running or it could not be written whole, as on a full disk.
+ * npuprof_last_fault then says why.
  */
 int npuprof_stop(void);
 

@@ -18,6 +18,32 @@ static void print_path(const char *unused)
     puts(CALL(const char *, "npuprof_capture_path", (void))());
 }
 
+static void print_fault(const char *unused)
+{
+    (void)unused;
+    puts(CALL(const char *, "npuprof_last_fault", (void))());
+}
+
+static int32_t start_on_command(uint32_t kind, void *command, uint32_t length)
+{
+    (void)kind;
+    (void)length;
+    enum { TYPE_AT = 280, START = 1 };
+    if (load_u32(command, TYPE_AT) == START) {
+        printf("%d\n", CALL(int, "npuprof_start", (const char *))(NULL));
+        print_fault(NULL);
+    }
+    return 0;
+}
+
+/* Registers a component that calls npuprof_start when it is started. */
+static void start_in_callback(const char *unused)
+{
+    enum { OPERATORS_MODULE = 63 };
+    (void)unused;
+    CHECK(MsprofRegisterCallback(OPERATORS_MODULE, start_on_command));
+}
+
 static void step(const char *unused)
 {
     (void)unused;
@@ -155,8 +181,22 @@ static void use_mstx(const char *text)
 }
 
 const struct verb profiling_verbs[] = {
-    {"start", start},   {"stop", stop},         {"path", print_path},       {"step", step},
-    {"mark", mark},     {"range", range},       {"acl-init", acl_init},     {"acl-set", acl_set},
-    {"acl", acl_call},  {"acl-step", acl_step}, {"acl-config", acl_config}, {"acl-features", acl_features},
-    {"cycles", cycles}, {"stamps", stamps},     {"mstx", use_mstx},         {0},
+    {"start", start},
+    {"stop", stop},
+    {"path", print_path},
+    {"step", step},
+    {"mark", mark},
+    {"range", range},
+    {"acl-init", acl_init},
+    {"acl-set", acl_set},
+    {"acl", acl_call},
+    {"acl-step", acl_step},
+    {"acl-config", acl_config},
+    {"acl-features", acl_features},
+    {"cycles", cycles},
+    {"stamps", stamps},
+    {"mstx", use_mstx},
+    {"fault", print_fault},
+    {"start-in-callback", start_in_callback},
+    {0},
 };

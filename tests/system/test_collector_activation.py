@@ -367,6 +367,27 @@ def test_the_c_api(tmp_path):
     assert step_marks(capture) == [(1, 0), (1, 1), (2, 0), (2, 1)]
 
 
+@pytest.mark.parametrize("harm, cause", [("removed", "No such file"), ("replaced", "Not a directory")])
+def test_a_stop_gives_the_fault_of_a_capture_that_was_not_written(tmp_path, harm, cause):
+    output = tmp_path / "out"
+    start = f"start={json.dumps({'output': str(output), 'export': False})}"
+    with running(APP, *OPEN, start, "pause", "kernels=3:Add", "expect=-1", "stop", "fault", env=preloaded()) as job:
+        job.paused()
+        eventually(lambda: (captures(output)[0] / "device_0/info.json.0.done").exists())
+        output.rename(tmp_path / "elsewhere")
+        if harm == "replaced":
+            output.touch()
+        fault, told = job.finish()
+    assert str(output) in fault and cause in fault and fault in told
+
+
+def test_a_start_that_gives_up_says_so(tmp_path):
+    _, result = collect(tmp_path, "start-in-callback", *OPEN, "expect=-1", "stop", "fault")
+    refusal = "cannot start or stop a capture from inside a callback of CANN's"
+    assert result.stdout.splitlines() == ["-1", refusal, "no capture of npuprof_start is running"]
+    assert result.stderr == f"npuprof: {refusal}\n"
+
+
 def step_marks(capture):
     return [
         (index, tag) for kind, index, tag in records(capture, "device_0/ts_track.data", "xB14xQ12xH2x") if kind == 10

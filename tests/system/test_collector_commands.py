@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 
 import pytest
@@ -97,6 +98,21 @@ def test_record_ends_as_its_program_did(tmp_path):
     assert "never initialised CANN" in record(tmp_path, "true").stderr
     assert "never marked step 2 with" in record(tmp_path, "--steps=2-3", *WORK, "step").stderr
     assert "cannot create folder /dev/null" in record("/dev/null/out", "true", status=1).stderr
+
+
+def test_record_names_why_a_capture_could_not_be_written(tmp_path):
+    def last_line(launch, script, **options):
+        output = tmp_path / "out"
+        result = launch(output, "sh", "-c", script.format(out=output, work=shlex.join(map(str, WORK))), **options)
+        run("rm", "-rf", output)
+        assert "never initialised" not in result.stderr
+        return result.stderr.splitlines()[-1]
+
+    replaced = "rmdir {out}; touch {out}; {work}"
+    assert re.search("no capture: cannot create folder .*/out", last_line(record, replaced))
+    assert re.search("no capture: cannot create folder .*/out", last_line(msprof, replaced, status=255))
+    assert re.search("no capture: .*File too large", last_line(record, "ulimit -f 0; {work}"))
+    assert re.search("no capture: the folder .*/out was removed", last_line(record, "{work}; rm -r {out}"))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
@@ -214,6 +230,28 @@ def test_doctor_names_the_problem(environment, flags, words):
     assert words in problem
 
 
+@pytest.mark.parametrize(
+    "file, text, words",
+    [
+        ("share/info/runtime/version.info", "Version=9.1.0\nversion_dir=cann\n", "ok       CANN 9.1.0: "),
+        ("share/info/runtime/version.info", "version_dir=cann\r\nVersion=8.5.0\r\n", "ok       CANN 8.5.0: "),
+        ("x86_64-linux/ascend_toolkit_install.info", "name=x\nversion=8.0.RC3\n", "note     CANN 8.0.RC3: "),
+        ("other", "", "note     CANN of unknown version: "),
+    ],
+)
+def test_doctor_names_cann_and_the_functions_that_we_lack(tmp_path, file, text, words):
+    libraries = tmp_path / "x86_64-linux/lib64"
+    libraries.mkdir(parents=True)
+    (tmp_path / "lib64").symlink_to(libraries)
+    shutil.copy(APP.parent / "newer/libprofapi.so", libraries)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text(text)
+    environment = {"LD_LIBRARY_PATH": DRIVER["LD_LIBRARY_PATH"] + "/driver", "ASCEND_HOME_PATH": str(tmp_path)}
+    found, lacking = (line for line in run("npuprof", "doctor", env=environment).stdout.splitlines() if "CANN" in line)
+    assert found.startswith(f"{words}{libraries}/libprofapi.so") and ("not checked" in found) == ("note" in words)
+    assert lacking.endswith("are not recorded: MsprofOfALaterRelease")
+
+
 def test_doctor_reads_the_device_files():
     """In a mount namespace with a /dev of its own, as a user without privileges there."""
     script = "mount -t tmpfs none /dev && : >/dev/davinci0 && chmod 0 /dev/davinci0 && exec unshare -U {}"
@@ -226,4 +264,5 @@ def test_doctor_reads_the_device_files():
 
 def test_doctor_on_a_sound_machine(tmp_path):
     result = run("npuprof", "doctor", "-o", tmp_path / "new", env={**DRIVER, "NPUPROF_SIM": "chip=310p,devices=2"})
+    assert "the collector has every function" in result.stdout
     assert "device 1: Ascend 310P" in result.stdout and "MB free" in result.stdout and not list(tmp_path.iterdir())

@@ -18,8 +18,15 @@ def test_a_sound_machine(tmp_path):
     assert (
         problems == [] and "Ascend 910B" in report and "the counters cover" in report and "samplers sent data" in report
     )
+    assert "no collective was tried: it needs two devices" in report
     assert "File exists" in run("npuprof", "selftest", "--", "true", cwd=tmp_path, status=1).stderr
     assert (tmp_path / "npuprof-selftest/selftest.txt").read_text() == report
+
+
+def test_a_run_without_timed_flushes_and_a_collective_over_two_devices(tmp_path):
+    problems, report = selftest(tmp_path, "chip=910b,devices=2", 0)
+    assert problems == [] and "== npuprof record, without timed flushes\nok " in report
+    assert all(f"ok       device {device}: the capture has 1 collective\n" in report for device in (0, 1))
 
 
 def test_a_counter_channel_that_fails(tmp_path):

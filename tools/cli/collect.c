@@ -18,28 +18,46 @@ struct flag_list {
     char help[FLAG_LIMIT][HELP_BYTES];
 };
 
+/* Without a program there are no tasks to count for, and memory is what users mostly want to see. */
 static const char *initial_value(const struct option *option, enum option_scope scope)
 {
     if (scope == IN_SYSTEM && strcmp(option->name, "aic-mode") == 0)
         return "sample-based";
-    return scope == IN_SYSTEM && strcmp(option->name, "sys-hardware-mem") == 0 ? "on" : option->initial;
+    if (scope == IN_SYSTEM && strcmp(option->name, "sys-hardware-mem") == 0)
+        return "on";
+    return option->initial;
 }
 
+static bool is_output(const struct option *option)
+{
+    return strcmp(option->name, "output") == 0;
+}
+
+/* Fills the list at the first call. */
 static const struct flag *list_flags(struct flag_list *list, enum option_scope scope)
 {
+    if (list->flags[0].name)
+        return list->flags;
     size_t count = 0;
-    for (const struct option *option = option_table; option->name && !list->flags[count].name; option++) {
+    for (const struct option *option = option_table; option->name; option++) {
         if (!(option->scope & scope))
             continue;
         const char *initial = initial_value(option, scope);
-        snprintf(list->help[count], HELP_BYTES, initial ? "%s [%s]" : "%s", option->help, initial);
-        list->flags[count] =
-            (struct flag){option->name, option == option_table ? 'o' : 0, option->values, list->help[count]};
+        if (initial)
+            snprintf(list->help[count], HELP_BYTES, "%s [%s]", option->help, initial);
+        else
+            snprintf(list->help[count], HELP_BYTES, "%s", option->help);
+        list->flags[count] = (struct flag){
+            .name = option->name,
+            .letter = is_output(option) ? 'o' : 0,
+            .value = option->values,
+            .help = list->help[count],
+        };
         count++;
     }
     /* A refused flag is known, so that it gets its reason and not a guess at a misspelling. */
-    for (const struct refusal *refusal = refused_options; count && refusal->name; refusal++)
-        list->flags[count++] = (struct flag){refusal->name, 0, "VALUE", NULL};
+    for (const struct refusal *refusal = refused_options; refusal->name; refusal++)
+        list->flags[count++] = (struct flag){.name = refusal->name, .value = "VALUE"};
     return list->flags;
 }
 
@@ -70,9 +88,10 @@ int given_set(struct given_options *given, const char *flag, const char *text, s
     const struct option *option = option_find(flag, error);
     if (!option)
         return error_wrap(error, "--%s", flag);
-    if (!(option->scope & (given->options.device.system_wide ? IN_SYSTEM : IN_PROGRAM)))
-        return error_set(error, "--%s %s", flag,
-                         option->scope == IN_PROGRAM ? "needs a program" : "does not go with a program");
+    if (given->options.device.system_wide && !(option->scope & IN_SYSTEM))
+        return error_set(error, "--%s needs a program", flag);
+    if (!given->options.device.system_wide && !(option->scope & IN_PROGRAM))
+        return error_set(error, "--%s does not go with a program", flag);
     if (option_set(&given->options, option, text, error))
         return error_wrap(error, "--%s is '%.100s'", flag, text);
     given->texts[option - option_table] = text;
@@ -83,26 +102,44 @@ int given_from_arguments(struct given_options *given, enum option_scope scope, c
 {
     struct error error;
     given_init(given, scope);
-    for (const struct given_flag *flag = arguments->flags; flag < arguments->flags + arguments->flag_count; flag++)
-        if ((option_find(flag->flag->name, &error) || *error.text) &&
-            given_set(given, flag->flag->name, flag->value, &error))
+    for (const struct given_flag *flag = arguments->flags; flag < arguments->flags + arguments->flag_count; flag++) {
+        /* A command's own flags are neither in the table nor refused. */
+        bool is_commands_own = !option_find(flag->flag->name, &error) && !*error.text;
+        if (!is_commands_own && given_set(given, flag->flag->name, flag->value, &error))
             return usage_error(arguments, "%s", error.text);
-    return options_check(&given->options, &error) ? usage_error(arguments, "%s", error.text) : 0;
+    }
+    if (options_check(&given->options, &error))
+        return usage_error(arguments, "%s", error.text);
+    return 0;
 }
 
-char *given_settings(const struct given_options *given, bool lists_captures)
+/* NULL if a text is not UTF-8, or without memory. */
+static json_t *flags_json(const struct given_options *given)
 {
-    json_t *flags = json_object(), *root = json_pack("{so}", LAUNCHER_FLAGS_KEY, flags);
-    int failed = !root;
-    for (const struct option *option = option_table; option->name && !failed; option++) {
-        const char *text = option == option_table && *given->options.output ? given->options.output
-                                                                            : given->texts[option - option_table];
-        failed = text && json_object_set_new(flags, option->name, json_string(text));
+    json_t *flags = json_object();
+    for (const struct option *option = option_table; option->name; option++) {
+        const char *text = given->texts[option - option_table];
+        /* By now it is absolute, and the program may change its folder. */
+        if (is_output(option) && *given->options.output)
+            text = given->options.output;
+        if (text && json_object_set_new(flags, option->name, json_string(text))) {
+            json_decref(flags);
+            return NULL;
+        }
     }
-    if (!failed && lists_captures)
-        failed = json_object_set_new(root, LAUNCHER_PID_KEY, json_integer(getpid()));
-    char *settings = failed ? NULL : json_dumps(root, JSON_COMPACT);
+    return flags;
+}
+
+char *given_settings(const struct given_options *given, bool lists_captures, const char *fault_socket,
+                     struct error *error)
+{
+    json_t *pid = lists_captures ? json_integer(getpid()) : NULL;
+    json_t *root = json_pack("{so so* ss*}", LAUNCHER_FLAGS_KEY, flags_json(given), LAUNCHER_PID_KEY, pid,
+                             LAUNCHER_SOCKET_KEY, fault_socket);
+    char *settings = json_dumps(root, JSON_COMPACT);
     json_decref(root);
+    if (!settings)
+        error_write(error, 0, "an option or the output folder's path is not valid UTF-8");
     return settings;
 }
 
@@ -111,7 +148,23 @@ int given_prepare_output(struct given_options *given, struct error *error)
     const char *output = given->options.output;
     if (output_resolve(&given->options, ".", error) || folder_make(output, error))
         return -1;
-    return access(output, W_OK | X_OK) ? error_errno(error, "cannot write to %s", output) : 0;
+    if (access(output, W_OK | X_OK))
+        return error_errno(error, "cannot write to %s", output);
+    return 0;
+}
+
+/* Adds the libraries of LD_PRELOAD, which spaces or colons separate, except any collector. */
+static void add_other_preloads(struct text *value)
+{
+    static const char collector[] = "libnpuprof_collector.so";
+    const char *others = getenv("LD_PRELOAD");
+    while (others && *others) {
+        size_t length = strcspn(others, " :");
+        if (length && !memmem(others, length, collector, strlen(collector)))
+            text_printf(value, ":%.*s", (int)length, others);
+        others += length;
+        others += strspn(others, " :");
+    }
 }
 
 int preload_value(struct text *value, struct error *error)
@@ -123,12 +176,7 @@ int preload_value(struct text *value, struct error *error)
         return error_set(error, "%s cannot be preloaded: LD_PRELOAD takes no path with a space or a colon",
                          library.text);
     text_add(value, library.text);
-    const char *others = getenv("LD_PRELOAD");
-    for (size_t length; others && *(others += strspn(others, " :")); others += length) {
-        length = strcspn(others, " :");
-        if (!memmem(others, length, "libnpuprof_collector.so", strlen("libnpuprof_collector.so")))
-            text_printf(value, ":%.*s", (int)length, others);
-    }
+    add_other_preloads(value);
     return value->failed ? error_no_memory(error) : 0;
 }
 

@@ -1,5 +1,4 @@
-/* What the commands that collect have in common: the option table as flags, and running a program under the collector.
- */
+/* What the commands that collect share: the option table as flags, and running a program under the collector. */
 #ifndef TOOLS_CLI_COLLECT_H
 #define TOOLS_CLI_COLLECT_H
 
@@ -24,9 +23,12 @@ void given_init(struct given_options *given, enum option_scope scope);
 int given_set(struct given_options *given, const char *flag, const char *text, struct error *error);
 /* Takes the table's flags from a command line. Returns 0, or EXIT_USAGE after saying what is wrong. */
 int given_from_arguments(struct given_options *given, enum option_scope scope, const struct arguments *arguments);
-/* The settings in the launcher's dialect, to be freed. With `lists_captures`, the captures are listed for this process.
+/*
+ * The settings in the launcher's dialect, to be freed. With `lists_captures`, the captures are listed for this process.
+ * `fault_socket`, which may be NULL, names the socket on which it hears of captures that could not be written.
  */
-char *given_settings(const struct given_options *given, bool lists_captures);
+char *given_settings(const struct given_options *given, bool lists_captures, const char *fault_socket,
+                     struct error *error);
 /* Makes the output folder absolute, creates it, and checks that it can be written. */
 int given_prepare_output(struct given_options *given, struct error *error);
 
@@ -44,6 +46,8 @@ int launch_wait(pid_t child);
  * the program is still writing.
  */
 int launch_captures(const struct given_options *given, struct listing *captures, struct error *error);
+/* Says why there is none. */
+void launch_explain_no_capture(const struct given_options *given, const char *program, struct error *error);
 /* Exports a capture, or only names it if the user said so. Returns an exit status. */
 int finish_capture(const struct given_options *given, const char *capture, bool as_msprof);
 /* Ends as the program did: returns its exit status, or dies of its signal. */

@@ -11,20 +11,22 @@
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"
 
-enum { ANSWER_TIMEOUT_S = 120 };
+enum { ANSWER_TIMEOUT_S = 120, STATUS_LIMIT_BYTES = 64 << 10 };
 
 /* 0 if the process is gone. */
 static uint64_t parent_of(uint64_t pid)
 {
+    static const char key[] = "\nPPid:\t";
     struct path path;
     struct text status = {0};
     struct error ignored;
     uint64_t parent = 0;
-    if (!path_format(&path, &ignored, "/proc/%" PRIu64 "/status", pid) &&
-        !file_read(path.text, 1 << 16, &status, &ignored)) {
-        const char *line = strstr(status.bytes, "\nPPid:\t");
-        if (line)
-            scan_u64(&(const char *){line + strlen("\nPPid:\t")}, &parent);
+    if (path_format(&path, &ignored, "/proc/%" PRIu64 "/status", pid) == 0)
+        file_read(path.text, STATUS_LIMIT_BYTES, &status, &ignored);
+    const char *field = strstr(text_string(&status), key);
+    if (field) {
+        field += strlen(key);
+        scan_u64(&field, &parent);
     }
     text_free(&status);
     return parent;
@@ -37,13 +39,21 @@ static bool descends_from(uint64_t pid, uint64_t ancestor)
     return pid;
 }
 
-static bool ask(int socket, enum control_type type, struct control_message *answer, struct path *capture)
+/* An answer has the type that follows the question's. */
+static bool ask(int socket, enum control_type type, struct control_message *answer)
 {
-    bool answered = control_send(socket, &(struct control_message){type, 0}, sizeof *answer) &&
-                    control_receive(socket, answer, sizeof *answer) && answer->type == type + 1 &&
-                    (type != CONTROL_STATUS || control_receive(socket, capture, sizeof *capture));
+    struct control_message question = {.type = type};
+    return control_send(socket, &question, sizeof question) && control_receive(socket, answer, sizeof *answer) &&
+           answer->type == type + 1;
+}
+
+/* The answer is followed by the folder of the running capture, or else of the last one. */
+static bool ask_status(int socket, struct control_message *state, struct path *capture)
+{
+    if (!ask(socket, CONTROL_STATUS, state) || !control_receive(socket, capture, sizeof *capture))
+        return false;
     capture->text[sizeof capture->text - 1] = '\0';
-    return answered;
+    return true;
 }
 
 static int converse(int socket, uint64_t pid, enum ctl_verb verb, const char *settings, struct error *error)
@@ -52,13 +62,18 @@ static int converse(int socket, uint64_t pid, enum ctl_verb verb, const char *se
     if (greeting.length >= sizeof greeting.settings)
         return error_set(error, "the options are too long");
     memcpy(greeting.settings, settings, greeting.length);
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_TIMEOUT_S}, sizeof(struct timeval));
+    struct timeval timeout = {.tv_sec = ANSWER_TIMEOUT_S};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     struct control_message state, result = {.status = CONTROL_DONE};
     struct path capture;
-    if (!control_send(socket, &greeting, sizeof greeting) || !control_receive(socket, &state, sizeof state) ||
-        !ask(socket, CONTROL_STATUS, &state, &capture) ||
-        (verb != CTL_STATUS && (!ask(socket, verb == CTL_START ? CONTROL_START : CONTROL_STOP, &result, &capture) ||
-                                !ask(socket, CONTROL_STATUS, &state, &capture))))
+    /* A client that asks for the status is ours, and its window outlasts the connection. So that question is first. */
+    bool answered = control_send(socket, &greeting, sizeof greeting) && control_receive(socket, &state, sizeof state) &&
+                    ask_status(socket, &state, &capture);
+    if (answered && verb != CTL_STATUS) {
+        enum control_type command = verb == CTL_START ? CONTROL_START : CONTROL_STOP;
+        answered = ask(socket, command, &result) && ask_status(socket, &state, &capture);
+    }
+    if (!answered)
         return error_set(error, "no answer from an npuprof collector");
     if (result.status == CONTROL_RUNNING)
         return error_set(error, "already recording %s", capture.text);
@@ -66,10 +81,31 @@ static int converse(int socket, uint64_t pid, enum ctl_verb verb, const char *se
         return error_set(error, "not recording");
     if (result.status != CONTROL_DONE)
         return error_set(error, "it failed; the job's stderr says why");
-    if (state.status == CONTROL_RUNNING || verb == CTL_STOP)
-        printf("%" PRIu64 ": %s %s\n", pid, verb == CTL_STOP ? "finished" : "recording", capture.text);
+    if (verb == CTL_STOP)
+        printf("%" PRIu64 ": finished %s\n", pid, capture.text);
+    else if (state.status == CONTROL_RUNNING)
+        printf("%" PRIu64 ": recording %s\n", pid, capture.text);
     else
         printf("%" PRIu64 ": waiting\n", pid);
+    return 0;
+}
+
+static int command_process(uint64_t pid, enum ctl_verb verb, const char *settings, struct error *error)
+{
+    int socket = control_connect(pid, error);
+    if (socket < 0)
+        return -1;
+    int result = converse(socket, pid, verb, settings, error);
+    close(socket);
+    return result;
+}
+
+/* The pid in a socket's name, or 0 if the file is no such socket. */
+static uint64_t pid_of_socket(const char *name)
+{
+    uint64_t pid;
+    if (starts_with(name, CONTROL_SOCKET_PREFIX) && parse_u64(name + strlen(CONTROL_SOCKET_PREFIX), &pid))
+        return pid;
     return 0;
 }
 
@@ -79,29 +115,27 @@ int ctl_send(uint64_t pid, enum ctl_verb verb, const char *settings, struct erro
     struct listing names;
     if (control_folder(&folder, error) || folder_list(folder.text, &names, error))
         return -1;
-    int result = error_set(error,
-                           "process %" PRIu64 " and its children have no socket in %s: the job must run as you, "
-                           "with the option dynamic on, and have initialised CANN",
-                           pid, folder.text);
-    bool any_failed = false;
+    size_t found = 0, failed = 0;
     for (size_t i = 0; i < names.count; i++) {
-        uint64_t member;
-        if (!starts_with(names.names[i], CONTROL_SOCKET_PREFIX) ||
-            !parse_u64(names.names[i] + strlen(CONTROL_SOCKET_PREFIX), &member) || !descends_from(member, pid))
+        uint64_t member = pid_of_socket(names.names[i]);
+        if (!descends_from(member, pid))
             continue;
+        found++;
         struct error cause;
-        int socket = control_connect(member, &cause);
-        result = socket < 0 ? -1 : converse(socket, member, verb, settings, &cause);
-        if (socket >= 0)
-            close(socket);
-        if (result && any_failed)
+        if (command_process(member, verb, settings, &cause) == 0)
+            continue;
+        /* The last failure is the caller's to print. */
+        if (failed++ > 0)
             failure(error);
-        if (result)
-            error_write(error, 0, "process %" PRIu64 ": %s", member, cause.text);
-        any_failed |= result != 0;
+        error_write(error, 0, "process %" PRIu64 ": %s", member, cause.text);
     }
     listing_free(&names);
-    return any_failed ? -1 : result;
+    if (found == 0)
+        return error_set(error,
+                         "process %" PRIu64 " and its children have no socket in %s: the job must run as you, "
+                         "with the option dynamic on, and have initialised CANN",
+                         pid, folder.text);
+    return failed ? -1 : 0;
 }
 
 static int run(const struct arguments *arguments)
@@ -120,15 +154,17 @@ static int run(const struct arguments *arguments)
         if (argument(arguments, windows[i]))
             return usage_error(arguments, "--%s does not go with start: the window lasts until stop", windows[i]);
     struct given_options given;
-    struct error error = {"an option is not valid UTF-8"};
+    struct error error;
     if (given_from_arguments(&given, IN_PROGRAM, arguments))
         return EXIT_USAGE;
     if (*given.options.output && given_prepare_output(&given, &error))
         return failure(&error);
-    char *settings = given_settings(&given, false);
-    int status = !settings || ctl_send(pid, verb, settings, &error) ? failure(&error) : EXIT_COMPLETE;
+    char *settings = given_settings(&given, false, NULL, &error);
+    if (!settings)
+        return failure(&error);
+    int result = ctl_send(pid, verb, settings, &error);
     free(settings);
-    return status;
+    return result ? failure(&error) : EXIT_COMPLETE;
 }
 
 const struct command ctl_command = {

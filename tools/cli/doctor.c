@@ -1,4 +1,5 @@
 /* npuprof doctor: says what would keep this machine from being profiled. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -10,8 +11,12 @@
 #include "channels/device.h"
 #include "collector/recording.h"
 #include "collector/settings.h"
+#include "collector/symbols.h"
+#include "common/bytes.h"
+#include "common/cann.h"
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/prefix.h"
 
 enum { LITTLE_SPACE_MB = 1024, NO_SPACE_MB = 20 };
 enum verdict { FINE, NOTE, PROBLEM };
@@ -19,7 +24,7 @@ enum verdict { FINE, NOTE, PROBLEM };
 static void say(int *problems, enum verdict verdict, const char *format, ...) PRINTF_LIKE(3);
 static void say(int *problems, enum verdict verdict, const char *format, ...)
 {
-    static const char *const labels[] = {"ok", "note", "PROBLEM"};
+    static const char *const labels[] = {[FINE] = "ok", [NOTE] = "note", [PROBLEM] = "PROBLEM"};
     *problems += verdict == PROBLEM;
     printf("%-9s", labels[verdict]);
     va_list arguments;
@@ -51,25 +56,82 @@ static void check_installation(int *problems)
         say(problems, PROBLEM, OPTIONS_VARIABLE " is set, but the collector is not preloaded: eval \"$(npuprof env)\"");
 }
 
-/* Returns the number of devices that have a file. */
+static int load_symbols(const char *path, struct symbols *symbols, struct error *error)
+{
+    struct link_map *map;
+    void *library = dlopen(path, RTLD_LAZY);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map))
+        return error_set(error, "%s", dlerror());
+    *symbols = symbols_of(map->l_addr, map->l_ld);
+    return 0;
+}
+
+/* Names that begin with an underscore are C++'s and the compiler's, and no part of the interface. */
+static int list_lacking_functions(const struct cann *cann, struct text *names, struct error *error)
+{
+    struct path collector;
+    struct symbols theirs, ours;
+    if (find_collector(&collector, error) || load_symbols(cann->library.text, &theirs, error) ||
+        load_symbols(collector.text, &ours, error))
+        return -1;
+    for (size_t i = 0; i < theirs.count; i++) {
+        const char *name = symbols_function_name(&theirs, i);
+        if (name && name[0] != '_' && !symbols_find_function(&ours, name))
+            text_printf(names, " %s", name);
+    }
+    return 0;
+}
+
+static void check_cann_functions(int *problems, const struct cann *cann)
+{
+    struct text lacking = {0};
+    struct error error;
+    if (list_lacking_functions(cann, &lacking, &error))
+        say(problems, NOTE, "CANN: cannot compare its functions with the collector's: %s", error.text);
+    else if (lacking.length)
+        say(problems, NOTE, "CANN: the collector lacks these of its functions, so calls to them are not recorded:%s",
+            text_string(&lacking));
+    else
+        say(problems, FINE, "CANN: the collector has every function of its " PROFAPI_LIBRARY);
+    text_free(&lacking);
+}
+
+/* Without CANN a machine can still be sampled, and a program may bring its own. */
+static void check_cann(int *problems)
+{
+    /* The collector has run under the published source of these releases, on the virtual NPU. */
+    static const char checked[] = "9.1.0,8.5.0";
+    struct cann cann;
+    if (!cann_find(&cann)) {
+        say(problems, NOTE, "CANN: none found on LD_LIBRARY_PATH, in ASCEND_HOME_PATH or in /usr/local/Ascend");
+        return;
+    }
+    if (list_has(checked, cann.version, strlen(cann.version)))
+        say(problems, FINE, "CANN %s: %s; npuprof was checked against this release", cann.version, cann.library.text);
+    else
+        say(problems, NOTE,
+            "CANN %s: %s; npuprof was not checked against it, only against 9.1.0 and 8.5.0: run npuprof selftest",
+            *cann.version ? cann.version : "of unknown version", cann.library.text);
+    check_cann_functions(problems, &cann);
+}
+
+/* Returns the number of devices that have a file, which is named davinciN. Three more files serve all devices. */
 static int check_device_files(int *problems, const char *folder)
 {
-    static const char *const shared[] = {"davinci_manager", "devmm_svm", "hisi_hdc"};
     struct listing names;
     struct error error;
-    struct path path;
     int devices = 0;
     if (folder_list(folder, &names, &error))
         return 0;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.names[i];
-        bool is_device = starts_with(name, "davinci") && parse_u64(name + strlen("davinci"), &(uint64_t){0});
-        bool is_shared = false;
-        for (size_t k = 0; k < sizeof shared / sizeof *shared; k++)
-            is_shared |= strcmp(name, shared[k]) == 0;
+        uint64_t id;
+        bool is_device = starts_with(name, "davinci") && parse_u64(name + strlen("davinci"), &id);
+        if (!is_device && !list_has("davinci_manager,devmm_svm,hisi_hdc", name, strlen(name)))
+            continue;
         devices += is_device;
-        if ((is_device || is_shared) && !path_format(&path, &error, "%s/%s", folder, name) &&
-            access(path.text, R_OK | W_OK))
+        struct path path;
+        if (path_format(&path, &error, "%s/%s", folder, name) == 0 && access(path.text, R_OK | W_OK))
             say(problems, PROBLEM, "permissions: %s: %s; join its group, usually HwHiAiUser", path.text,
                 strerror(errno));
     }
@@ -131,17 +193,26 @@ static void check_device(int *problems, uint32_t id)
     check_channels(problems, id, &facts);
 }
 
+static bool is_rising_list(const char *list, uint64_t limit)
+{
+    for (uint64_t least = 0; *list;) {
+        uint64_t id;
+        if (!scan_u64(&list, &id) || id < least || id >= limit)
+            return false;
+        least = id + 1;
+        if (*list == ',')
+            list++;
+    }
+    return true;
+}
+
 static void check_visible_list(int *problems, int device_count)
 {
-    const char *list = getenv("ASCEND_RT_VISIBLE_DEVICES"), *rest = list;
-    for (uint64_t id, least = 0; rest && *rest; least = id + 1, rest += *rest == ',') {
-        if (!scan_u64(&rest, &id) || id < least || id >= (uint64_t)device_count) {
-            say(problems, PROBLEM,
-                "ASCEND_RT_VISIBLE_DEVICES is '%s': expected rising ids below %d, the devices visible here", list,
-                device_count);
-            return;
-        }
-    }
+    const char *list = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (list && !is_rising_list(list, device_count))
+        say(problems, PROBLEM,
+            "ASCEND_RT_VISIBLE_DEVICES is '%s': expected rising ids below %d, the devices visible here", list,
+            device_count);
 }
 
 static void check_driver(int *problems, const char *device_folder)
@@ -174,6 +245,17 @@ static void check_driver(int *problems, const char *device_folder)
         check_device(problems, id);
 }
 
+/* Shortens an absolute path to the nearest that exists. */
+static void climb_to_existing(char *path)
+{
+    while (access(path, F_OK) && strcmp(path, "/") != 0) {
+        char *slash = strrchr(path, '/');
+        if (slash == path)
+            slash++;
+        *slash = '\0';
+    }
+}
+
 /* A folder that does not exist yet is judged by the nearest one above it. */
 static void check_output(int *problems, struct options *options)
 {
@@ -184,20 +266,18 @@ static void check_output(int *problems, struct options *options)
         say(problems, PROBLEM, "output: %s", error.text);
         return;
     }
-    for (char *slash; access(folder, F_OK) && (slash = strrchr(folder, '/')) && folder[1];)
-        slash[slash == folder] = '\0';
+    climb_to_existing(folder);
     errno = ENOTDIR;
     if (!is_folder(folder) || access(folder, W_OK | X_OK) || statvfs(folder, &disk)) {
         say(problems, PROBLEM, "output: cannot write to %s: %s", folder, strerror(errno));
         return;
     }
     uint64_t free_mb = (uint64_t)disk.f_bavail * disk.f_frsize >> 20;
-    say(problems,
-        free_mb < NO_SPACE_MB       ? PROBLEM
-        : free_mb < LITTLE_SPACE_MB ? NOTE
-                                    : FINE,
-        "disk space: %" PRIu64 " MB free in %s%s", free_mb, folder,
-        free_mb < LITTLE_SPACE_MB ? "; choose another folder, or set --storage-limit" : "");
+    if (free_mb >= LITTLE_SPACE_MB)
+        say(problems, FINE, "disk space: %" PRIu64 " MB free in %s", free_mb, folder);
+    else
+        say(problems, free_mb < NO_SPACE_MB ? PROBLEM : NOTE,
+            "disk space: %" PRIu64 " MB free in %s; choose another folder, or set --storage-limit", free_mb, folder);
 }
 
 static int run(const struct arguments *arguments)
@@ -208,15 +288,21 @@ static int run(const struct arguments *arguments)
     pool_set_limit(given.options.buffer_mb << 20);
     int problems = 0;
     check_installation(&problems);
+    check_cann(&problems);
     check_driver(&problems, "/dev");
     check_output(&problems, &given.options);
     return problems ? EXIT_FAILED : EXIT_COMPLETE;
 }
 
+static const struct flag flags[] = {
+    {.name = "output", .letter = 'o', .value = "DIR", .help = "the folder in which captures would be made"},
+    {0},
+};
+
 const struct command doctor_command = {
     .name = "doctor",
     .operands = "",
-    .summary = "check the driver, the devices and the disk of this machine",
-    .flags = (const struct flag[]){{"output", 'o', "DIR", "the folder in which captures would be made"}, {0}},
+    .summary = "check CANN, the driver, the devices and the disk of this machine",
+    .flags = flags,
     .run = run,
 };

@@ -11,6 +11,7 @@
 
 #include "channels/threads.h"
 #include "channels/writer.h"
+#include "collector/launcher.h"
 #include "collector/settings.h"
 #include "common/bytes.h"
 #include "tools/cli/collect.h"
@@ -20,6 +21,7 @@ enum { LIST_LIMIT_BYTES = 64 << 20 };
 
 static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 static volatile sig_atomic_t program;
+static int fault_socket = -1;
 
 static void pass_on(int number, siginfo_t *info, void *context)
 {
@@ -48,30 +50,51 @@ static int list_path(const struct given_options *given, struct path *list, struc
     return path_format(list, error, CAPTURE_LIST_FORMAT, given->options.output, (unsigned long)getpid());
 }
 
-static int set_environment(const struct given_options *given, struct error *error)
+/* The vendor's variable for a window that begins later. CANN's own parts read it too. */
+static const char *profiling_mode(const struct options *options)
 {
-    const struct options *options = &given->options;
-    const char *mode = options->dynamic ? MODE_DYNAMIC : options->delay_s || options->duration_s ? MODE_TIMED : NULL;
+    if (options->dynamic)
+        return MODE_DYNAMIC;
+    if (options->delay_s || options->duration_s)
+        return MODE_TIMED;
+    return NULL;
+}
+
+static int set_preload(struct error *error)
+{
     struct text preload = {0};
-    struct path list;
-    char *settings = given_settings(given, true);
-    int result = !settings ? error_set(error, "an option or the output folder's path is not valid UTF-8")
-                           : -(preload_value(&preload, error) || list_path(given, &list, error));
-    if (result == 0 && (setenv("LD_PRELOAD", preload.bytes, 1) || setenv(LAUNCHER_VARIABLE, settings, 1) ||
-                        (mode && setenv(MODE_VARIABLE, mode, 1))))
+    int result = preload_value(&preload, error);
+    if (result == 0 && setenv("LD_PRELOAD", preload.bytes, true))
         result = error_no_memory(error);
-    /* An earlier run with the same pid, as in a container, may have left one. */
-    if (result == 0)
-        unlink(list.text);
-    free(settings);
     text_free(&preload);
     return result;
 }
 
+static int set_environment(const struct given_options *given, struct error *error)
+{
+    /* Without the socket, only the program's own stderr tells of a fault. */
+    char socket_name[LAUNCHER_SOCKET_BYTES];
+    fault_socket = launcher_listen(socket_name);
+    char *settings = given_settings(given, true, fault_socket >= 0 ? socket_name : NULL, error);
+    if (!settings)
+        return -1;
+    const char *mode = profiling_mode(&given->options);
+    bool failed = setenv(LAUNCHER_VARIABLE, settings, true) || (mode && setenv(MODE_VARIABLE, mode, true));
+    free(settings);
+    if (failed)
+        return error_no_memory(error);
+    return set_preload(error);
+}
+
 int launch_program(const struct given_options *given, char **argv, pid_t *child, struct error *error)
 {
-    if (set_environment(given, error))
+    struct path list;
+    if (set_environment(given, error) || list_path(given, &list, error))
         return EXIT_FAILED;
+    /* An earlier run with the same pid, as in a container, may have left one. */
+    unlink(list.text);
+
+    /* Signals are held until there is a program to pass them to. */
     sigset_t held, before;
     sigemptyset(&held);
     for (size_t i = 0; i < COUNT_OF(passed_signals); i++)
@@ -118,29 +141,45 @@ int launch_exit_status(int wait_status)
     return 128 + WTERMSIG(wait_status);
 }
 
-/* Whether the process that a capture is named after still has a writer's thread. */
-static bool is_being_written(const char *capture)
+static bool is_writers_thread(uint64_t pid, const char *thread)
+{
+    struct path path;
+    struct text name = {0};
+    struct error ignored;
+    bool is_writer = path_format(&path, &ignored, "/proc/%" PRIu64 "/task/%s/comm", pid, thread) == 0 &&
+                     file_read(path.text, NAME_MAX, &name, &ignored) == 0 &&
+                     strcmp(text_string(&name), WRITER_THREAD "\n") == 0;
+    text_free(&name);
+    return is_writer;
+}
+
+static bool has_writer(uint64_t pid)
 {
     struct path path;
     struct listing threads;
     struct error ignored;
-    uint64_t pid;
-    const char *suffix = strrchr(capture, '_');
-    if (!suffix++ || !scan_u64(&suffix, &pid) || path_format(&path, &ignored, "%s/host/" END_INFO_FILE, capture) ||
-        is_file(path.text) || path_format(&path, &ignored, "/proc/%" PRIu64 "/task", pid) ||
-        folder_list(path.text, &threads, &ignored))
+    if (path_format(&path, &ignored, "/proc/%" PRIu64 "/task", pid) || folder_list(path.text, &threads, &ignored))
         return false;
     bool found = false;
-    for (size_t i = 0; i < threads.count && !found; i++) {
-        struct text name = {0};
-        found = !path_format(&path, &ignored, "/proc/%" PRIu64 "/task/%s/comm", pid, threads.names[i]) &&
-                !file_read(path.text, NAME_MAX, &name, &ignored) && strcmp(name.bytes, WRITER_THREAD "\n") == 0;
-        text_free(&name);
-    }
+    for (size_t i = 0; i < threads.count && !found; i++)
+        found = is_writers_thread(pid, threads.names[i]);
     listing_free(&threads);
     return found;
 }
 
+/* A capture's name ends in the pid of its process and some letters. Its last file is the host's end_info. */
+static bool is_being_written(const char *capture)
+{
+    struct path end_info;
+    struct error ignored;
+    uint64_t pid;
+    const char *suffix = strrchr(capture, '_') + 1;
+    if (!scan_u64(&suffix, &pid) || path_format(&end_info, &ignored, "%s/host/" END_INFO_FILE, capture))
+        return false;
+    return !is_file(end_info.text) && has_writer(pid);
+}
+
+/* The vendor's collector lists a capture several times. */
 static int add_capture(struct listing *captures, const char *output, const char *name, struct error *error)
 {
     struct path path;
@@ -150,9 +189,11 @@ static int add_capture(struct listing *captures, const char *output, const char 
         if (strcmp(captures->names[i], path.text) == 0)
             return 0;
     char **names = realloc(captures->names, (captures->count + 1) * sizeof *names);
-    if (names)
-        captures->names = names;
-    if (!names || !(names[captures->count] = strdup(path.text)))
+    if (!names)
+        return error_no_memory(error);
+    captures->names = names;
+    names[captures->count] = strdup(path.text);
+    if (!names[captures->count])
         return error_no_memory(error);
     captures->count++;
     return 0;
@@ -161,11 +202,23 @@ static int add_capture(struct listing *captures, const char *output, const char 
 static int read_list(const char *list, const char *output, struct listing *captures, struct error *error)
 {
     struct text names = {0};
-    int result = is_file(list) ? file_read(list, LIST_LIMIT_BYTES, &names, error) : 0;
+    if (!is_file(list))
+        return 0;
+    int result = file_read(list, LIST_LIMIT_BYTES, &names, error);
     for (char *rest = names.bytes; rest && !result;)
         result = add_capture(captures, output, strsep(&rest, "\n"), error);
     text_free(&names);
     return result;
+}
+
+static void wait_until_written(const char *capture)
+{
+    if (!is_being_written(capture))
+        return;
+    printf("Waiting for %s, which another process still writes.\n", capture);
+    fflush(stdout);
+    while (is_being_written(capture))
+        sleep_ns(CHECK_PERIOD_NS);
 }
 
 int launch_captures(const struct given_options *given, struct listing *captures, struct error *error)
@@ -174,16 +227,33 @@ int launch_captures(const struct given_options *given, struct listing *captures,
     struct path list;
     if (list_path(given, &list, error))
         return -1;
-    for (size_t i = 0;; i++) {
-        if (i == captures->count && read_list(list.text, given->options.output, captures, error))
-            return listing_free(captures), -1;
-        if (i == captures->count)
+    /* More may be listed while we wait. */
+    for (size_t written = 0;;) {
+        if (read_list(list.text, given->options.output, captures, error)) {
+            listing_free(captures);
+            return -1;
+        }
+        if (written == captures->count)
             break;
-        if (is_being_written(captures->names[i]))
-            printf("Waiting for %s, which another process still writes.\n", captures->names[i]), fflush(stdout);
-        while (is_being_written(captures->names[i]))
-            sleep_ns(CHECK_PERIOD_NS);
+        while (written < captures->count)
+            wait_until_written(captures->names[written++]);
     }
     unlink(list.text);
     return 0;
+}
+
+void launch_explain_no_capture(const struct given_options *given, const char *program_name, struct error *error)
+{
+    const struct options *options = &given->options;
+    struct error fault;
+    if (launcher_receive_fault(fault_socket, &fault))
+        error_write(error, 0, "%s", fault.text);
+    else if (!is_folder(options->output))
+        error_write(error, 0, "the folder %s was removed while %s ran", options->output, program_name);
+    else if (options->steps[0])
+        error_write(error, 0, "%s never marked step %" PRIu64 " with npuprof_step() or aclprofGetStepTimestamp()",
+                    program_name, options->steps[0]);
+    else
+        error_write(error, 0, "%s never initialised CANN, or its window never began", program_name);
+    error_prepend(error, "no capture");
 }

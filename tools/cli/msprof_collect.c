@@ -9,18 +9,23 @@
 #include "tools/cli/collect.h"
 #include "tools/cli/msprof.h"
 
-enum mode { RUN = 1, ATTACH = 2, SAMPLE = 4 };
+/* Running a program, controlling a job that runs already, or sampling a system. */
+enum mode { NO_COLLECTION, RUN, ATTACH, SAMPLE };
 
-/* The flags beside the option table's. */
+/* The flags beside the option table's. Each belongs to one mode. */
 static const struct own_flag {
     struct flag flag;
-    unsigned modes;
+    enum mode mode;
 } own_flags[] = {
-    {{"application", 0, "COMMAND", "the program and its arguments, quoted as in a shell but run without one"}, RUN},
-    {{"environment", 0, "K=V;K=V", "variables for the program"}, RUN},
-    {{"pid", 0, "PID", "with --dynamic=on, the running job to control"}, ATTACH},
-    {{"sys-devices", 0, "LIST", "sample these devices, or all, with no program"}, SAMPLE},
-    {{"sys-period", 0, "SECONDS", "for how long"}, SAMPLE},
+    {.flag = {.name = "application",
+              .value = "COMMAND",
+              .help = "the program and its arguments, quoted as in a shell but run without one"},
+     .mode = RUN},
+    {.flag = {.name = "environment", .value = "K=V;K=V", .help = "variables for the program"}, .mode = RUN},
+    {.flag = {.name = "pid", .value = "PID", .help = "with --dynamic=on, the running job to control"}, .mode = ATTACH},
+    {.flag = {.name = "sys-devices", .value = "LIST", .help = "sample these devices, or all, with no program"},
+     .mode = SAMPLE},
+    {.flag = {.name = "sys-period", .value = "SECONDS", .help = "for how long"}, .mode = SAMPLE},
 };
 
 static void print_flag(FILE *out, const struct flag *flag)
@@ -41,6 +46,7 @@ void msprof_collect_help(FILE *out)
             print_flag(out, flag);
 }
 
+/* The vendor takes the first mode that applies, in this order. */
 static enum mode mode_of(const struct msprof_line *line)
 {
     const char *dynamic = msprof_value(line, "dynamic");
@@ -48,14 +54,14 @@ static enum mode mode_of(const struct msprof_line *line)
         return RUN;
     if (dynamic && strcmp(dynamic, "on") == 0)
         return ATTACH;
-    return msprof_value(line, "sys-devices") || msprof_value(line, "host-sys") || msprof_value(line, "host-sys-usage")
-               ? SAMPLE
-               : 0;
+    if (msprof_value(line, "sys-devices") || msprof_value(line, "host-sys") || msprof_value(line, "host-sys-usage"))
+        return SAMPLE;
+    return NO_COLLECTION;
 }
 
 bool msprof_collects(const struct msprof_line *line)
 {
-    return mode_of(line);
+    return mode_of(line) != NO_COLLECTION;
 }
 
 static int take_choice(const struct msprof_flag *flag, const char *usual, const char *other, bool *is_other,
@@ -67,17 +73,28 @@ static int take_choice(const struct msprof_flag *flag, const char *usual, const 
     return error_set(error, "--%s is '%.100s', expected %s or %s", flag->name, flag->value, usual, other);
 }
 
-static int take_flag(struct given_options *given, enum mode mode, const struct msprof_flag *flag, struct error *error)
+static int refuse_unknown_flag(const struct msprof_flag *flag, struct error *error)
 {
     struct suggestion nearest = {.typed = flag->name};
-    for (size_t i = 0; i < COUNT_OF(own_flags); i++) {
-        if (strcmp(own_flags[i].flag.name, flag->name) == 0)
-            return own_flags[i].modes & mode ? 0
-                                             : error_set(error, "--%s does not go with %s", flag->name,
-                                                         mode == RUN      ? "a program"
-                                                         : mode == ATTACH ? "--pid"
-                                                                          : "sampling a system");
+    for (size_t i = 0; i < COUNT_OF(own_flags); i++)
         suggestion_offer(&nearest, own_flags[i].flag.name);
+    for (const struct option *option = option_table; option->name; option++)
+        suggestion_offer(&nearest, option->name);
+    if (nearest.best)
+        return error_set(error, "--%s=%.100s is not supported while collecting; did you mean --%s?", flag->name,
+                         flag->value, nearest.best);
+    return error_set(error, "--%s=%.100s is not supported while collecting", flag->name, flag->value);
+}
+
+static int take_flag(struct given_options *given, enum mode mode, const struct msprof_flag *flag, struct error *error)
+{
+    static const char *const mode_names[] = {[RUN] = "a program", [ATTACH] = "--pid", [SAMPLE] = "sampling a system"};
+    for (size_t i = 0; i < COUNT_OF(own_flags); i++) {
+        if (strcmp(own_flags[i].flag.name, flag->name) != 0)
+            continue;
+        if (own_flags[i].mode != mode)
+            return error_set(error, "--%s does not go with %s", flag->name, mode_names[mode]);
+        return 0;
     }
     if (option_find(flag->name, error) || *error->text)
         return given_set(given, flag->name, flag->value, error);
@@ -85,58 +102,95 @@ static int take_flag(struct given_options *given, enum mode mode, const struct m
         return take_choice(flag, "text", "db", &given->as_database, error);
     if (strcmp(flag->name, "summary-format") == 0)
         return take_choice(flag, "csv", "json", &given->tables_as_json, error);
-    for (const struct option *option = option_table; option->name; option++)
-        suggestion_offer(&nearest, option->name);
-    return error_set(error, "--%s=%.100s is not supported while collecting%s%s%s", flag->name, flag->value,
-                     nearest.best ? "; did you mean --" : "", nearest.best ? nearest.best : "",
-                     nearest.best ? "?" : "");
+    return refuse_unknown_flag(flag, error);
+}
+
+/* As in a shell, a backslash escapes anything outside quotes, four characters in double quotes, and none in single. */
+static bool is_escape(const char *text, char quote)
+{
+    if (text[0] != '\\' || !text[1])
+        return false;
+    return !quote || (quote == '"' && strchr("\"\\$`", text[1]));
 }
 
 /* Ends the word at *cursor in place, without its quotes, and moves past it. Nothing is expanded. */
 static int cut_word(char **cursor, struct error *error)
 {
-    char *in = *cursor, *out = in, quote = 0;
+    char *in = *cursor, *out = in;
+    char quote = 0;
     for (; *in && (quote || !isspace((unsigned char)*in)); in++) {
-        if (*in == '\\' && in[1] && (!quote || (quote == '"' && strchr("\"\\$`", in[1]))))
+        if (is_escape(in, quote))
             *out++ = *++in;
-        else if (quote ? *in == quote : *in == '"' || *in == '\'')
-            quote = quote ? 0 : *in;
+        else if (*in == quote)
+            quote = 0;
+        else if (!quote && (*in == '"' || *in == '\''))
+            quote = *in;
         else
             *out++ = *in;
     }
-    *cursor = in + (*in != '\0');
+    if (quote)
+        return error_set(error, "--application has an unmatched %c", quote);
+    *cursor = *in ? in + 1 : in;
     *out = '\0';
-    return quote ? error_set(error, "--application has an unmatched %c", quote) : 0;
+    return 0;
 }
 
-/* One allocation holds the pointers and the words. */
-static char **split_command(const char *command, struct error *error)
+/* Cuts `command` up in place. `words` has room for all, and is zeroed. */
+static int split_command(char *command, char **words, struct error *error)
 {
-    size_t length = strlen(command), most = length / 2 + 2, count = 0;
-    char **words = calloc(1, most * sizeof *words + length + 1);
-    if (!words)
-        return error_no_memory(error), NULL;
-    for (char *cursor = memcpy(words + most, command, length + 1); *(cursor += strspn(cursor, " \t\n\v\f\r"));) {
-        words[count++] = cursor;
-        if (cut_word(&cursor, error))
-            return free(words), NULL;
+    size_t count = 0;
+    for (;;) {
+        command += strspn(command, " \t\n\v\f\r");
+        if (!*command)
+            break;
+        words[count++] = command;
+        if (cut_word(&command, error))
+            return -1;
     }
-    if (!count)
-        return free(words), error_set(error, "--application is empty"), NULL;
-    return words;
+    if (count == 0)
+        return error_set(error, "--application is empty");
+    return 0;
+}
+
+static int set_variable(char *setting, struct error *error)
+{
+    char *value = setting;
+    const char *name = strsep(&value, "=");
+    if (!value || setenv(name, value, true))
+        return error_set(error, "--environment has '%.100s', expected NAME=VALUE", name);
+    return 0;
 }
 
 static int set_variables(const char *list, struct error *error)
 {
-    char *copy = strdup(list ? list : "");
-    int result = copy ? 0 : error_no_memory(error);
-    for (char *rest = copy; rest && !result;) {
-        char *value = strsep(&rest, ";"), *name = strsep(&value, "=");
-        if ((*name || value) && (!value || setenv(name, value, 1)))
-            result = error_set(error, "--environment has '%.100s', expected NAME=VALUE", name);
+    if (!list)
+        return 0;
+    char *copy = strdup(list);
+    if (!copy)
+        return error_no_memory(error);
+    int result = 0;
+    for (char *rest = copy; rest && result == 0;) {
+        char *setting = strsep(&rest, ";");
+        if (*setting)
+            result = set_variable(setting, error);
     }
     free(copy);
     return result;
+}
+
+enum { WORD_BYTES = 16 };
+
+/* Asks until a line has a word, and gives the first. Returns false at the end of stdin. */
+static bool ask_for_word(char word[WORD_BYTES])
+{
+    char line[256];
+    do {
+        fputs("(msprof) ", stdout);
+        fflush(stdout);
+        if (!fgets(line, sizeof line, stdin))
+            return false;
+    } while (sscanf(line, "%15s", word) != 1);
+    return true;
 }
 
 /* Reads start, stop and quit from stdin. What is left running is stopped. */
@@ -144,13 +198,9 @@ static void prompt(uint64_t pid, const char *settings)
 {
     struct error error;
     bool started = false;
-    char line[256], word[16];
-    while (fputs("(msprof) ", stdout), fflush(stdout), fgets(line, sizeof line, stdin)) {
-        if (sscanf(line, "%15s", word) != 1)
-            continue;
+    char word[WORD_BYTES];
+    while (ask_for_word(word) && strcmp(word, "quit") != 0 && strcmp(word, "q") != 0) {
         bool start = strcmp(word, "start") == 0;
-        if (strcmp(word, "quit") == 0 || strcmp(word, "q") == 0)
-            break;
         if (!start && strcmp(word, "stop") != 0)
             puts("expected start, stop or quit");
         else if (ctl_send(pid, start ? CTL_START : CTL_STOP, settings, &error))
@@ -162,6 +212,7 @@ static void prompt(uint64_t pid, const char *settings)
         puts(error.text);
 }
 
+/* Like the vendor's, it succeeds if it exported anything. */
 static int finish_captures(const struct given_options *given, struct error *error)
 {
     struct listing captures;
@@ -170,9 +221,10 @@ static int finish_captures(const struct given_options *given, struct error *erro
     bool any = false;
     for (size_t i = 0; i < captures.count; i++)
         any |= finish_capture(given, captures.names[i], true) == EXIT_COMPLETE;
-    error_write(error, 0, "%s",
-                captures.count ? "nothing was exported"
-                               : "no capture: the program never initialised CANN, or its window never began");
+    if (captures.count == 0)
+        launch_explain_no_capture(given, "the program", error);
+    else
+        error_write(error, 0, "nothing was exported");
     listing_free(&captures);
     return any ? 0 : -1;
 }
@@ -183,8 +235,14 @@ static int run_program(const struct msprof_line *line, struct given_options *giv
     if (set_variables(msprof_value(line, "environment"), error) || given_prepare_output(given, error) ||
         launch_program(given, argv, &child, error))
         return -1;
-    if (given->options.dynamic)
-        prompt(child, "{\"npuprof\":{}}");
+    if (given->options.dynamic) {
+        /* The program has its options already, so a window changes none. */
+        struct given_options none = {0};
+        char *settings = given_settings(&none, false, NULL, error);
+        if (settings)
+            prompt(child, settings);
+        free(settings);
+    }
     int status = launch_wait(child);
     if (WIFSIGNALED(status))
         printf("Warning: %s was ended by signal %d.\n", argv[0], WTERMSIG(status));
@@ -196,11 +254,20 @@ static int run_program(const struct msprof_line *line, struct given_options *giv
 static int run(const struct msprof_line *line, struct given_options *given, struct error *error)
 {
     const char *command = msprof_value(line, "application");
-    if (command && *line->program)
+    if (!command)
+        return run_program(line, given, line->program, error);
+    if (*line->program)
         return error_set(error, "%.100s follows --application; put the program's arguments inside its quotes",
                          *line->program);
-    char **words = command ? split_command(command, error) : NULL;
-    int result = command && !words ? -1 : run_program(line, given, words ? words : line->program, error);
+    /* Every word but the last takes at least two characters, and a NULL ends the list. */
+    char **words = calloc(strlen(command) / 2 + 2, sizeof *words);
+    char *copy = strdup(command);
+    int result = -1;
+    if (!words || !copy)
+        error_no_memory(error);
+    else if (split_command(copy, words, error) == 0)
+        result = run_program(line, given, words, error);
+    free(copy);
     free(words);
     return result;
 }
@@ -213,13 +280,16 @@ static int attach(const struct msprof_line *line, struct given_options *given, s
         return error_set(error, "--dynamic needs a program, or --pid and a process id");
     if (given_prepare_output(given, error))
         return -1;
-    char *settings = given_settings(given, true);
-    int result =
-        settings ? ctl_send(pid, CTL_STATUS, settings, error) : error_set(error, "an option is not valid UTF-8");
+    char *settings = given_settings(given, true, NULL, error);
+    if (!settings)
+        return -1;
+    int result = ctl_send(pid, CTL_STATUS, settings, error);
     if (result == 0)
         prompt(pid, settings);
     free(settings);
-    return result ? -1 : finish_captures(given, error);
+    if (result)
+        return -1;
+    return finish_captures(given, error);
 }
 
 static int sample(const struct msprof_line *line, struct given_options *given, struct error *error)
@@ -232,7 +302,18 @@ static int sample(const struct msprof_line *line, struct given_options *given, s
         return error_set(error, "sampling a system needs --sys-period, from 1 to %d seconds", LONGEST_PERIOD_S);
     if (parse_devices(list ? list : "none", &devices, error) || sample_system(given, devices, &capture, error))
         return -1;
-    return finish_capture(given, capture.text, true) ? error_set(error, "nothing was exported") : 0;
+    if (finish_capture(given, capture.text, true) != EXIT_COMPLETE)
+        return error_set(error, "nothing was exported");
+    return 0;
+}
+
+static int collect(enum mode mode, const struct msprof_line *line, struct given_options *given, struct error *error)
+{
+    if (mode == RUN)
+        return run(line, given, error);
+    if (mode == ATTACH)
+        return attach(line, given, error);
+    return sample(line, given, error);
 }
 
 int msprof_collect(const struct msprof_line *line)
@@ -244,9 +325,7 @@ int msprof_collect(const struct msprof_line *line)
     for (int i = 0; i < line->flag_count; i++)
         if (take_flag(&given, mode, &line->flags[i], &error))
             return msprof_failure(&error);
-    if (options_check(&given.options, &error) || (mode == RUN      ? run
-                                                  : mode == ATTACH ? attach
-                                                                   : sample)(line, &given, &error))
+    if (options_check(&given.options, &error) || collect(mode, line, &given, &error))
         return msprof_failure(&error);
     return 0;
 }

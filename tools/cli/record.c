@@ -1,6 +1,4 @@
 /* npuprof record: runs a program under the collector, and exports what it captured. */
-#include <inttypes.h>
-
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"
 
@@ -12,13 +10,10 @@ static void finish_captures(const struct given_options *given, const char *progr
         failure(&error);
         return;
     }
-    if (captures.count == 0 && given->options.steps[0])
-        fprintf(stderr,
-                "npuprof: no capture: %s never marked step %" PRIu64
-                " with npuprof_step() or aclprofGetStepTimestamp()\n",
-                program, given->options.steps[0]);
-    else if (captures.count == 0)
-        fprintf(stderr, "npuprof: no capture: %s never initialised CANN, or its window never began\n", program);
+    if (captures.count == 0) {
+        launch_explain_no_capture(given, program, &error);
+        failure(&error);
+    }
     for (size_t i = 0; i < captures.count; i++)
         finish_capture(given, captures.names[i], false);
     listing_free(&captures);
@@ -34,8 +29,10 @@ static int run(const struct arguments *arguments)
         return failure(&error);
     pid_t child;
     int status = launch_program(&given, arguments->operands, &child, &error);
-    if (status)
-        return failure(&error), status;
+    if (status) {
+        failure(&error);
+        return status;
+    }
     if (given.options.dynamic)
         fprintf(stderr, "npuprof: to begin, run: npuprof ctl %d start\n", child);
     status = launch_wait(child);

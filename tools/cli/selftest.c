@@ -7,17 +7,32 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/cann.h"
 #include "npuprof/version.h"
 #include "parser/export/diagnostics.h"
 #include "parser/model/pmu.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/selftest_collective.h"
 
 #define REPORT_NAME "selftest.txt"
+#define HCCL_LIBRARY "libhccl.so"
 
 struct selftest {
     const char *folder;
     FILE *report;
     unsigned problems;
+    size_t device_count; /* the most that a capture had */
+};
+
+typedef void device_check(struct selftest *test, const struct model *model, const struct device *device);
+
+/* A command that makes captures, and what is checked of each device in them. */
+struct trial {
+    const char *folder, *title;
+    const struct command *command;
+    const char *flags[3]; /* ends with NULL */
+    char *const *program; /* ends with NULL; may be NULL */
+    device_check *check;
 };
 
 PRINTF_LIKE(3) static void verdict(struct selftest *test, bool ok, const char *format, ...)
@@ -32,63 +47,98 @@ PRINTF_LIKE(3) static void verdict(struct selftest *test, bool ok, const char *f
 }
 
 /* In a process of its own, so that a crash in the driver is a result. The user's program keeps the terminal. */
-static void run_part(struct selftest *test, const struct command *command, const char **words)
+static void run_part(struct selftest *test, const char *title, const struct command *command, int count, char **words)
 {
-    int count = 0, status = -1;
-    while (words[count])
-        count++;
-    fprintf(test->report, "\n== npuprof %s\n", command->name);
+    fprintf(test->report, "\n== npuprof %s\n", title);
     fflush(NULL);
     pid_t child = fork();
     if (child == 0) {
         if (!command->runs_program &&
             (dup2(fileno(test->report), STDOUT_FILENO) < 0 || dup2(STDOUT_FILENO, STDERR_FILENO) < 0))
             _exit(EXIT_FAILED);
-        _exit(command_run(command, count, (char **)words));
+        _exit(command_run(command, count, words));
     }
+    int status;
     if (child < 0 || waitpid(child, &status, 0) < 0)
         verdict(test, false, "%s could not be started", command->name);
+    else if (WIFSIGNALED(status))
+        verdict(test, false, "%s ended with signal %d", command->name, WTERMSIG(status));
     else
-        verdict(test, status == 0, "%s ended with %s %d", command->name, WIFSIGNALED(status) ? "signal" : "status",
-                WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+        verdict(test, status == 0, "%s ended with status %d", command->name, WEXITSTATUS(status));
 }
 
-/* The host, the task log and the counters are three witnesses of each kernel. They must tell one story. */
-static void cross_check(struct selftest *test, const struct model *model, const struct device *device)
+static void check_samplers(struct selftest *test, const struct model *model, const struct device *device)
 {
-    enum { CLOCK_ERROR_NS = 100000, LONGEST_LEAST_DELAY_NS = 1000000000 };
-    int64_t least_delay_ns = INT64_MAX;
+    (void)model;
+    size_t count = device->folder->sources.count;
+    verdict(test, count > 0, "device %u: %zu samplers sent data", device->id, count);
+}
+
+/* The longest time that any kind of core counted for the task. */
+static double counted_time_us(const struct model *model, const struct pmu_values *values)
+{
+    double longest_us = 0;
+    for (size_t i = 0; i < model->pmu->count; i++)
+        if (model->pmu->columns[i].formula == PMU_TOTAL_TIME && values->at[i] > longest_us)
+            longest_us = values->at[i];
+    return longest_us;
+}
+
+/* Cores cannot count for longer than their task ran. If they seem to, the counters or the frequency are misread. */
+static void check_counters(struct selftest *test, const struct model *model, const struct device *device)
+{
     size_t counted = 0;
     double counted_us = 0, logged_us = 0;
     array_each(task, &device->tasks) {
         struct pmu_values values;
-        if (task->call != NO_INDEX && !(task_op(model, task)->flags & OP_IN_GRAPH))
-            least_delay_ns = MIN(least_delay_ns, task->start_ns - model->calls.at[task->call].start_ns);
         if (!pmu_evaluate(model, device, task, false, &values))
             continue;
-        double longest_us = 0;
-        for (size_t i = 0; i < model->pmu->count; i++)
-            if (model->pmu->columns[i].formula == PMU_TOTAL_TIME)
-                longest_us = values.at[i] > longest_us ? values.at[i] : longest_us;
         counted++;
-        counted_us += longest_us;
-        logged_us += longest_us > 0 ? (double)(task->end_ns - task->start_ns) / 1000 : 0;
+        double task_us = counted_time_us(model, &values);
+        if (task_us > 0) {
+            counted_us += task_us;
+            logged_us += (double)(task->end_ns - task->start_ns) / 1000;
+        }
     }
-    verdict(test, device->operators.count && !device->kernels_not_run,
-            "device %u: %zu operators ran; %" PRIu64 " launched kernels are not in its log", device->id,
-            device->operators.count, device->kernels_not_run);
-    verdict(test, counted, "device %u: %zu tasks have PMU counters", device->id, counted);
+    verdict(test, counted > 0, "device %u: %zu tasks have PMU counters", device->id, counted);
     if (logged_us > 0)
         verdict(test, counted_us < 1.1 * logged_us,
                 "device %u: the counters cover %.0f%% of the logged time, which must not be above 110%%", device->id,
                 100 * counted_us / logged_us);
+}
+
+/* A task starts after its launch, and some task soon after. If not, the two clocks are joined wrongly. */
+static void check_clocks(struct selftest *test, const struct model *model, const struct device *device)
+{
+    enum { CLOCK_ERROR_NS = 100000, LONGEST_LEAST_DELAY_NS = 1000000000 };
+    int64_t least_delay_ns = INT64_MAX;
+    array_each(task, &device->tasks)
+        if (task->call != NO_INDEX && !(task_op(model, task)->flags & OP_IN_GRAPH))
+            least_delay_ns = MIN(least_delay_ns, task->start_ns - model->calls.at[task->call].start_ns);
     if (least_delay_ns != INT64_MAX)
         verdict(test, least_delay_ns > -CLOCK_ERROR_NS && least_delay_ns < LONGEST_LEAST_DELAY_NS,
                 "device %u: the shortest time from a launch to its start is %.1f us, which must be from -100 us to 1 s",
                 device->id, (double)least_delay_ns / 1000);
 }
 
-static void examine(struct selftest *test, const char *path, bool has_program)
+/* The host, the task log and the counters are three witnesses of each kernel. They must tell one story. */
+static void check_kernels(struct selftest *test, const struct model *model, const struct device *device)
+{
+    verdict(test, device->operators.count && !device->kernels_not_run,
+            "device %u: %zu operators ran; %" PRIu64 " launched kernels are not in its log", device->id,
+            device->operators.count, device->kernels_not_run);
+    check_counters(test, model, device);
+    check_clocks(test, model, device);
+}
+
+static void check_collective(struct selftest *test, const struct model *model, const struct device *device)
+{
+    (void)model;
+    verdict(test, device->collectives.count > 0, "device %u: the capture has " COUNTED("collective"), device->id,
+            WITH_PLURAL(device->collectives.count));
+}
+
+static void examine(struct selftest *test, const char *path, device_check *check)
 {
     struct error error;
     struct model *model = model_load(path, &(struct load_options){0}, &error);
@@ -102,79 +152,176 @@ static void examine(struct selftest *test, const char *path, bool has_program)
     fprintf(test->report, "Ascend %s, driver API 0x%06" PRIx64 "\n%s", model->capture.chip->name,
             model->capture.driver_version, text_string(&ledger));
     text_free(&ledger);
-    verdict(test, !ledger_damaged(&model->ledger), "the capture is %s",
-            ledger_damaged(&model->ledger) ? "damaged" : "complete");
-    verdict(test, model->devices.count, "it has " COUNTED("device"), WITH_PLURAL(model->devices.count));
-    array_each(device, &model->devices) {
-        if (has_program)
-            cross_check(test, model, device);
-        else
-            verdict(test, device->folder->sources.count, "device %u: %zu samplers sent data", device->id,
-                    device->folder->sources.count);
-    }
+    bool is_damaged = ledger_damaged(&model->ledger);
+    verdict(test, !is_damaged, "the capture is %s", is_damaged ? "damaged" : "complete");
+    verdict(test, model->devices.count > 0, "it has " COUNTED("device"), WITH_PLURAL(model->devices.count));
+    test->device_count = MAX(test->device_count, model->devices.count);
+    array_each(device, &model->devices)
+        check(test, model, device);
     model_free(model);
 }
 
-/* `words` has room for the command's first three, before the others. */
-static void collect_and_examine(struct selftest *test, const struct command *command, const char **words)
+static int run_trial_command(struct selftest *test, const struct trial *trial, char *folder, struct error *error)
+{
+    enum { OWN_WORDS = 8 };
+    size_t program_words = 0;
+    while (trial->program && trial->program[program_words])
+        program_words++;
+    char **words = calloc(OWN_WORDS + program_words, sizeof *words);
+    if (!words)
+        return error_no_memory(error);
+    int count = 0;
+    words[count++] = "--export=off";
+    words[count++] = "-o";
+    words[count++] = folder;
+    for (const char *const *flag = trial->flags; *flag; flag++)
+        words[count++] = (char *)*flag;
+    if (trial->program)
+        words[count++] = "--";
+    for (size_t i = 0; i < program_words; i++)
+        words[count++] = trial->program[i];
+    run_part(test, trial->title, trial->command, count, words);
+    free(words);
+    return 0;
+}
+
+static void run_trial(struct selftest *test, const struct trial *trial)
 {
     struct path folder;
     struct error error;
     struct listing captures = {0};
-    int failed = path_format(&folder, &error, "%s/%s", test->folder, command->name);
-    if (!failed) {
-        memcpy(words, (const char *[]){"--export=off", "-o", folder.text}, 3 * sizeof *words);
-        run_part(test, command, words);
-    }
-    if (failed || captures_find(folder.text, &captures, &error))
+    if (path_format(&folder, &error, "%s/%s", test->folder, trial->folder) ||
+        run_trial_command(test, trial, folder.text, &error) || captures_find(folder.text, &captures, &error))
         verdict(test, false, "%s", error.text);
     for (size_t i = 0; i < captures.count; i++)
-        examine(test, captures.names[i], command->runs_program);
+        examine(test, captures.names[i], trial->check);
     listing_free(&captures);
 }
 
-static int run_all(struct selftest *test, const struct arguments *arguments)
+/* Returns NULL if a collective can be tried, and gives HCCL's library. Otherwise it says why not. */
+static const char *find_hccl(const struct selftest *test, struct path *library)
 {
-    struct utsname system;
-    const char **words = calloc((size_t)arguments->operand_count + 5, sizeof *words);
-    if (!words || uname(&system)) {
-        free(words);
-        return -1;
+    const char *visible = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (test->device_count < 2 || (visible && *visible && !strchr(visible, ',')))
+        return "it needs two devices";
+    struct cann cann;
+    struct error ignored;
+    if (!cann_find(&cann))
+        return "no CANN was found";
+    int folder_length = (int)(path_name(cann.library.text) - cann.library.text);
+    if (path_format(library, &ignored, "%.*s" HCCL_LIBRARY, folder_length, cann.library.text) ||
+        !is_file(library->text))
+        return "this CANN has no " HCCL_LIBRARY;
+    return NULL;
+}
+
+/* HCCL finds the profiler in a way of its own, and fails its collective if a report call does. */
+static void try_collective(struct selftest *test)
+{
+    struct path library;
+    const char *obstacle = find_hccl(test, &library);
+    if (obstacle) {
+        fprintf(test->report, "\nnote     no collective was tried: %s\n", obstacle);
+        return;
     }
+    run_trial(test, &(struct trial){
+                        .folder = "collective",
+                        .title = "record, of an all-reduce over two devices",
+                        .command = &record_command,
+                        .flags = {"--hccl=on"},
+                        .program = (char *[]){"/proc/self/exe", "selftest", "--all-reduce", library.text, NULL},
+                        .check = check_collective,
+                    });
+}
+
+static void run_trials(struct selftest *test, char *const *program)
+{
+    const struct trial trials[] = {
+        {
+            .folder = "sample",
+            .title = "sample",
+            .command = &sample_command,
+            .flags = {"--duration=1", "--sys-hardware-mem=on"},
+            .check = check_samplers,
+        },
+        {
+            .folder = "record",
+            .title = "record",
+            .command = &record_command,
+            .program = program,
+            .check = check_kernels,
+        },
+        /* The vendor never flushes on a timer. If only this run is sound, the firmware does not take our flushes. */
+        {
+            .folder = "unflushed",
+            .title = "record, without timed flushes",
+            .command = &record_command,
+            .flags = {"--flush-interval=0"},
+            .program = program,
+            .check = check_kernels,
+        },
+    };
+    struct utsname system = {0};
+    uname(&system);
     fprintf(test->report, "npuprof " NPUPROF_VERSION " on %s, Linux %s, glibc %s\n", system.machine, system.release,
             gnu_get_libc_version());
-    run_part(test, &doctor_command, (const char *[]){NULL});
-    collect_and_examine(test, &sample_command,
-                        (const char *[]){"", "", "", "--duration=1", "--sys-hardware-mem=on", NULL});
-    words[3] = "--";
-    memcpy(words + 4, arguments->operands, (size_t)arguments->operand_count * sizeof *words);
-    collect_and_examine(test, &record_command, words);
-    free(words);
+    run_part(test, "doctor", &doctor_command, 0, (char *[]){NULL});
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        run_trial(test, &trials[i]);
+    try_collective(test);
     fprintf(test->report, "\nproblems: %u\n", test->problems);
+}
+
+static int write_report(struct selftest *test, const char *path, char *const *program, struct error *error)
+{
+    int fd = file_create(path, error);
+    if (fd < 0)
+        return -1;
+    /* The parts that run in other processes append to it too. */
+    test->report = fdopen(fd, "a");
+    if (!test->report)
+        return error_errno(error, "cannot write %s", path);
+    run_trials(test, program);
+    if (fclose(test->report))
+        return error_errno(error, "cannot write %s", path);
     return 0;
+}
+
+static int print_report(const char *path, struct error *error)
+{
+    struct text report = {0};
+    int result = file_read(path, SIZE_MAX, &report, error);
+    if (result == 0)
+        printf("%s\nThis report is in %s.\n", text_string(&report), path);
+    text_free(&report);
+    return result;
 }
 
 static int run(const struct arguments *arguments)
 {
-    const char *output = argument(arguments, "output");
-    struct selftest test = {output ? output : "npuprof-selftest"};
     struct error error;
+    if (argument(arguments, "all-reduce"))
+        return run_collective(arguments->operands[0], &error) ? failure(&error) : EXIT_COMPLETE;
+    const char *output = argument(arguments, "output");
+    struct selftest test = {.folder = output ? output : "npuprof-selftest"};
     struct path path;
-    int fd = folder_make(test.folder, &error) || path_format(&path, &error, "%s/" REPORT_NAME, test.folder)
-                 ? -1
-                 : file_create(path.text, &error);
-    if (fd < 0)
+    if (folder_make(test.folder, &error) || path_format(&path, &error, "%s/" REPORT_NAME, test.folder) ||
+        write_report(&test, path.text, arguments->operands, &error) || print_report(path.text, &error))
         return failure(&error);
-    test.report = fdopen(fd, "a");
-    struct text report = {0};
-    int failed = !test.report || run_all(&test, arguments);
-    if ((test.report && fclose(test.report)) || failed)
-        failed = error_errno(&error, "cannot write %s", path.text);
-    if (!failed && !(failed = file_read(path.text, SIZE_MAX, &report, &error)))
-        printf("%s\nThis report is in %s.\n", text_string(&report), path.text);
-    text_free(&report);
-    return failed ? failure(&error) : test.problems ? EXIT_FAILED : EXIT_COMPLETE;
+    return test.problems ? EXIT_FAILED : EXIT_COMPLETE;
 }
+
+static const struct flag flags[] = {
+    {
+        .name = "output",
+        .letter = 'o',
+        .value = "DIR",
+        .help = "a new folder for the report and the captures (default: npuprof-selftest)",
+    },
+    /* Not for users: it makes this command the program of the collective's trial. The operand is HCCL's library. */
+    {.name = "all-reduce"},
+    {0},
+};
 
 const struct command selftest_command = {
     .name = "selftest",
@@ -183,8 +330,6 @@ const struct command selftest_command = {
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .runs_program = true,
-    .flags =
-        (const struct flag[]){
-            {"output", 'o', "DIR", "a new folder for the report and the captures (default: npuprof-selftest)"}, {0}},
+    .flags = flags,
     .run = run,
 };

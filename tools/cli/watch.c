@@ -29,18 +29,29 @@ static void cancel(int signal_number)
     watch.progress.cancelled = true;
 }
 
+enum { BAR_COLUMNS = 24 };
+
+/* How much of the stage's name fits beside the bar. */
+static int room_for_stage(void)
+{
+    enum { DECORATION_COLUMNS = 10, ROOM_IF_UNKNOWN = 40 };
+    struct winsize size;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) || !size.ws_col)
+        return ROOM_IF_UNKNOWN;
+    return MAX(size.ws_col - BAR_COLUMNS - DECORATION_COLUMNS, 0);
+}
+
 static void paint(void)
 {
-    enum { BAR = 24, DECORATION = 10 };
-    static const char filled[] = "########################";
+    static const char filled[BAR_COLUMNS + 1] = "########################";
     const char *stage = watch.progress.stage;
     uint64_t total = watch.progress.total, done = watch.progress.done;
-    struct winsize size = {0};
-    int room = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) || !size.ws_col ? 40 : MAX(size.ws_col - BAR - DECORATION, 0);
+    if (!stage)
+        return;
     int percent = total ? (int)(100 * MIN(done, total) / total) : 0;
-    if (stage)
-        fprintf(stderr, "\r[%-*.*s] %3d%% %.*s\033[K", BAR, percent * BAR / 100, filled, percent, room, stage);
-    watch.shown |= stage != NULL;
+    fprintf(stderr, "\r[%-*.*s] %3d%% %.*s\033[K", BAR_COLUMNS, percent * BAR_COLUMNS / 100, filled, percent,
+            room_for_stage(), stage);
+    watch.shown = true;
 }
 
 static void *keep_painting(void *unused)
@@ -62,12 +73,12 @@ static void *keep_painting(void *unused)
 struct progress *watch_begin(void)
 {
     watch.progress.forget_stage = watch_clear;
-    /* The handler is for one use, so that a second Ctrl-C kills at once. A file too large is an error like any other.
-     */
+    /* The handler is for one use, so that a second Ctrl-C kills at once. */
     struct sigaction action = {.sa_handler = cancel, .sa_flags = SA_RESETHAND};
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         if (sigaction(stop_signals[i], NULL, &watch.earlier[i]) == 0 && watch.earlier[i].sa_handler != SIG_IGN)
             sigaction(stop_signals[i], &action, NULL);
+    /* A file that grows too large is then an error like any other. */
     signal(SIGXFSZ, SIG_IGN);
     watch.ending = false;
     watch.painting = isatty(STDERR_FILENO) && pthread_create(&watch.painter, NULL, keep_painting, NULL) == 0;

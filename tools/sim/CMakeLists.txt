@@ -21,6 +21,8 @@ sim_library(drvdsmi_host dsmi sim_driver)
 sim_library(profapi profapi)
 sim_library(runtime runtime sim_driver sim_profapi deps::jansson)
 npuprof_allow_static_jansson(sim_runtime)
+# Our runtime holds what there is of HCCL.
+file(CREATE_LINK libruntime.so ${PROJECT_BINARY_DIR}/lib/sim/libhccl.so SYMBOLIC)
 
 file(GLOB sources CONFIGURE_DEPENDS program/*.c)
 add_executable(npuprof-sim ${sources} ../cli/command.c)

@@ -94,6 +94,8 @@ void report_user_mark(const struct rt_thread *thread, const struct rt_user_mark 
 bool rt_number_task(struct rt_stream *stream, struct vnpu_task *task);
 #pragma GCC visibility pop
 
+/* Reports an all-reduce as one copy from the next rank, and runs that now. */
+void rt_run_collective(const struct rt_collective *collective, void *handle);
 /* What a component does from inside its start callback. */
 void report_start(enum rt_module module, uint32_t device);
 

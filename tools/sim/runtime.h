@@ -41,6 +41,15 @@ int aclrtSetDevice(int32_t device);
 int aclrtResetDevice(int32_t device);
 int aclrtCreateStream(void **handle);
 int aclrtDestroyStream(void *stream);
+int aclrtSynchronizeStream(void *stream);
+int aclrtMalloc(void **memory, size_t bytes, int policy);
+int aclrtFree(void *memory);
+int aclrtMemcpy(void *to, size_t room, const void *from, size_t bytes, int direction);
+int HcclCommInitAll(uint32_t count, const int32_t *devices, void **communicators);
+int HcclCommDestroy(void *communicator);
+/* Only sums of 32-bit integers. Each rank needs a thread of its own. */
+int HcclAllReduce(const void *input, void *output, uint64_t count, int type, int operation, void *communicator,
+                  void *stream);
 int rtProfilerTraceEx(uint64_t index, uint64_t model, uint16_t tag, void *handle);
 
 /* Runs a 2 µs kernel now and waits for it. A NULL stream is the default one of the thread's device. */

@@ -50,7 +50,7 @@ class Profiler:
         """Start collecting, and begin the first step."""
         collector = _collector.require()
         if collector.npuprof_start(_libraries.encode(json.dumps(self._settings, ensure_ascii=False))):
-            raise Error(os.fsdecode(collector.npuprof_last_fault()) or "cannot profile in a forked child")
+            raise Error(os.fsdecode(collector.npuprof_last_fault()))
         self._running = True
         self.capture = Path(os.fsdecode(collector.npuprof_capture_path()))
         collector.npuprof_step()
@@ -71,7 +71,7 @@ class Profiler:
         finally:
             failed = collector.npuprof_stop()
         if failed:
-            raise Error(os.fsdecode(collector.npuprof_last_fault()) or f"{self.capture} could not be finished")
+            raise Error(os.fsdecode(collector.npuprof_last_fault()))
         if self._on_trace_ready:
             self._on_trace_ready(self)
 

@@ -123,6 +123,35 @@ int rt_run_kernel(const char *name, void *handle)
     return 0;
 }
 
+void rt_run_collective(const struct rt_collective *collective, void *handle)
+{
+    enum { DURATION_NS = 5000, STEP_NS = 100 };
+    struct rt_operator operation = {.name = "hcom_allReduce_", .type = "hcom_allReduce_", .engine = ENGINE_COPY};
+    struct rt_transfer transfer = {
+        .name = "Reduce_Inline",
+        .remote_rank = (collective->rank + 1) % collective->ranks,
+        .bytes = collective->elements * sizeof(uint16_t),
+        .notify_id = UINT64_MAX,
+        .estimate_ns = DURATION_NS,
+    };
+    struct rt_stream *stream = lock_stream(handle);
+    struct rt_thread thread = this_thread(stream);
+    uint64_t begin_ns = thread.now_ns;
+    thread.now_ns += STEP_NS;
+    run_now(&thread, stream, &(struct vnpu_task){.engine = ENGINE_COPY}, DURATION_NS, NULL);
+    uint64_t end_ns = stream->free_ns;
+    pthread_mutex_unlock(&lock);
+    /* The task's call lies inside the operator's. */
+    thread.now_ns += STEP_NS;
+    report_transfer(&thread, collective, &transfer);
+    report_call(&thread, CALL_MASTER_TASK, begin_ns + STEP_NS, transfer.name, 0);
+    thread.now_ns += STEP_NS;
+    report_operator(&thread, &operation);
+    report_collective(&thread, collective);
+    report_call(&thread, CALL_NODE, begin_ns, operation.name, 0);
+    vnpu_sleep_until(end_ns);
+}
+
 int rtProfilerTraceEx(uint64_t index, uint64_t model, uint16_t tag, void *handle)
 {
     struct rt_stream *stream = lock_stream(handle);
