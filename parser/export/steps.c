@@ -5,8 +5,6 @@
 #include "parser/export/export.h"
 
 enum { FIXED_COLUMNS = 10 };
-/* The vendor puts a model's steps on the lane of this number plus its id, above every stream's. */
-enum { FIRST_STEP_LANE = 70000 };
 
 static int64_t between(int64_t from_ns, int64_t to_ns)
 {

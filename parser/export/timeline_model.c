@@ -59,7 +59,7 @@ static int add_damage(const struct model *model, struct timeline *timeline)
 {
     if (!ledger_damaged(&model->ledger))
         return 0;
-    uint32_t process = model_process(model, timeline, NULL, PROCESS_DAMAGE, "DATA WAS LOST (see diagnostics.json)");
+    uint32_t process = model_process(model, timeline, NULL, PROCESS_DAMAGE, DAMAGE_PROCESS " (see diagnostics.json)");
     if (timeline_lane(timeline, process, 0, "Damage"))
         return -1;
     return timeline_add(timeline, (struct series){.process = process,

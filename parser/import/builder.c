@@ -6,11 +6,23 @@
 #include "parser/model/collective_rules.h"
 #include "parser/model/finish.h"
 #include "parser/model/marked_steps.h"
+#include "parser/model/ops.h"
 
 DEFINE_SORT(sort_tasks, struct added_task, a->task.start_ns < b->task.start_ns)
 DEFINE_SORT(sort_collectives, struct added_collective, a->collective.start_ns < b->collective.start_ns)
 DEFINE_SORT(sort_devices, struct added_device *, (*a)->device.id < (*b)->device.id)
 DEFINE_SORT(sort_by_end, struct traced_step, a->end_ns < b->end_ns)
+DEFINE_SORT(sort_open_tasks, struct task, a->start_ns < b->start_ns)
+DEFINE_SORT(sort_ranges, struct device_range, a->start_ns < b->start_ns)
+DEFINE_SORT(sort_frequencies, struct frequency, a->ns < b->ns)
+DEFINE_SORT(sort_marks, struct user_mark, a->start_ns < b->start_ns)
+
+int sort_added(struct store *store, added_task_array *tasks, added_collective_array *collectives)
+{
+    if (sort_tasks(store, tasks->at, tasks->count))
+        return -1;
+    return sort_collectives(store, collectives->at, collectives->count);
+}
 
 struct added_device *builder_device(struct builder *builder, uint32_t id)
 {
@@ -40,6 +52,27 @@ uint32_t builder_listed_op(struct builder *builder, struct op op)
     op.flags |= OP_DESCRIBED | OP_LISTED | OP_KERNEL | OP_HAS_FLOW;
     if (!is_collective_kernel(model_text(builder->model, op.name)))
         op.flags |= OP_COMPUTES;
+    return builder_op(builder, &op);
+}
+
+uint32_t builder_task_op(struct builder *builder, struct op op, bool is_described)
+{
+    const char *type = model_text(builder->model, op.host_type);
+    if (is_described) {
+        op_mark_described(builder->model, &op);
+        op.flags |= OP_KERNEL;
+        op.described_model_id = op.model_id;
+    } else {
+        op.described_model_id = NO_MODEL;
+    }
+    if (op.model_id != NO_MODEL)
+        op.flags |= OP_IN_GRAPH;
+    if (strcmp(type, "MEMCPY_ASYNC") == 0)
+        op.flags |= OP_COPY | OP_HAS_FLOW;
+    if (strcmp(type, "EVENT_RECORD") == 0 || strcmp(type, "EVENT_WAIT") == 0)
+        op.flags |= OP_HAS_FLOW;
+    if (starts_with(type, "PROFILING_") || (starts_with(type, "KERNEL_") && strcmp(type, "KERNEL_AICPU") != 0))
+        op.flags |= OP_OUTSIDE_WINDOW;
     return builder_op(builder, &op);
 }
 
@@ -156,12 +189,28 @@ static int make_stated_steps(struct store *store, const struct added_device *add
     return 0;
 }
 
-static int finish_device(struct model *model, struct added_device *added)
+/* Inputs repeat a frequency, at least at the end of the collection. The model has the first and the changes. */
+static int order_frequencies(struct store *store, struct device *device)
 {
+    if (sort_frequencies(store, device->frequencies.at, device->frequencies.count))
+        return -1;
+    size_t count = 0;
+    array_each(frequency, &device->frequencies)
+        if (!count || frequency->mhz != device->frequencies.at[count - 1].mhz)
+            device->frequencies.at[count++] = *frequency;
+    device->frequencies.count = count;
+    return 0;
+}
+
+static int finish_device(struct builder *builder, struct added_device *added)
+{
+    struct model *model = builder->model;
     struct store *store = model->store;
     struct device *device = &added->device;
-    if (sort_tasks(store, added->tasks.at, added->tasks.count) ||
-        sort_collectives(store, added->collectives.at, added->collectives.count) ||
+    if (sort_added(store, &added->tasks, &added->collectives) ||
+        (builder->has_rows && builder_join_rows(builder, added)) || order_frequencies(store, device) ||
+        sort_open_tasks(store, device->open_tasks.at, device->open_tasks.count) ||
+        sort_ranges(store, device->ranges.at, device->ranges.count) ||
         sort_by_end(store, device->step_trace.at, device->step_trace.count) ||
         array_reserve(store, &device->tasks, added->tasks.count) ||
         array_reserve(store, &device->collectives, added->collectives.count))
@@ -170,8 +219,8 @@ static int finish_device(struct model *model, struct added_device *added)
         device->tasks.at[device->tasks.count++] = task->task;
     array_each(collective, &added->collectives)
         device->collectives.at[device->collectives.count++] = collective->collective;
-    if (list_operators(model, device) || make_stated_steps(store, added, device) ||
-        attach_step_totals(store, added, device))
+    if (builder_finish_transfers(builder, device) || list_operators(model, device) ||
+        make_stated_steps(store, added, device) || attach_step_totals(store, added, device))
         return -1;
     array_free(store, &added->tasks);
     array_free(store, &added->collectives);
@@ -184,8 +233,14 @@ int builder_finish(struct builder *builder)
     if (sort_devices(model->store, builder->devices.at, builder->devices.count))
         return -1;
     array_each(added, &builder->devices)
-        if (finish_device(model, *added))
+        if (finish_device(builder, *added))
             return -1;
     set_free(model->store, &builder->op_index);
-    return builder_finish_memory(model);
+    if (builder_finish_calls(builder) || builder_finish_memory(model) ||
+        sort_marks(model->store, model->user_marks.at, model->user_marks.count))
+        return -1;
+    const struct framework_layer *layer = &model->framework;
+    if (!layer->threads.all.count && !layer->garbage_collections.count)
+        return 0;
+    return framework_finish(model);
 }

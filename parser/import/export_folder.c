@@ -1,6 +1,8 @@
 /* Chooses among the files of an export, and hands each to its reader. */
 #include "parser/import/export_folder.h"
 
+#include <inttypes.h>
+
 #include "parser/capture/side_files.h"
 #include "parser/import/file_kind.h"
 #include "parser/import/latest.h"
@@ -10,9 +12,8 @@
 static const struct {
     const char *stem, *extension;
 } main_files[] = {
-    {"kernel_details", ".csv"},
-    {"op_summary", ".csv"},
-    {"step_trace_time", ".csv"},
+    {"kernel_details", ".csv"}, {"op_summary", ".csv"}, {"step_trace_time", ".csv"},
+    {"trace_view", ".json"},    {"msprof", ".json"},
 };
 
 bool is_export_folder(const struct listing *names)
@@ -38,6 +39,23 @@ int import_files(struct import *import, const char *stem, const char *extension,
             return -1;
     }
     return (int)files.count;
+}
+
+bool import_times(struct import *import, int64_t start_ns, int64_t end_ns)
+{
+    bool is_possible = start_ns >= 0 && start_ns <= end_ns && end_ns <= LATEST_TIME_NS &&
+                       end_ns - start_ns <= LATEST_TIME_NS - import->total_ns;
+    if (is_possible)
+        import->total_ns += end_ns - start_ns;
+    else
+        import->rejected_count++;
+    return is_possible;
+}
+
+struct added_device *import_device(struct import *import, uint32_t id)
+{
+    bool is_of_table = import->builder.has_rows && import->rows_lack_device;
+    return builder_device(&import->builder, is_of_table ? import->usual_device : id);
 }
 
 /* Our own exports say what their capture was. */
@@ -84,13 +102,84 @@ static int read_operators(struct import *import)
     return count;
 }
 
+/* The slices of a timeline count from 0. Nothing tells how many there were, so only a gap among them shows. */
+static void check_slices(struct model *model, const exported_file_array *files)
+{
+    uint32_t expected = 0;
+    array_each(file, files) {
+        if (file->slice != NO_INDEX && file->slice > expected) {
+            model->stated_wholeness = CAPTURE_DAMAGED;
+            model_note(model, "The timeline's slice %u is missing, so its events are lost.", expected);
+            return;
+        }
+        expected = file->slice + 1;
+    }
+}
+
+/* Returns how many files the folder's latest timeline has, or -1. */
+static int read_folder_timeline(struct import *import)
+{
+    struct model *model = import->builder.model;
+    exported_file_array files = {0};
+    ARRAY(const char *) paths = {0};
+    if (latest_files(model->store, &import->names, "trace_view", ".json", &files) ||
+        (!files.count && latest_files(model->store, &import->names, "msprof", ".json", &files)))
+        return -1;
+    array_each(file, &files) {
+        const char *path = store_printf(model->store, "%s/%s", import->folder, file->name);
+        if (!path || array_add(model->store, &paths, path))
+            return -1;
+    }
+    if (paths.count && read_timeline(import, paths.at, paths.count))
+        return -1;
+    check_slices(model, &files);
+    return (int)paths.count;
+}
+
+static size_t count_devices_with_rows(const struct builder *builder)
+{
+    size_t count = 0;
+    array_each(added, &builder->devices)
+        count += (*added)->tasks.count || (*added)->collectives.count;
+    return count;
+}
+
+/* The table is sound whatever lies beside it, so a file that cannot be read only leaves a note. */
+static int add_to_rows(struct import *import)
+{
+    struct model *model = import->builder.model;
+    if (model_lacks(model, PART_TIMES))
+        return 0;
+    import->rows_lack_device &= count_devices_with_rows(&import->builder) == 1;
+    builder_set_rows_aside(&import->builder);
+    if (read_folder_timeline(import) >= 0)
+        return 0;
+    if (store_failure(model->store, import->error))
+        return -1;
+    const char *cause = import->error->text;
+    if (starts_with(cause, import->folder))
+        cause += strlen(import->folder) + 1;
+    model_note(model, "%s, so the host's side is left out.", cause);
+    builder_keep_only_rows(&import->builder);
+    import->rejected_count = 0;
+    return 0;
+}
+
+static int read_kernels(struct import *import)
+{
+    int count = read_operators(import);
+    if (count)
+        return count < 0 ? -1 : add_to_rows(import);
+    return read_folder_timeline(import) < 0 ? -1 : 0;
+}
+
 static int read_folder(struct import *import)
 {
     struct model *model = import->builder.model;
     if (folder_list(import->folder, &import->names, import->error) || read_memory_tables(import))
         return -1;
     take_device_from_memory(import);
-    if (read_operators(import) < 0)
+    if (read_kernels(import))
         return -1;
     if (model_lacks(model, PART_KERNELS) && import_files(import, "step_trace_time", ".csv", read_step_totals) < 0)
         return -1;
@@ -110,7 +199,15 @@ static int read_single_file(struct import *import, const char *path)
         return -1;
     if (kind == FILE_TABLE)
         return read_operator_table(import, path);
-    return error_set(import->error, "%s: this kind of file is not read", path);
+    if (kind == FILE_DATABASE)
+        return read_database(import, path);
+    if (read_timeline(import, &path, 1))
+        return -1;
+    struct exported_file file;
+    if (exported_file_parse(path_name(path), "msprof", ".json", &file) && file.slice != NO_INDEX)
+        model_note(import->builder.model, "%s is only one slice of a timeline; give its folder to read them all.",
+                   path_name(path));
+    return 0;
 }
 
 int read_export(struct model *model, const char *path, struct error *error)
@@ -120,6 +217,11 @@ int read_export(struct model *model, const char *path, struct error *error)
         import.folder = path;
     int result = import.folder ? read_folder(&import) : read_single_file(&import, path);
     listing_free(&import.names);
+    if (import.rejected_count) {
+        model->stated_wholeness = CAPTURE_DAMAGED;
+        model_note(model, "Events whose times are missing or impossible were left out: %" PRIu64 ".",
+                   import.rejected_count);
+    }
     if (!result)
         result = builder_finish(&import.builder);
     if (!result && model_lacks(model, PART_KERNELS))

@@ -8,6 +8,11 @@
 #define FRAMEWORK_OUTPUT "ASCEND_PROFILER_OUTPUT"
 #define SUMMARY_FILE "npuprof_summary.json"
 
+/* The first words of the process by which our timelines say that their capture was damaged. */
+#define DAMAGE_PROCESS "DATA WAS LOST"
+/* The vendor puts a model's steps on the lane of this number plus its id, above every stream's. */
+enum { FIRST_STEP_LANE = 70000 };
+
 enum input_kind {
     INPUT_CAPTURE,
     INPUT_FRAMEWORK, /* with its capture, or only what was made of it */

@@ -189,6 +189,7 @@ static int read_row(void *context, struct csv_reader *reader)
     if (read_times(reading, reader, &times) || csv_within(reader, DEVICE, LARGEST_DEVICE_ID, &device_id) ||
         csv_within(reader, STREAM, UINT32_MAX, &stream) || csv_within(reader, STEP, UINT32_MAX, &step))
         return -1;
+    reading->import->rows_lack_device |= device_id == CSV_UNKNOWN;
     struct added_device *device =
         builder_device(builder, device_id == CSV_UNKNOWN ? reading->import->usual_device : (uint32_t)device_id);
     if (!device)

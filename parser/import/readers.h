@@ -15,9 +15,11 @@ struct import {
     bool has_rounded_memory;
     /* For a reader that restates the vendor's tables: their basic columns are required, and kept as they are. */
     bool restates;
-    uint64_t unnamed_rows;  /* of operators, which are then left out */
-    uint64_t counted_runs;  /* by op_statistic */
-    struct map known_steps; /* of the step trace, by a hash of device, model, iteration and end */
+    uint64_t unnamed_rows;   /* of operators, which are then left out */
+    uint64_t counted_runs;   /* by op_statistic */
+    struct map known_steps;  /* of the step trace, by a hash of device, model, iteration and end */
+    bool rows_lack_device;   /* the table of operators names none */
+    uint64_t rejected_count; /* of events or rows whose times are impossible */
 };
 
 typedef int file_reader(struct import *import, const char *path);
@@ -28,6 +30,17 @@ typedef int file_reader(struct import *import, const char *path);
  */
 int import_files(struct import *import, const char *stem, const char *extension, file_reader *read);
 
+/* Whether something can have these times. If not, it counts as rejected, which makes the input damaged. */
+bool import_times(struct import *import, int64_t start_ns, int64_t end_ns);
+/* The device of a timeline or a database. Beside a table that names no device, it is that table's. NULL without memory.
+ */
+struct added_device *import_device(struct import *import, uint32_t id);
+
+static inline void import_has(struct import *import, unsigned parts)
+{
+    import->builder.model->absent &= ~parts;
+}
+
 /* operator_table.c: op_summary or kernel_details. */
 file_reader read_operator_table;
 /* step_tables.c: the vendor's step_trace; and torch_npu's step_trace_time. */
@@ -36,5 +49,12 @@ file_reader read_step_trace, read_step_totals;
 int read_memory_tables(struct import *import);
 /* communication_files.c: communication.json, after the operators; and communication_matrix.json. */
 file_reader read_communication, read_link_matrix;
+/* timeline.c: a Chrome timeline of msprof or torch_npu, in one or more slices. */
+int read_timeline(struct import *import, const char *const *paths, size_t count);
+/* database.c: a database of msprof, torch_npu or MindSpore, or their analysis.db. */
+file_reader read_database;
+/* opprof.c: the folder of `msprof op`. */
+bool is_opprof_folder(const char *path, const struct listing *names);
+int read_opprof(struct import *import);
 
 #endif
