@@ -77,7 +77,7 @@ void hccl_report(const char *count)
 /* mspti is preloaded, as its manual asks. */
 enum { KERNELS = 2 };
 
-struct mspti_kernel {
+struct __attribute__((packed)) mspti_kernel {
     uint32_t kind;
     uint64_t start_ns, end_ns;
     uint32_t device, stream;

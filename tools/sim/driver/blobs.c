@@ -115,6 +115,10 @@ static void check_training(struct reader *reader, struct request *request)
 
 static void check_stars(struct reader *reader, struct request *request)
 {
+    /* The vendor's collector gives no period, and its mspti this one. */
+    enum { MSPTI_PERIOD_MS = 20 };
+    if (request->period_ms)
+        expect(reader, "sample_period", request->period_ms, MSPTI_PERIOD_MS, MSPTI_PERIOD_MS);
     request->logs_tasks = on(reader, "acsq_task");
     for (int i = 0; i < 5; i++)
         on(reader, "an accelerator's switch");
@@ -289,7 +293,7 @@ static const struct rule {
     {CHANNEL_HWTS, SCHEDULER, NO_PERIOD, check_hwts},
     {CHANNEL_TRAINING, SCHEDULER, NO_PERIOD, check_training},
     {CHANNEL_L2, SCHEDULER, NO_PERIOD, check_l2},
-    {CHANNEL_STARS, SCHEDULER, NO_PERIOD, check_stars},
+    {CHANNEL_STARS, SCHEDULER, ANY_PERIOD, check_stars},
     {CHANNEL_SOC_SAMPLERS, PERIPHERAL, NO_PERIOD, check_soc_samplers},
     {CHANNEL_FFTS_BY_TASK, SCHEDULER, NO_PERIOD, check_ffts_by_task},
     {CHANNEL_FFTS_BY_SAMPLE, SCHEDULER, NO_PERIOD, check_ffts_by_sample},
