@@ -42,7 +42,7 @@ static struct pipe_loads loads_of(const struct batch *batch, const struct task *
 {
     struct pipe_loads loads = {0};
     struct pmu_values values;
-    if (!task || !pmu_evaluate(batch->model, batch->device, task, false, &values))
+    if (!task || pmu_is_implausible(task) || !pmu_evaluate(batch->model, batch->device, task, false, &values))
         return loads;
     for (size_t i = 0; i < batch->model->pmu->count; i++) {
         enum pipe pipe = batch->column_pipes[i];

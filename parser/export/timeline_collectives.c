@@ -17,13 +17,27 @@ static struct phrase hccl_phrase(enum hccl_list list, uint32_t number)
     return PHRASE(text_or(hccl_name(list, number), ""));
 }
 
+/* Those that never ended follow the others. */
+static size_t collective_count(const struct device *device)
+{
+    return device->collectives.count + device->open_collectives.count;
+}
+
+static const struct collective *collective_at(const struct device *device, size_t index)
+{
+    if (index < device->collectives.count)
+        return &device->collectives.at[index];
+    return &device->open_collectives.at[index - device->collectives.count];
+}
+
 static void write_collective(const struct series *series, size_t index, struct events *events)
 {
     const struct group_lanes *lanes = series->context;
-    const struct collective *collective = &((const struct device *)series->item)->collectives.at[index];
+    const struct collective *collective = collective_at(series->item, index);
+    bool is_open = collective->end_ns == NO_TIME;
     const struct collective_launch *launch = &lanes->model->collective_launches.at[collective->launch];
-    event_slice(events, map_get(&lanes->first_lane, collective->group), INTERNED(collective->name),
-                collective->start_ns, collective->end_ns);
+    event_begin(events, is_open ? EVENT_OPEN_SLICE : EVENT_SLICE, map_get(&lanes->first_lane, collective->group),
+                INTERNED(collective->name), NULL, collective->start_ns, collective->end_ns);
     event_uint(events, "rank_size", launch->rank_count);
     event_uint(events, "connection_id", (uint64_t)connection_id(launch->call));
     event_uint(events, "model id", launch->model_id);
@@ -32,7 +46,9 @@ static void write_collective(const struct series *series, size_t index, struct e
     event_uint(events, "count", launch->count);
     event_text(events, "relay", PHRASE(launch->relay ? "yes" : "no"));
     event_text(events, "retry", PHRASE(launch->retry ? "yes" : "no"));
-    if (launch->call != NO_INDEX)
+    if (is_open)
+        event_text(events, "End", PHRASE("never logged"));
+    else if (launch->call != NO_INDEX)
         event_flow(events, &host_to_device, launch_flow_id(launch->call), true);
     event_end(events);
 }
@@ -113,8 +129,8 @@ static int name_lanes(struct timeline *timeline, uint32_t process, const struct 
     struct map planes = {0};
     if (count_planes(model, device, &planes))
         return -1;
-    array_each(collective, &device->collectives) {
-        string_id group = collective->group;
+    for (size_t i = 0; i < collective_count(device); i++) {
+        string_id group = collective_at(device, i)->group;
         if (map_get(&lanes->first_lane, group) != NO_INDEX)
             continue;
         if (map_put(model->store, &lanes->first_lane, group, *next_lane) ||
@@ -137,7 +153,7 @@ int add_collectives(const struct model *model, struct timeline *timeline)
 {
     uint32_t next_lane = 0;
     array_each(device, &model->devices) {
-        if (!device->collectives.count)
+        if (!collective_count(device))
             continue;
         uint32_t process = model_process(model, timeline, device, PROCESS_COMMUNICATION, "Communication");
         struct group_lanes *lanes = store_alloc(model->store, 1, sizeof *lanes);
@@ -146,7 +162,7 @@ int add_collectives(const struct model *model, struct timeline *timeline)
         lanes->model = model;
         if (name_lanes(timeline, process, device, lanes, &next_lane) ||
             timeline_add(timeline, (struct series){.process = process,
-                                                   .count = device->collectives.count,
+                                                   .count = collective_count(device),
                                                    .write = write_collective,
                                                    .context = lanes,
                                                    .item = device}) ||

@@ -8,7 +8,8 @@
 /* A communication task, with what it is sorted by. */
 struct member {
     uint64_t group_hash;
-    uint32_t launch, run, plane, task;
+    const struct task *task; /* among the device's tasks, or its open ones */
+    uint32_t launch, run, plane;
 };
 
 struct gathering {
@@ -17,6 +18,9 @@ struct gathering {
     ARRAY(struct member) members;
     struct map sequences; /* a group to the count of its collectives */
     uint64_t masterless;
+    uint32_t *own_runs;           /* by transfer */
+    struct master_state *masters; /* by launch */
+    const struct task **wrappers; /* the last, by stream */
 };
 
 static bool same_instance(const struct member *a, const struct member *b)
@@ -29,6 +33,7 @@ DEFINE_SORT(sort_members, struct member, BY_FIELD(launch, BY_FIELD(group_hash, B
 struct placed {
     struct collective collective;
     uint32_t first, end; /* in the members */
+    bool is_open;
 };
 DEFINE_SORT(sort_placed, struct placed, a->collective.start_ns < b->collective.start_ns)
 DEFINE_SORT(sort_collective_tasks, struct collective_task, a->task.start_ns < b->task.start_ns)
@@ -36,6 +41,7 @@ DEFINE_SORT(sort_collective_tasks, struct collective_task, a->task.start_ns < b-
 /* How far the main stream of a collective has come. */
 struct master_state {
     uint32_t run;
+    bool has_queued_task;
     const struct task *task, *wrapper; /* the last, and what enclosed it */
 };
 
@@ -55,47 +61,68 @@ static uint32_t run_of(struct master_state *master, uint32_t own_runs, const str
     if (last && last->stream == task->stream && !in_one_wrapper &&
         (task->detail < last->detail || task->id == last->id))
         run = MAX(run, master->run + 1);
-    *master = (struct master_state){.run = run, .task = task, .wrapper = wrapper};
+    master->run = run;
+    master->task = task;
+    master->wrapper = wrapper;
     return run;
+}
+
+static int add_member(struct gathering *gathering, const struct task *task)
+{
+    const struct model *model = gathering->model;
+    const struct transfer *transfer = &model->transfers.at[task->detail];
+    struct member member = {.group_hash = model->collective_launches.at[transfer->launch].group_hash,
+                            .task = task,
+                            .launch = transfer->launch,
+                            .plane = transfer->plane};
+    if (transfer->is_described)
+        member.group_hash = transfer->group_hash;
+    member.run = run_of(&gathering->masters[transfer->launch], gathering->own_runs[task->detail], task,
+                        gathering->wrappers[task->stream], transfer->is_master);
+    gathering->own_runs[task->detail] = member.run;
+    return array_add(model->store, &gathering->members, member);
+}
+
+/* A start without an end shows a hang only if nothing followed it: some types of task never log an end. */
+static int add_open_members(struct gathering *gathering)
+{
+    array_each(task, &gathering->device->open_tasks) {
+        if (task->flags & TASK_WRAPPER)
+            gathering->wrappers[task->stream] = task;
+        if (task->flags & TASK_LAST && task_op(gathering->model, task)->flags & OP_TRANSFER &&
+            add_member(gathering, task))
+            return -1;
+    }
+    array_each(transfer, &gathering->model->transfers)
+        gathering->masters[transfer->launch].has_queued_task |= transfer->was_queued;
+    return 0;
 }
 
 static int find_members(struct gathering *gathering)
 {
     const struct model *model = gathering->model;
-    uint32_t *own_runs = store_alloc(model->store, model->transfers.count, sizeof *own_runs);
-    struct master_state *masters = store_alloc(model->store, model->collective_launches.count, sizeof *masters);
-    const struct task **wrappers =
-        store_alloc(model->store, UINT16_MAX + 1, sizeof *wrappers); /* the last, by stream */
-    if (!own_runs || !masters || !wrappers)
+    gathering->own_runs = store_alloc(model->store, model->transfers.count, sizeof *gathering->own_runs);
+    gathering->masters = store_alloc(model->store, model->collective_launches.count, sizeof *gathering->masters);
+    gathering->wrappers = store_alloc(model->store, UINT16_MAX + 1, sizeof *gathering->wrappers);
+    if (!gathering->own_runs || !gathering->masters || !gathering->wrappers)
         return -1;
     array_each(task, &gathering->device->tasks) {
         if (task->flags & TASK_WRAPPER)
-            wrappers[task->stream] = task;
-        if (!(task_op(model, task)->flags & OP_TRANSFER) || task->end_ns < gathering->device->folder->start_ns)
-            continue;
-        const struct transfer *transfer = &model->transfers.at[task->detail];
-        uint32_t run = run_of(&masters[transfer->launch], own_runs[task->detail], task, wrappers[task->stream],
-                              transfer->is_master);
-        own_runs[task->detail] = run;
-        uint64_t group_hash =
-            transfer->is_described ? transfer->group_hash : model->collective_launches.at[transfer->launch].group_hash;
-        struct member member = {.group_hash = group_hash,
-                                .launch = transfer->launch,
-                                .run = run,
-                                .plane = transfer->plane,
-                                .task = (uint32_t)(task - gathering->device->tasks.at)};
-        if (array_add(model->store, &gathering->members, member))
+            gathering->wrappers[task->stream] = task;
+        if (task_op(model, task)->flags & OP_TRANSFER && task->end_ns >= gathering->device->folder->start_ns &&
+            add_member(gathering, task))
             return -1;
     }
-    store_free(model->store, own_runs);
-    store_free(model->store, masters);
-    store_free(model->store, wrappers);
+    if (add_open_members(gathering))
+        return -1;
+    store_free(model->store, gathering->own_runs);
+    store_free(model->store, gathering->wrappers);
     return sort_members(model->store, gathering->members.at, gathering->members.count);
 }
 
 static const struct transfer *transfer_of(const struct gathering *gathering, const struct member *member)
 {
-    return &gathering->model->transfers.at[gathering->device->tasks.at[member->task].detail];
+    return &gathering->model->transfers.at[member->task->detail];
 }
 
 static int place(struct gathering *gathering, struct placed *placed)
@@ -118,12 +145,14 @@ static int place(struct gathering *gathering, struct placed *placed)
                                       .launch = first->launch,
                                       .sequence = *sequence,
                                       .run = first->run};
+    placed->is_open = gathering->masters[first->launch].has_queued_task;
     for (const struct member *member = first; member < gathering->members.at + placed->end; member++) {
-        const struct task *task = &gathering->device->tasks.at[member->task];
+        const struct task *task = member->task;
         const struct transfer *transfer = transfer_of(gathering, member);
         if (transfer->is_described)
             collective->group = transfer->group;
-        if (transfer->is_master) {
+        placed->is_open |= task->end_ns == NO_TIME;
+        if (transfer->is_master || task->end_ns == NO_TIME) {
             collective->start_ns = MIN(collective->start_ns, task->start_ns);
             collective->end_ns = MAX(collective->end_ns, task->end_ns);
         }
@@ -149,7 +178,6 @@ static bool is_payload(const struct gathering *gathering, const struct member *m
 static const struct member *measure(const struct gathering *gathering, const struct member *first,
                                     const struct member *end, size_t handshake, double *gigabytes_per_second)
 {
-    const struct task *tasks = gathering->device->tasks.at;
     const struct member *row_end = first + 1, *last = first;
     double bytes = (double)transfer_of(gathering, first)->bytes;
     if (is_payload(gathering, first)) {
@@ -159,9 +187,21 @@ static const struct member *measure(const struct gathering *gathering, const str
         if ((size_t)(end - row_end) >= handshake && last[handshake].plane == first->plane)
             last += handshake;
     }
-    int64_t ns = tasks[last->task].end_ns - tasks[first->task].start_ns;
+    int64_t ns = last->task->end_ns - first->task->start_ns;
     *gigabytes_per_second = ns > 0 ? bytes / (double)ns : 0;
     return row_end;
+}
+
+/* What it did so far says nothing of how long it takes, so it is no row. */
+static int keep_open(struct gathering *gathering, struct collective collective)
+{
+    const struct model *model = gathering->model;
+    folder_report(gathering->device->folder, FINDING_INCOMPLETE_COLLECTIVE, 1,
+                  "%.200s started %.6f s into the run and never ended, so it has no row: it hung, or profiling "
+                  "stopped while it ran",
+                  model_text(model, collective.name), (double)(collective.start_ns - model->start_ns) / NS_PER_SECOND);
+    collective.end_ns = NO_TIME;
+    return array_add(model->store, &gathering->device->open_collectives, collective);
 }
 
 static int keep(struct gathering *gathering, const struct placed *placed)
@@ -170,12 +210,14 @@ static int keep(struct gathering *gathering, const struct placed *placed)
     const char *name = model_text(gathering->model, placed->collective.name);
     size_t handshake = rdma_handshake_tasks(name);
     const struct member *end = gathering->members.at + placed->end;
+    if (placed->is_open)
+        return keep_open(gathering, placed->collective);
     for (const struct member *member = gathering->members.at + placed->first; member < end;) {
         double rate;
         for (const struct member *row_end = measure(gathering, member, end, handshake, &rate); member < row_end;
              member++)
             if (array_add(gathering->model->store, &device->collective_tasks,
-                          (struct collective_task){.task = device->tasks.at[member->task],
+                          (struct collective_task){.task = *member->task,
                                                    .collective = (uint32_t)device->collectives.count,
                                                    .gigabytes_per_second = rate}))
                 return -1;
@@ -195,10 +237,12 @@ int make_collectives(struct load *load, struct device *device)
         while (placed.end < gathering.members.count &&
                same_instance(&gathering.members.at[placed.first], &gathering.members.at[placed.end]))
             placed.end++;
-        if (place(&gathering, &placed) ||
-            (placed.collective.end_ns != NO_TIME && array_add(load->store, &instances, placed)))
+        if (place(&gathering, &placed))
             return -1;
-        gathering.masterless += placed.collective.end_ns == NO_TIME;
+        if (placed.collective.start_ns == INT64_MAX)
+            gathering.masterless++;
+        else if (array_add(load->store, &instances, placed))
+            return -1;
     }
     if (sort_placed(load->store, instances.at, instances.count))
         return -1;
@@ -214,5 +258,6 @@ int make_collectives(struct load *load, struct device *device)
     array_free(load->store, &instances);
     array_free(load->store, &gathering.members);
     map_free(load->store, &gathering.sequences);
+    store_free(load->store, gathering.masters);
     return sort_collective_tasks(load->store, device->collective_tasks.at, device->collective_tasks.count);
 }

@@ -3,6 +3,7 @@
 #define PARSER_MODEL_COUNTERS_H
 
 #include "parser/model/load.h"
+#include "parser/model/pmu.h"
 
 /* An entry is this word, then the cycles and the counters of one side, then for a MIX kernel those of the other. */
 struct counters_head {
@@ -44,6 +45,22 @@ static inline uint64_t counters_cycles(const struct device *device, uint32_t ent
     const uint32_t *words = device->pmu_words.at + entry;
     memcpy(head, words, sizeof *head);
     return head->is_wide ? load_u64(words, sizeof *words) : words[1];
+}
+
+/* One side of one task, ready for its columns. */
+struct side_counts {
+    const struct pmu_counts *counts; /* NULL if the side ran and its counts are not known */
+    double time_us;
+};
+void pmu_take_sides(const struct model *model, const struct device *device, const struct task *task,
+                    const struct task_counters *counters, struct side_counts sides[PMU_SIDES]);
+
+static inline double pmu_weighted_sum(const struct pmu_column *column, const struct pmu_counts *counts)
+{
+    double sum = 0;
+    for (unsigned i = 0; i < column->term_count; i++)
+        sum += column->terms[i].weight * (double)counts->counters[column->terms[i].counter];
+    return sum;
 }
 
 /* Appends an entry, and returns its place, which is never 0; 0 without memory. It sets head.is_wide itself. */

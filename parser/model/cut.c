@@ -170,6 +170,7 @@ static int cut_device(struct model *model, const struct cut *cut, struct device 
         return -1;
     device->unrun_tasks.count = 0;
     device->whole_run.has_totals = false;
+    KEEP_IF(&device->open_collectives, collective, intervals_hold(times, collective->start_ns));
     KEEP_IF(&device->open_tasks, task, intervals_hold(times, task->start_ns));
     KEEP_IF(&device->step_trace, step, traced_step_stays(cut, device, times, step));
     KEEP_IF(&device->cache_rates, rates, intervals_hold(times, rates->start_ns));

@@ -117,6 +117,7 @@ static int64_t find_origin(const struct model *model)
 
 static int derive_whole_run(struct model *model)
 {
+    check_recorded_counters(model);
     if (give_collectives_ops(model))
         return -1;
     array_each(device, &model->devices)

@@ -11,6 +11,9 @@ int list_operators(const struct model *model, struct device *device);
 int give_collectives_ops(struct model *model);
 int hide_operators(struct model *model, const struct selection *selection);
 
+/* pmu_limits.c. The same check as for a capture, of the values that a table gave. */
+void check_recorded_counters(struct model *model);
+
 /* marked_steps.c */
 int find_marked_steps(struct model *model, struct device *device);
 

@@ -75,11 +75,12 @@ struct op {
 };
 
 enum task_flag {
-    TASK_WRAPPER = 1 << 0,    /* it only encloses its subtasks, so tables and timelines leave it out */
-    TASK_ATTRIBUTED = 1 << 1, /* the host reported it */
-    TASK_LAST = 1 << 2,       /* of a task that never ended: nothing followed it on its stream */
-    TASK_BROKEN = 1 << 3,     /* one of its records is missing or wrong; only while the model is built */
-    TASK_SPANS_LOSS = 1 << 4, /* records were lost between its start and its end */
+    TASK_WRAPPER = 1 << 0,     /* it only encloses its subtasks, so tables and timelines leave it out */
+    TASK_ATTRIBUTED = 1 << 1,  /* the host reported it */
+    TASK_LAST = 1 << 2,        /* of a task that never ended: nothing followed it on its stream */
+    TASK_BROKEN = 1 << 3,      /* one of its records is missing or wrong; only while the model is built */
+    TASK_SPANS_LOSS = 1 << 4,  /* records were lost between its start and its end */
+    TASK_IMPLAUSIBLE = 1 << 5, /* its counters cannot be right: see pmu_is_implausible */
 };
 
 /* One run of one task on a device. */
@@ -125,6 +126,7 @@ enum { HCCL_ABSENT = 65534 };
 /* One task of a collective as the host described it. */
 struct transfer {
     uint32_t launch;              /* indexes collective_launches */
+    bool was_queued;              /* its stream had not come to it when the log ended */
     bool is_master, is_described; /* the fields below are set only if it is described */
     string_id name, group;
     uint64_t group_hash, notify_id, bytes;
@@ -222,6 +224,7 @@ struct device {
     ARRAY(uint32_t) pmu_words;
     ARRAY(int64_t) stated_waits; /* in a table's rows; if there are any, a task's detail indexes them */
     ARRAY(struct collective) collectives;
+    ARRAY(struct collective) open_collectives; /* begun, and not all of their tasks ended; end_ns is NO_TIME */
     ARRAY(struct collective_task) collective_tasks;
     link_total_array link_totals; /* of an input that lacks the tasks of collectives; see links.h */
     ARRAY(struct traced_step) step_trace;

@@ -1,27 +1,12 @@
 /* The values of the PMU columns. */
 #include "parser/model/pmu.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "common/search.h"
 #include "parser/model/counters.h"
 
-/* One side of one task, ready for its columns. */
-struct side_counts {
-    const struct pmu_counts *counts; /* NULL if the side ran and its counts are not known */
-    double time_us;
-};
-
 static const struct pmu_counts idle;
-
-static inline double weighted_sum(const struct pmu_column *column, const struct pmu_counts *counts)
-{
-    double sum = 0;
-    for (unsigned i = 0; i < column->term_count; i++)
-        sum += column->terms[i].weight * (double)counts->counters[column->terms[i].counter];
-    return sum;
-}
 
 static inline double metric_of(const struct pmu_column *column, const struct pmu_counts *counts, double time_us,
                                double mhz)
@@ -33,17 +18,17 @@ static inline double metric_of(const struct pmu_column *column, const struct pmu
         return 0;
     switch (column->formula) {
     case PMU_TIME:
-        return time_us * (weighted_sum(column, counts) / cycles);
+        return time_us * (pmu_weighted_sum(column, counts) / cycles);
     case PMU_RATIO:
-        return weighted_sum(column, counts) / cycles;
+        return pmu_weighted_sum(column, counts) / cycles;
     case PMU_QUOTIENT: {
         uint64_t below = counts->counters[column->terms[1].counter];
         return below ? (double)counts->counters[column->terms[0].counter] / (double)below : 0;
     }
     case PMU_BANDWIDTH:
-        return mhz > 0 ? weighted_sum(column, counts) / (cycles / (mhz * 1e6)) / bits_per_gibibyte : NAN;
+        return mhz > 0 ? pmu_weighted_sum(column, counts) / (cycles / (mhz * 1e6)) / bits_per_gibibyte : NAN;
     default:
-        return weighted_sum(column, counts);
+        return pmu_weighted_sum(column, counts);
     }
 }
 
@@ -71,8 +56,8 @@ static double time_of(uint64_t cycles, uint32_t blocks, uint32_t cores, double m
     return (double)cycles * (double)waves / (mhz * blocks);
 }
 
-static void take_sides(const struct model *model, const struct device *device, const struct task *task,
-                       const struct task_counters *counters, struct side_counts sides[PMU_SIDES])
+void pmu_take_sides(const struct model *model, const struct device *device, const struct task *task,
+                    const struct task_counters *counters, struct side_counts sides[PMU_SIDES])
 {
     const struct op *op = task_op(model, task);
     const struct counters_head head = counters->head;
@@ -125,7 +110,7 @@ bool pmu_evaluate(const struct model *model, const struct device *device, const 
     struct task_counters counters;
     struct side_counts sides[PMU_SIDES];
     counters_load(device, task->pmu, &counters);
-    take_sides(model, device, task, &counters, sides);
+    pmu_take_sides(model, device, task, &counters, sides);
     for (enum pmu_side side = 0; side < PMU_SIDES; side++)
         values->cycles[side] = sides[side].counts ? sides[side].counts->cycles : 0;
     for (size_t i = 0; i < model->pmu->count; i++) {
@@ -145,38 +130,4 @@ bool pmu_evaluate(const struct model *model, const struct device *device, const 
             values->at[i] = metric_of(column, side->counts, side->time_us, (double)device->folder->core_mhz);
     }
     return true;
-}
-
-int check_counters(struct load *load, struct device *device)
-{
-    /* Twice what all cores can count in the task's time, and a margin for short tasks. */
-    enum { MARGIN_NS = 10000 };
-    const struct model *model = load->model;
-    const struct folder *folder = device->folder;
-    double cycles_per_ns = 2e-3 * (double)folder->core_mhz * MAX(folder->cube_cores, folder->vector_cores);
-    const struct task *first = NULL;
-    uint64_t count = 0;
-    for (size_t i = 0; device->pmu_words.count && i < device->tasks.count; i++) {
-        const struct task *task = &device->tasks.at[i];
-        struct counters_head head;
-        uint64_t cycles = task->pmu ? counters_cycles(device, task->pmu, &head) : 0;
-        if (task->pmu &&
-            (head.overflowed ||
-             (cycles_per_ns > 0 &&
-              (double)cycles > cycles_per_ns * (double)(task->end_ns - task->start_ns + MARGIN_NS))) &&
-            !count++)
-            first = task;
-    }
-    if (!first)
-        return 0;
-    struct counters_head head;
-    char found[24];
-    snprintf(found, sizeof found, "%" PRIu64, counters_cycles(device, first->pmu, &head));
-    ledger_add(&device->folder->ledger,
-               (struct finding){FINDING_IMPLAUSIBLE_COUNTER, count, folder->name, .field = "total cycles", found},
-               COUNTED("task") " with counters that overflowed or cannot be right, printed as recorded; the first is "
-                               "%.200s, with %s cycles in %.3f us",
-               WITH_PLURAL(count), model_text(model, task_name(model, first)), found,
-               (double)(first->end_ns - first->start_ns) / 1000);
-    return 0;
 }

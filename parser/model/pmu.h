@@ -59,6 +59,11 @@ void pmu_plan_make(struct pmu_plan *plan, struct folder *folder);
 /* Fills the shown columns, or all. False if the task has no counters. */
 bool pmu_evaluate(const struct model *model, const struct device *device, const struct task *task, bool all,
                   struct pmu_values *values);
+/* Analyses skip such counters: they overflowed, have a ratio above 1, or a core time beyond the task's. */
+static inline bool pmu_is_implausible(const struct task *task)
+{
+    return task->flags & TASK_IMPLAUSIBLE;
+}
 /* Keeps the values of a recorded plan's columns, and sets *handle to what a task's `pmu` must be. -1 without memory. */
 int pmu_record(const struct model *model, struct device *device, const double values[PMU_COLUMNS], uint32_t *handle);
 void pmu_recall(const struct model *model, const struct device *device, uint32_t handle, struct pmu_values *values);
