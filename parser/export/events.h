@@ -124,6 +124,12 @@ ALWAYS_INLINE void event_argument(struct events *events, struct event_argument a
 #define event_text(events, key, phrase) \
     event_argument(events, (struct event_argument){"" key, ARGUMENT_TEXT, .text = (phrase)})
 
+#define event_text_if_known(events, key, id)       \
+    do {                                           \
+        if ((id) != UNKNOWN_TEXT)                  \
+            event_text(events, key, INTERNED(id)); \
+    } while (0)
+
 static inline void event_flow(struct events *events, const struct flow_kind *kind, uint64_t id, bool ends)
 {
     events->event.flows[events->event.flow_count++] = (struct flow){.kind = kind, .id = id, .ends = ends};

@@ -127,6 +127,8 @@ static inline uint32_t hardware_process(const struct model *model, struct timeli
 static inline int name_stream_lane(const struct model *model, struct timeline *timeline, uint32_t process,
                                    uint16_t stream)
 {
+    if (stream == NO_STREAM && model_lacks(model, PART_LEDGER))
+        return timeline_lane(timeline, process, stream, "Kernels");
     return timeline_lane(timeline, process, lane_of(model, stream), "Stream %u", lane_of(model, stream));
 }
 

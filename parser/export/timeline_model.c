@@ -5,11 +5,11 @@
 #include "parser/export/events.h"
 #include "parser/export/usage.h"
 
-static timeline_maker add_damage, add_calls, add_tasks, add_frequency, add_overlap;
+static timeline_maker add_damage, add_calls, add_tasks, add_answer_steps, add_frequency, add_overlap;
 
 static timeline_maker *const parts[] = {
-    add_damage,  add_calls,      add_tasks,        add_steps,  add_collectives, add_frequency,
-    add_overlap, add_user_marks, add_aicpu_phases, add_memory, add_samples,     add_os_calls,
+    add_damage,  add_calls,      add_tasks,        add_steps,  add_answer_steps, add_collectives, add_frequency,
+    add_overlap, add_user_marks, add_aicpu_phases, add_memory, add_samples,      add_os_calls,
 };
 
 const struct flow_kind host_to_device = {.category = "HostToDevice", .name = "HostToDevice", .numbered = true};
@@ -54,18 +54,30 @@ static void write_damage(const struct series *series, size_t index, struct event
     event_end(events);
 }
 
+static void write_stated_damage(const struct series *series, size_t index, struct events *events)
+{
+    const struct model *model = series->context;
+    (void)index;
+    event_begin(events, EVENT_INSTANT, 0, PHRASE("damaged input"), NULL, model->origin_ns, 0);
+    event_text(events, "message", PHRASE(text_string(&model->notes)));
+    event_end(events);
+}
+
 /* Whoever sees only the timeline must learn that it is not whole. */
 static int add_damage(const struct model *model, struct timeline *timeline)
 {
-    if (!ledger_damaged(&model->ledger))
+    if (model_wholeness(model) != CAPTURE_DAMAGED)
         return 0;
-    uint32_t process = model_process(model, timeline, NULL, PROCESS_DAMAGE, DAMAGE_PROCESS " (see diagnostics.json)");
-    if (timeline_lane(timeline, process, 0, "Damage"))
+    struct series series = {.count = model->ledger.findings.count, .write = write_damage, .context = model};
+    const char *name = DAMAGE_PROCESS " (see diagnostics.json)";
+    if (!ledger_damaged(&model->ledger)) {
+        series = (struct series){.count = 1, .write = write_stated_damage, .context = model};
+        name = DAMAGE_PROCESS;
+    }
+    series.process = model_process(model, timeline, NULL, PROCESS_DAMAGE, name);
+    if (timeline_lane(timeline, series.process, 0, "Damage"))
         return -1;
-    return timeline_add(timeline, (struct series){.process = process,
-                                                  .count = model->ledger.findings.count,
-                                                  .write = write_damage,
-                                                  .context = model});
+    return timeline_add(timeline, series);
 }
 
 static void write_call(const struct series *series, size_t index, struct events *events)
@@ -73,6 +85,8 @@ static void write_call(const struct series *series, size_t index, struct events 
     const struct model *model = series->context;
     const struct call *call = &model->calls.at[index];
     const struct call_site *site = &model->sites.at[call->site];
+    if (site->name == UNKNOWN_TEXT && model_lacks(model, PART_LEDGER))
+        return;
     event_slice(events, site->thread, INTERNED(site->title), call->start_ns, call->end_ns);
     event_uint(events, "Thread Id", site->thread);
     event_text(events, "Mode", INTERNED(site->mode));
@@ -87,7 +101,7 @@ static void write_call(const struct series *series, size_t index, struct events 
 
 static int add_calls(const struct model *model, struct timeline *timeline)
 {
-    if (!model->calls.count)
+    if (!model->calls.count || model_lacks(model, PART_CALLS))
         return 0;
     uint32_t process = model_process(model, timeline, NULL, PROCESS_CANN, "CANN");
     array_each(site, &model->sites)
@@ -146,6 +160,30 @@ static void write_task(const struct series *series, size_t index, struct events 
     write_task_as(series->context, (const struct task *)series->item + index, EVENT_SLICE, events);
 }
 
+/* A task of a table, a database or a timeline shows what that input has, and no placeholders. */
+static void write_imported_task(const struct series *series, size_t index, struct events *events)
+{
+    const struct model *model = series->context;
+    const struct task *task = (const struct task *)series->item + index;
+    const struct op *op = task_op(model, task);
+    event_slice(events, lane_of(model, task->stream), INTERNED(task_name(model, task)), task->start_ns, task->end_ns);
+    event_text_if_known(events, "Task Type", task_kind(model, task));
+    event_text_if_known(events, "OP Type", op->type);
+    event_text_if_known(events, "Input Shapes", op->tensors[INPUTS].shapes);
+    event_text_if_known(events, "Input Data Types", op->tensors[INPUTS].data_types);
+    event_text_if_known(events, "Output Shapes", op->tensors[OUTPUTS].shapes);
+    if (op->blocks)
+        event_uint(events, "Block Num", op->blocks);
+    if (op->model_id != NO_MODEL)
+        event_uint(events, "Model Id", op->model_id);
+    if (task->id != NO_INDEX)
+        event_uint(events, "Task Id", task->id);
+    write_task_extras(model, task, events);
+    if (task_has_flow(model, task))
+        event_flow(events, &host_to_device, launch_flow_id(task->call), true);
+    event_end(events);
+}
+
 /* Where its stream went on, the task must have ended, and an open slice would swallow all that follows. */
 static void write_open_task(const struct series *series, size_t index, struct events *events)
 {
@@ -177,9 +215,40 @@ static int add_task_series(const struct model *model, struct timeline *timeline,
 static int add_tasks(const struct model *model, struct timeline *timeline)
 {
     array_each(device, &model->devices)
-        if (add_task_series(model, timeline, device, &device->tasks, write_task) ||
+        if (add_task_series(model, timeline, device, &device->tasks,
+                            model_lacks(model, PART_LEDGER) ? write_imported_task : write_task) ||
             add_task_series(model, timeline, device, &device->open_tasks, write_open_task))
             return -1;
+    return 0;
+}
+
+static void write_answer_step(const struct series *series, size_t index, struct events *events)
+{
+    const struct step *step = (const struct step *)series->item + index;
+    char name[32];
+    if (step->start_ns == NO_TIME)
+        return;
+    snprintf(name, sizeof name, "Step %" PRId64, step->id);
+    event_slice(events, FIRST_STEP_LANE - 1, PHRASE(name), step->start_ns, step->end_ns);
+    event_end(events);
+}
+
+/* The steps that a report goes by, where the input has no step trace to show. A capture's timeline is the vendor's. */
+static int add_answer_steps(const struct model *model, struct timeline *timeline)
+{
+    array_each(device, &model->devices) {
+        if (!model_lacks(model, PART_LEDGER) || model_lacks(model, PART_TIMES) || device->step_trace.count ||
+            !device->steps.count)
+            continue;
+        struct series series = {
+            .process = hardware_process(model, timeline, device),
+            .count = device->steps.count,
+            .write = write_answer_step,
+            .item = device->steps.at,
+        };
+        if (timeline_lane(timeline, series.process, FIRST_STEP_LANE - 1, "Steps") || timeline_add(timeline, series))
+            return -1;
+    }
     return 0;
 }
 

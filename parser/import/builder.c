@@ -207,8 +207,7 @@ static int finish_device(struct builder *builder, struct added_device *added)
     struct model *model = builder->model;
     struct store *store = model->store;
     struct device *device = &added->device;
-    if (sort_added(store, &added->tasks, &added->collectives) ||
-        (builder->has_rows && builder_join_rows(builder, added)) || order_frequencies(store, device) ||
+    if (sort_added(store, &added->tasks, &added->collectives) || order_frequencies(store, device) ||
         sort_open_tasks(store, device->open_tasks.at, device->open_tasks.count) ||
         sort_ranges(store, device->ranges.at, device->ranges.count) ||
         sort_by_end(store, device->step_trace.at, device->step_trace.count) ||

@@ -111,7 +111,9 @@ int builder_add_call(struct builder *builder, uint32_t site, struct interval tim
  * added later then only tell those rows their calls and streams, and only tasks that are no operators stay as they are.
  */
 void builder_set_rows_aside(struct builder *builder);
-/* Takes back all that was added since then, for a timeline or a database that turns out to be broken. */
+int builder_join_rows(struct builder *builder);
+/* Before that, this takes back all that was added since then, for a timeline or a database that turns out to be broken.
+ */
 void builder_keep_only_rows(struct builder *builder);
 
 /*
@@ -119,6 +121,8 @@ void builder_keep_only_rows(struct builder *builder);
  * It is added if new. NO_INDEX also if the title is no metric's, or there are too many.
  */
 uint32_t builder_metric(struct builder *builder, const char *title);
+/* PMU_UNAVAILABLE if the title is no metric's. */
+enum pmu_formula metric_formula(const char *title);
 
 /* For an input that lacks the kernels. `step` is NO_STEP where the run has no steps, and the totals are of all of it.
  */
@@ -137,10 +141,9 @@ int builder_add_sample(struct builder *builder, uint32_t device_id, int64_t ns, 
 
 /* Puts everything in order, and hands it to the model, which is then ready for model_finish. */
 int builder_finish(struct builder *builder);
-/* Its parts in builder_memory.c, builder_calls.c, builder_rows.c and builder_transfers.c. */
+/* Its parts in builder_memory.c, builder_calls.c and builder_transfers.c. */
 int builder_finish_memory(struct model *model);
 int builder_finish_calls(struct builder *builder);
-int builder_join_rows(struct builder *builder, struct added_device *added);
 int builder_finish_transfers(struct builder *builder, struct device *device);
 /* Both are by start. */
 int sort_added(struct store *store, added_task_array *tasks, added_collective_array *collectives);

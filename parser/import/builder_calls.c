@@ -45,6 +45,22 @@ static bool call_before(const struct call *a, const struct call *b)
 }
 DEFINE_SORT(sort_calls, struct added_call, call_before(&a->call, &b->call))
 
+/* Releases before 2024 wrote a timeline for each device, and all the host's calls in each. */
+static int order_calls(struct builder *builder)
+{
+    if (sort_calls(builder->model->store, builder->calls.at, builder->calls.count))
+        return -1;
+    size_t count = 0;
+    array_each(added, &builder->calls) {
+        const struct added_call *previous = count ? &builder->calls.at[count - 1] : NULL;
+        if (!previous || previous->connection != added->connection || previous->call.site != added->call.site ||
+            call_before(&previous->call, &added->call))
+            builder->calls.at[count++] = *added;
+    }
+    builder->calls.count = count;
+    return 0;
+}
+
 struct connection {
     uint32_t id, call;
 };
@@ -127,9 +143,9 @@ int builder_finish_calls(struct builder *builder)
     connection_array connections = {0};
     if (builder->calls.count)
         model->absent &= ~(unsigned)PART_CALLS;
-    if ((builder->ties.count && add_stand_ins(builder, &connections)) ||
-        sort_calls(store, builder->calls.at, builder->calls.count) || list_connections(builder, &connections) ||
-        connect(builder, &connections) || array_reserve(store, &model->calls, builder->calls.count))
+    if ((builder->ties.count && add_stand_ins(builder, &connections)) || order_calls(builder) ||
+        list_connections(builder, &connections) || connect(builder, &connections) ||
+        array_reserve(store, &model->calls, builder->calls.count))
         return -1;
     array_each(added, &builder->calls)
         model->calls.at[model->calls.count++] = added->call;

@@ -5,9 +5,9 @@
 #include "parser/import/builder.h"
 
 static const char *const first_words[] = {
-    "aic_",  "aiv_",    "aicore_",   "total_cycles", "mac_",    "vec_", "vector_",
-    "cube_", "scalar_", "mte",       "fixpipe",      "icache_", "ub_",  "l0",
-    "l1_",   "l2_",     "main_mem_", "write_cache_", "r0_",     "r1_",  "memory_bound",
+    "aic_",      "aiv_",         "aicore_", "total_cycles", "mac_",         "vec_",       "vector_",     "cube_",
+    "scalar_",   "mte",          "fixpipe", "icache_",      "ub_",          "l0",         "l1_",         "l2_",
+    "main_mem_", "write_cache_", "r0_",     "r1_",          "memory_bound", "read_main_", "write_main_", "gm_to_",
 };
 
 /* The first that a name has decides. */
@@ -25,6 +25,7 @@ static const struct {
     {"_bw", "(GB/s)", PMU_BANDWIDTH},
     {"_datas", "(KB)", PMU_KILOBYTES},
     {"_fops", "", PMU_AMOUNT},
+    {"_instr", "", PMU_AMOUNT},
     {"_cache_", "", PMU_AMOUNT},
     {"memory_bound", "", PMU_MEMORY_BOUND},
     {"cube_utilization", "(%)", PMU_CUBE_UTILIZATION},
@@ -65,6 +66,12 @@ static bool describe(const char *title, struct pmu_column *column)
         strcpy(column->title, column->side == PMU_VECTOR ? "aiv_time(us)" : "aicore_time(us)");
     }
     return true;
+}
+
+enum pmu_formula metric_formula(const char *title)
+{
+    struct pmu_column column;
+    return describe(title, &column) ? column.formula : PMU_UNAVAILABLE;
 }
 
 uint32_t builder_metric(struct builder *builder, const char *title)

@@ -139,11 +139,15 @@ static int join_collectives(struct model *model, struct added_device *added)
     return 0;
 }
 
-int builder_join_rows(struct builder *builder, struct added_device *added)
+int builder_join_rows(struct builder *builder)
 {
     struct store *store = builder->model->store;
-    if (sort_added(store, &added->task_rows, &added->collective_rows) || join_tasks(builder, added) ||
-        join_collectives(builder->model, added))
-        return -1;
-    return sort_added(store, &added->tasks, &added->collectives);
+    array_each(entry, &builder->devices) {
+        struct added_device *added = *entry;
+        if (sort_added(store, &added->task_rows, &added->collective_rows) ||
+            sort_added(store, &added->tasks, &added->collectives) || join_tasks(builder, added) ||
+            join_collectives(builder->model, added))
+            return -1;
+    }
+    return 0;
 }

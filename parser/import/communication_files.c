@@ -58,8 +58,7 @@ static int read_entries(struct reading *reading, json_t *root)
     return 0;
 }
 
-/* A file describes the device that its name ends in, else the first that has collectives. */
-static struct added_device *described_device(struct import *import, const char *path)
+struct added_device *described_device(struct import *import, const char *path)
 {
     const char *cursor = strstr(path_name(path), "_device_");
     uint64_t id = UINT64_MAX;
@@ -73,15 +72,20 @@ static struct added_device *described_device(struct import *import, const char *
     return builder_device(&import->builder, id <= LARGEST_DEVICE_ID ? (uint32_t)id : import->usual_device);
 }
 
+int index_collectives(struct store *store, const struct added_device *device, struct map *by_name)
+{
+    for (uint32_t i = 0; i < device->collectives.count; i++)
+        if (map_put(store, by_name, device->collectives.at[i].collective.name, i))
+            return -1;
+    return 0;
+}
+
 static int read_file(struct reading *reading, const char *path)
 {
     struct store *store = reading->import->builder.model->store;
     reading->device = described_device(reading->import, path);
-    if (!reading->device)
+    if (!reading->device || index_collectives(store, reading->device, &reading->by_name))
         return -1;
-    for (uint32_t i = 0; i < reading->device->collectives.count; i++)
-        if (map_put(store, &reading->by_name, reading->device->collectives.at[i].collective.name, i))
-            return -1;
     json_t *root = json_results_read(path, reading->import->error);
     int result = root ? read_entries(reading, root) : -1;
     json_decref(root);

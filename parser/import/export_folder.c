@@ -5,25 +5,65 @@
 
 #include "parser/capture/side_files.h"
 #include "parser/import/file_kind.h"
-#include "parser/import/latest.h"
+#include "parser/import/input.h"
 #include "parser/import/readers.h"
 
-/* Any of these makes a folder an input. */
-static const struct {
+enum form_of_run { AS_TABLE, AS_DATABASE, AS_TIMELINE, AS_TOTALS };
+
+/* Any of these makes a folder an input. Within a form, the first that the folder has is read. */
+static const struct main_file {
     const char *stem, *extension;
+    enum form_of_run form;
 } main_files[] = {
-    {"kernel_details", ".csv"}, {"op_summary", ".csv"}, {"step_trace_time", ".csv"},
-    {"trace_view", ".json"},    {"msprof", ".json"},
+    {"kernel_details", ".csv", AS_TABLE},
+    {"op_summary", ".csv", AS_TABLE},
+    {"ascend_pytorch_profiler", ".db", AS_DATABASE},
+    {"ascend_mindspore_profiler", ".db", AS_DATABASE},
+    {"msprof", ".db", AS_DATABASE},
+    {"trace_view", ".json", AS_TIMELINE},
+    {"msprof", ".json", AS_TIMELINE},
+    {"step_trace_time", ".csv", AS_TOTALS},
+    {"analysis", ".db", AS_TOTALS},
 };
+
+/* The kind of file that has the run in this form, or NULL. */
+static const struct main_file *find_form(const struct listing *names, enum form_of_run form)
+{
+    struct exported_file file;
+    for (const struct main_file *kind = main_files; kind < main_files + COUNT_OF(main_files); kind++)
+        for (size_t i = 0; kind->form == form && i < names->count; i++)
+            if (exported_file_parse(names->names[i], kind->stem, kind->extension, &file))
+                return kind;
+    return NULL;
+}
 
 bool is_export_folder(const struct listing *names)
 {
-    struct exported_file file;
-    for (size_t i = 0; i < names->count; i++)
-        for (size_t k = 0; k < COUNT_OF(main_files); k++)
-            if (exported_file_parse(names->names[i], main_files[k].stem, main_files[k].extension, &file))
-                return true;
+    for (enum form_of_run form = AS_TABLE; form <= AS_TOTALS; form++)
+        if (find_form(names, form))
+            return true;
     return false;
+}
+
+static int latest_of_form(struct store *store, const struct listing *names, enum form_of_run form,
+                          exported_file_array *files)
+{
+    const struct main_file *kind = find_form(names, form);
+    return kind ? latest_files(store, names, kind->stem, kind->extension, files) : 0;
+}
+
+int list_separate_runs(struct store *store, const struct listing *names, exported_file_array *files)
+{
+    if (find_form(names, AS_TABLE))
+        return 0;
+    if (latest_of_form(store, names, find_form(names, AS_DATABASE) ? AS_DATABASE : AS_TIMELINE, files))
+        return -1;
+    bool is_sliced = false;
+    array_each(file, files)
+        is_sliced |= file->slice != NO_INDEX;
+    if (is_sliced || files->count == 1)
+        files->count = 0;
+    return 0;
 }
 
 int import_files(struct import *import, const char *stem, const char *extension, file_reader *read)
@@ -122,8 +162,7 @@ static int read_folder_timeline(struct import *import)
     struct model *model = import->builder.model;
     exported_file_array files = {0};
     ARRAY(const char *) paths = {0};
-    if (latest_files(model->store, &import->names, "trace_view", ".json", &files) ||
-        (!files.count && latest_files(model->store, &import->names, "msprof", ".json", &files)))
+    if (latest_of_form(model->store, &import->names, AS_TIMELINE, &files))
         return -1;
     array_each(file, &files) {
         const char *path = store_printf(model->store, "%s/%s", import->folder, file->name);
@@ -134,6 +173,37 @@ static int read_folder_timeline(struct import *import)
         return -1;
     check_slices(model, &files);
     return (int)paths.count;
+}
+
+/* Returns 1, 0 if the folder has none, or -1. */
+static int read_database_in(struct import *import, const char *folder, const struct listing *names)
+{
+    struct model *model = import->builder.model;
+    exported_file_array files = {0};
+    struct path path;
+    if (latest_of_form(model->store, names, AS_DATABASE, &files))
+        return -1;
+    if (files.count > 1)
+        return error_set(import->error, "%s/%s is one of several databases", folder, files.at[0].name);
+    if (!files.count)
+        return 0;
+    if (path_format(&path, import->error, "%s/%s", folder, files.at[0].name) || read_database(import, path.text))
+        return -1;
+    return 1;
+}
+
+/* The vendor leaves its database above the folder of tables. */
+static int read_folder_database(struct import *import)
+{
+    if (find_form(&import->names, AS_DATABASE) || strcmp(path_name(import->folder), EXPORT_FOLDER) != 0)
+        return read_database_in(import, import->folder, &import->names);
+    struct path above;
+    struct listing names;
+    if (path_format(&above, import->error, "%s/..", import->folder) || folder_list(above.text, &names, import->error))
+        return 0;
+    int count = read_database_in(import, above.text, &names);
+    listing_free(&names);
+    return count;
 }
 
 static size_t count_devices_with_rows(const struct builder *builder)
@@ -152,8 +222,11 @@ static int add_to_rows(struct import *import)
         return 0;
     import->rows_lack_device &= count_devices_with_rows(&import->builder) == 1;
     builder_set_rows_aside(&import->builder);
-    if (read_folder_timeline(import) >= 0)
-        return 0;
+    int count = read_folder_timeline(import);
+    if (!count)
+        count = read_folder_database(import);
+    if (count >= 0)
+        return builder_join_rows(&import->builder);
     if (store_failure(model->store, import->error))
         return -1;
     const char *cause = import->error->text;
@@ -162,21 +235,55 @@ static int add_to_rows(struct import *import)
     model_note(model, "%s, so the host's side is left out.", cause);
     builder_keep_only_rows(&import->builder);
     import->rejected_count = 0;
+    return builder_join_rows(&import->builder);
+}
+
+/* For a file that only adds to others, and has just failed. */
+static int leave_out(struct import *import)
+{
+    struct model *model = import->builder.model;
+    if (store_failure(model->store, import->error))
+        return -1;
+    model_note(model, "%s; it is left out.", import->error->text);
     return 0;
 }
 
+static int read_step_timeline(struct import *import, const char *path)
+{
+    return read_timeline(import, &path, 1) ? leave_out(import) : 0;
+}
+
+/* Without a table, a database says more of each kernel than a timeline does. It lacks the device's step trace. */
 static int read_kernels(struct import *import)
 {
     int count = read_operators(import);
     if (count)
         return count < 0 ? -1 : add_to_rows(import);
-    return read_folder_timeline(import) < 0 ? -1 : 0;
+    count = read_folder_database(import);
+    if (count > 0)
+        count = import_files(import, "step_trace", ".json", read_step_timeline);
+    else if (!count)
+        count = read_folder_timeline(import);
+    return count < 0 ? -1 : 0;
+}
+
+/* It repeats the other files, so where it cannot be read they are enough. */
+static int read_analysis_database(struct import *import, const char *path)
+{
+    bool has_more = import->builder.devices.count;
+    if (!read_database(import, path))
+        return 0;
+    return has_more ? leave_out(import) : -1;
 }
 
 static int read_folder(struct import *import)
 {
     struct model *model = import->builder.model;
-    if (folder_list(import->folder, &import->names, import->error) || read_memory_tables(import))
+    if (folder_list(import->folder, &import->names, import->error))
+        return -1;
+    if (is_opprof_folder(import->folder, &import->names))
+        return read_opprof(import);
+    if (read_memory_tables(import))
         return -1;
     take_device_from_memory(import);
     if (read_kernels(import))
@@ -185,6 +292,7 @@ static int read_folder(struct import *import)
         return -1;
     if (import_files(import, "communication", ".json", read_communication) < 0 ||
         import_files(import, "communication_matrix", ".json", read_link_matrix) < 0 ||
+        import_files(import, "analysis", ".db", read_analysis_database) < 0 ||
         import_files(import, "diagnostics", ".json", read_diagnostics) < 0)
         return -1;
     if (model_lacks(model, PART_KERNELS) && !import->builder.devices.count)

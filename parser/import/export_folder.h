@@ -2,12 +2,20 @@
 #ifndef PARSER_IMPORT_EXPORT_FOLDER_H
 #define PARSER_IMPORT_EXPORT_FOLDER_H
 
+#include "parser/import/latest.h"
 #include "parser/model/model.h"
 
 /* What is_export_folder looks for, for messages. */
-#define EXPORTED_FILES "op_summary or kernel_details table"
+#define EXPORTED_FILES "op_summary or kernel_details table, timeline or database"
 
 bool is_export_folder(const struct listing *names);
+/* opprof.c: whether `msprof op` wrote the folder. All that is below it then belongs to it. */
+bool is_opprof_folder(const char *path, const struct listing *names);
+/*
+ * Users gather the databases or timelines of several ranks in one folder, as NAME_0, NAME_1 and so on. This lists
+ * them, since each is an input of its own. It gives none for a folder of one run. -1 without memory.
+ */
+int list_separate_runs(struct store *store, const struct listing *names, exported_file_array *files);
 /* Fills a new model from the folder or the file. */
 int read_export(struct model *model, const char *path, struct error *error);
 /*

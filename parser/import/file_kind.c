@@ -18,6 +18,9 @@ static const struct {
 } magics[] = {
     {MAGIC("\x1f\x8b"), .what = "compressed with gzip; unpack it first"},
     {MAGIC("\xfd\x37zXZ"), .what = "compressed with xz; unpack it first"},
+    {MAGIC("BZh9"), .what = "compressed with bzip2; unpack it first"},
+    {MAGIC("7z\xbc\xaf"), .what = "a 7z archive; unpack it first"},
+    {MAGIC("Rar!\x1a"), .what = "a RAR archive; unpack it first"},
     {MAGIC("ustar"), .offset = 257, .what = "a tar archive; unpack it first"},
     {MAGIC("PK\x03\x04"), .what = "a zip archive or a spreadsheet's workbook; unpack it, or save the sheet as CSV"},
     {MAGIC("\xd0\xcf\x11\xe0"), .what = "a spreadsheet's workbook; save the sheet as CSV"},
@@ -42,6 +45,12 @@ static const struct {
     {"operator_memory", ".csv", "a table of memory"},
     {"npu_mem", ".csv", "a table of memory"},
     {"npu_module_mem", ".csv", "a table of memory"},
+    {"op_summary", ".json", "a table in JSON, and tables are read as CSV"},
+    {"step_trace", ".json", "only the steps of a timeline"},
+    {"msprof_tx", ".json", "only the marks of a timeline"},
+    {"msprof_tx", ".csv", "a table of marks"},
+    {"PipeUtilization", ".csv", "one table of `msprof op`"},
+    {"OpBasicInfo", ".csv", "one table of `msprof op`"},
     {"communication", ".json", "an analysis of collectives"},
     {"communication_matrix", ".json", "an analysis of links"},
     {"diagnostics", ".json", "the ledger of an export"},
@@ -83,5 +92,11 @@ int file_kind_find(const char *path, enum file_kind *kind, struct error *error)
         *kind = FILE_DATABASE;
     else if ((*text == '[' || *text == '{') && !ends_with(path, ".csv"))
         *kind = FILE_JSON;
-    return refuse_by_name(path, error);
+    if (refuse_by_name(path, error))
+        return -1;
+    if (*kind == FILE_TABLE && ends_with(path, ".db"))
+        return error_set(error, "%s is %s", path, length ? "not an SQLite database" : "empty");
+    if (*kind == FILE_TABLE && ends_with(path, ".json"))
+        return error_set(error, "%s is %s", path, length ? "not JSON in UTF-8" : "empty");
+    return 0;
 }

@@ -70,6 +70,23 @@ static bool is_framework_folder(const struct listing *names)
     return settings == 1 && captures == 1;
 }
 
+/* Returns how many there are, or -1. */
+static int add_separate_runs(struct finder *finder, const char *folder, const struct listing *names)
+{
+    exported_file_array files = {0};
+    if (list_separate_runs(finder->store, names, &files))
+        return error_no_memory(finder->error);
+    array_each(file, &files) {
+        struct path path;
+        if (path_format(&path, finder->error, "%s/%s", folder, file->name) ||
+            add_input(finder, path.text, INPUT_EXPORT))
+            return -1;
+    }
+    int count = (int)files.count;
+    array_free(finder->store, &files);
+    return count;
+}
+
 static enum search_step visit(void *context, const char *path, const struct listing *names)
 {
     struct finder *finder = context;
@@ -77,6 +94,11 @@ static enum search_step visit(void *context, const char *path, const struct list
         return add_input(finder, path, INPUT_CAPTURE) ? SEARCH_FAILED : SEARCH_FOUND;
     if (is_framework_folder(names))
         return add_input(finder, path, INPUT_FRAMEWORK) ? SEARCH_FAILED : SEARCH_FOUND;
+    if (is_opprof_folder(path, names))
+        return add_input(finder, path, INPUT_EXPORT) ? SEARCH_FAILED : SEARCH_FOUND;
+    int separate_count = add_separate_runs(finder, path, names);
+    if (separate_count)
+        return separate_count < 0 ? SEARCH_FAILED : SEARCH_BELOW;
     bool has_summary = false;
     for (size_t i = 0; i < names->count; i++)
         has_summary |= strcmp(names->names[i], SUMMARY_FILE) == 0;

@@ -49,12 +49,15 @@ file_reader read_step_trace, read_step_totals;
 int read_memory_tables(struct import *import);
 /* communication_files.c: communication.json, after the operators; and communication_matrix.json. */
 file_reader read_communication, read_link_matrix;
+/* Such a file describes the device that its name ends in, else the first that has collectives. NULL without memory. */
+struct added_device *described_device(struct import *import, const char *path);
+/* Maps the full name of each of a device's collectives to its index. */
+int index_collectives(struct store *store, const struct added_device *device, struct map *by_name);
 /* timeline.c: a Chrome timeline of msprof or torch_npu, in one or more slices. */
 int read_timeline(struct import *import, const char *const *paths, size_t count);
 /* database.c: a database of msprof, torch_npu or MindSpore, or their analysis.db. */
 file_reader read_database;
 /* opprof.c: the folder of `msprof op`. */
-bool is_opprof_folder(const char *path, const struct listing *names);
 int read_opprof(struct import *import);
 
 #endif

@@ -183,6 +183,8 @@ static int run(const struct arguments *arguments)
     struct export_job job = {
         .export = {.folder = argument(arguments, "output"), .strict = argument(arguments, "strict")}};
     bool is_plain, is_json;
+    if (has_only_other_inputs(arguments->operands[0]))
+        return export_other_inputs(arguments);
     if (take_load_options(arguments, &job.load) || take_formats(arguments, &job.export.formats) ||
         take_sharding(arguments, &job.sharding) || take_choice(arguments, "dialect", "vendor", "plain", &is_plain) ||
         take_choice(arguments, "summary-format", "csv", "json", &is_json))
@@ -208,8 +210,8 @@ static const struct flag flags[] = {
 
 const struct command export_command = {
     .name = "export",
-    .operands = "CAPTURE",
-    .summary = "write the tables and the timeline of a capture, or of all below a folder",
+    .operands = "INPUT",
+    .summary = "write the tables and the timeline of a capture, or a Perfetto trace of any other input",
     .least_operands = 1,
     .most_operands = 1,
     .flags = flags,

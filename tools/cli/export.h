@@ -21,4 +21,9 @@ int export_captures(const char *path, const struct export_job *job);
 /* Adds the bits of enum format that --format names. Returns 0, or EXIT_USAGE after saying what is wrong. */
 int take_formats(const struct arguments *arguments, unsigned *formats);
 
+/* export_other.c: whether a path leads to no capture, but perhaps to tables, databases or timelines. */
+bool has_only_other_inputs(const char *path);
+/* Writes a Perfetto trace of each. Returns the exit status. */
+int export_other_inputs(const struct arguments *arguments);
+
 #endif

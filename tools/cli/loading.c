@@ -168,7 +168,6 @@ static int take_report_numbers(const struct arguments *arguments, struct selecti
 static int take_selection(const struct arguments *arguments, struct load_options *options)
 {
     struct selection *selection = &options->selection;
-    options->skips_other_devices = arguments->command->more_flags == selection_flags;
     if (options->skips_other_devices ? take_capture_numbers(arguments, selection)
                                      : take_report_numbers(arguments, selection))
         return EXIT_USAGE;
@@ -179,7 +178,7 @@ static int take_selection(const struct arguments *arguments, struct load_options
     return 0;
 }
 
-int take_load_options(const struct arguments *arguments, struct load_options *options)
+static int take_options(const struct arguments *arguments, struct load_options *options)
 {
     uint64_t jobs = 0;
     if (argument_number(arguments, "jobs", 1, MOST_JOBS, &jobs) || take_memory_limit(arguments, &options->memory_limit))
@@ -187,6 +186,18 @@ int take_load_options(const struct arguments *arguments, struct load_options *op
     options->jobs = (unsigned)jobs;
     options->no_drift = argument(arguments, "no-drift");
     return take_selection(arguments, options);
+}
+
+int take_load_options(const struct arguments *arguments, struct load_options *options)
+{
+    options->skips_other_devices = arguments->command->more_flags == selection_flags;
+    return take_options(arguments, options);
+}
+
+int take_report_options(const struct arguments *arguments, struct load_options *options)
+{
+    options->skips_other_devices = false;
+    return take_options(arguments, options);
 }
 
 int combine_status(int so_far, int next, bool is_first)

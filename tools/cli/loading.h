@@ -20,6 +20,8 @@
 const struct flag *selection_flags(void);
 /* Reads whichever of all these the command has. Returns 0, or EXIT_USAGE after saying what is wrong. */
 int take_load_options(const struct arguments *arguments, struct load_options *options);
+/* The same, but devices and steps are numbered as a report shows them, whatever the command. */
+int take_report_options(const struct arguments *arguments, struct load_options *options);
 
 static inline int exit_status_of(bool failed, bool damaged)
 {

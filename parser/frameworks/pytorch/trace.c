@@ -89,12 +89,6 @@ static void write_kernel(const struct series *series, size_t index, struct event
     events->context = relay.context;
 }
 
-#define event_text_if_known(events, key, id)       \
-    do {                                           \
-        if ((id) != UNKNOWN_TEXT)                  \
-            event_text(events, key, INTERNED(id)); \
-    } while (0)
-
 static void write_op(const struct series *series, size_t index, struct events *events)
 {
     const struct model *model = series->context;
