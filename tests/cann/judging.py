@@ -125,9 +125,10 @@ class Window(Profile):
         devices = {task["device"] for task in self.truth.lines}
         self.clocks = {device: Clock(capture / f"device_{device}", f".{device}") for device in devices}
 
-    def check(self, kernels, level=1, warnings=()):
+    def check(self, kernels, level=1, warnings=(), is_ours=True):
         """`kernels` is the count that the test's actions launch, so that an empty truth cannot pass."""
-        assert collector_stats(self.capture)["finished"]
+        assert (self.capture / "collector.json").exists() == is_ours
+        assert not is_ours or collector_stats(self.capture)["finished"]
         assert len(self.truth.kernels()) == kernels
         assert_rows(operator_rows(self), [self.operator_row(task, level) for task in by_stream(self.truth.kernels())])
         self.check_tasks(level)

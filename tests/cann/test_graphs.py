@@ -75,3 +75,10 @@ def test_a_graph_that_replaces_one_from_an_earlier_window(cann, between):
     cann.run(cann.job, *LOADED, *aclprof_window(cann.output, "first"), *later, "destroy", *CLOSE, LD_PRELOAD=COLLECTOR)
     window = window_of(cann, "second").check(kernels=12, warnings=["kernel-not-run"])
     assert {task["name"] for task in window.truth.kernels()} == {"Other_0", "Other_1", "Other_2"}
+
+
+def test_the_vendors_collector_gives_the_same_rows(cann):
+    """With no part of our collector in the process, this judges the virtual NPU and the parser alone."""
+    cann.need("libprofimpl.so")
+    cann.run(cann.job, *LOADED, *aclprof_window(cann.output, "theirs"), "destroy", *CLOSE)
+    window_of(cann, "theirs").check(kernels=12, is_ours=False)
