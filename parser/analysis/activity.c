@@ -145,15 +145,29 @@ int64_t step_ns(const struct model *model, const struct step *step)
 {
     if (step->has_totals)
         return stated_split(&step->totals).whole_ns;
-    return model_lacks(model, PART_TIMES | PART_KERNELS) ? UNKNOWN : step->end_ns - step->start_ns;
+    if (model_lacks(model, PART_TIMES | PART_KERNELS))
+        return UNKNOWN;
+    return step->period_ns ? step->period_ns : step->end_ns - step->start_ns;
+}
+
+bool steps_have_periods(const struct device *device)
+{
+    array_each(step, &device->steps)
+        if (step->period_ns)
+            return true;
+    return false;
 }
 
 int step_durations(struct store *store, const struct model *model, duration_array *durations)
 {
-    array_each(device, &model->devices)
-        array_each(step, &device->steps)
-            if (step_ns(model, step) != UNKNOWN && array_add(store, durations, step_ns(model, step)))
+    array_each(device, &model->devices) {
+        bool has_periods = steps_have_periods(device);
+        array_each(step, &device->steps) {
+            bool counts = step_ns(model, step) != UNKNOWN && (step->period_ns || !has_periods);
+            if (counts && array_add(store, durations, step_ns(model, step)))
                 return -1;
+        }
+    }
     return 0;
 }
 

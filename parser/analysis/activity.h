@@ -34,10 +34,14 @@ struct activity *activities_make(const struct model *model);
 struct split activity_total(const struct activity *activity);
 struct split activity_of_step(const struct activity *activity, const struct step *step);
 
-/* UNKNOWN if the input cannot tell. */
+/*
+ * A step's time is its period, which includes the host's time before the next step. The last has only its duration.
+ * UNKNOWN if the input cannot tell.
+ */
 int64_t step_ns(const struct model *model, const struct step *step);
 typedef ARRAY(int64_t) duration_array;
-/* Appends the known durations of all steps. -1 without memory. */
+bool steps_have_periods(const struct device *device);
+/* Appends the known times of all steps, but no mere duration beside periods. -1 without memory. */
 int step_durations(struct store *store, const struct model *model, duration_array *durations);
 /* UNKNOWN without steps. */
 int64_t median_step_ns(const struct model *model);

@@ -14,25 +14,27 @@
 enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
 
 /* In the order in which they are shown. The keys are stable. */
-#define SECTIONS(X)                                \
-    X(OVERVIEW, "overview", OF_ALL)                \
-    X(FINDINGS, "findings", OF_ALL)                \
-    X(RUNS, "runs", OF_RUNS)                       \
-    X(RANKS, "ranks", OF_JOB)                      \
-    X(OPERATORS, "operators", OF_PROCESS | OF_JOB) \
-    X(PIPES, "pipes", OF_PROCESS)                  \
-    X(MATMULS, "matmuls", OF_PROCESS)              \
-    X(STEPS, "steps", OF_PROCESS)                  \
-    X(GAPS, "gaps", OF_PROCESS)                    \
-    X(LAUNCHES, "launches", OF_PROCESS)            \
-    X(CALLS, "calls", OF_PROCESS)                  \
-    X(RANGES, "ranges", OF_PROCESS)                \
-    X(MEMORY, "memory", OF_PROCESS)                \
-    X(OWNERS, "owners", OF_PROCESS)                \
-    X(RANK_STEPS, "rank_steps", OF_JOB)            \
-    X(LINKS, "links", OF_JOB)                      \
-    X(CLOCKS, "clocks", OF_JOB)                    \
-    X(LEDGER, "ledger", OF_PROCESS)                \
+#define SECTIONS(X)                                   \
+    X(OVERVIEW, "overview", OF_ALL)                   \
+    X(FINDINGS, "findings", OF_ALL)                   \
+    X(RUNS, "runs", OF_RUNS)                          \
+    X(RANKS, "ranks", OF_JOB)                         \
+    X(OPERATORS, "operators", OF_PROCESS | OF_JOB)    \
+    X(PIPES, "pipes", OF_PROCESS)                     \
+    X(MATMULS, "matmuls", OF_PROCESS)                 \
+    X(STEPS, "steps", OF_PROCESS)                     \
+    X(LAYERS, "layers", OF_PROCESS)                   \
+    X(LAYER_OPERATORS, "layer_operators", OF_PROCESS) \
+    X(GAPS, "gaps", OF_PROCESS)                       \
+    X(LAUNCHES, "launches", OF_PROCESS)               \
+    X(CALLS, "calls", OF_PROCESS)                     \
+    X(RANGES, "ranges", OF_PROCESS)                   \
+    X(MEMORY, "memory", OF_PROCESS)                   \
+    X(OWNERS, "owners", OF_PROCESS)                   \
+    X(RANK_STEPS, "rank_steps", OF_JOB)               \
+    X(LINKS, "links", OF_JOB)                         \
+    X(CLOCKS, "clocks", OF_JOB)                       \
+    X(LEDGER, "ledger", OF_PROCESS)                   \
     X(RECORDS, "records", OF_PROCESS)
 
 /* In the order in which they are asked, each with the section that needs it. One that can find something always runs.
@@ -45,6 +47,7 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(ask_memory, FINDINGS)     \
     X(ask_matmuls, MATMULS)     \
     X(ask_steps, STEPS)         \
+    X(ask_layers, FINDINGS)     \
     X(ask_launches, LAUNCHES)   \
     X(ask_calls, CALLS)         \
     X(ask_ranges, RANGES)       \

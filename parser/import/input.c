@@ -91,8 +91,11 @@ static struct model *load_framework(const struct input *input, const struct load
     return NULL;
 }
 
-struct model *input_load(const struct input *input, const struct load_options *options, struct error *error)
+struct model *input_load(const struct input *input, const struct load_options *given, struct error *error)
 {
+    struct load_options for_answers = *given;
+    const struct load_options *options = &for_answers;
+    for_answers.for_answers = true;
     switch (input->kind) {
     case INPUT_CAPTURE:
         return model_load(input->path, options, error);

@@ -31,7 +31,7 @@ typedef ARRAY(struct input) input_array;
  * by value. Finding none is an error.
  */
 int inputs_find(struct store *store, const char *path, input_array *inputs, struct error *error);
-/* A finished model. NULL on failure. */
+/* A finished model, for answers. NULL on failure. */
 struct model *input_load(const struct input *input, const struct load_options *options, struct error *error);
 
 /* From profiler_info_N.json in the folder, or else from "rank" and a number in its name or its parent's; or NO_RANK. */

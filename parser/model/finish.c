@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/machine.h"
+#include "parser/model/structure.h"
 #include "parser/model/traffic.h"
 
 _Static_assert(TRANSPORT_OTHER < COUNT_OF(((struct model *)0)->transport_names), "each transport has a name");
@@ -139,13 +140,50 @@ static int derive_selected_part(struct model *model, const struct load_options *
     return finish_devices(model, analyse_overlap);
 }
 
+/* Steps come before the selection, which may choose among them. */
+static int begin_structure(struct model *model, struct alphabet *alphabet)
+{
+    model->is_for_answers = true;
+    if (derive_op_types(model) || alphabet_make(alphabet, model) || infer_steps(model, alphabet))
+        return -1;
+    find_step_periods(model);
+    return 0;
+}
+
+static int end_structure(struct model *model, struct alphabet *alphabet)
+{
+    if (find_layers(model, alphabet))
+        return -1;
+    alphabet_free(alphabet, model->store);
+    return 0;
+}
+
+int model_prepare_for_answers(struct model *model)
+{
+    struct alphabet alphabet;
+    if (model->is_for_answers)
+        return 0;
+    if (begin_structure(model, &alphabet))
+        return -1;
+    return end_structure(model, &alphabet);
+}
+
+static int derive(struct model *model, const struct load_options *options, struct error *error)
+{
+    struct alphabet alphabet;
+    if (derive_whole_run(model) || (options->for_answers && begin_structure(model, &alphabet)))
+        return -1;
+    if (model_select(model, &options->selection, error) || derive_selected_part(model, options))
+        return -1;
+    return options->for_answers ? end_structure(model, &alphabet) : 0;
+}
+
 struct model *model_finish(struct model *model, const struct load_options *options, struct error *error)
 {
     if (!model)
         return NULL;
     error_set(error, "%s: out of memory", model->path);
-    bool failed = derive_whole_run(model) || model_select(model, &options->selection, error) ||
-                  derive_selected_part(model, options);
+    bool failed = derive(model, options, error);
     if (store_failure(model->store, error))
         failed = error_wrap(error, "%s", model->path);
     if (!failed) {

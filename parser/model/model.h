@@ -161,12 +161,21 @@ typedef ARRAY(struct link_total) link_total_array;
 /* A step of the user's program on one device, as answers and filters know it. */
 struct step {
     int64_t start_ns, end_ns, id;
+    int64_t period_ns; /* from its start to the next one's, even if a selection leaves that out; 0 if not known */
     /* Where the input lacks the kernels, and has these totals instead. Its times are then its collectives', or NO_TIME.
      */
     bool has_totals;
     struct step_totals {
         int64_t computing_ns, exposed_ns, communication_ns, free_ns;
     } totals;
+};
+
+/* One of the like stretches of kernels that a step repeats. */
+struct layer {
+    int64_t start_ns, end_ns;
+    uint32_t step;   /* indexes the device's steps; NO_INDEX in a run without any */
+    uint32_t kind;   /* below the model's layer_kinds: forward and backward layers are of two */
+    uint32_t number; /* among the step's layers of that kind, from 0 */
 };
 
 /* A row of the step trace: one iteration of a model, or one step of a framework. Absent instants are NO_TIME. */
@@ -219,7 +228,10 @@ struct device {
     ARRAY(uint32_t) operators; /* the rows of op_summary: see operator_at */
     uint32_t *operator_steps;  /* by row: see operator_step */
     uint8_t *visibility;       /* by row: see operator_visibility */
+    uint32_t *operator_layers; /* by row: see operator_layer */
     ARRAY(struct step) steps;
+    bool steps_are_inferred; /* from the repetition of its kernels, since nothing marks them */
+    ARRAY(struct layer) layers;
     struct step whole_run; /* used only if it has totals: those of a run without kernels and without steps */
     ARRAY(uint32_t) pmu_words;
     ARRAY(int64_t) stated_waits; /* in a table's rows; if there are any, a task's detail indexes them */
@@ -292,6 +304,8 @@ struct model {
     struct map model_names;     /* model id to string_id */
     string_id device_types[128], overlap_names[OVERLAP_KINDS], transport_names[8];
     string_id all_reduce_name, framework_level_name;
+    uint32_t layer_kinds;
+    bool is_for_answers;          /* see load_options */
     const struct pmu_plan *pmu;   /* NULL if no task has counters */
     ARRAY(struct device) devices; /* by id */
 };
@@ -303,6 +317,7 @@ struct load_options {
     struct progress *progress;
     bool no_drift;            /* device times follow from the start pair alone, as the vendor has them */
     bool skips_other_devices; /* those not selected are not even checked, and one that is missing is an error */
+    bool for_answers;         /* adds what no export may show: types from names, inferred steps, periods and layers */
     bool for_ledger;          /* only the ledger will be read, so what only outputs need is left out */
 };
 
@@ -314,6 +329,8 @@ struct model *model_read_capture(const char *path, const struct load_options *op
 struct model *model_finish(struct model *model, const struct load_options *options, struct error *error);
 /* The finished model of a capture. parser/import has the same for any input. */
 struct model *model_load(const char *path, const struct load_options *options, struct error *error);
+/* Makes a model that has been exported what for_answers would have made it. -1 without memory. */
+int model_prepare_for_answers(struct model *model);
 void model_free(struct model *model);
 
 /* Adds a sentence to the notes. */
@@ -337,7 +354,7 @@ static inline struct device *model_device(const struct model *model, uint32_t id
     return place < model->devices.count && model->devices.at[place].id == id ? &model->devices.at[place] : NULL;
 }
 
-/* Level 0 records no types, so there the name stands in. */
+/* Level 0 records no types. Where none could be derived from the name, the name stands in. */
 static inline string_id op_type(const struct op *op)
 {
     return op->type == UNKNOWN_TEXT ? op->name : op->type;
@@ -421,6 +438,12 @@ static inline struct operator_run operator_at(const struct device *device, size_
 static inline uint32_t operator_step(const struct device *device, size_t row)
 {
     return device->operator_steps ? device->operator_steps[row] : NO_INDEX;
+}
+
+/* Indexes the device's layers, or is NO_INDEX. */
+static inline uint32_t operator_layer(const struct device *device, size_t row)
+{
+    return device->operator_layers ? device->operator_layers[row] : NO_INDEX;
 }
 
 /* Answers leave out a row that is not shown. The device was busy with it all the same. */

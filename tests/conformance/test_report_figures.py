@@ -31,7 +31,8 @@ class Kernel:
 
         self.row, self.name, self.shapes = row, cell("Op Name", "Name"), cell("Input Shapes").strip('"')
         self.communicates = cell("Task Type", "Accelerator Core") == "HCCL"
-        self.type = self.name if cell("OP Type", "Type") == "N/A" else cell("OP Type", "Type")
+        in_name = self.name.split("_")[-1] if self.name.startswith("aclnn") else self.name
+        self.type = in_name if cell("OP Type", "Type") == "N/A" else cell("OP Type", "Type")
         self.name = self.type if self.communicates else self.name
         self.start, self.ns = (
             ns(cell("Task Start Time(us)", "Start Time(us)")),

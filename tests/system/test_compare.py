@@ -73,7 +73,7 @@ def test_the_limit(pair, tmp_path):
 
 def test_slower_steps_fail_although_no_operator_changed(tmp_path):
     def steps(gap):
-        rows = [kernel("a", 1000 * step + start, 10, step=step) for step in range(6) for start in (0, gap + step)]
+        rows = [kernel("a", 2 * gap * step + at, 10, step=step) for step in range(6) for at in (0, gap + step)]
         return write_kernels(tmp_path / f"{gap}.csv", rows)
 
     overview = answers("diff", steps(100), steps(200), "--fail-above", 5, status=4)["overview"]
@@ -82,7 +82,7 @@ def test_slower_steps_fail_although_no_operator_changed(tmp_path):
 
 def test_a_change_of_step_time_within_the_noise_is_explained(tmp_path):
     def steps(scale):
-        rows = [kernel("a", 1000 * step, scale * (10 + step), step=step) for step in range(5)]
+        rows = [kernel("a", scale * sum(range(10, 10 + step)), scale * (10 + step), step=step) for step in range(6)]
         return write_kernels(tmp_path / f"{scale}.csv", rows)
 
     answer = answers("diff", steps(10), steps(11), "--fail-above", 5)

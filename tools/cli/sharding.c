@@ -76,6 +76,8 @@ int sharding_finish(struct sharding *sharding, const char *folder, const char *o
         return 0;
     sharding->work.folder = folder;
     sharding->work.output = output;
+    if (model && model_prepare_for_answers(model))
+        return error_no_memory(error);
     if (model)
         return work_finish(&sharding->work, model, error);
     model = load_framework_folder(folder, options, error);

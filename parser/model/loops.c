@@ -1,0 +1,218 @@
+/*
+ * Which of a sequence's loops is the one over its steps. Loops nest, and their shape alone does not tell: 24 layers and
+ * a head, 8 micro-batches and an optimizer, and 10 steps and a line of logging all look alike. So we begin with the
+ * finest loop, and move out to the next one if the work that it adds is what a step would have.
+ */
+#include "parser/model/loop_rounds.h"
+
+#define HEAVY_ROLES (ROLE_BIT(PRODUCT) | ROLE_BIT(ATTENTION))
+
+/* What the rounds of an outer loop have besides the rounds of an inner one. */
+struct addition {
+    unsigned percent; /* of the outer loop's kernels */
+    unsigned traits;  /* of the kernels that are added in most outer rounds */
+};
+
+static size_t rounds_before(const struct loop *loop, uint32_t place)
+{
+    return COUNT_LEADING(round, &loop->rounds, round->first < place);
+}
+
+static size_t rounds_within(const struct loop *loop, struct stretch stretch)
+{
+    return rounds_before(loop, stretch.end) - rounds_before(loop, stretch.first);
+}
+
+static struct addition find_addition(const struct sequence *sequence, const struct loop *inner,
+                                     const struct loop *outer)
+{
+    const uint32_t in_inner = 1u << 31;
+    struct stretch span = loop_span(outer);
+    uint64_t inner_rounds = MAX(rounds_within(inner, span), 1), foreign = 0, length = stretch_length(span);
+    struct addition addition = {0};
+    for (uint32_t i = span.first; i < span.end; i++)
+        sequence->tally[sequence->symbols[i]]++;
+    for (uint32_t i = inner->typical.first; i < inner->typical.end; i++)
+        sequence->tally[sequence->symbols[i]] |= in_inner;
+    for (uint32_t i = span.first; i < span.end; i++) {
+        uint32_t *tally = &sequence->tally[sequence->symbols[i]];
+        uint64_t added = *tally & ~in_inner;
+        if (!added)
+            continue;
+        /* Of a kernel that the inner rounds have too, what is added is what does not divide among them. */
+        if (*tally & in_inner)
+            added = added % inner_rounds <= inner_rounds / 2 ? added % inner_rounds : 0;
+        else
+            foreign += added;
+        if (4 * added >= 3 * outer->rounds.count)
+            addition.traits |= sequence->traits[sequence->symbols[i]];
+        *tally = 0;
+    }
+    for (uint32_t i = inner->typical.first; i < inner->typical.end; i++)
+        sequence->tally[sequence->symbols[i]] = 0;
+    uint64_t beyond_inner = length - MIN(length, inner_rounds * stretch_length(inner->typical));
+    addition.percent = (unsigned)(100 * MAX(foreign, beyond_inner) / length);
+    return addition;
+}
+
+/* Whether most outer rounds have about the same number of inner ones. */
+static bool nests_evenly(const struct loop *inner, const struct loop *outer)
+{
+    size_t usual = rounds_within(inner, outer->typical), even = 0;
+    array_each(round, &outer->rounds) {
+        size_t count = rounds_within(inner, *round);
+        even += MAX(count, usual) - MIN(count, usual) <= usual / 8;
+    }
+    return 3 * even >= 2 * outer->rounds.count;
+}
+
+/* Two anchors may give the same loop, one of them shifted against the true beginning of a round. */
+static bool is_better_anchored(const struct loop *loop, const struct loop *other)
+{
+    if (loop->rounds.count == other->rounds.count)
+        return stretch_length(loop_span(loop)) > stretch_length(loop_span(other));
+    return loop->score * loop->likeness > other->score * other->likeness;
+}
+
+static bool is_better(const struct sequence *sequence, const struct loop *outer, const struct loop *inner)
+{
+    enum {
+        MUCH_MORE_ALIKE = 20,
+        ADDED_TO_CALLS_PERCENT = 10,
+        ADDED_TO_PASSES_PERCENT = 3,
+        ADDED_TO_INFERENCE_PERCENT = 30,
+        SHORTEST_PASS = 24,
+    };
+    if (2 * (uint64_t)stretch_length(outer->typical) < 3 * (uint64_t)stretch_length(inner->typical))
+        return is_better_anchored(outer, inner);
+    if (5 * (uint64_t)stretch_length(outer->reach) < 4 * inner->score)
+        return false;
+    bool is_even = nests_evenly(inner, outer);
+    struct addition addition = find_addition(sequence, inner, outer);
+    if (is_even && addition.traits & ROLE_BIT(OPTIMIZER))
+        return true;
+    if (holds_layers(sequence, inner->typical) && stretch_length(inner->typical) >= SHORTEST_PASS) {
+        /* The inner rounds are passes through a model. Those that decode a request are steps, and so is its prefill. */
+        bool is_inference = stretch_traits(sequence, inner->typical) & ROLE_BIT(ATTENTION) &&
+                            !(stretch_traits(sequence, outer->typical) & TRAIT_BACKWARD);
+        return addition.percent >= (is_inference || !is_even ? ADDED_TO_INFERENCE_PERCENT : ADDED_TO_PASSES_PERCENT);
+    }
+    if (addition.percent >= ADDED_TO_CALLS_PERCENT || outer->likeness >= inner->likeness + MUCH_MORE_ALIKE)
+        return true;
+    uint64_t inner_length = stretch_length(loop_span(inner));
+    if (is_even && 100 * (inner_length - inner->score) >= ADDED_TO_CALLS_PERCENT * inner_length)
+        return true;
+    /* A few simple kernels now and then are logging or set-up. Anything more is the head of a model. */
+    return is_even && addition.traits & ~(SIMPLE_ROLES | TRAIT_BACKWARD);
+}
+
+/* NULL if there are none. */
+static struct loop *choose_loop(const struct sequence *sequence, const loop_array *loops)
+{
+    struct loop *chosen = loops->at;
+    array_each(loop, loops)
+        if (loop != chosen && is_better(sequence, loop, chosen))
+            chosen = loop;
+    return chosen;
+}
+
+/* Of a stretch outside the loop, the traits of the kernels that the loop's rounds lack. */
+static unsigned foreign_traits(const struct sequence *sequence, const struct loop *loop, struct stretch outside)
+{
+    unsigned traits = 0;
+    for (uint32_t i = loop->typical.first; i < loop->typical.end; i++)
+        sequence->tally[sequence->symbols[i]] = true;
+    for (uint32_t i = outside.first; i < outside.end; i++)
+        if (!sequence->tally[sequence->symbols[i]])
+            traits |= sequence->traits[sequence->symbols[i]];
+    for (uint32_t i = loop->typical.first; i < loop->typical.end; i++)
+        sequence->tally[sequence->symbols[i]] = false;
+    return traits;
+}
+
+static uint64_t kernels_in_layers(const struct sequence *sequence, struct stretch stretch)
+{
+    struct sequence part = sequence_part(sequence, stretch);
+    found_layer_array layers = {0};
+    uint64_t count = 0;
+    find_stacks(&part, &layers);
+    array_each(layer, &layers)
+        count += stretch_length(layer->kernels);
+    array_free(sequence->store, &layers);
+    return count;
+}
+
+/* A profile of a single step has loops too: over its layers, its micro-batches or its parameters. */
+static bool is_within_one_step(const struct sequence *sequence, const struct loop *loop)
+{
+    enum { MANY_ROUNDS = 5, MOST_LAYERS = 256, MANY_PRODUCTS = 4 };
+    struct stretch head = {.first = 0, .end = loop->reach.first};
+    struct stretch tail = {.first = loop->reach.end, .end = sequence->count};
+    unsigned own = stretch_traits(sequence, loop->typical);
+    unsigned in_head = foreign_traits(sequence, loop, head), in_tail = foreign_traits(sequence, loop, tail);
+    uint32_t heavy_outside =
+        stretch_count_with(sequence, head, HEAVY_ROLES) + stretch_count_with(sequence, tail, HEAVY_ROLES);
+    bool is_small_part = 10 * loop->score < 6 * (uint64_t)sequence->count;
+
+    if (is_small_part && loop->rounds.count < MANY_ROUNDS && !holds_layers(sequence, loop->typical))
+        return true;
+    if ((is_small_part || !(own & ~SIMPLE_ROLES & ~ROLE_BIT(OPTIMIZER))) && heavy_outside >= MANY_PRODUCTS &&
+        !holds_layers(sequence, loop->typical))
+        return true;
+    if (!(own & ROLE_BIT(OPTIMIZER)) && in_tail & ROLE_BIT(OPTIMIZER))
+        return true;
+    /* The forward layers, beside a loop over the backward ones. */
+    if (5 * (kernels_in_layers(sequence, head) + kernels_in_layers(sequence, tail)) >= sequence->count &&
+        (own & TRAIT_BACKWARD || is_small_part || !holds_layers(sequence, loop->typical)))
+        return true;
+    /* A model's layers have products, and before them comes an embedding, or after them another product. */
+    bool are_layers = loop->rounds.count <= MOST_LAYERS && stretch_count_with(sequence, loop->typical, HEAVY_ROLES) > 1;
+    return are_layers && (in_head & (ROLE_BIT(LOOKUP) | HEAVY_ROLES) || in_tail & HEAVY_ROLES) &&
+           !holds_layers(sequence, loop->typical);
+}
+
+/* A A B is no benchmark of A, nor is any short stretch that happens to come twice. */
+static bool is_chance(const struct sequence *sequence, const struct loop *loop)
+{
+    enum { FEWEST_KERNELS = 6 };
+    return loop->score < FEWEST_KERNELS && loop->rounds.count < 3 && loop->score < sequence->count;
+}
+
+static void take_rounds(struct loop *loop, stretch_array *rounds)
+{
+    *rounds = loop->rounds;
+    loop->rounds = (stretch_array){0};
+}
+
+int find_steps(const struct sequence *sequence, stretch_array *steps)
+{
+    loop_array loops = {0};
+    if (find_loops(sequence, &loops))
+        return -1;
+    struct loop *loop = choose_loop(sequence, &loops);
+    if (loop && !is_chance(sequence, loop) && !is_within_one_step(sequence, loop))
+        take_rounds(loop, steps);
+    loops_free(sequence->store, &loops);
+    return 0;
+}
+
+int find_uneven_layers(const struct sequence *sequence, stretch_array *layers)
+{
+    enum { FEWEST_LAYERS = 3 };
+    loop_array loops = {0};
+    if (find_loops(sequence, &loops))
+        return -1;
+    unsigned wanted = stretch_traits(sequence, (struct stretch){.end = sequence->count}) & ROLE_BIT(ATTENTION);
+    struct loop *best = NULL;
+    array_each(loop, &loops) {
+        bool is_of_layers = loop->rounds.count >= FEWEST_LAYERS && may_be_layer(sequence, loop->typical) &&
+                            (stretch_traits(sequence, loop->typical) & wanted) == wanted;
+        /* The finest will do, unless the next is the same loop by a better anchor. */
+        if (is_of_layers && (!best || (loop->score > best->score && 2 * best->rounds.count < 3 * loop->rounds.count)))
+            best = loop;
+    }
+    if (best && 2 * best->score >= sequence->count)
+        take_rounds(best, layers);
+    loops_free(sequence->store, &loops);
+    return 0;
+}

@@ -1,0 +1,37 @@
+/* What answers need of a model beyond what its input says: operator types, steps where none are marked, and layers. */
+#ifndef PARSER_MODEL_STRUCTURE_H
+#define PARSER_MODEL_STRUCTURE_H
+
+#include "parser/model/repeats.h"
+
+/* Ops that do the same share a symbol, whatever their shapes, and whichever version of a kernel those chose. */
+struct alphabet {
+    uint32_t *symbol_of_op;
+    ARRAY(uint16_t) traits; /* by symbol */
+};
+
+/* The kernels that give a device's work its order, without those that run beside them, at places that vary. */
+struct spine {
+    struct sequence sequence;
+    uint32_t *rows; /* by kernel: among the device's operators */
+    uint32_t *symbols;
+    int64_t *pauses_ns;
+};
+
+/* All return -1 without memory. */
+
+/* spine.c */
+int alphabet_make(struct alphabet *alphabet, const struct model *model);
+void alphabet_free(struct alphabet *alphabet, struct store *store);
+int spine_make(struct spine *spine, const struct model *model, const struct device *device,
+               const struct alphabet *alphabet);
+void spine_free(struct spine *spine);
+
+/* inferred_steps.c. The first does nothing if any step is marked. */
+int infer_steps(struct model *model, const struct alphabet *alphabet);
+void find_step_periods(struct model *model);
+
+/* layers.c */
+int find_layers(struct model *model, const struct alphabet *alphabet);
+
+#endif
