@@ -41,6 +41,14 @@ static bool is_stream_state(const void *record)
     return type && (strcmp(type->text, "expand_stream_spec") == 0 || strcmp(type->text, "stream_sq_info") == 0);
 }
 
+/* Past the data length that a record states, components leave whatever was on their stack. Calls state none. */
+static uint32_t meaningful_bytes(enum host_kind kind, const char *record, uint32_t size)
+{
+    if (kind == KIND_API || kind == KIND_EVENT)
+        return size;
+    return HOST_HEADER_BYTES + MIN(load_u32(record, HOST_LENGTH_AT), size - HOST_HEADER_BYTES);
+}
+
 /*
  * A graph that is described again has its first times, so the records are equal. But the runtime puts in some of them
  * the thread that reports now. Its records name their device and stream, so they are told apart without the thread.
@@ -50,17 +58,17 @@ static bool is_same_record(const struct description *description, enum host_kind
 {
     if (description->kind != kind || description->size != size)
         return false;
-    if (load_u16(record, HOST_LEVEL_AT) != RUNTIME_LEVEL)
-        return memcmp(description->record, record, size) == 0;
-    return memcmp(description->record, record, HOST_THREAD_AT) == 0 &&
-           memcmp(description->record + HOST_LENGTH_AT, record + HOST_LENGTH_AT, size - HOST_LENGTH_AT) == 0;
+    size_t head_bytes = load_u16(record, HOST_LEVEL_AT) == RUNTIME_LEVEL ? HOST_THREAD_AT : HOST_LENGTH_AT;
+    size_t rest_bytes = meaningful_bytes(kind, record, size) - HOST_LENGTH_AT;
+    return memcmp(description->record, record, head_bytes) == 0 &&
+           memcmp(description->record + HOST_LENGTH_AT, record + HOST_LENGTH_AT, rest_bytes) == 0;
 }
 
 /* The slot that holds the record, or else the free one for it. */
 static struct description **find_slot(enum host_kind kind, const char *record, uint32_t size)
 {
     size_t mask = kept.slot_count - 1;
-    size_t i = hash_bytes(record + HOST_LENGTH_AT, size - HOST_LENGTH_AT) & mask;
+    size_t i = hash_bytes(record + HOST_LENGTH_AT, meaningful_bytes(kind, record, size) - HOST_LENGTH_AT) & mask;
     while (kept.slots[i] && !is_same_record(kept.slots[i], kind, record, size))
         i = (i + 1) & mask;
     return &kept.slots[i];
@@ -117,7 +125,7 @@ static struct description *append(enum host_kind kind, const void *record, uint3
  * Equal records within one round are no repeats: an operator with ten equal inputs has two equal records of five
  * tensors. So as many copies are kept as any one round had.
  */
-static bool keep_copy(struct description *first)
+static bool keep_copy(struct description *first, const void *record)
 {
     uint32_t round = kept.round;
     if (first->round != round) {
@@ -127,7 +135,7 @@ static bool keep_copy(struct description *first)
     first->copies_in_round++;
     if (first->copies_in_round <= first->copies_kept)
         return true;
-    if (!append(first->kind, first->record, first->size))
+    if (!append(first->kind, record, first->size))
         return false;
     first->copies_kept++;
     return true;
@@ -140,7 +148,7 @@ static bool keep(enum host_kind kind, const void *record, uint32_t size)
         return false;
     struct description **slot = find_slot(kind, record, size);
     if (*slot)
-        return keep_copy(*slot);
+        return keep_copy(*slot, record);
     if (has_room)
         *slot = append(kind, record, size);
     if (!*slot)

@@ -295,6 +295,7 @@ bool decode_graph_operator(struct reader *reader, const uint8_t *record, struct 
     *graph = (struct graph_operator_record){
         .node = {load_u64(record, OP_NAME_AT), load_u64(record, TYPE_AT), load_u32(record, CORE_TYPE_AT),
                  .hf32 = load_u32(record, FLAG_AT) != 0},
+        .tick = load_u64(record, HOST_TIME_AT),
         .attributes_hash = load_u64(record, ATTRIBUTES_AT),
         .model_id = load_u32(record, MODEL_AT),
         .device = load_u32(record, DEVICE_AT),

@@ -121,7 +121,7 @@ bool decode_graph_stream(struct reader *reader, const uint8_t *record, struct gr
 
 struct graph_operator_record {
     struct operator_record node;
-    uint64_t attributes_hash;
+    uint64_t tick, attributes_hash;
     uint32_t model_id, device, stream, task, tensor_count;
     const uint8_t *tensors;
 };

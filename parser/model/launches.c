@@ -61,6 +61,8 @@ static int add_track(void *context, struct reader *reader, const uint8_t *record
     };
     if (launch.op == NO_INDEX)
         return -1;
+    if (launching->graphs.operators.count)
+        graphs_add_launch(&launching->graphs, track.device, &launch);
     if (device->device)
         return array_add(load->store, &device->launches, launch);
     device->kernels_without_folder += launching->ops.facts.at[launch.op].traits & TYPE_KERNEL;
@@ -197,8 +199,7 @@ static int emit_other(struct launching *launching, struct track *track, uint32_t
     if (traits_of_call(launching, track->around.parent) & SITE_EVENT)
         track->key.roles |= ROLE_EVENT;
     if (launching->graphs.operators.count)
-        track->key.graph_operator =
-            graphs_operator(&launching->graphs, launching->device->device->id, track->launch.key, track->key.model_id);
+        track->key.graph_operator = graphs_operator(&launching->graphs, launching->device->device->id, &track->launch);
     if (track->traits & TYPE_COPY && transfers_add_copy(&launching->transfers, thread, track->launch.tick, &copy))
         return -1;
     /* The device logs a MIX kernel as subtask 0 (seen in real 910B captures), and here no launch lists its contexts. */
@@ -231,8 +232,8 @@ static int expand(struct launching *launching, struct call_sweep *sweep, size_t 
     if (track.around.model != NO_INDEX)
         track.key.model_id = site_of(model, track.around.model)->model_id;
     else if (launching->graphs.streams.count)
-        track.key.model_id =
-            graphs_model(&launching->graphs, launching->device->device->id, track.launch.key.stream, track.launch.tick);
+        track.key.model_id = graphs_model(&launching->graphs, launching->device->device->id, &track.launch,
+                                          launching->ops.kinds.at[kind].is_static);
     bool in_transfer = track.around.transfer != NO_INDEX;
     bool is_operator = track.traits & TYPE_COMPUTES &&
                        !(traits_of_call(launching, track.around.node) & SITE_NO_OPERATOR) &&

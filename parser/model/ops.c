@@ -140,7 +140,7 @@ static void describe_direct(struct ops *ops, const struct op_key *key, const str
         }
     } else {
         op->name = facts->kernel;
-        op->described_model_id = NO_MODEL;
+        op->described_model_id = key->model_id;
         if (!model->capture.is_level0) {
             op->type = facts->kernel;
             op->core_type = facts->core_type;

@@ -144,6 +144,41 @@ def test_a_captured_graph_is_described_by_its_own_records(form, tmp_path):
     ]
 
 
+def captured_graph(capture, us, kernel, operator=None, model=0, stream_us=None):
+    """A graph of one kernel, as task 0 of stream 6."""
+    stream = struct.pack("<5H", 0, 6, 1, model, 0)
+    capture.record("unaging.compact.capture_stream_info", RUNTIME, stream_us or us - 1, stream)
+    capture.track(us, 6, 0, "KERNEL_AIVEC", kernel, age="unaging")
+    if operator:
+        payload = struct.pack("<6I4QII", model, 0, 6, 0, 2, 16, capture.hash(operator), capture.hash("Relu"), *[0] * 4)
+        capture.record("unaging.additional.capture_op_info", RUNTIME, us + 1, payload)
+
+
+def test_graphs_that_have_the_same_ids_in_turn(tmp_path):
+    """The second has no operator record, as under CANN 8.5."""
+    capture = Capture()
+    for us, kernel, operator in ((1000, "a", "first"), (2000, "b", None), (3000, "c", "third")):
+        captured_graph(capture, us, kernel, operator)
+        capture.task(us + 10, us + 20, 6, 0)
+    rows = Export(capture, tmp_path).table("op_summary")
+    assert columns(rows, "Model ID", "Op Name") == [("0", "first"), ("0", "b"), ("0", "third")]
+
+
+def test_a_graphs_stream_that_is_stamped_after_its_tasks(tmp_path):
+    capture = Capture()
+    captured_graph(capture, -500, "kernel", model=3, stream_us=5)
+    capture.task(10, 20, 6, 0)
+    assert columns(Export(capture, tmp_path).table("op_summary"), "Model ID", "Op Name") == [("3", "kernel")]
+
+
+def test_an_ordinary_stream_that_has_the_id_of_a_graph_from_before_the_capture(tmp_path):
+    capture = Capture()
+    captured_graph(capture, -500, "old", "operator", model=3)
+    capture.track(10, 6, 0, "KERNEL_AIVEC", "eager")
+    capture.task(20, 30, 6, 0)
+    assert columns(Export(capture, tmp_path).table("op_summary"), "Model ID", "Op Name") == [("4294967295", "eager")]
+
+
 def test_each_operator_of_one_launch_keeps_its_contexts(tmp_path):
     capture = Capture()
     capture.call(NODE, "launch", 1, 5, "fused")
