@@ -179,7 +179,7 @@ static int read_row(void *context, struct csv_reader *reader)
 {
     struct reading *reading = context;
     struct builder *builder = &reading->import->builder;
-    struct interval times;
+    struct interval times = {0};
     int64_t device_id, stream, step;
     struct op op = read_op(&builder->model->strings, reader);
     if (reading->import->restates && op.name == UNKNOWN_TEXT) {

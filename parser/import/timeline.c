@@ -172,6 +172,8 @@ int read_timeline(struct import *import, const char *const *paths, size_t count)
         model_note(model, "Data was lost or rejected before %s was made: its first lane says what.",
                    path_name(paths[0]));
     }
+    if (model_lacks(model, PART_KERNELS))
+        model_note(model, "A timeline has no shapes or counters; the capture, its tables and its database have them.");
     import_has(import, PART_KERNELS | PART_TIMES | PART_MARKS);
     return finish_processes(&reading);
 }

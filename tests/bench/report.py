@@ -1,10 +1,11 @@
-"""report beside the CSV export of the same capture, the page of a huge one, and merging more and more ranks."""
+"""report beside the CSV export of the same capture, the page of a huge one, databases and timelines, and more and more ranks."""
 
 import argparse
 import json
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -15,7 +16,8 @@ from timing import fresh, print_table, seconds_of, with_peak
 NPUPROF = BIN / "npuprof"
 CAPTURE_NAME = "PROF_000001_20260101000000000_AAAAAAAAAAAAAAAA"
 RANK_COUNTS = (128, 256, 512, 1024)
-LINEAR_WITHIN = 1.25  # the time for each rank at the largest count, over that at the smallest
+MEMORY_LIMIT = 512 << 20
+LINEAR_WITHIN = 1.25  # the time for each rank or operator at the largest count, over that at the smallest
 
 
 def medians(commands, runs, before=lambda: None):
@@ -64,6 +66,28 @@ def huge_page(folder, _):
     yield ["report --html", f"{seconds:.3f}", f"{size / 1e6:.1f}", f"{peak / 1e6:.0f}", verdict(size < 20e6)]
 
 
+def other_forms(folder, runs, copies):
+    """A database under a memory limit, at two sizes, and the smaller one's timeline."""
+    commands, operators = {}, {}
+    for form, pattern, count in ("db", "*.db", copies), ("db", "*.db", 10 * copies), ("json", "msprof*.json", copies):
+        out = folder / f"{form}-{count}"
+        if not out.exists():
+            seconds_of([NPUPROF, "export", stretched(folder, count), "--format", form, "-o", out])
+        commands[form, count] = [NPUPROF, "report", one(out, pattern), f"--memory-limit={MEMORY_LIMIT}"]
+        operators[form, count] = 510 * count
+    seconds = medians(commands, min(runs, 3))
+    yield [f"--memory-limit {MEMORY_LIMIT >> 20}M", "seconds", "us an operator", "input MB/s", "peak MiB", "target"]
+    for key, command in commands.items():
+        each, peak = seconds[key] / operators[key], with_peak(command)[1]
+        if key == ("db", 10 * copies):
+            met = each <= LINEAR_WITHIN * seconds["db", copies] / operators["db", copies]
+        else:
+            met = peak <= MEMORY_LIMIT
+        rate = command[2].stat().st_size / 1e6 / seconds[key]
+        name = f"report on {key[0]} of {operators[key]:,} operators"
+        yield [name, f"{seconds[key]:.3f}", f"{each * 1e6:.2f}", f"{rate:.0f}", f"{peak / 2**20:.0f}", verdict(met)]
+
+
 def simulated_summary(folder):
     job = [BIN / "npuprof-sim", "run", "--rank=0", "--ranks=8", "--steps=50", "--rush"]
     seconds_of([NPUPROF, "record", "--export=off", "-o", fresh(folder / "rank"), "--", *job])
@@ -93,7 +117,7 @@ def many_ranks(folder, runs):
         yield [f"report on {count} ranks", f"{seconds[count]:.3f}", f"{each * 1e3:.3f}", f"{peak / 1e6:.0f}", target]
 
 
-PARTS = {"export": against_export, "page": huge_page, "ranks": many_ranks}
+PARTS = {"export": against_export, "page": huge_page, "forms": other_forms, "ranks": many_ranks}
 
 
 def main(argv):
@@ -102,7 +126,9 @@ def main(argv):
     parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
     parser.add_argument("--runs", type=int, default=7, help="of each command (7)")
     parser.add_argument("--folder", type=Path, help="make the inputs here and keep them (a temporary folder)")
+    parser.add_argument("--copies", type=int, default=1000, help="of 510 operators, in the smaller of the forms (1000)")
     arguments = parser.parse_args(argv)
+    parts = PARTS | {"forms": partial(other_forms, copies=arguments.copies)}
     missed = False
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.folder or Path(temporary)
@@ -111,7 +137,7 @@ def main(argv):
             if name != "ranks" and not SHARED.is_dir():
                 print(f"{name}: skipped, since {SHARED} is missing\n")
                 continue
-            rows = list(PARTS[name](folder, arguments.runs))
+            rows = list(parts[name](folder, arguments.runs))
             print_table(rows)
             print(flush=True)
             missed |= any(row[-1] == verdict(False) for row in rows)

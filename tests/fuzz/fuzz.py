@@ -35,6 +35,8 @@ TARGETS = {
         "analyse", seeds.folder_seeds(rf"{MINDSPORE}|profiler_info_\d+\.json", f"{MINDSPORE}|profiler_info"), 500
     ),
     "report": Target("report", seeds.report_seeds, 300),
+    "timeline": Target("report", seeds.timeline_seeds, 300),
+    "database": Target("report", seeds.database_seeds, 300),
     "pack": Target("pack", seeds.pack_seeds, 2000),
     "table": Target("table", seeds.table_seeds, 1000),
     "options": Target("options", seeds.option_seeds, 10000),

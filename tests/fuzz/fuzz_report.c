@@ -1,5 +1,5 @@
-/* Asks one question of exported tables, timelines or summaries. A failure must have a cause, and a result valid JSON.
- */
+/* Asks one question of exported tables, timelines, databases or summaries. A failure must have a cause, and a result
+ * valid JSON. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,6 +19,7 @@ static const struct question {
     {&report_command, {"IN", "--html", "FILE"}},
     {&report_command, {"IN", "--timeline", "FILE"}},
     {&report_command, {"IN", "IN", "--show=all"}},
+    {&export_command, {"IN"}},
     {&diff_command, {"IN", "IN", "--html", "FILE"}},
     {&merge_command, {"a=IN", "b=IN", "--wide=p99"}},
 };

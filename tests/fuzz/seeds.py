@@ -4,9 +4,11 @@ import io
 import json
 import os
 import re
+import sqlite3
 import struct
 import sys
 import tarfile
+from contextlib import closing
 
 from harness import ROOT, run
 from rare_inputs import write_rare_inputs
@@ -14,7 +16,7 @@ from reports import record_rank
 
 # The tests in these files make every kind of record by hand, so they are run for what they leave behind.
 FORGING_TESTS = "aicpu communication damage export host_samplers marks memory model pmu samplers"
-FORGING_TESTS += " mindspore_inputs pytorch_device pytorch_host"
+FORGING_TESTS += " mindspore_inputs pytorch_device pytorch_host readers"
 LARGEST_SEED = 96 << 10
 INPUTS = r"^(?!.*(mindstudio_profiler_output|ASCEND_PROFILER_OUTPUT|\.db$))"
 ANSWERED = r"(op_summary|kernel_details|step_trace_\d|memory_record|npu_m|operator_memory|msprof_\d|trace_view|_matrix)"
@@ -100,9 +102,55 @@ def report_seeds(inputs):
         yield bundle({f"{folder.name}/{path}": data for path, data in files.items()}, "")
     for rare in inputs.rglob("rare"):
         yield from (bundle(files_in(folder), "") for folder in sorted(rare.iterdir()))
+    for folder in sorted(inputs.rglob("OPPROF_*")):
+        yield bundle({f"{folder.name}/{path}": data for path, data in files_in(folder).items()}, "")
     for job in sorted(inputs.rglob("job-*")):
         for wanted in "npuprof_summary", "op_summary|step_trace_":
             yield bundle(files_in(job, wanted), "")
+
+
+def timeline_seeds(inputs):
+    """Timelines alone: for each kind of event, the smallest that has it, with two events of each kind."""
+    seen = set()
+    for path in sorted([*inputs.rglob("msprof_[0-9]*.json"), *inputs.rglob("trace_view.json")], key=os.path.getsize):
+        kinds = {}
+        try:
+            for event in json.loads(path.read_bytes()):
+                kinds.setdefault((event.get("ph"), event.get("cat"), *event.get("args", ())), []).append(event)
+        except ValueError:
+            continue  # a test broke it
+        if kinds.keys() - seen:
+            seen |= kinds.keys()
+            events = [event for alike in kinds.values() for event in alike[:2]]
+            yield bundle({"trace_view.json": json.dumps(events).encode()}, "")
+
+
+def small_database(path, copy):
+    """Its tables with a few rows each, in small pages, so that most mutations meet a value that is read."""
+    copy.unlink(missing_ok=True)
+    with closing(sqlite3.connect(copy, uri=True)) as connection:
+        connection.execute("PRAGMA page_size=512")
+        connection.execute("ATTACH ? AS whole", [f"{path.as_uri()}?immutable=1"])
+        listed = "SELECT name FROM whole.sqlite_master WHERE type = 'table' AND name NOT GLOB 'ENUM*'"
+        tables = [name for (name,) in connection.execute(listed)]
+        for name in tables:
+            rows = 200 if name == "STRING_IDS" else 40
+            connection.execute(f"CREATE TABLE main.{name} AS SELECT * FROM whole.{name} LIMIT {rows}")
+        connection.commit()
+    return frozenset(tables), copy.read_bytes()
+
+
+def database_seeds(inputs):
+    """One database for each set of tables."""
+    kinds = {}
+    for path in sorted(inputs.rglob("*.db")):
+        name = "analysis.db" if "analy" in path.name else "msprof.db"
+        try:
+            tables, data = small_database(path, inputs / "small")
+        except sqlite3.Error:
+            continue  # a test broke it
+        kinds.setdefault(tables, bundle({name: data}, ""))
+    return kinds.values()
 
 
 def pack_seeds(inputs):
