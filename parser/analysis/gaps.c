@@ -3,9 +3,6 @@
 #include "parser/analysis/report.h"
 #include "parser/model/host_calls.h"
 
-/* A gap is a stall if it is this long, and this share of the median step or, without steps, of all the time. */
-enum { STALL_NS = 1000000, STALL_PERCENT_OF_STEP = 25, STALL_PERCENT_OF_ALL = 10 };
-
 static const struct column gap_columns[] = {
     {"device", "Device", COLUMN_ID, 0},
     {"step", "Step", COLUMN_ID, 0},
@@ -182,7 +179,7 @@ static const char *row_name(const struct gaps *gaps, uint32_t row)
     return row == NO_INDEX ? NULL : model_text(gaps->model, run_op(gaps->model, operator_at(gaps->device, row))->name);
 }
 
-static void name_stall(struct report *report, const struct gaps *gaps, const struct gap *gap, size_t count)
+static void name_stall(struct report *report, const struct gaps *gaps, const struct gap *gap, size_t count, int64_t total_ns)
 {
     struct explanation why = explain(gaps, gap);
     struct text message = {0};
@@ -198,9 +195,18 @@ static void name_stall(struct report *report, const struct gaps *gaps, const str
         text_printf(&message, ", within %.200s", why.scope);
     if (count > 1)
         text_printf(&message, ". It is the longest of %zu such gaps", count);
-    const char *subject = why.scope && why.call == no_call ? why.scope : why.call;
-    report_finding(report, finding_on_device(why.waited_for ? "host-stall" : "idle-gap", gaps->device->id, subject),
-                   "%s.", text_string(&message));
+    struct report_finding finding = {
+        .code = why.waited_for ? "host-stall" : "idle-gap",
+        .rank = UNKNOWN,
+        .device = gaps->device->id,
+        .subject = why.scope && why.call == no_call ? why.scope : why.call,
+        .action = "If this is warm-up or a pause between phases, leave it out with --skip-steps or --from. Otherwise "
+                  "move that work of the host's off the launching thread; --show idle,gaps has more.",
+        .gain_ns = total_ns,
+        .evidence = {TIME_EVIDENCE("longest_us", gap_ns(gap)), COUNT_EVIDENCE("gaps", count),
+                     TIME_EVIDENCE("start_us", gap->start_ns - gaps->model->origin_ns), COUNT_EVIDENCE("step", why.step)},
+    };
+    report_finding(report, finding, "%s.", text_string(&message));
     text_free(&message);
 }
 
@@ -208,16 +214,18 @@ static void find_stall(struct report *report, const struct gaps *gaps, int64_t l
 {
     const struct gap *longest = NULL;
     size_t count = 0;
+    int64_t total_ns = 0;
     array_each(gap, &gaps->all) {
         const char *waited_for = explain(gaps, gap).waited_for;
         if (gap_ns(gap) < least_ns || gap->next == NO_INDEX || (waited_for && strcmp(waited_for, "host") != 0))
             continue;
         count++;
+        total_ns += gap_ns(gap);
         if (!longest || gap_ns(gap) > gap_ns(longest))
             longest = gap;
     }
     if (longest)
-        name_stall(report, gaps, longest, count);
+        name_stall(report, gaps, longest, count, total_ns);
 }
 
 static void answer_gap(struct answer *answer, const struct gaps *gaps, struct gap *gap)
@@ -234,7 +242,6 @@ int ask_gaps(struct report *report)
 {
     const struct model *model = report->model;
     struct answer *answer = answer_for(&report->answers, &gaps_form);
-    int64_t usual_step_ns = median_step_ns(model);
     for (size_t i = 0; i < model->devices.count; i++) {
         const struct activity *activity = &report->activities[i];
         struct gaps gaps = {.model = model, .device = activity->device};
@@ -247,10 +254,7 @@ int ask_gaps(struct report *report)
             offer_calls(&gaps, layer);
         array_each(gap, &gaps.all)
             answer_gap(answer, &gaps, gap);
-        int64_t least_ns = activity_total(activity).whole_ns / 100 * STALL_PERCENT_OF_ALL;
-        if (usual_step_ns != UNKNOWN)
-            least_ns = usual_step_ns / 100 * STALL_PERCENT_OF_STEP;
-        find_stall(report, &gaps, MAX(least_ns, STALL_NS));
+        find_stall(report, &gaps, report->stall_ns[i]);
     }
     answer_sort(answer, "duration_us");
     return 0;

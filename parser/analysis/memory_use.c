@@ -42,13 +42,13 @@ static bool find_extremes(const struct memory_curve *curve, struct extremes *ext
     return true;
 }
 
-/* What the allocator handed out says more than what the process reserved, and that more than the whole device's use. */
+/* What the allocator handed out says more than what the process reserved, and that more than the whole device's use. A measure that stayed at 0 says nothing. */
 static bool find_telling_curve(const struct model *model, uint32_t device_id, struct memory_curve *curve,
                                struct extremes *extremes)
 {
     for (*curve = (struct memory_curve){.model = model, .device_id = device_id}; curve->kind < PEAK_KINDS;
          curve->kind++)
-        if (find_extremes(curve, extremes))
+        if (find_extremes(curve, extremes) && extremes->peak.bytes)
             return true;
     return false;
 }
@@ -199,7 +199,17 @@ static int find_leak(struct report *report, const struct device *device)
     if (owner)
         text_printf(&blame, " %.200s never freed %s in %s blocks.", owner->name, BYTES_TEXT(owner->bytes),
                     COUNT_TEXT(owner->blocks));
-    report_finding(report, finding_on_device("leak", device->id, owner ? owner->name : NULL),
+    struct report_finding finding = {
+        .code = "leak",
+        .rank = UNKNOWN,
+        .device = device->id,
+        .subject = owner ? owner->name : NULL,
+        .action = "Look for tensors that outlive their step, such as losses that are summed or listed without .item() "
+                  "or .detach(). A cache that fills on purpose looks the same.",
+        .evidence = {COUNT_EVIDENCE("first_bytes", trend.first.bytes), COUNT_EVIDENCE("last_bytes", trend.last.bytes),
+                     COUNT_EVIDENCE("periods", trend.periods)},
+    };
+    report_finding(report, finding,
                    "Memory on device %u keeps growing: its lowest use rose from %s to %s over %zu %s.%s", device->id,
                    BYTES_TEXT(trend.first.bytes), BYTES_TEXT(trend.last.bytes), trend.periods,
                    by_step ? "steps" : "equal periods", text_string(&blame));

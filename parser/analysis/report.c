@@ -46,6 +46,7 @@ int report_model(struct report *report, const struct model *model)
     report->all_tallies = report->tallies;
     if (model->hides_operators && tallies_make(&report->all_tallies, model, WITH_PIPES | WITH_FILTERED_ROWS))
         return -1;
+    report->median_step_ns = median_step_ns(model);
     report->elapsed_ns = longest_device_ns(report);
     for (const struct question *question = questions; question < questions + COUNT_OF(questions); question++)
         if ((question->section == SECTION_FINDINGS || report_wants(report, question->section)) && question->ask(report))

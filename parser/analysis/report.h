@@ -14,43 +14,48 @@
 enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
 
 /* In the order in which they are shown. The keys are stable. */
-#define SECTIONS(X)                                   \
-    X(OVERVIEW, "overview", OF_ALL)                   \
-    X(FINDINGS, "findings", OF_ALL)                   \
-    X(RUNS, "runs", OF_RUNS)                          \
-    X(RANKS, "ranks", OF_JOB)                         \
-    X(OPERATORS, "operators", OF_PROCESS | OF_JOB)    \
-    X(PIPES, "pipes", OF_PROCESS)                     \
-    X(MATMULS, "matmuls", OF_PROCESS)                 \
-    X(STEPS, "steps", OF_PROCESS)                     \
-    X(LAYERS, "layers", OF_PROCESS)                   \
+#define SECTIONS(X) \
+    X(OVERVIEW, "overview", OF_ALL) \
+    X(FINDINGS, "findings", OF_ALL) \
+    X(RUNS, "runs", OF_RUNS) \
+    X(RANKS, "ranks", OF_JOB) \
+    X(OPERATORS, "operators", OF_PROCESS | OF_JOB) \
+    X(PIPES, "pipes", OF_PROCESS) \
+    X(MATMULS, "matmuls", OF_PROCESS) \
+    X(STEPS, "steps", OF_PROCESS) \
+    X(LAYERS, "layers", OF_PROCESS) \
     X(LAYER_OPERATORS, "layer_operators", OF_PROCESS) \
-    X(GAPS, "gaps", OF_PROCESS)                       \
-    X(LAUNCHES, "launches", OF_PROCESS)               \
-    X(CALLS, "calls", OF_PROCESS)                     \
-    X(RANGES, "ranges", OF_PROCESS)                   \
-    X(MEMORY, "memory", OF_PROCESS)                   \
-    X(OWNERS, "owners", OF_PROCESS)                   \
-    X(RANK_STEPS, "rank_steps", OF_JOB)               \
-    X(LINKS, "links", OF_JOB)                         \
-    X(CLOCKS, "clocks", OF_JOB)                       \
-    X(LEDGER, "ledger", OF_PROCESS)                   \
+    X(IDLE, "idle", OF_PROCESS) \
+    X(WAITS, "waits", OF_PROCESS) \
+    X(GAPS, "gaps", OF_PROCESS) \
+    X(LAUNCHES, "launches", OF_PROCESS) \
+    X(CALLS, "calls", OF_PROCESS) \
+    X(RANGES, "ranges", OF_PROCESS) \
+    X(MEMORY, "memory", OF_PROCESS) \
+    X(OWNERS, "owners", OF_PROCESS) \
+    X(RANK_STEPS, "rank_steps", OF_JOB) \
+    X(LINKS, "links", OF_JOB) \
+    X(CLOCKS, "clocks", OF_JOB) \
+    X(LEDGER, "ledger", OF_PROCESS) \
     X(RECORDS, "records", OF_PROCESS)
 
 /* In the order in which they are asked, each with the section that needs it. One that can find something always runs.
  */
-#define QUESTIONS(X)            \
-    X(ask_ledger, FINDINGS)     \
+#define QUESTIONS(X) \
+    X(ask_ledger, FINDINGS) \
     X(ask_operators, OPERATORS) \
-    X(ask_gaps, FINDINGS)       \
-    X(ask_pipes, FINDINGS)      \
-    X(ask_memory, FINDINGS)     \
-    X(ask_matmuls, MATMULS)     \
-    X(ask_steps, STEPS)         \
-    X(ask_layers, FINDINGS)     \
-    X(ask_launches, LAUNCHES)   \
-    X(ask_calls, CALLS)         \
-    X(ask_ranges, RANGES)       \
+    X(ask_idle, FINDINGS) \
+    X(ask_gaps, FINDINGS) \
+    X(ask_pipes, FINDINGS) \
+    X(ask_settings, FINDINGS) \
+    X(ask_full_memory, FINDINGS) \
+    X(ask_memory, FINDINGS) \
+    X(ask_matmuls, MATMULS) \
+    X(ask_steps, STEPS) \
+    X(ask_layers, FINDINGS) \
+    X(ask_launches, LAUNCHES) \
+    X(ask_calls, CALLS) \
+    X(ask_ranges, RANGES) \
     X(ask_overview, OVERVIEW)
 
 #define X(name, key, scope) SECTION_##name,
@@ -76,6 +81,8 @@ struct report {
     struct tallies tallies;            /* of the rows that are shown */
     struct tallies all_tallies;        /* also of those that a filter hides: shares and findings go by these */
     int64_t elapsed_ns;                /* of the longest device; a job sets it too. Gains are weighed against it */
+    int64_t median_step_ns; /* or UNKNOWN */
+    int64_t *stall_ns; /* by device, from ask_idle: gaps at least so long are left to ask_gaps, as stalls */
 };
 
 /* It and the questions return -1 without memory. */

@@ -484,15 +484,18 @@ static inline uint16_t run_stream(struct operator_run run)
     return run.task ? run.task->stream : NO_STREAM;
 }
 
+static inline bool run_is_replayed(const struct model *model, struct operator_run run)
+{
+    if (run.task)
+        return task_op(model, run.task)->flags & OP_IN_GRAPH;
+    return model->collective_launches.at[run.collective->launch].model_id != NO_MODEL;
+}
+
 /* The call that launched this very run, or NULL. What a graph replays was launched once, for all its runs. */
 static inline const struct call *run_launch(const struct model *model, struct operator_run run)
 {
-    uint32_t call = NO_INDEX;
-    if (run.task && !(task_op(model, run.task)->flags & OP_IN_GRAPH))
-        call = run.task->call;
-    if (run.collective && model->collective_launches.at[run.collective->launch].model_id == NO_MODEL)
-        call = model->collective_launches.at[run.collective->launch].call;
-    if (call == NO_INDEX || model->sites.at[model->calls.at[call].site].name == UNKNOWN_TEXT)
+    uint32_t call = run.task ? run.task->call : model->collective_launches.at[run.collective->launch].call;
+    if (call == NO_INDEX || run_is_replayed(model, run) || model->sites.at[model->calls.at[call].site].name == UNKNOWN_TEXT)
         return NULL;
     return &model->calls.at[call];
 }
