@@ -29,7 +29,8 @@ static int64_t capacity_bytes(const struct model *model, int64_t used_bytes)
     return used_bytes;
 }
 
-/* Servers fill their card on purpose, so a card that is nearly full is a fault only for a job that did not get through. */
+/* Servers fill their card on purpose, so a card that is nearly full is a fault only for a job that did not get through.
+ */
 static bool ended_badly(const struct model *model, const struct device *device)
 {
     bool ran_nothing = !device->operators.count && !model->is_cut && !model_lacks(model, PART_KERNELS);

@@ -179,7 +179,8 @@ static const char *row_name(const struct gaps *gaps, uint32_t row)
     return row == NO_INDEX ? NULL : model_text(gaps->model, run_op(gaps->model, operator_at(gaps->device, row))->name);
 }
 
-static void name_stall(struct report *report, const struct gaps *gaps, const struct gap *gap, size_t count, int64_t total_ns)
+static void name_stall(struct report *report, const struct gaps *gaps, const struct gap *gap, size_t count,
+                       int64_t total_ns)
 {
     struct explanation why = explain(gaps, gap);
     struct text message = {0};
@@ -204,7 +205,8 @@ static void name_stall(struct report *report, const struct gaps *gaps, const str
                   "move that work of the host's off the launching thread; --show idle,gaps has more.",
         .gain_ns = total_ns,
         .evidence = {TIME_EVIDENCE("longest_us", gap_ns(gap)), COUNT_EVIDENCE("gaps", count),
-                     TIME_EVIDENCE("start_us", gap->start_ns - gaps->model->origin_ns), COUNT_EVIDENCE("step", why.step)},
+                     TIME_EVIDENCE("start_us", gap->start_ns - gaps->model->origin_ns),
+                     COUNT_EVIDENCE("step", why.step)},
     };
     report_finding(report, finding, "%s.", text_string(&message));
     text_free(&message);

@@ -1,4 +1,5 @@
-/* The sections on idle time, and what they mean: a device that waits for its host throughout, or stalls now and then. */
+/* The sections on idle time, and what they mean: a device that waits for its host throughout, or stalls now and then.
+ */
 #include "parser/analysis/report.h"
 #include "parser/analysis/settings.h"
 #include "parser/analysis/waits.h"
@@ -12,6 +13,7 @@ enum { BOUND_PERCENT = 10, ASSUMED_BOUND_PERCENT = 20 };
 enum { CAUSE_PERCENT = 2 };
 /* A gap is a stall if it is this long, and this share of the median step or, without steps, of all the time. */
 enum { STALL_NS = 1000000, STALL_PERCENT_OF_STEP = 25, STALL_PERCENT_OF_ALL = 10 };
+enum { DISPATCH_PERCENT = 25 };
 enum { FEWEST_WAITS = 3, FEWEST_BLOCKING_LAUNCHES = 10 };
 
 static const struct column idle_columns[] = {
@@ -117,8 +119,8 @@ static void describe_causes(struct text *out, const struct model *model, const s
         enum idle_cause cause = largest_cause(idle, HOST_CAUSES, taken);
         double percent = percent_of(idle->ns[cause], idle_host_ns(idle));
         if (percent >= LEAST_PERCENT)
-            text_printf(out, "%s%s %.0f%%", i ? ", " : " Meanwhile the host's time went to: ", idle_cause_name(model, cause),
-                        percent);
+            text_printf(out, "%s%s %.0f%%",
+                        i ? ", " : " Meanwhile the host's time went to: ", idle_cause_name(model, cause), percent);
         taken |= 1u << cause;
     }
     if (out->length)
@@ -156,7 +158,8 @@ static struct report_finding finding_of(const struct verdict *verdict, const cha
         .action = actions[largest_cause(idle, HOST_CAUSES, 0)],
         .gain_ns = MAX(verdict->gain_ns, 1),
         .evidence = {TIME_EVIDENCE("elapsed_us", verdict->whole_ns), TIME_EVIDENCE("host_wait_us", verdict->wait_ns),
-                     COUNT_EVIDENCE("gaps", verdict->wait_count), TIME_EVIDENCE("clock_offset_us", idle->clock_offset_ns),
+                     COUNT_EVIDENCE("gaps", verdict->wait_count),
+                     TIME_EVIDENCE("clock_offset_us", idle->clock_offset_ns),
                      TIME_EVIDENCE("python_us", idle->ns[IDLE_PROGRAM]),
                      TIME_EVIDENCE("framework_us", idle->ns[IDLE_FRAMEWORK]),
                      TIME_EVIDENCE("launching_us", idle->ns[IDLE_LAUNCHING]),
@@ -170,14 +173,16 @@ static struct report_finding finding_of(const struct verdict *verdict, const cha
     };
 }
 
-/* A host that waits for each kernel can never run ahead, however fast it is. That is the cause, then, of all the gaps. */
+/* A host that waits for each kernel can never run ahead, however fast it is. That is the cause, then, of all the gaps.
+ */
 static bool name_blocking_launches(struct report *report, const struct verdict *verdict)
 {
     static const char variable[] = "ASCEND_LAUNCH_BLOCKING";
     const struct idle *idle = &verdict->idle;
     char value[8];
     bool is_set = saved_variable(report->model, variable, value, sizeof value) && strcmp(value, "1") == 0;
-    if (!is_set && (idle->launch_count < FEWEST_BLOCKING_LAUNCHES || 2 * idle->synchronisation_count <= idle->launch_count))
+    if (!is_set &&
+        (idle->launch_count < FEWEST_BLOCKING_LAUNCHES || 2 * idle->synchronisation_count <= idle->launch_count))
         return false;
     struct report_finding finding = finding_of(verdict, "blocking-launches");
     finding.action = "Synchronise once, after many launches, and check that ASCEND_LAUNCH_BLOCKING is not 1. If this "
@@ -210,7 +215,8 @@ static void name_host_bound(struct report *report, const struct verdict *verdict
         text_printf(&more, " %zu devices are host-bound.", device_count);
     report_finding(report, finding, "Device %u waited for the host for %s, %.0f%% of the time, in %s gaps.%s",
                    verdict->idle.activity->device->id, TIME_TEXT(verdict->wait_ns),
-                   percent_of(verdict->wait_ns, verdict->whole_ns), COUNT_TEXT(verdict->wait_count), text_string(&more));
+                   percent_of(verdict->wait_ns, verdict->whole_ns), COUNT_TEXT(verdict->wait_count),
+                   text_string(&more));
     text_free(&more);
 }
 
@@ -228,15 +234,47 @@ static void name_lesser_waits(struct report *report, const struct verdict *verdi
         finding.gain_ns = MIN(idle->ns[cause], verdict->gain_ns);
         report_finding(report, finding, "Device %u sat idle for %s while the host was %s.", device_id,
                        TIME_TEXT(finding.gain_ns), finding.subject);
-    } else if (verdict->wait_count >= FEWEST_WAITS && percent_of(verdict->wait_ns, verdict->whole_ns) >= BOUND_PERCENT) {
+    } else if (verdict->wait_count >= FEWEST_WAITS &&
+               percent_of(verdict->wait_ns, verdict->whole_ns) >= BOUND_PERCENT) {
         struct report_finding finding = finding_of(verdict, "idle-gap");
         finding.action = "Report on the capture, or on its timeline or database, to see what the host did.";
-        report_finding(report, finding,
-                       "Device %u sat idle for %s, %.0f%% of the time, in %s gaps over 5 us. The input has no launches, "
-                       "so it does not tell what the device waited for.",
-                       device_id, TIME_TEXT(verdict->wait_ns), percent_of(verdict->wait_ns, verdict->whole_ns),
-                       COUNT_TEXT(verdict->wait_count));
+        report_finding(
+            report, finding,
+            "Device %u sat idle for %s, %.0f%% of the time, in %s gaps over 5 us. The input has no launches, "
+            "so it does not tell what the device waited for.",
+            device_id, TIME_TEXT(verdict->wait_ns), percent_of(verdict->wait_ns, verdict->whole_ns),
+            COUNT_TEXT(verdict->wait_count));
     }
+}
+
+/* The device takes a moment to start each kernel, so tiny ones leave it idle even with a full queue. */
+static void name_tiny_kernels(struct report *report, const struct verdict *verdict)
+{
+    const struct idle *idle = &verdict->idle;
+    double percent = percent_of(idle->dispatch_ns, verdict->whole_ns);
+    if (!(percent >= DISPATCH_PERCENT))
+        return;
+    struct report_finding finding = {
+        .code = "tiny-kernels",
+        .rank = UNKNOWN,
+        .device = idle->activity->device->id,
+        .action = "Give each kernel more work: batch small calls into one, or fuse them. A faster host would not help.",
+        .gain_ns = idle->dispatch_ns,
+        .evidence = {TIME_EVIDENCE("between_kernels_us", idle->dispatch_ns),
+                     TIME_EVIDENCE("elapsed_us", verdict->whole_ns)},
+    };
+    report_finding(
+        report, finding,
+        "Device %u spent %s, %.0f%% of the time, between kernels that were already queued. They are so short "
+        "that starting them takes about as long as running them.",
+        idle->activity->device->id, TIME_TEXT(idle->dispatch_ns), percent);
+}
+
+static const char *waited_for(enum idle_cause cause)
+{
+    if (cause < HOST_CAUSES)
+        return "host";
+    return cause == IDLE_QUEUED ? "device" : NULL;
 }
 
 static int answer_sections(struct report *report, struct verdict *verdict)
@@ -250,9 +288,9 @@ static int answer_sections(struct report *report, struct verdict *verdict)
         verdict->longest = places.at[0];
     for (enum idle_cause cause = 0; cause < IDLE_CAUSES; cause++)
         if (idle->ns[cause])
-            answer_row(answer_for(&report->answers, &idle_form), WHOLE(device_id),
-                       TEXT(cause < HOST_CAUSES ? "host" : "device"), TEXT(idle_cause_name(report->model, cause)),
-                       WHOLE(idle->ns[cause]), REAL(percent_of(idle->ns[cause], verdict->whole_ns)));
+            answer_row(answer_for(&report->answers, &idle_form), WHOLE(device_id), TEXT(waited_for(cause)),
+                       TEXT(idle_cause_name(report->model, cause)), WHOLE(idle->ns[cause]),
+                       REAL(percent_of(idle->ns[cause], verdict->whole_ns)));
     for (size_t i = 0; report_wants(report, SECTION_WAITS) && i < places.count; i++)
         answer_row(answer_for(&report->answers, &waits_form), WHOLE(device_id), TEXT(places.at[i].name),
                    TEXT(places.at[i].source), WHOLE(places.at[i].gaps), WHOLE(places.at[i].ns));
@@ -276,7 +314,8 @@ static int judge_device(struct report *report, size_t index, struct verdict *ver
 int ask_idle(struct report *report)
 {
     const struct model *model = report->model;
-    struct answer *causes = answer_for(&report->answers, &idle_form), *waits = answer_for(&report->answers, &waits_form);
+    struct answer *causes = answer_for(&report->answers, &idle_form),
+                  *waits = answer_for(&report->answers, &waits_form);
     struct verdict worst = {0}, verdict;
     size_t bound_count = 0;
     report->stall_ns = store_alloc(model->store, model->devices.count + 1, sizeof *report->stall_ns);
@@ -285,8 +324,11 @@ int ask_idle(struct report *report)
     for (size_t i = 0; i < model->devices.count; i++) {
         if (judge_device(report, i, &verdict))
             return -1;
+        name_tiny_kernels(report, &verdict);
         bound_count += is_host_bound(&verdict);
-        bool is_worse = is_host_bound(&verdict) != is_host_bound(&worst) ? is_host_bound(&verdict) : verdict.gain_ns > worst.gain_ns;
+        bool is_worse = verdict.gain_ns > worst.gain_ns;
+        if (is_host_bound(&verdict) != is_host_bound(&worst))
+            is_worse = is_host_bound(&verdict);
         struct verdict *lesser = is_worse ? &worst : &verdict;
         array_free(model->store, &lesser->idle.waits);
         if (is_worse)

@@ -79,11 +79,17 @@ static int judge_gap(struct judging *judging, struct interval gap, uint32_t row)
     struct idle *idle = judging->idle;
     const struct device *device = judging->device;
     bool ends_gap = row < device->operators.count && operator_at(device, row).start_ns == gap.end_ns;
-    idle->gap_count++;
-    if (ends_gap && waited_for_host(judging, gap, row))
+    if (!ends_gap) {
+        idle->ns[IDLE_UNEXPLAINED] += gap.end_ns - gap.start_ns;
+        return 0;
+    }
+    if (waited_for_host(judging, gap, row))
         return array_add(judging->model->store, &idle->waits, (struct host_wait){.time = gap, .next_row = row});
     idle->ns[IDLE_QUEUED] += gap.end_ns - gap.start_ns;
-    if (judging->queued_count < LATENCY_SAMPLES && gap.end_ns - gap.start_ns <= LONGEST_QUEUED_NS)
+    if (gap.end_ns - gap.start_ns > LONGEST_QUEUED_NS)
+        return 0;
+    idle->dispatch_ns += gap.end_ns - gap.start_ns;
+    if (judging->queued_count < LATENCY_SAMPLES)
         judging->queued_ns[judging->queued_count++] = gap.end_ns - gap.start_ns;
     return 0;
 }
@@ -127,6 +133,7 @@ const char *idle_cause_name(const struct model *model, enum idle_cause cause)
         [IDLE_PROGRAM] = "outside CANN",
         [IDLE_UNSEEN] = "not recorded",
         [IDLE_QUEUED] = "work was queued",
+        [IDLE_UNEXPLAINED] = "no operator follows",
     };
     return cause == IDLE_PROGRAM && model->framework.ops.count ? "Python" : names[cause];
 }

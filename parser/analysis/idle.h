@@ -17,6 +17,7 @@ enum idle_cause {
     IDLE_UNSEEN,  /* the input does not show the host */
     HOST_CAUSES,
     IDLE_QUEUED = HOST_CAUSES, /* the next operator had been launched: the scheduler's latency, a copy or an event */
+    IDLE_UNEXPLAINED,          /* no operator ends the gap */
     IDLE_CAUSES,
 };
 
@@ -30,7 +31,8 @@ struct idle {
     const struct activity *activity;
     int64_t clock_offset_ns; /* add to the host's times for the device's; 0 or negative */
     int64_t latency_ns;      /* between queued operators, which no host can save */
-    size_t gap_count, launch_count, synchronisation_count;
+    int64_t dispatch_ns;     /* all the short gaps between queued operators */
+    size_t launch_count, synchronisation_count;
     size_t assumed_count; /* of the waits: no launch tells, and they were judged by their length */
     ARRAY(struct host_wait) waits;
     int64_t ns[IDLE_CAUSES];

@@ -42,7 +42,8 @@ static bool find_extremes(const struct memory_curve *curve, struct extremes *ext
     return true;
 }
 
-/* What the allocator handed out says more than what the process reserved, and that more than the whole device's use. A measure that stayed at 0 says nothing. */
+/* What the allocator handed out says more than what the process reserved, and that more than the whole device's use. A
+ * measure that stayed at 0 says nothing. */
 static bool find_telling_curve(const struct model *model, uint32_t device_id, struct memory_curve *curve,
                                struct extremes *extremes)
 {

@@ -37,11 +37,23 @@ static int64_t longest_device_ns(const struct report *report)
     return report->all_tallies.usage.total_ns / (int64_t)MAX(report->model->devices.count, 1);
 }
 
+static int make_claims(struct report *report)
+{
+    const struct model *model = report->model;
+    report->claimed = store_alloc(model->store, model->devices.count + 1, sizeof *report->claimed);
+    for (size_t i = 0; report->claimed && i < model->devices.count; i++) {
+        report->claimed[i] = store_alloc(model->store, model->devices.at[i].operators.count + 1, sizeof(bool));
+        if (!report->claimed[i])
+            return -1;
+    }
+    return report->claimed ? 0 : -1;
+}
+
 int report_model(struct report *report, const struct model *model)
 {
     report->model = model;
     report->activities = activities_make(model);
-    if (!report->activities || tallies_make(&report->tallies, model, WITH_PIPES))
+    if (!report->activities || make_claims(report) || tallies_make(&report->tallies, model, WITH_PIPES))
         return -1;
     report->all_tallies = report->tallies;
     if (model->hides_operators && tallies_make(&report->all_tallies, model, WITH_PIPES | WITH_FILTERED_ROWS))

@@ -46,6 +46,9 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(ask_operators, OPERATORS) \
     X(ask_idle, FINDINGS) \
     X(ask_gaps, FINDINGS) \
+    X(ask_layout, FINDINGS) \
+    X(ask_aicpu, FINDINGS) \
+    X(ask_lowered_clock, FINDINGS) \
     X(ask_pipes, FINDINGS) \
     X(ask_settings, FINDINGS) \
     X(ask_full_memory, FINDINGS) \
@@ -81,8 +84,9 @@ struct report {
     struct tallies tallies;            /* of the rows that are shown */
     struct tallies all_tallies;        /* also of those that a filter hides: shares and findings go by these */
     int64_t elapsed_ns;                /* of the longest device; a job sets it too. Gains are weighed against it */
-    int64_t median_step_ns; /* or UNKNOWN */
+    int64_t median_step_ns;            /* or UNKNOWN */
     int64_t *stall_ns; /* by device, from ask_idle: gaps at least so long are left to ask_gaps, as stalls */
+    bool **claimed;    /* by device and row: see report_claim */
 };
 
 /* It and the questions return -1 without memory. */
@@ -92,6 +96,16 @@ QUESTIONS(X)
 #undef X
 /* Drops the answers that are not wanted, and puts the others in order. */
 void report_finish(struct report *report);
+
+/* A kernel's time is the gain of one finding at most. The first to ask for a row gets true, and all later ones false.
+ */
+static inline bool report_claim(struct report *report, const struct device *device, size_t row)
+{
+    bool *claimed = &report->claimed[device - report->model->devices.at][row];
+    bool was_free = !*claimed;
+    *claimed = true;
+    return was_free;
+}
 
 static inline bool report_wants(const struct report *report, enum section section)
 {

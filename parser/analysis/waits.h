@@ -5,7 +5,7 @@
 #include "parser/analysis/idle.h"
 
 struct wait_place {
-    const char *name;   /* the framework's operator that launched the kernel after the gap, or else that kernel's type */
+    const char *name; /* the framework's operator that launched the kernel after the gap, or else that kernel's type */
     const char *source; /* FILE(LINE): FUNCTION, or NULL */
     int64_t gaps, ns;
 };

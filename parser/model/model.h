@@ -495,7 +495,8 @@ static inline bool run_is_replayed(const struct model *model, struct operator_ru
 static inline const struct call *run_launch(const struct model *model, struct operator_run run)
 {
     uint32_t call = run.task ? run.task->call : model->collective_launches.at[run.collective->launch].call;
-    if (call == NO_INDEX || run_is_replayed(model, run) || model->sites.at[model->calls.at[call].site].name == UNKNOWN_TEXT)
+    if (call == NO_INDEX || run_is_replayed(model, run) ||
+        model->sites.at[model->calls.at[call].site].name == UNKNOWN_TEXT)
         return NULL;
     return &model->calls.at[call];
 }

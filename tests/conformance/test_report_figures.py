@@ -141,6 +141,15 @@ def check_calls(rows, slices, launches, slack):
         for _, _, side, launched in sorted(marks + [(tid, at, 0, k) for tid, at, k in launches], key=lambda m: m[:3]):
             depth -= side
             inside += [launched.ns] if launched and depth else []
+        if "launch" in row["name"].lower() and not inside:
+            # The runtime's own launch lies within the call that the arrow starts from.
+            begins = sorted((e["tid"], ns(e["ts"])) for e in own)
+            ends = {(e["tid"], ns(e["ts"])): ns(e["ts"]) + ns(e["dur"]) for e in slices}
+            inside = [
+                k.ns
+                for tid, at, k in launches
+                if bisect.bisect(begins, (tid, ends[tid, at])) > bisect.bisect_left(begins, (tid, at))
+            ]
         if launches:
             assert row["kernels"] == len(inside), row
             assert ns(row["device_us"]) == pytest.approx(sum(inside), abs=slack * len(inside))

@@ -18,7 +18,7 @@ enum { NONE = -1, HELD_BYTES = 65521 /* a prime, so that messages end inside rec
 struct settings {
     struct vnpu_chip chip;
     _Atomic int64_t devices, api_version, host_cycles, drift_ppm, clock_offset_ns, all_open;
-    _Atomic int64_t expanded_ids, frequency_history;
+    _Atomic int64_t expanded_ids, frequency_history, running_mhz;
     _Atomic int64_t start_delay_ms, hidden, taken, failing_start, failing_read, lost_device, lost_after_ms;
     _Atomic int64_t flush_delay_ms, stop_delay_ms, held_read, aicpu_delay_ms, aicpu_patience_ms, event_groups;
     _Atomic int64_t raw_channel, raw_mb_per_s, raw_limit_bytes;

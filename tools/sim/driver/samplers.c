@@ -192,7 +192,8 @@ static void send_frequency_history(struct channel *channel)
     enum { COUNT_AT = 0, ENTRIES_AT = 8 };
     const struct {
         uint64_t tick, mhz;
-    } entries[] = {{now - 60 * second, vnpu_chip()->core_mhz / 2}, {now - 30 * second, vnpu_chip()->core_mhz}};
+    } entries[] = {{now - 60 * second, vnpu_chip()->core_mhz / 2},
+                   {now - 30 * second, settings()->running_mhz ? settings()->running_mhz : vnpu_chip()->core_mhz}};
     char record[888] = {0};
     put_u32(record, COUNT_AT, COUNT_OF(entries));
     memcpy(record + ENTRIES_AT, entries, sizeof entries);

@@ -10,8 +10,9 @@
 #include "tools/sim/program/truth.h"
 
 const char *const mode_names[MODE_COUNT] = {"eager", "graph", "acl-graph"};
-const char *const fault_names[FAULT_COUNT] = {"slow-rank", "slow-link",  "host-stall",   "memory-bound",
-                                              "leak",      "regression", "clock-offset", "hang"};
+const char *const fault_names[FAULT_COUNT] = {"slow-rank",  "slow-link",         "host-stall",   "memory-bound",
+                                              "leak",       "regression",        "clock-offset", "hang",
+                                              "host-bound", "blocking-launches", "layout",       "aicpu"};
 
 enum { NS_PER_MS = 1000000 };
 
@@ -42,6 +43,8 @@ static void pace(struct job *job, bool exactly)
 static void launch_and_execute(struct job *job, struct worker *worker, const struct action *action)
 {
     execute(job, worker, action, launch(job, worker, action));
+    if (action->engine <= ENGINE_AICPU && has_fault(job, worker, FAULT_BLOCKING_LAUNCHES))
+        synchronize(job, worker);
 }
 
 static void mark_device(struct job *job, struct worker *worker, uint64_t index, uint16_t tag)

@@ -18,6 +18,10 @@ enum fault {
     FAULT_REGRESSION,
     FAULT_CLOCK_OFFSET,
     FAULT_HANG,
+    FAULT_HOST_BOUND,
+    FAULT_BLOCKING_LAUNCHES,
+    FAULT_LAYOUT,
+    FAULT_AICPU,
     FAULT_COUNT
 };
 extern const char *const fault_names[FAULT_COUNT];

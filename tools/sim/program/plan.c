@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/text.h"
 #include "tools/sim/program/job.h"
 
 enum { HIDDEN = 1024, HEADS = 8, VOCABULARY = 2048, ACTIONS_A_LAYER = 64 };
@@ -165,6 +166,21 @@ static struct action *attention(struct builder *builder, const char *fused_type,
     return product(builder, "BatchMatMul", HEADS, tokens, tokens, width);
 }
 
+/* The activation is where faults of the model strike. Every rank has them, since the ranks share one plan. */
+static struct action *elementwise(struct builder *builder, const char *type, struct rt_tensor x)
+{
+    enum { AICPU_BYTES_PER_NS = 40 };
+    const bool *faults = builder->job->options->faults;
+    bool is_activation = starts_with(type, "Gelu");
+    if (is_activation && faults[FAULT_LAYOUT])
+        kernel(builder, ENGINE_VECTOR, "TransData", 0, TENSORS(typed(FLOAT, x), typed(FLOAT, x)));
+    if (!is_activation || !faults[FAULT_AICPU])
+        return kernel(builder, ENGINE_VECTOR, type, 0, TENSORS(x, x));
+    struct action *action = kernel(builder, ENGINE_AICPU, type, 0, TENSORS(x, x));
+    action->duration_ns += bytes_of(&x) / AICPU_BYTES_PER_NS;
+    return action;
+}
+
 /* Returns the part's last kernel. */
 static struct action *add_part(struct builder *builder, uint64_t layer, const struct part *part, bool backward)
 {
@@ -177,7 +193,7 @@ static struct action *add_part(struct builder *builder, uint64_t layer, const st
     case NORM:
         return kernel(builder, ENGINE_VECTOR, type, 0, TENSORS(x, scale, scale, x));
     case ELEMENTWISE:
-        return kernel(builder, ENGINE_VECTOR, type, 0, TENSORS(x, x));
+        return elementwise(builder, type, x);
     case RESIDUAL:
         return kernel(builder, ENGINE_VECTOR, type, 0, TENSORS(x, x, x));
     case ATTENTION:

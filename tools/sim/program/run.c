@@ -20,7 +20,8 @@ static const struct flag flags[] = {
     {"lead-ms", 0, "N", "a rank's time for starting up before the common start (150)"},
     {"first-task-id", 0, "N", "start task ids here; near 65535 they soon wrap"},
     {"fault", 0, "FAULT",
-     "slow-rank, slow-link, host-stall, memory-bound, leak, regression, clock-offset or hang; may be repeated"},
+     "slow-rank, slow-link, host-stall, memory-bound, leak, regression, clock-offset, hang,\n"
+     "                                host-bound, blocking-launches, layout or aicpu; may be repeated"},
     {"faulty-rank", 0, "R", "the rank that faults strike (the last)"},
     {"scenario", 0, "NAME", "busy-card: die before the first operator on a card that another job fills"},
     {"aclprof", 0, "DIR", "profile itself into DIR through the aclprof calls, as a framework does"},

@@ -45,7 +45,7 @@ static struct numbered submit(struct job *job, struct worker *worker, const stru
 
 static struct numbered launch_kernel(struct job *job, struct worker *worker, const struct action *action)
 {
-    enum { STALL_NS = 20000000 };
+    enum { STALL_NS = 20000000, SLOW_PYTHON_NS = 60000 };
     struct rt_thread *thread = &worker->thread;
     const struct rt_operator *operation = &action->operation;
     if (job->options->mode == MODE_ACL_GRAPH) {
@@ -54,6 +54,8 @@ static struct numbered launch_kernel(struct job *job, struct worker *worker, con
                                  operation);
         return numbered;
     }
+    if (has_fault(job, worker, FAULT_HOST_BOUND))
+        spend(job, worker, SLOW_PYTHON_NS);
     uint64_t call_ns = spend(job, worker, 1200);
     if (action->is_target && has_fault(job, worker, FAULT_HOST_STALL) && job->step == job->options->steps / 2 + 1) {
         truth_stall(job, worker, operation->name, STALL_NS);
