@@ -126,7 +126,7 @@ static int chain_launches(const struct costs *costs, struct nested_call *nested)
         for (size_t row = 0; row < device->operators.count; row++) {
             struct operator_run run = operator_at(device, row);
             uint32_t call = launching_call(model, LAYER_API, run);
-            if (call != NO_INDEX && run.task)
+            if (call != NO_INDEX)
                 marks[call] = IS_TIED;
         }
     }
@@ -180,7 +180,7 @@ static int add_call_costs(struct costs *costs, enum host_layer layer)
         for (size_t row = 0; row < device->operators.count; row++) {
             struct operator_run run = operator_at(device, row);
             uint32_t call = launching_call(model, layer, run);
-            if (call != NO_INDEX && run.task)
+            if (call != NO_INDEX)
                 call = take_innermost(nested, call);
             if (!operator_is_hidden(device, row))
                 charge_run(costs, nested, call, run_ns(run));

@@ -57,6 +57,7 @@ struct verdict {
     int64_t whole_ns;
     size_t wait_count; /* without the stalls, as are the next two */
     int64_t wait_ns, gain_ns;
+    int64_t lost_overlap_ns; /* part of the gain */
     struct wait_place longest;
 };
 
@@ -133,6 +134,40 @@ static void describe_causes(struct text *out, const struct model *model, const s
         text_add(out, " The input has no launches, so each gap over 5 us is assumed to be the host's.");
 }
 
+/* The stream whose kernels take longest. */
+static uint16_t main_stream(const struct model *model, const struct device *device)
+{
+    int64_t *totals_ns = store_alloc(model->store, NO_STREAM + 1, sizeof *totals_ns);
+    uint16_t busiest = NO_STREAM;
+    for (size_t row = 0; totals_ns && row < device->operators.count; row++) {
+        struct operator_run run = operator_at(device, row);
+        if (!run.task)
+            continue;
+        totals_ns[run.task->stream] += run_ns(run);
+        if (totals_ns[run.task->stream] > totals_ns[busiest])
+            busiest = run.task->stream;
+    }
+    store_free(model->store, totals_ns);
+    return busiest;
+}
+
+/* A kernel of a side stream that was launched late ran alone. With the host ahead it could run beside the others. */
+static void add_lost_overlap(struct report *report, struct verdict *verdict)
+{
+    const struct device *device = verdict->idle.activity->device;
+    uint16_t stream = main_stream(report->model, device);
+    array_each(wait, &verdict->idle.waits) {
+        struct operator_run run = operator_at(device, wait->next_row);
+        int64_t end_ns = run.end_ns;
+        if (wait->next_row + 1 < device->operators.count)
+            end_ns = MIN(end_ns, operator_at(device, wait->next_row + 1).start_ns);
+        if (run.task && run.task->stream != stream && run_op(report->model, run)->flags & OP_COMPUTES &&
+            report_claim(report, device, wait->next_row))
+            verdict->lost_overlap_ns += end_ns - run.start_ns;
+    }
+    verdict->gain_ns += verdict->lost_overlap_ns;
+}
+
 /* A replay spares the launches, and nothing that the host does beside them. */
 static int64_t replay_gain_ns(const struct verdict *verdict)
 {
@@ -144,7 +179,7 @@ static int64_t replay_gain_ns(const struct verdict *verdict)
     if (2 * replayed > idle->waits.count)
         return 0;
     int64_t ns = idle->ns[IDLE_LAUNCHING] + idle->ns[IDLE_FRAMEWORK] + idle->ns[IDLE_PROGRAM] + idle->ns[IDLE_UNSEEN];
-    return MIN(ns, verdict->gain_ns);
+    return MIN(ns + verdict->lost_overlap_ns, verdict->gain_ns);
 }
 
 static struct report_finding finding_of(const struct verdict *verdict, const char *code)
@@ -169,6 +204,7 @@ static struct report_finding finding_of(const struct verdict *verdict, const cha
                      TIME_EVIDENCE("loading_data_us", idle->ns[IDLE_DATA]),
                      TIME_EVIDENCE("collecting_garbage_us", idle->ns[IDLE_GARBAGE]),
                      TIME_EVIDENCE("graph_replay_gain_us", replay_gain_ns(verdict)),
+                     TIME_EVIDENCE("lost_overlap_us", verdict->lost_overlap_ns),
                      TEXT_EVIDENCE("source", verdict->longest.source)},
     };
 }
@@ -206,6 +242,9 @@ static void name_host_bound(struct report *report, const struct verdict *verdict
     struct text more = {0};
     int64_t replay_ns = replay_gain_ns(verdict);
     describe_causes(&more, report->model, verdict);
+    if (gain_matters(report, verdict->lost_overlap_ns))
+        text_printf(&more, " Kernels of other streams that came too late to overlap add %s.",
+                    TIME_TEXT(verdict->lost_overlap_ns));
     if (gain_matters(report, replay_ns))
         text_printf(&more, " Graph replay could win up to %s.", TIME_TEXT(replay_ns));
     else if (finding.action == fewer_launches)
@@ -334,6 +373,8 @@ int ask_idle(struct report *report)
         if (is_worse)
             worst = verdict;
     }
+    if (bound_count)
+        add_lost_overlap(report, &worst);
     if (bound_count && !name_blocking_launches(report, &worst))
         name_host_bound(report, &worst, bound_count);
     if (!bound_count && worst.wait_count)

@@ -163,7 +163,9 @@ def test_layout_kernels_are_put_down_to_their_calls_and_no_filter_changes_the_sh
     ],
 )
 def test_settings(tmp_path, variables, expected):
-    write_kernels(tmp_path / "ASCEND_PROFILER_OUTPUT/kernel_details.csv", [kernel(f"k{i}", 50 * i, 10) for i in range(30)])
+    write_kernels(
+        tmp_path / "ASCEND_PROFILER_OUTPUT/kernel_details.csv", [kernel(f"k{i}", 50 * i, 10) for i in range(30)]
+    )
     (tmp_path / "profiler_metadata.json").write_text(json.dumps({"ENV_VARIABLES": variables}))
     assert columns(report(tmp_path)["findings"], "code", "subject") == expected
 

@@ -146,7 +146,10 @@ def test_a_rank_without_kernels_gives_what_it_has(tmp_path):
     entries = {"hcom_allReduce__001_0_1@5001": times, "Total Op Info": times}
     (tmp_path / "rank1/communication.json").write_text(json.dumps({"step7": {"collective": entries}}))
     answer = report(tmp_path)
-    assert columns(answer["ranks"], "rank", "compute_us", "exposed_us", "idle_us") == [(0, 60, 40, 0), (1, 80.5, 10, 9.5)]
+    assert columns(answer["ranks"], "rank", "compute_us", "exposed_us", "idle_us") == [
+        (0, 60, 40, 0),
+        (1, 80.5, 10, 9.5),
+    ]
     assert not {"missing-rank", "unreadable-rank", "damage"} & {row["code"] for row in answer["findings"]}
     alone = report(tmp_path / "rank1")
     assert columns(alone["steps"], "step", "duration_us", "kernels") == [(7, 100, "N/A")]

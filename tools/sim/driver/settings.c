@@ -74,7 +74,7 @@ static const struct number {
     {.key = "api-version", .value = &current.api_version, .preset = 0x072418, .most = 0xFFFFFF},
     {.key = "host-cycles", .value = &current.host_cycles, .preset = 1, .most = 1},
     {.key = "expanded-ids", .value = &current.expanded_ids, .preset = 1, .most = 1},
-    {.key = "running-mhz", .value = &current.running_mhz},
+    {.key = "running-mhz", .value = &current.running_mhz, .most = 10000},
     {.key = "frequency-history", .value = &current.frequency_history, .preset = 1, .most = 1},
     {.key = "drift-ppm", .value = &current.drift_ppm, .least = -10000, .most = 10000},
     {.key = "clock-offset-ns", .value = &current.clock_offset_ns, .most = INT64_C(1) << 60},

@@ -172,7 +172,7 @@ static struct action *elementwise(struct builder *builder, const char *type, str
     enum { AICPU_BYTES_PER_NS = 40 };
     const bool *faults = builder->job->options->faults;
     bool is_activation = starts_with(type, "Gelu");
-    if (is_activation && faults[FAULT_LAYOUT])
+    for (int i = 0; i < 2 && is_activation && faults[FAULT_LAYOUT]; i++)
         kernel(builder, ENGINE_VECTOR, "TransData", 0, TENSORS(typed(FLOAT, x), typed(FLOAT, x)));
     if (!is_activation || !faults[FAULT_AICPU])
         return kernel(builder, ENGINE_VECTOR, type, 0, TENSORS(x, x));
