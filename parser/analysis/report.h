@@ -13,6 +13,7 @@
 /* Which inputs have a section: one process, the ranks of a job, or a folder of unrelated runs. */
 enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
 
+/* clang-format off */
 /* In the order in which they are shown. The keys are stable. */
 #define SECTIONS(X) \
     X(OVERVIEW, "overview", OF_ALL) \
@@ -39,8 +40,7 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(LEDGER, "ledger", OF_PROCESS) \
     X(RECORDS, "records", OF_PROCESS)
 
-/* In the order in which they are asked, each with the section that needs it. One that can find something always runs.
- */
+/* In the order in which they are asked, each with the section that needs it. Those of FINDINGS always run. */
 #define QUESTIONS(X) \
     X(ask_ledger, FINDINGS) \
     X(ask_operators, OPERATORS) \
@@ -60,6 +60,7 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(ask_calls, CALLS) \
     X(ask_ranges, RANGES) \
     X(ask_overview, OVERVIEW)
+/* clang-format on */
 
 #define X(name, key, scope) SECTION_##name,
 enum section { SECTIONS(X) SECTION_COUNT };
@@ -97,8 +98,7 @@ QUESTIONS(X)
 /* Drops the answers that are not wanted, and puts the others in order. */
 void report_finish(struct report *report);
 
-/* A kernel's time is the gain of one finding at most. The first to ask for a row gets true, and all later ones false.
- */
+/* A kernel's time is the gain of one finding at most. Only the first to ask for a row gets true. */
 static inline bool report_claim(struct report *report, const struct device *device, size_t row)
 {
     bool *claimed = &report->claimed[device - report->model->devices.at][row];

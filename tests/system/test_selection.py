@@ -1,4 +1,4 @@
-"""The one filter and the one search: repeated flags, cuts by time, the latest export, partial ranks and unrelated runs."""
+"""The one filter and the one search: repeated flags, cuts, the latest export, partial ranks and unrelated runs."""
 
 import json
 
