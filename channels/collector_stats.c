@@ -101,13 +101,16 @@ static json_t *render_devices(const struct collector_stats *stats)
 {
     json_t *devices = json_array();
     for (uint32_t id = 0; id < DEVICE_LIMIT; id++) {
-        if (!stats->has_device[id])
+        const struct device_stats *entry = &stats->devices[id];
+        if (!entry->is_recorded)
             continue;
         json_t *device = json_object();
         set_count(device, "id", id);
-        set_text_if_known(device, "sku", stats->devices[id].sku);
-        if (stats->devices[id].hbm_maker)
-            set_count(device, "hbm_maker", stats->devices[id].hbm_maker);
+        set_text_if_known(device, "sku", entry->identity.sku);
+        if (entry->identity.hbm_maker)
+            set_count(device, "hbm_maker", entry->identity.hbm_maker);
+        if (entry->late_until_wall_ns)
+            set_count(device, "late_until_ns", entry->late_until_wall_ns);
         json_array_append_new(devices, device);
     }
     return devices;

@@ -69,8 +69,11 @@ enum { FAULT_LIMIT = 64 };
 
 struct collector_stats {
     struct software_versions versions;
-    struct device_identity devices[DEVICE_LIMIT];
-    bool has_device[DEVICE_LIMIT];
+    struct device_stats {
+        bool is_recorded;
+        struct device_identity identity;
+        uint64_t late_until_wall_ns; /* when its channels ran, if the application had gone on by then; else 0 */
+    } devices[DEVICE_LIMIT];
     struct balance host[KIND_COUNT];
     struct stream_stats *streams;
     struct fault {

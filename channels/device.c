@@ -152,8 +152,6 @@ struct device *device_get(uint32_t id, struct error *error)
         error_no_memory(error);
         return NULL;
     }
-    /* Not on the device's thread: our caller may be inside a library's constructor, and so hold the loader's lock. */
-    driver_load_management();
     device->id = id;
     device->driver = driver_get(NULL);
     pthread_mutex_init(&device->lock, NULL);

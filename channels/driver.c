@@ -6,12 +6,12 @@
 #include <stdlib.h>
 
 #include "channels/descriptors.h"
+#include "channels/hbm_maker.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/files.h"
 
 #define DRIVER_LIBRARY "libascend_hal.so"
-#define MANAGEMENT_LIBRARY "libdrvdsmi_host.so"
 #define DEFAULT_ROOT "/usr/local/Ascend"
 
 /* halGetDeviceInfo takes a part of the chip, and the fact that is asked of it. */
@@ -72,7 +72,6 @@ static const struct symbol {
 static struct driver driver;
 static struct error binding_error;
 static bool bound;
-static int32_t (*query_hbm_maker)(uint32_t device, uint32_t *code);
 
 /* 0 where the driver has no answer. */
 static int64_t info(uint32_t device, int module, int key)
@@ -223,30 +222,6 @@ void driver_read_package_version(char *version, size_t size)
     *version = '\0';
     if (*driver.folder.text && path_format(&path, &ignored, "%s/../../version.info", driver.folder.text) == 0)
         read_setting(path.text, "Version", version, size);
-}
-
-/*
- * The documented way to the maker is libdcmi.so, whose initialisation makes lock folders and scans every board. That
- * does not belong in an application, so we make the one call that libdcmi.so would end in.
- */
-static void load_management(void)
-{
-    struct path path;
-    struct error ignored;
-    if (path_format(&path, &ignored, "%s/" MANAGEMENT_LIBRARY, driver.folder.text) || !*driver.folder.text ||
-        !is_file(path.text))
-        return;
-    void *library = dlopen(path.text, RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
-        return;
-    void *function = dlsym(library, "dsmi_get_hbm_manufacturer_id");
-    memcpy(&query_hbm_maker, &function, sizeof function);
-}
-
-void driver_load_management(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_management);
 }
 
 const char *driver_status_text(int status)
@@ -400,10 +375,10 @@ static void probe_identity(uint32_t device, const struct npu_model *chip, struct
     if (!driver.soc_version || driver.soc_version(device, identity->sku, sizeof identity->sku))
         *identity->sku = '\0';
     identity->sku[sizeof identity->sku - 1] = '\0';
-    /* Of our chips only the 910B answers. The maker is the low byte of the code, whose other bytes check it. */
-    uint32_t code = 0;
-    if (query_hbm_maker && chip_in(chip, ON_910B) && query_hbm_maker(device, &code) == 0)
-        identity->hbm_maker = (uint8_t)code;
+    /* Of our chips, the driver knows the maker only for the 910B. */
+    if (chip_in(chip, ON_910B))
+        hbm_maker_ask(device);
+    identity->hbm_maker = hbm_maker(device);
 }
 
 /* The vendor's collector falls back on HDC with an old driver, and on a virtual part of a 910 or a 310P. */

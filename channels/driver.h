@@ -108,8 +108,6 @@ struct driver {
 const struct driver *driver_get(struct error *error);
 /* Reads the version of the driver's package, such as 25.2.0, from its files. "" if they do not say. */
 void driver_read_package_version(char *version, size_t size);
-/* Loads the library that knows the memory's maker, if it is installed. Call it before driver_probe. */
-void driver_load_management(void);
 const char *driver_status_text(int status);
 
 /* The devices that this process can see, as a bit each. */

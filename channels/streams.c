@@ -287,10 +287,21 @@ void writer_set_versions(struct writer *writer, const struct software_versions *
 void writer_add_device(struct writer *writer, uint32_t device, const struct device_identity *identity)
 {
     pthread_mutex_lock(&writer->lock);
-    writer->stats.devices[device] = *identity;
-    writer->stats.has_device[device] = true;
-    stats_changed(writer, true);
+    struct device_stats *entry = &writer->stats.devices[device];
+    if (!entry->is_recorded || entry->identity.hbm_maker != identity->hbm_maker)
+        stats_changed(writer, true);
+    entry->identity = *identity;
+    entry->is_recorded = true;
     pthread_mutex_unlock(&writer->lock);
+}
+
+void writer_mark_late_start(struct writer *writer, uint32_t device)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->stats.devices[device].late_until_wall_ns = read_clock_ns(CLOCK_REALTIME);
+    pthread_mutex_unlock(&writer->lock);
+    writer_fault(writer, FAULT_DEVICE_SLOW,
+                 "device %u was slow to start its channels, and is recorded in full only from then on", device);
 }
 
 void writer_wake(struct writer *writer)

@@ -5,6 +5,7 @@
 
 #include "channels/aicpu_handshake.h"
 #include "channels/device_state.h"
+#include "channels/hbm_maker.h"
 #include "common/bytes.h"
 #include "common/layout.h"
 
@@ -289,8 +290,23 @@ static void take_clock_pair(struct device *device)
     each_planned_tap(tap, device) store_pair(device, tap, &pair);
 }
 
+/* The first probe only asks for it. */
+static void record_hbm_maker(struct device *device)
+{
+    struct device_identity *identity = &device->facts.identity;
+    if (!hbm_maker(device->id))
+        return;
+    identity->hbm_maker = hbm_maker(device->id);
+    each_planned_tap(tap, device)
+    {
+        if (tap->writer)
+            writer_add_device(tap->writer, device->id, identity);
+    }
+}
+
 void taps_check_device(struct device *device, bool with_pair)
 {
+    record_hbm_maker(device);
     struct error error;
     enter_driver(device);
     int failed = driver_check_device(device->id, &error);
@@ -426,10 +442,8 @@ static void end_starting(struct device *device, struct tap *tap)
     if (tap->is_starting && tap->is_leaving) {
         error_write(&error, 0, "device %u did not start its channels before the capture stopped", device->id);
         tap_fault(tap, FAULT_DEVICE_FAILED, &error);
-    } else if (tap->is_starting && tap->is_overdue) {
-        error_write(&error, 0, "device %u was slow to start its channels; what it ran until then is not recorded",
-                    device->id);
-        tap_fault(tap, FAULT_DEVICE_SLOW, &error);
+    } else if (tap->is_starting && tap->is_overdue && tap->writer) {
+        writer_mark_late_start(tap->writer, device->id);
     }
     tap->is_starting = false;
     tap->is_overdue = false;

@@ -66,6 +66,8 @@ void writer_put_file(struct writer *writer, uint32_t device, const char *name, c
 
 void writer_set_versions(struct writer *writer, const struct software_versions *versions);
 void writer_add_device(struct writer *writer, uint32_t device, const struct device_identity *identity);
+/* A device's channels have started, and the application did not wait for that. */
+void writer_mark_late_start(struct writer *writer, uint32_t device);
 
 /* Data that never became a block. */
 void stream_count_drop(struct stream *stream, size_t bytes);

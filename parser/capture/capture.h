@@ -17,6 +17,16 @@ struct slice {
     uint32_t device; /* from the file name; NO_INDEX on the host */
 };
 
+/* No sampler runs at less than 1 Hz, so a longer step between two samples is a pause. */
+#define LONGEST_SAMPLE_STEP_NS INT64_C(1500000000)
+
+/* How regularly a stream's samples came. */
+struct sample_beat {
+    int64_t first_ns, last_ns; /* 0 before the first */
+    int64_t sampling_ns;       /* the time between them, without the pauses */
+    int64_t longest_pause_ns;
+};
+
 /* The slices of one stem, in order: one byte stream. */
 struct source {
     struct folder *folder;
@@ -24,6 +34,7 @@ struct source {
     struct slice *slices;
     size_t slice_count;
     struct account account;
+    struct sample_beat beat;
     bool lacks_tail; /* its last slices are missing */
     bool opened;     /* the ledger names every stream that no decoder opened */
 };
@@ -43,6 +54,8 @@ struct folder {
     int64_t start_ns, end_ns;    /* of the collection; the end is NO_TIME if it never finished */
     uint64_t core_mhz;           /* the nominal AI core frequency */
     uint32_t cube_cores, vector_cores;
+    const char *sku;    /* such as Ascend910B4; NULL unless npuprof's collector recorded it */
+    uint32_t hbm_maker; /* the vendor's number for it; 0 if unknown */
 };
 
 struct capture {
@@ -52,6 +65,7 @@ struct capture {
     bool is_job_layout; /* no side files: a 910 is assumed, and times count from the device's start */
     const struct chip *chip;
     uint64_t driver_version;
+    const char *cann_version, *driver_package_version; /* NULL unless npuprof's collector recorded them */
     bool has_wide_streams; /* device records use the 15-bit stream id encoding; the host records tell */
     bool is_level0;        /* collected without operator types and shapes */
     uint32_t pid;

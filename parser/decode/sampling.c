@@ -74,6 +74,21 @@ static __int128 wall_ns(const struct folder *folder, enum sample_clock clock, ui
     }
 }
 
+static int64_t keep_beat(struct sample_beat *beat, int64_t ns)
+{
+    if (!beat->first_ns) {
+        beat->first_ns = ns;
+        beat->last_ns = ns;
+    }
+    int64_t step_ns = ns - beat->last_ns;
+    if (step_ns > LONGEST_SAMPLE_STEP_NS)
+        beat->longest_pause_ns = MAX(beat->longest_pause_ns, step_ns);
+    else if (step_ns > 0)
+        beat->sampling_ns += step_ns;
+    beat->last_ns = MAX(beat->last_ns, ns);
+    return ns;
+}
+
 int64_t sample_time(struct reader *reader, enum sample_clock clock, uint64_t time)
 {
     const struct folder *folder = reader->source->folder;
@@ -83,7 +98,7 @@ int64_t sample_time(struct reader *reader, enum sample_clock clock, uint64_t tim
     else if (since_start < 0)
         reader_skip(reader);
     else
-        return (int64_t)ns;
+        return keep_beat(&reader->source->beat, (int64_t)ns);
     return NO_TIME;
 }
 

@@ -20,6 +20,7 @@ int read_aicpu(struct load *load, struct device *device)
             return -1;
     array_free(load->store, &records.step_marks);
     state->aicpu_collectives = records.collectives;
+    state->has_aicpu_transfers = records.collectives.transfers.count > 0;
     return sort_phases(load->store, device->aicpu.phases.at, device->aicpu.phases.count);
 }
 

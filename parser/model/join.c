@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "parser/model/load.h"
+#include "parser/model/overflows.h"
 #include "parser/model/task_index.h"
 
 /*
@@ -248,7 +249,8 @@ int join_tasks(struct load *load, struct device *device)
     if (repeats && !join.by_batch && flips_are_logged(capture))
         folder_report(device->folder, FINDING_JOINED_BY_TIME, 1,
                       "host and device disagree on where task ids start again, so repeated ids are matched by time");
-    if (attribute_all(&join) || gather_unrun(&join) || count_unattributed(&join))
+    if (attribute_all(&join) || gather_unrun(&join) || count_unattributed(&join) ||
+        count_missing_launches(load, device, join.runs))
         return -1;
     task_index_free(&join.first_launch);
     store_free(load->store, join.next_launch);

@@ -1,5 +1,6 @@
 /* Fills a model from a capture, stage by stage. */
 #include "parser/model/load.h"
+#include "parser/model/overflows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,6 +49,7 @@ static const struct later_stage {
     {.of_all_devices_at_once = check_counters},
     {.of_model = find_end},
     {.of_device = report_tasks},
+    {.of_all_devices_at_once = report_overflows},
     {.of_model = trim_to_collection},
     {.of_all_devices_at_once = summarize_device},
 };
@@ -253,9 +255,9 @@ static int close_ledgers(struct load *load)
                 WITH_PLURAL(load->devices[id].kernels_without_folder), id);
     if (!model->devices.count)
         ledger_add(host, (struct finding){.kind = FINDING_NO_DEVICE_DATA}, "there is no device data");
-    collector_stats_close(&model->capture.host, 0);
+    collector_stats_close(&model->capture.host);
     array_each(device, &model->devices)
-        collector_stats_close(device->folder, device->kernels_not_run);
+        collector_stats_close(device->folder);
     if (close_ledger(model, &model->capture.host))
         return -1;
     array_each(device, &model->devices)

@@ -25,7 +25,9 @@ struct device_load {
     struct map block_counts;   /* where the device decided the tiling: run_key to blocks, with their ratio above */
     struct account *log;       /* of the task log; NULL without one */
     ARRAY(int64_t) loss_ticks; /* about when the task log lost records */
+    uint64_t tasks_missing_from_log; /* so many that its ring must have overflowed; else 0 */
     struct aicpu_collectives aicpu_collectives;
+    bool has_aicpu_transfers; /* outlasts aicpu_collectives */
 };
 
 struct load {

@@ -58,6 +58,8 @@ enum op_flag {
     OP_HAS_FLOW = 1 << 8,
     OP_IN_GRAPH = 1 << 9,         /* reported once, run many times */
     OP_SHOWN_BY_ENGINE = 1 << 10, /* any copy: the timeline gives the device's type for it */
+    OP_STATIC =
+        1 << 11, /* in a graph that the device runs by itself; a dynamic graph's tasks are launched one by one */
 };
 
 /* What a task is. Tasks that are alike share one. Index 0 is the op of a task that the host did not report. */

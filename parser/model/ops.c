@@ -196,6 +196,8 @@ static uint32_t flags_of(const struct op_key *key, const struct track_kind *kind
         flags |= OP_HAS_FLOW;
     if (kind->is_static || key->model_id != NO_MODEL)
         flags |= OP_IN_GRAPH;
+    if (kind->is_static)
+        flags |= OP_STATIC;
     return flags;
 }
 

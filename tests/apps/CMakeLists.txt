@@ -5,7 +5,8 @@ function(test_app name)
   target_link_libraries(${name} PRIVATE npuprof_common ${CMAKE_DL_LIBS})
 endfunction()
 
-test_app(scripted scripted.c producers.c profiling_calls.c other_callers.c endings.c bad_disk.c)
+test_app(scripted scripted.c producers.c profiling_calls.c other_callers.c endings.c bad_disk.c descriptors.c
+  device_tasks.c)
 target_link_libraries(scripted PRIVATE sim_runtime)
 test_app(driverless driverless.c)
 target_link_libraries(driverless PRIVATE sim_profapi)

@@ -211,7 +211,8 @@ static const struct verb verbs[] = {
 
 static const struct verb *find_verb(const char *word, size_t length)
 {
-    const struct verb *lists[] = {verbs, producer_verbs, profiling_verbs, other_caller_verbs, ending_verbs, disk_verbs};
+    const struct verb *lists[] = {verbs,        producer_verbs, profiling_verbs,  other_caller_verbs,
+                                  ending_verbs, disk_verbs,     descriptor_verbs, device_task_verbs};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct verb *verb = lists[i]; verb->name; verb++)
             if (strlen(verb->name) == length && memcmp(verb->name, word, length) == 0)

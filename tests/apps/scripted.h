@@ -18,7 +18,8 @@ struct verb {
 };
 
 /* Each list ends with a row without a name. */
-extern const struct verb producer_verbs[], profiling_verbs[], other_caller_verbs[], ending_verbs[], disk_verbs[];
+extern const struct verb producer_verbs[], profiling_verbs[], other_caller_verbs[], ending_verbs[], disk_verbs[],
+    descriptor_verbs[], device_task_verbs[];
 
 /* Like a framework, it aborts on any result but the expected one, which is 0 unless the verb `expect` came before. */
 void check(int64_t result, const char *call);

@@ -12,7 +12,15 @@
 
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
-#define MUST(call) ((call) ? (fprintf(stderr, "%s failed\n", #call), exit(1)) : (void)0)
+#define MUST(call) must_succeed(call, #call)
+
+static void must_succeed(int64_t status, const char *call)
+{
+    if (!status)
+        return;
+    fprintf(stderr, "%s failed\n", call);
+    exit(1);
+}
 
 enum { ACL_LEVEL = 20000, NODE_LEVEL = 10000, RUNTIME_LEVEL = 5000, TASK_TRACK = 802, HOST = 64 };
 
@@ -181,6 +189,7 @@ static void bench_stream(uint64_t seconds)
     start();
     pause_ns(seconds * SECOND);
     stop();
+    printf("peak_mib %f\n", mebibytes("VmHWM:"));
 }
 
 /* An operator at level 1 with PMU: 464 bytes in five host records, and 256 bytes from the device. */
@@ -220,8 +229,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(uint64_t seconds);
-    } scenarios[] = {{"report", bench_report}, {"burst", bench_burst},   {"idle", bench_idle},
-                     {"cycle", bench_cycle},   {"stream", bench_stream}, {"load", bench_load}};
+    } scenarios[] = {
+        {.name = "report", .run = bench_report}, {.name = "burst", .run = bench_burst},
+        {.name = "idle", .run = bench_idle},     {.name = "cycle", .run = bench_cycle},
+        {.name = "stream", .run = bench_stream}, {.name = "load", .run = bench_load},
+    };
     uint64_t seconds;
     MUST(argc != 4 || !parse_u64(argv[3], &seconds) || aclInit(NULL) || drvGetDevNum(&config.count));
     for (uint32_t device = config.count; device-- > 0;) {

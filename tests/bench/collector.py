@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 BUILD = Path(os.environ.get("NPUPROF_BUILD", Path(__file__).resolve().parents[2] / "build"))
 API_BYTES = 40
+RIVALS_PER_CORE = 8
 
 # Scenario, figure, title, and the target as a function of our figure and the peer's (or None).
 FIGURES = [
@@ -23,6 +25,9 @@ FIGURES = [
     ("cycle", "stop_ms", "stop, the driver's time included (ms)", lambda ours, _: ours < 20),
     ("stream", "sent_mb", "8 devices at 25 MB/s: sent (MB)", None),
     ("stream", "lost_bytes", "  bytes lost", lambda ours, _: ours == 0),
+    ("overload", "sent_mb", "the same beside 8 busy loops a core: sent (MB)", None),
+    ("overload", "lost_mb", "  lost (MB)", lambda ours, peer: ours <= (peer or 0)),
+    ("overload", "peak_mib", "  resident at the peak (MiB)", None),
     ("kill", "host_ms", "after SIGKILL, at worst: host data lost (ms)", lambda ours, _: ours <= 200),
     ("kill", "device_ms", "  device data lost (ms)", lambda ours, _: ours <= 200),
     ("load", "percent", "20,000 operators a second (% of a core)", lambda ours, _: ours < 2),
@@ -52,36 +57,71 @@ def measure_kills(folder, environment):
     return worst
 
 
+@contextmanager
+def overloaded_cores():
+    """Busy loops on the cores that this process may use. Each ends by itself if this process is killed."""
+    loop = ["sh", "-c", 'while kill -0 "$PPID"; do :; done']
+    with ExitStack() as rivals:
+        for _ in range(RIVALS_PER_CORE * len(os.sched_getaffinity(0))):
+            rivals.callback(rivals.enter_context(subprocess.Popen(loop, stderr=subprocess.DEVNULL)).kill)
+        yield
+
+
+def environment_for(library, sim):
+    return {
+        **os.environ,
+        "LD_PRELOAD": str(library),
+        "LD_LIBRARY_PATH": f"{BUILD / 'lib/sim/driver'}:{library.parent}:{BUILD / 'lib/sim'}",
+        "NPUPROF_SIM": sim,
+    }
+
+
+def run_scenario(scenario, folder, seconds, environment):
+    command = [BUILD / "tests/apps/collector_bench", scenario, folder, str(seconds)]
+    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+    if not stored_bytes(folder, "*"):
+        library = environment["LD_PRELOAD"]
+        sys.exit(f"collector: {library} stored nothing in the {scenario} scenario; are its libraries beside it?")
+    return {words[0]: float(words[1]) for words in map(str.split, output.splitlines()) if len(words) == 2}
+
+
+def measure_stream(library, folder, seconds):
+    """The driver's log says what the devices sent."""
+    environment = environment_for(library, f"chip=910,devices=8,raw=45,raw-mbps=25,log={folder}/log")
+    figures = run_scenario("stream", folder, seconds, environment)
+    stops = (line for line in (folder / "log").read_text().splitlines() if line.startswith("stop"))
+    sent = sum(int(line.split("sent=")[1].split()[0]) for line in stops if " channel=45 " in line)
+    lost = sent - stored_bytes(folder, "hwts.data.*")
+    return {**figures, "sent_mb": sent / 1e6, "lost_bytes": lost, "lost_mb": lost / 1e6}
+
+
+def measure_in(folder, scenario, library, arguments):
+    if scenario == "stream":
+        return measure_stream(library, folder, arguments.stream_seconds)
+    if scenario == "overload":
+        with overloaded_cores():
+            return measure_stream(library, folder, arguments.overload_seconds)
+    environment = environment_for(library, "chip=910b")
+    if scenario == "kill":
+        return measure_kills(folder, environment)
+    figures = run_scenario(scenario, folder, arguments.seconds, environment)
+    if scenario == "burst":
+        figures["lost"] = figures["reported"] - stored_bytes(folder, "aging.api_event.*") // API_BYTES
+    elif scenario == "load":
+        figures["percent"] = figures["calls_percent"] + figures["threads_percent"]
+    return figures
+
+
 def measure(scenario, library, arguments):
     with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
-        folder, streaming = Path(name), scenario == "stream"
-        environment = {
-            **os.environ,
-            "LD_PRELOAD": str(library),
-            "LD_LIBRARY_PATH": f"{library.parent}:{BUILD / 'lib/sim'}",
-            "NPUPROF_SIM": f"chip=910,devices=8,raw=45,raw-mbps=25,log={folder}/log" if streaming else "chip=910b",
-        }
-        if scenario == "kill":
-            return measure_kills(folder, environment)
-        seconds = arguments.stream_seconds if streaming else arguments.seconds
-        command = [BUILD / "tests/apps/collector_bench", scenario, folder, str(seconds)]
-        output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
-        if not stored_bytes(folder, "*"):
-            sys.exit(f"collector: {library} stored nothing in the {scenario} scenario; are its libraries beside it?")
-        figures = {words[0]: float(words[1]) for words in map(str.split, output.splitlines()) if len(words) == 2}
-        if scenario == "burst":
-            figures["lost"] = figures["reported"] - stored_bytes(folder, "aging.api_event.*") // API_BYTES
-        elif scenario == "load":
-            figures["percent"] = figures["calls_percent"] + figures["threads_percent"]
-        elif streaming:
-            stops = (line for line in (folder / "log").read_text().splitlines() if line.startswith("stop"))
-            sent = sum(int(line.split("sent=")[1].split()[0]) for line in stops if " channel=45 " in line)
-            figures.update(sent_mb=sent / 1e6, lost_bytes=sent - stored_bytes(folder, "hwts.data.*"))
-        return figures
+        return measure_in(Path(name), scenario, library, arguments)
 
 
 def cell(value):
-    return f"{'':>12}" if value is None else f"{value:>12,.{0 if value >= 1000 or value == int(value) else 2}f}"
+    if value is None:
+        return " " * 12
+    decimals = 0 if value >= 1000 or value == int(value) else 2
+    return f"{value:>12,.{decimals}f}"
 
 
 def main(argv):
@@ -92,6 +132,7 @@ def main(argv):
     parser.add_argument("--only", choices=scenarios, action="append", help="run this scenario; may be repeated")
     parser.add_argument("--seconds", type=int, default=5, help="of the idle and load scenarios (5)")
     parser.add_argument("--stream-seconds", type=int, default=20, help="of the stream, which writes 200 MB/s (20)")
+    parser.add_argument("--overload-seconds", type=int, default=10, help="of the stream on overloaded cores (10)")
     parser.add_argument("--folder", help="where captures are written and removed (the temporary folder)")
     arguments = parser.parse_args(argv)
 
@@ -104,7 +145,9 @@ def main(argv):
             met = target is None or target(ours[key], peer.get(key))
             missed |= not met
             ratio = peer[key] / ours[key] if key in peer and ours[key] > 0 else None
-            verdict = "" if target is None else "met" if met else "MISSED"
+            verdict = ""
+            if target:
+                verdict = "met" if met else "MISSED"
             print(f"{title:<46}{cell(ours[key])}{cell(peer.get(key))}{cell(ratio)}  {verdict}".rstrip(), flush=True)
     return int(missed)
 

@@ -8,36 +8,54 @@
 static int print_text(const struct model *model)
 {
     struct text text = {0};
-    bool damaged = ledger_damaged(&model->ledger);
-    text_printf(&text, "%s: Ascend %s, %.3f s\n\n", model->capture.path, model->capture.chip->name,
+    text_printf(&text, "%s: Ascend %s, %.3f s\n", model->capture.path, model->capture.chip->name,
                 (double)(model->end_ns - model->start_ns) / NS_PER_SECOND);
+    collector_stats_describe(&model->capture, &text);
+    text_add(&text, "\n");
     diagnostics_streams(model, &text);
     collector_stats_text(&model->capture, &text);
     text_add(&text, "\n");
     array_each(device, &model->devices)
         text_printf(&text, "device %u: %zu tasks, %zu operators, %zu steps\n", device->id, device->tasks.count,
-                    device->operators.count, device->step_trace.count);
+                    device->operators.count, device->steps.count);
     diagnostics_findings(model, true, "", &text);
-    text_add(&text, damaged ? "damaged: records were lost or rejected\n" : "complete: there is no sign of loss\n");
+    if (ledger_damaged(&model->ledger))
+        text_add(&text, "damaged: records were lost or rejected\n");
+    else
+        text_add(&text, "complete: there is no sign of loss\n");
     fputs(text_string(&text), stdout);
     bool failed = text.failed;
     text_free(&text);
     return failed ? -1 : 0;
 }
 
-/* One line a capture, also for one that cannot be read. */
-static int print_json(const char *path, const struct model *model, const struct error *error)
+/* One line a capture. Takes `root` over. */
+static int print_json(const char *path, json_t *root)
 {
     struct path name;
-    struct error cause = *error;
     snprintf(name.text, sizeof name.text, "%s", path);
     make_printable(name.text);
-    make_printable(cause.text);
-    json_t *root = model ? diagnostics_json(model) : json_pack("{ss ss}", "status", "failed", "error", cause.text);
     int result = json_object_set_new(root, "capture", json_string(name.text)) || json_dumpf(root, stdout, 0);
     putchar('\n');
     json_decref(root);
     return result;
+}
+
+static int print_ledger(const char *path, const struct model *model, bool as_json)
+{
+    if (as_json)
+        return print_json(path, diagnostics_json(model));
+    return print_text(model);
+}
+
+/* With --json, a capture that cannot be read has its line too. */
+static int fail_capture(const char *path, struct error *error, bool as_json)
+{
+    int status = failure(error);
+    make_printable(error->text);
+    if (as_json)
+        print_json(path, json_pack("{ss ss}", "status", "failed", "error", error->text));
+    return status;
 }
 
 static int check_capture(const char *path, const struct load_options *options, bool as_json)
@@ -45,8 +63,10 @@ static int check_capture(const char *path, const struct load_options *options, b
     struct error error = {""};
     struct model *model = model_load(path, options, &error);
     watch_clear();
-    int status = !model ? failure(&error) : ledger_damaged(&model->ledger) ? EXIT_DAMAGED : EXIT_COMPLETE;
-    if (as_json ? print_json(path, model, &error) : model && print_text(model))
+    if (!model)
+        return fail_capture(path, &error, as_json);
+    int status = ledger_damaged(&model->ledger) ? EXIT_DAMAGED : EXIT_COMPLETE;
+    if (print_ledger(path, model, as_json))
         status = failure(&(struct error){"cannot print the ledger"});
     model_free(model);
     return status;
@@ -62,21 +82,23 @@ static int run(const struct arguments *arguments)
     if (captures_find(arguments->operands[0], &captures, &error))
         return failure(&error);
     options.progress = watch_begin();
+    bool as_json = argument(arguments, "json");
     int status = EXIT_COMPLETE;
     for (size_t i = 0; i < captures.count && !progress_cancelled(options.progress); i++) {
-        if (i && !argument(arguments, "json"))
+        if (i > 0 && !as_json)
             putchar('\n');
-        status =
-            combine_status(status, check_capture(captures.names[i], &options, argument(arguments, "json")), i == 0);
+        status = combine_status(status, check_capture(captures.names[i], &options, as_json), i == 0);
     }
     listing_free(&captures);
     watch_end();
-    return status == EXIT_DAMAGED && argument(arguments, "strict") ? EXIT_FAILED : status;
+    if (status == EXIT_DAMAGED && argument(arguments, "strict"))
+        return EXIT_FAILED;
+    return status;
 }
 
 static const struct flag flags[] = {
-    {"json", 0, NULL, "print the ledger as JSON, one line a capture"},
-    {"strict", 0, NULL, "exit with 1 instead of 3 if any data was lost"},
+    {.name = "json", .help = "print the ledger as JSON, one line a capture"},
+    {.name = "strict", .help = "exit with 1 instead of 3 if any data was lost"},
     RESOURCE_FLAGS,
     {0},
 };

@@ -296,7 +296,8 @@ bool vnpu_await_reader(uint32_t id)
             return true;
         bool is_behind = false;
         for (uint32_t i = 0; i < HAL_CHANNELS; i++)
-            is_behind |= device->channels[i] && unread(device->channels[i]) > RING_BYTES / 4;
+            is_behind |=
+                device->channels[i] && i != settings()->held_read && unread(device->channels[i]) > RING_BYTES / 4;
         device_unlock(device);
         if (!is_behind)
             return true;
