@@ -20,6 +20,7 @@ enum {
 
 enum { PMU_SLOTS = 8, METRICS_TEXT_BYTES = 72 };
 
+/* Some start blobs hold this as it is. */
 struct events {
     uint32_t count;
     uint16_t ids[PMU_SLOTS];

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,6 +28,10 @@ void sleep_ns(uint64_t duration_ns)
         continue;
 }
 
+/*
+ * This is not from malloc. The new thread would reuse that chunk, and so come to need its creator's arena, which an
+ * application that exits from a signal handler may hold locked.
+ */
 struct launch {
     const char *name;
     void *(*run)(void *);
@@ -38,7 +42,7 @@ struct launch {
 static void *run_named(void *argument)
 {
     struct launch launch = *(struct launch *)argument;
-    free(argument);
+    munmap(argument, sizeof launch);
     prctl(PR_SET_NAME, launch.name);
     return launch.run(launch.argument);
 }
@@ -60,14 +64,14 @@ static int create_without_signals(pthread_t *thread, struct launch *launch)
 int thread_start_joinable(const char *name, void *(*run)(void *), void *argument, pthread_t *thread,
                           struct error *error)
 {
-    struct launch *launch = malloc(sizeof *launch);
-    if (!launch)
+    struct launch *launch = mmap(NULL, sizeof *launch, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (launch == MAP_FAILED)
         return error_no_memory(error);
     *launch = (struct launch){.name = name, .run = run, .argument = argument};
     int cause = create_without_signals(thread, launch);
     if (!cause)
         return 0;
-    free(launch);
+    munmap(launch, sizeof *launch);
     errno = cause;
     return error_errno(error, "cannot start thread %s", name);
 }

@@ -1,0 +1,25 @@
+/* The start blobs: what each channel is told when it starts. Their layouts are those of the vendor's collector. */
+#ifndef CHANNELS_BLOBS_H
+#define CHANNELS_BLOBS_H
+
+#include "channels/catalogue.h"
+
+struct blob_inputs {
+    const struct device_settings *settings;
+    const struct device_facts *facts;
+    struct plan *plan;       /* with the channels before this one */
+    struct request *request; /* gets the blob; its period is set already */
+};
+
+/* Returns false if the channel is to be left out after all. */
+typedef bool blob_builder(const struct blob_inputs *inputs);
+
+/* Of tasks. */
+blob_builder track_blob, hwts_blob, training_blob, stars_blob;
+/* Of counters. */
+blob_builder ai_core_blob, ffts_blob, l2_blob, soc_pmu_blob, ts_cpu_blob, instruction_blob;
+/* Of samplers. */
+blob_builder soc_blob, bandwidth_blob, llc_blob, frequency_blob, qos_blob;
+blob_builder process_memory_blob, device_memory_blob, module_memory_blob;
+
+#endif
