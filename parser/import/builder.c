@@ -189,14 +189,18 @@ static int make_stated_steps(struct store *store, const struct added_device *add
     return 0;
 }
 
-/* Inputs repeat a frequency, at least at the end of the collection. The model has the first and the changes. */
-static int order_frequencies(struct store *store, struct device *device)
+/*
+ * Inputs repeat a frequency. The model has the first and the changes; and where the end of the collection is unknown
+ * also the last, so that a timeline shows how long it held.
+ */
+static int order_frequencies(const struct model *model, struct device *device)
 {
-    if (sort_frequencies(store, device->frequencies.at, device->frequencies.count))
+    if (sort_frequencies(model->store, device->frequencies.at, device->frequencies.count))
         return -1;
     size_t count = 0;
     array_each(frequency, &device->frequencies)
-        if (!count || frequency->mhz != device->frequencies.at[count - 1].mhz)
+        if (!count || frequency->mhz != device->frequencies.at[count - 1].mhz ||
+            (model->end_ns == NO_TIME && frequency == array_last(&device->frequencies)))
             device->frequencies.at[count++] = *frequency;
     device->frequencies.count = count;
     return 0;
@@ -207,7 +211,8 @@ static int finish_device(struct builder *builder, struct added_device *added)
     struct model *model = builder->model;
     struct store *store = model->store;
     struct device *device = &added->device;
-    if (sort_added(store, &added->tasks, &added->collectives) || order_frequencies(store, device) ||
+    if (sort_added(store, &added->tasks, &added->collectives) || order_frequencies(model, device) ||
+        builder_finish_samples(store, &added->sampled_values, &device->samples) ||
         sort_open_tasks(store, device->open_tasks.at, device->open_tasks.count) ||
         sort_ranges(store, device->ranges.at, device->ranges.count) ||
         sort_by_end(store, device->step_trace.at, device->step_trace.count) ||
@@ -236,6 +241,7 @@ int builder_finish(struct builder *builder)
             return -1;
     set_free(model->store, &builder->op_index);
     if (builder_finish_calls(builder) || builder_finish_memory(model) ||
+        builder_finish_samples(model->store, &builder->host_values, &model->host_samples) ||
         sort_marks(model->store, model->user_marks.at, model->user_marks.count))
         return -1;
     const struct framework_layer *layer = &model->framework;

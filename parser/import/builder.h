@@ -31,11 +31,21 @@ struct added_collective {
 };
 typedef ARRAY(struct added_collective) added_collective_array;
 
+/* One of the values that decode/samples.h lists for a sampler. */
+struct sampled_value {
+    int64_t ns;
+    double value;
+    uint32_t unit;
+    uint8_t sampler, index;
+};
+typedef ARRAY(struct sampled_value) sampled_value_array;
+
 struct added_device {
     struct device device;
     added_task_array tasks;
     added_collective_array collectives;
     ARRAY(struct step) step_totals;
+    sampled_value_array sampled_values;
     /* What a table of operators gave, while a timeline or a database is read beside it. */
     added_task_array task_rows;
     added_collective_array collective_rows;
@@ -62,6 +72,7 @@ struct builder {
     struct set site_index;
     ARRAY(struct added_call) calls;
     ARRAY(struct added_tie) ties;
+    sampled_value_array host_values;
     bool has_rows; /* see builder_set_rows_aside */
 };
 
@@ -141,9 +152,10 @@ int builder_add_sample(struct builder *builder, uint32_t device_id, int64_t ns, 
 
 /* Puts everything in order, and hands it to the model, which is then ready for model_finish. */
 int builder_finish(struct builder *builder);
-/* Its parts in builder_memory.c, builder_calls.c and builder_transfers.c. */
+/* Its parts in builder_memory.c, builder_calls.c, builder_samples.c and builder_transfers.c. */
 int builder_finish_memory(struct model *model);
 int builder_finish_calls(struct builder *builder);
+int builder_finish_samples(struct store *store, sampled_value_array *values, struct samples *samples);
 int builder_finish_transfers(struct builder *builder, struct device *device);
 /* Both are by start. */
 int sort_added(struct store *store, added_task_array *tasks, added_collective_array *collectives);

@@ -91,8 +91,8 @@ static int read_run_tables(struct database_reading *reading)
 
 static int read_profile(struct database_reading *reading)
 {
-    static table_family_reader *const parts[] = {read_run_tables, read_calls_and_marks, read_task_tables,
-                                                 read_framework_tables, read_memory_records};
+    static table_family_reader *const parts[] = {read_run_tables,       read_calls_and_marks, read_task_tables,
+                                                 read_framework_tables, read_memory_records,  read_sample_tables};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i](reading))
             return -1;

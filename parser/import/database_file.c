@@ -176,7 +176,7 @@ static int find_columns(struct database_file *file, const char *table, const cha
     while (sqlite3_step(info) == SQLITE_ROW) {
         const char *name = (const char *)sqlite3_column_text(info, NAME);
         for (size_t i = 0; name && !sqlite3_column_int(info, HIDDEN) && i < count; i++) {
-            uint32_t place = place_among(columns[i], name);
+            uint32_t place = columns[i] ? place_among(columns[i], name) : NO_INDEX;
             if (place < found[i].place)
                 found[i] = (struct found_column){.name = intern(file->strings, name), .place = place};
         }

@@ -29,7 +29,7 @@ bool database_has(struct database_file *file, const char *table);
 
 /*
  * Calls `read` for each row, until that returns -1. A column is "NAME" or "NAME|OLDER NAME", where case and underscores
- * do not count. One that is missing is NULL in every row, and a table that is missing has no rows.
+ * do not count. One that is missing, or has no name, is NULL in every row, and a table that is missing has no rows.
  */
 int database_each(struct database_file *file, const char *table, const char *const *columns, size_t count,
                   int (*read)(void *context, struct database_file *file), void *context);

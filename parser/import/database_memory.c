@@ -112,14 +112,11 @@ int read_memory_records(struct database_reading *reading)
         return 0;
     struct memory_reading row = {.reading = reading};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        size_t count = 0;
-        while (count < MOST_COLUMNS && tables[i].columns[count])
-            count++;
         row.take = tables[i].take;
         /* The framework's tables include the graph engine's events. */
         if (row.take == take_engine_event && reading->model->memory.events.count)
             continue;
-        if (database_each(&reading->file, tables[i].name, tables[i].columns, count, read_row, &row))
+        if (EACH_ROW(reading, tables[i].name, tables[i].columns, read_row, &row))
             return -1;
     }
     map_free(reading->store, &row.open_blocks);

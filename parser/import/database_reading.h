@@ -39,9 +39,9 @@ static inline struct framework_thread column_thread(const struct database_readin
     return (struct framework_thread){.pid = (uint32_t)(both >> 32), .tid = (uint32_t)both};
 }
 
-/* In database_host.c, database_tasks.c, database_memory.c and database_analysis.c. The marks come before the tasks. */
+/* Each is in a database_*.c. The marks come before the tasks. */
 typedef int table_family_reader(struct database_reading *reading);
 table_family_reader read_calls_and_marks, read_framework_tables, read_task_tables, read_memory_records,
-    read_analysis_tables;
+    read_sample_tables, read_analysis_tables;
 
 #endif

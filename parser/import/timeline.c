@@ -127,7 +127,8 @@ static int take_event(void *context, struct trace_event *event)
         return take_arrow(reading, phase == 'f');
     if (phase == 'M')
         return take_metadata(reading);
-    if (phase == 'C' && (member_exists(event, ARG_MHZ) || member_exists(event, ARG_KILOBYTES)))
+    if (phase == 'C' &&
+        (member_exists(event, ARG_MHZ) || member_exists(event, ARG_KILOBYTES) || member_exists(event, ARG_SAMPLED)))
         return take_timed(reading, take_counter, 0);
     if ((phase == 'B' || phase == 'i') && member_exists(event, ARG_END))
         return take_timed(reading, take_task, 0);

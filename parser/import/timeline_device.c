@@ -1,6 +1,4 @@
-/* A device's events in a timeline: tasks, collectives and their transfers, marked ranges, steps and counters. */
-#include <math.h>
-
+/* A device's events in a timeline: tasks, collectives and their transfers, marked ranges and steps. */
 #include "parser/import/timeline_reading.h"
 
 /*
@@ -205,40 +203,4 @@ int take_step_span(struct timeline_reading *reading)
     };
     array_last(&process->steps)->span_count++;
     return array_add(reading->store, &process->step_spans, span);
-}
-
-static int take_memory(struct timeline_reading *reading, struct timeline_process *process, uint64_t bytes)
-{
-    const struct trace_event *event = reading->event;
-    int64_t ns = reading->times.start_ns;
-    bool is_of_process = member_is(event, EVENT_NAME, "APP/Memory");
-    if (is_of_process || member_is(event, EVENT_NAME, "Device/Memory")) {
-        struct memory_sample sample = {
-            .ns = ns, .hbm_bytes = bytes, .scope = is_of_process ? MEMORY_OF_PROCESS : MEMORY_OF_DEVICE};
-        return array_add(reading->store, &process->memory_samples, sample);
-    }
-    /* Our timelines have the graph engine's two totals, one right after the other. */
-    if (member_is(event, EVENT_NAME, "GE/Allocated"))
-        return array_add(reading->store, &process->memory_totals,
-                         (struct memory_event){.ns = ns, .totals.allocated_bytes = bytes});
-    if (member_is(event, EVENT_NAME, "GE/Reserved") && process->memory_totals.count)
-        array_last(&process->memory_totals)->totals.reserved_bytes = bytes;
-    return 0;
-}
-
-int take_counter(struct timeline_reading *reading)
-{
-    const struct trace_event *event = reading->event;
-    struct timeline_process *process = present_process(reading);
-    if (!process)
-        return -1;
-    if (member_is(event, EVENT_NAME, "AI Core Freq")) {
-        struct frequency frequency = {.ns = reading->times.start_ns,
-                                      .mhz = (uint32_t)member_number(event, ARG_MHZ, UINT32_MAX)};
-        return frequency.mhz == UINT32_MAX ? 0 : array_add(reading->store, &process->frequencies, frequency);
-    }
-    double bytes = member_real(event, ARG_KILOBYTES) * 1024;
-    if (!(bytes >= 0 && bytes < ldexp(1, MEMORY_SIZE_BITS)))
-        return 0;
-    return take_memory(reading, process, (uint64_t)llround(bytes));
 }

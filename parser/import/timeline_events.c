@@ -17,6 +17,8 @@ static const struct key {
     {"name", EVENT_NAME}, {"ph", EVENT_PHASE}, {"cat", EVENT_CATEGORY}, {"pid", EVENT_PID}, {"tid", EVENT_TID},
     {"ts", EVENT_TIME}, {"dur", EVENT_DURATION}, {"id", EVENT_ID}, {"args", EVENT_ARGS},
     {"name", ARG_NAME}, {"labels", ARG_LABELS}, {"MHz", ARG_MHZ}, {"KB", ARG_KILOBYTES},
+    {"Read(MB/s)", ARG_SAMPLED}, {"Write(MB/s)", ARG_SAMPLED}, {"Throughput(MB/s)", ARG_SAMPLED},
+    {"Hit Rate(%)", ARG_SAMPLED}, {"Rx(MB/s)", ARG_SAMPLED}, {"Tx(MB/s)", ARG_SAMPLED}, {"Usage(%)", ARG_SAMPLED},
     {"Mode", ARG_MODE}, {"level", ARG_LEVEL}, {"id", ARG_LABEL}, {"item_id", ARG_ITEM},
     {"connection_id", ARG_CONNECTION}, {"Model Id", ARG_MODEL}, {"model id", ARG_MODEL}, {"Task Type", ARG_TASK_TYPE},
     {"Physic Stream Id", ARG_STREAM}, {"Stream Id", ARG_STREAM}, {"stream id", ARG_STREAM},

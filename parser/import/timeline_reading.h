@@ -59,6 +59,7 @@ struct timeline_process {
     ARRAY(struct frequency) frequencies;
     ARRAY(struct memory_sample) memory_samples;
     memory_event_array memory_totals;
+    sampled_value_array sampled_values;
 };
 
 struct timeline_reading {
@@ -82,7 +83,7 @@ struct timeline_reading {
 /* timeline.c: the process of the present event, or NULL. */
 struct timeline_process *present_process(struct timeline_reading *reading);
 
-/* timeline_host.c and timeline_device.c each take the present event as one of their kind. */
+/* timeline_host.c, timeline_device.c and timeline_counters.c each take the present event as one of their kind. */
 typedef int event_taker(struct timeline_reading *reading);
 event_taker take_call, take_mark, take_framework_op, take_enqueue, take_dequeue, take_frame, take_garbage_collection;
 event_taker take_task, take_collective, take_transfer, take_range, take_step, take_step_span, take_counter;

@@ -199,6 +199,9 @@ static int hand_tasks(struct store *store, struct timeline_process *process, str
         if (array_add(store, ranges, each->range))
             return -1;
     }
+    array_each(value, &process->sampled_values)
+        if (array_add(store, &added->sampled_values, *value))
+            return -1;
     array_each(frequency, &process->frequencies)
         if (array_add(store, &added->device.frequencies, *frequency))
             return -1;
@@ -238,7 +241,8 @@ static int hand_memory(struct import *import, const struct timeline_process *pro
 static bool is_of_device(const struct timeline_process *process)
 {
     return process->tasks.count || process->collectives.count || process->ranges.count || process->steps.count ||
-           process->frequencies.count || process->memory_samples.count || process->memory_totals.count;
+           process->frequencies.count || process->memory_samples.count || process->memory_totals.count ||
+           process->sampled_values.count;
 }
 
 int finish_processes(struct timeline_reading *reading)

@@ -16,7 +16,7 @@ from timing import fresh, print_table, seconds_of, with_peak
 NPUPROF = BIN / "npuprof"
 CAPTURE_NAME = "PROF_000001_20260101000000000_AAAAAAAAAAAAAAAA"
 RANK_COUNTS = (128, 256, 512, 1024)
-MEMORY_LIMIT = 512 << 20
+MEMORY_LIMIT = 128 << 20
 LINEAR_WITHIN = 1.25  # the time for each rank or operator at the largest count, over that at the smallest
 
 

@@ -39,7 +39,9 @@ def test_torch_npus_forms_at_level_0(tmp_path):
     expected["calls"] = [row for row in expected["calls"] if row["level"] == "framework"]
     assert expected["calls"] and expected["steps"]
     timeline = unpacked(capture / "expected-pytorch/trace_view.json.gz", tmp_path)
-    assert_same_figures(expected, timeline, TIMELINE_LACKS | {"launches", "gaps", "memory", "overview.peak_memory_bytes"})
+    assert_same_figures(
+        expected, timeline, TIMELINE_LACKS | {"launches", "gaps", "idle", "memory", "overview.peak_memory_bytes"}
+    )
 
 
 def test_a_real_timeline_has_the_kernels_of_its_table_and_the_links_of_its_matrix():

@@ -79,3 +79,20 @@ def test_a_trace_of_any_form_has_the_slices_and_arrows_of_the_captures(torch_run
     assert [shown(s)[2:] for s in actual.slices if kept(s)] == [shown(s)[2:] for s in expected.slices if kept(s)] != []
     assert arrows(actual) == arrows(expected) != []
     assert [s for s in actual.slices if s.name.startswith(("Step ", "Iteration "))]
+
+
+def test_a_trace_of_a_database_or_a_timeline_has_the_samplers(tmp_path):
+    samplers = "--sys-hardware-mem=on", "--sys-interconnection-profiling=on", "--host-sys=cpu,mem"
+    capture = profile(tmp_path, "--layers=1", "--lead-ms=300", "--rank=0", "--ranks=1", record=samplers).capture
+    _, timeline, database = export_forms(capture, tmp_path)
+
+    def sampled(source, folder):
+        run("npuprof", "export", source, "-o", folder, "--format=perfetto")
+        samples = read_by_rules(one(folder, "*.pftrace")).samples
+        kept = [s for s in samples if s.name.startswith(("HBM ", "LLC ", "Rx", "Tx", "Memory Usage", "AI Core Freq"))]
+        return {(s.name, s.ns): s.value for s in kept}
+
+    expected = sampled(capture, tmp_path / "of-capture")
+    assert {"HBM", "LLC", "AI"} <= {name.split()[0] for name, _ in expected}
+    for source in timeline, database:
+        assert sampled(source, tmp_path / f"of-{source.name}") == pytest.approx(expected, abs=1e-5)

@@ -66,7 +66,9 @@ SAVED = {
     "windows": "\ufeff" + json.dumps(EVENTS, indent=2).replace("\n", "\r\n") + "\r\n",
     "wrapped": json.dumps({"other": {"traceEvents": ["]"]}, "traceEvents": EVENTS, "unit": float("nan")}),
     "times as numbers": with_bare_times(json.dumps(EVENTS)),
-    "longer than a buffer": json.dumps([{"name": "x" * 600_000}, *[{"ph": "i", "args": {"a": [{}]}}] * 30_000, *EVENTS]),
+    "longer than a buffer": json.dumps(
+        [{"name": "x" * 600_000}, *[{"ph": "i", "args": {"a": [{}]}}] * 30_000, *EVENTS]
+    ),
 }
 
 
@@ -169,7 +171,9 @@ def write_database(path, *changes):
     with closing(sqlite3.connect(path)) as connection:
         for table, rows in tables.items():
             connection.execute(f"CREATE TABLE {table}")
-            connection.executemany(f"INSERT INTO {table.partition('(')[0]} VALUES ({','.join('?' * len(rows[0]))})", rows)
+            connection.executemany(
+                f"INSERT INTO {table.partition('(')[0]} VALUES ({','.join('?' * len(rows[0]))})", rows
+            )
         connection.executescript(";".join(changes))
     return path
 
@@ -265,7 +269,10 @@ def test_export_gives_perfetto_and_leaves_the_input(tmp_path):
     path = write_kernels(tmp_path / "kernel_details.csv", rows)
     before = path.read_bytes()
     for formats in "csv", "json", "perfetto,db":
-        assert "only be exported with --format perfetto" in run("npuprof", "export", path, "--format", formats, status=1).stderr
+        assert (
+            "only be exported with --format perfetto"
+            in run("npuprof", "export", path, "--format", formats, status=1).stderr
+        )
     run("npuprof", "export", path)
     assert sorted(p.name for p in tmp_path.iterdir()) == ["kernel_details.csv", "kernel_details.pftrace"]
     assert path.read_bytes() == before
