@@ -9,7 +9,9 @@
 #include "channels/threads.h"
 #include "collector/descriptions.h"
 #include "collector/switches.h"
+#include "collector/symbols.h"
 #include "common/bytes.h"
+#include "common/files.h"
 
 enum { MODULE_HCCL = 3, MODULE_RUNTIME = 7, MODULE_GE = 45, MODULE_ACL = 48, MODULE_HSS = 61 };
 enum { CALLBACK_KIND_COMMAND = 1 };
@@ -34,7 +36,7 @@ struct component {
 };
 
 static struct component *_Atomic components;
-static atomic_bool are_abandoned;
+static atomic_bool are_abandoned, runtime_needs_stop;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void components_lock(void)
@@ -70,8 +72,30 @@ static bool insert(uint32_t module, component_callback *callback)
     return true;
 }
 
+/*
+ * Before 9.1, the runtime resets its devices at exit, after half of itself has been destroyed. If it still tracks tasks
+ * then, it reads freed memory (seen under 8.5; 9.0 has the same code). 9.1 does this function's little work instead.
+ */
+static int leaves_devices_alone_at_exit(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    if (!starts_with(path_name(library->dlpi_name), "libruntime"))
+        return false;
+    struct symbols symbols = symbols_of(library->dlpi_addr, library_dynamic_section(library));
+    return symbols_find_function(&symbols, "PrepareRuntimeProcessExitImpl") != 0;
+}
+
+bool components_runtime_needs_stop(void)
+{
+    return runtime_needs_stop;
+}
+
 bool components_register(uint32_t module, component_callback *callback)
 {
+    /* The runtime has opened the library for its chip by the time that it registers. */
+    if (module == MODULE_RUNTIME)
+        runtime_needs_stop = !dl_iterate_phdr(leaves_devices_alone_at_exit, NULL);
     components_lock();
     bool is_new = insert(module, callback);
     components_unlock();
@@ -106,8 +130,6 @@ static int32_t call_with_length(struct component *component, const struct compon
 /* Nothing tells a component's release, but it refuses a command whose length is not its own. */
 static int32_t call(struct component *component, const struct component_command *command)
 {
-    if (are_abandoned)
-        return 0;
     if (component->command_bytes)
         return call_with_length(component, command, component->command_bytes);
     int32_t result = call_with_length(component, command, COMMAND_BYTES);
@@ -196,7 +218,7 @@ static void send_in_order(const uint32_t order[LEADING_MODULES], command_sender 
 {
     for (size_t place = 0; place <= LEADING_MODULES; place++)
         for (struct component *component = components; component; component = component->next)
-            if (place_in(order, component->module) == place)
+            if (place_in(order, component->module) == place && !are_abandoned)
                 send(component, orders, device);
 }
 
@@ -279,6 +301,16 @@ void components_finalize(void)
 
 void components_broadcast(const struct component_command *command)
 {
-    for (struct component *component = components; component; component = component->next)
+    for (struct component *component = components; component && !are_abandoned; component = component->next)
         call(component, command);
+}
+
+void components_stop_runtime(void)
+{
+    for (struct component *component = components; component; component = component->next) {
+        if (component->module != MODULE_RUNTIME)
+            continue;
+        for (uint32_t device = 0; device < DEVICE_LIMIT; device++)
+            send_stop(component, &(struct orders){0}, device);
+    }
 }

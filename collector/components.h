@@ -49,6 +49,10 @@ void components_broadcast(const struct component_command *command);
 
 /* From now on no component is called. Any thread may call this, also in a signal handler. */
 void components_abandon(void);
+/* Whether the runtime is of a release that must not be left tracking tasks at exit. Any thread may ask. */
+bool components_runtime_needs_stop(void);
+/* Stops the runtime alone, although it was abandoned. */
+void components_stop_runtime(void);
 
 /* Around fork. */
 void components_lock(void);

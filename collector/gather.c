@@ -437,7 +437,7 @@ static void count_dropped_descriptions(struct writer *writer)
     writer_count_drops(writer, counts);
     writer_fault(writer, FAULT_DESCRIPTIONS_DROPPED,
                  "%" PRIu64 " records of graphs that were loaded earlier could not be kept, so their kernels may be "
-                 "missing; raise --buffer-size, half of which may hold such records",
+                 "missing; they may take half as much memory as --buffer-size, so raise that",
                  sum);
 }
 

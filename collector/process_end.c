@@ -10,6 +10,7 @@
 #include "channels/descriptors.h"
 #include "channels/threads.h"
 #include "collector/gather.h"
+#include "common/bytes.h"
 #include "common/files.h"
 
 #define OWN_THREAD_PREFIX "npuprof-"
@@ -18,7 +19,7 @@
 /* Every wait of the collector's wakes within PATIENCE_NS, so a thread that has not run for longer waits for a lock. */
 #define STUCK_NS (PATIENCE_NS + SECOND_NS)
 
-bool run_on_behalf_of_exit(void (*work)(void))
+bool run_on_behalf_of_exit(void (*work)(void), uint64_t deadline_ns)
 {
     uint64_t cpu_ns = 0;
     uint64_t last_ran_ns = now_ns();
@@ -28,9 +29,9 @@ bool run_on_behalf_of_exit(void (*work)(void))
         if (gather_cpu_ns() != cpu_ns) {
             cpu_ns = gather_cpu_ns();
             last_ran_ns = now_ns();
-        } else if (now_ns() - last_ran_ns > STUCK_NS) {
-            return false;
         }
+        if (now_ns() > MIN(last_ran_ns + STUCK_NS, deadline_ns))
+            return false;
     }
     return true;
 }
@@ -42,6 +43,45 @@ void wait_for_heap(void)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     mallinfo();
 #pragma GCC diagnostic pop
+}
+
+/* What C++ uses for a thread_local's destructor. glibc has it since 2.18. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void (*_Atomic first_exit_handler)(void);
+static _Thread_local bool is_watched, is_ending;
+
+/* One that a thread left behind, when it ended without exit, may have any place among the handlers. */
+static void run_first_exit_handler(void)
+{
+    if (!is_ending)
+        return;
+    is_ending = false;
+    first_exit_handler();
+}
+
+/* exit runs the destructors of its thread first, and then the handlers, from the newest on. */
+static void at_end_of_thread(void *unused)
+{
+    (void)unused;
+    is_ending = true;
+    if (first_exit_handler)
+        atexit(run_first_exit_handler);
+}
+
+void run_first_at_exit(void (*handler)(void))
+{
+    first_exit_handler = handler;
+}
+
+void watch_this_thread(void)
+{
+    if (is_watched || !__cxa_thread_atexit_impl)
+        return;
+    is_watched = true;
+    __cxa_thread_atexit_impl(at_end_of_thread, NULL, &first_exit_handler);
 }
 
 static struct {
@@ -94,6 +134,7 @@ static void *exit_after_last_thread(void *unused)
         empty_lists = application_runs ? 0 : empty_lists + 1;
     }
     pthread_sigmask(SIG_SETMASK, &threads.main_mask, NULL);
+    watch_this_thread();
     exit(EXIT_SUCCESS);
 }
 
@@ -125,6 +166,7 @@ void watch_main_thread(void)
         return;
     process = getpid();
     pthread_setspecific(key, &process);
+    watch_this_thread();
 }
 
 void expect_own_threads(void)

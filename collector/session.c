@@ -219,6 +219,7 @@ bool session_enter(void)
         return false;
     session.uses_cann = true;
     expect_own_threads();
+    watch_this_thread();
     if (!take_turn())
         return false;
     if (session.has_exited)
@@ -235,27 +236,6 @@ void session_leave(void)
     session.turn_taken = false;
     pthread_cond_broadcast(&session.turn_free);
     pthread_mutex_unlock(&session.lock);
-}
-
-static void *catch_up(void *unused)
-{
-    (void)unused;
-    if (session_enter())
-        session_leave();
-    return NULL;
-}
-
-void session_register(uint32_t module, component_callback *callback)
-{
-    if (session_is_inert() || !components_register(module, callback))
-        return;
-    if (!session.is_active && !session.mspti_runs)
-        return;
-    /* The component is in the middle of its own start-up, so what it missed comes from another thread. */
-    struct error error;
-    session.is_out_of_step = true;
-    if (thread_start("npuprof-replay", catch_up, NULL, &error))
-        notice("%s", error.text);
 }
 
 void session_set_device_open(uint32_t device, bool is_open)
@@ -358,20 +338,59 @@ static void finish_captures(void)
 
 /*
  * No component is told to stop. The runtime opens most of itself after it has called us, so those parts, and HCCL, are
- * destroyed before this handler runs. And an exit from a signal handler may have interrupted them under their locks.
+ * destroyed before our exit handler runs. And an exit from a signal handler may have interrupted them under their
+ * locks. Returns false if there was nothing to do, or the captures could not be finished.
  */
+static bool finish_at_exit(void)
+{
+    if (session.is_inert || atomic_exchange(&session.has_exited, true))
+        return false;
+    components_abandon();
+    if (has_turn) {
+        notice("the program exits in the middle of a start or a stop, so a capture may be unfinished");
+        return false;
+    }
+    if (!run_on_behalf_of_exit(finish_captures, NEVER_NS)) {
+        notice("the program exits while it holds a lock, so a capture may be unfinished, and is not exported");
+        return false;
+    }
+    exporter_run();
+    return true;
+}
+
 static void end_at_exit(void)
 {
-    if (session.is_inert)
+    finish_at_exit();
+}
+
+/* The exception is a runtime that must be stopped. It is whole only now, and it may be locked, so it comes last. */
+static void end_before_other_handlers(void)
+{
+    if (session.is_active && finish_at_exit())
+        run_on_behalf_of_exit(components_stop_runtime, now_ns() + PATIENCE_NS);
+}
+
+static void *catch_up(void *unused)
+{
+    (void)unused;
+    if (session_enter())
+        session_leave();
+    return NULL;
+}
+
+void session_register(uint32_t module, component_callback *callback)
+{
+    if (session_is_inert() || !components_register(module, callback))
         return;
-    session.has_exited = true;
-    components_abandon();
-    if (has_turn)
-        notice("the program exits in the middle of a start or a stop, so a capture may be unfinished");
-    else if (!run_on_behalf_of_exit(finish_captures))
-        notice("the program exits while it holds a lock, so a capture may be unfinished, and is not exported");
-    else
-        exporter_run();
+    if (components_runtime_needs_stop())
+        run_first_at_exit(end_before_other_handlers);
+    if (!session.is_active && !session.mspti_runs)
+        return;
+    /* The component is in the middle of its own start-up, so what it missed comes from another thread. */
+    struct error error;
+    session.is_out_of_step = true;
+    if (thread_start("npuprof-replay", catch_up, NULL, &error))
+        notice("%s", error.text);
 }
 
 /* During a warm-up the channels and the components run, and only the descriptions of graphs are kept. */

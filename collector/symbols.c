@@ -2,6 +2,22 @@
 
 #include "common/bytes.h"
 
+const Elf64_Phdr *library_segment(const struct dl_phdr_info *library, Elf64_Word type)
+{
+    for (size_t i = 0; i < library->dlpi_phnum; i++)
+        if (library->dlpi_phdr[i].p_type == type)
+            return &library->dlpi_phdr[i];
+    return NULL;
+}
+
+Elf64_Dyn *library_dynamic_section(const struct dl_phdr_info *library)
+{
+    const Elf64_Phdr *segment = library_segment(library, PT_DYNAMIC);
+    if (!segment)
+        return NULL;
+    return (Elf64_Dyn *)(library->dlpi_addr + segment->p_vaddr); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 static Elf64_Dyn *find_entry(Elf64_Dyn *dynamic, Elf64_Sxword tag)
 {
     for (Elf64_Dyn *entry = dynamic; entry && entry->d_tag != DT_NULL; entry++)

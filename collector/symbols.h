@@ -15,6 +15,9 @@ struct symbols {
 
 /* `base` and `dynamic` are those of the library's link map. A library without a table has no symbols. */
 struct symbols symbols_of(Elf64_Addr base, Elf64_Dyn *dynamic);
+/* Of a library that dl_iterate_phdr has given. */
+const Elf64_Phdr *library_segment(const struct dl_phdr_info *library, Elf64_Word type);
+Elf64_Dyn *library_dynamic_section(const struct dl_phdr_info *library);
 /* The name of the function that the library defines at this index, or NULL if the symbol is anything else. */
 const char *symbols_function_name(const struct symbols *symbols, size_t index);
 /* The address of a function that the library itself defines, or 0. */

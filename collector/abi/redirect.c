@@ -28,27 +28,11 @@ struct search {
     const char *failed;
 };
 
-static const Elf64_Phdr *find_segment(const struct dl_phdr_info *library, Elf64_Word type)
-{
-    for (size_t i = 0; i < library->dlpi_phnum; i++)
-        if (library->dlpi_phdr[i].p_type == type)
-            return &library->dlpi_phdr[i];
-    return NULL;
-}
-
-static Elf64_Dyn *dynamic_section(const struct dl_phdr_info *library)
-{
-    const Elf64_Phdr *segment = find_segment(library, PT_DYNAMIC);
-    if (!segment)
-        return NULL;
-    return (Elf64_Dyn *)(library->dlpi_addr + segment->p_vaddr); /* NOLINT(performance-no-int-to-ptr) */
-}
-
 /* After relocation the loader protects the whole pages of the RELRO segment, in which the dynamic section lies. */
 static bool is_read_only(const struct dl_phdr_info *library, Elf64_Addr page, size_t page_bytes)
 {
-    const Elf64_Phdr *relro = find_segment(library, PT_GNU_RELRO);
-    if (!(find_segment(library, PT_DYNAMIC)->p_flags & PF_W))
+    const Elf64_Phdr *relro = library_segment(library, PT_GNU_RELRO);
+    if (!(library_segment(library, PT_DYNAMIC)->p_flags & PF_W))
         return true;
     if (!relro)
         return false;
@@ -73,7 +57,7 @@ static bool install_table(const struct dl_phdr_info *library, const struct symbo
 
 static bool redirect(const struct dl_phdr_info *library, const struct symbols *ours)
 {
-    struct symbols theirs = symbols_of(library->dlpi_addr, dynamic_section(library));
+    struct symbols theirs = symbols_of(library->dlpi_addr, library_dynamic_section(library));
     Elf64_Addr first_call = symbols_find_function(&theirs, FIRST_CALL);
     if (!first_call || first_call == symbols_find_function(ours, FIRST_CALL))
         return true;
@@ -105,7 +89,7 @@ static bool is_profapi(const char *path)
 static int visit_library(struct dl_phdr_info *library, size_t size, void *context)
 {
     struct search *search = context;
-    if (dynamic_section(library) == _DYNAMIC)
+    if (library_dynamic_section(library) == _DYNAMIC)
         search->ours = symbols_of(library->dlpi_addr, _DYNAMIC);
     else if (search->ours.count && is_profapi(library->dlpi_name) && !redirect(library, &search->ours))
         search->failed = library->dlpi_name;

@@ -10,6 +10,8 @@ test_app(scripted scripted.c producers.c profiling_calls.c other_callers.c endin
 target_link_libraries(scripted PRIVATE sim_runtime)
 test_app(driverless driverless.c)
 target_link_libraries(driverless PRIVATE sim_profapi)
+test_app(older_runtime older_runtime.c)
+target_link_libraries(older_runtime PRIVATE sim_profapi)
 # A later CANN. Its symbols have the older kind of hash table, so that both kinds are tried.
 add_library(newer_profapi SHARED newer_profapi.c ${PROJECT_SOURCE_DIR}/tools/sim/profapi/profapi.c)
 set_target_properties(newer_profapi PROPERTIES

@@ -1,7 +1,18 @@
 """A program ends as it would without the collector, and its capture is finished."""
 
 import pytest
-from collecting import APP, OPEN, collect, collector_stats, device_tasks, launches, preloaded, running
+from collecting import (
+    APP,
+    OPEN,
+    captures,
+    collect,
+    collector_stats,
+    device_tasks,
+    eventually,
+    launches,
+    preloaded,
+    running,
+)
 from harness import SANITIZE, one, run
 
 STATUS_OF_HANDLER = 7
@@ -13,6 +24,12 @@ def test_exit_without_a_reset_calls_no_component(tmp_path):
     capture, result = collect(tmp_path, *OPEN, "hccl", "kernels=3:Add", "exit=5", status=5, export=True)
     assert (launches(capture), device_tasks(capture)) == ({"Add": 3}, 3)
     assert (capture / "mindstudio_profiler_output").is_dir() and "damage" not in result.stderr
+
+
+@pytest.mark.parametrize("ending, state", [("return", "stopped"), ("thread", "stopped"), ("locked", "tracking")])
+def test_an_older_runtime_is_stopped_before_it_takes_itself_apart(tmp_path, ending, state):
+    result = run(APP.with_name("older_runtime"), ending, env=preloaded(tmp_path))
+    assert result.stdout.split() == ["tracking", state] and collector_stats(one(tmp_path, "PROF_*"))["finished"]
 
 
 @no_sanitizer
@@ -28,11 +45,14 @@ def test_exit_from_a_signal_handler(tmp_path, work):
 
 @no_sanitizer
 def test_exit_from_a_signal_handler_that_interrupted_malloc(tmp_path):
-    capture, result = collect(
-        tmp_path, *OPEN, "kernels=3:Add", "exit-inside-malloc", status=STATUS_OF_HANDLER, export=True
-    )
-    assert "holds a lock" in result.stderr and "not exported" in result.stderr
-    assert launches(capture) == {"Add": 3}
+    """Any thread that frees the program's memory now waits for ever. What the disk has stays readable."""
+    script = (*OPEN, "kernels=3:Add", "pause", "exit-inside-malloc")
+    with running(APP, *script, env=preloaded(tmp_path, export=True)) as job:
+        job.paused()
+        eventually(lambda: launches(captures(tmp_path)[0]) == {"Add": 3} and device_tasks(captures(tmp_path)[0]) == 3)
+        _, told = job.finish(STATUS_OF_HANDLER)
+    assert "holds a lock" in told and "not exported" in told
+    assert "3 operators" in run("npuprof", "export", one(tmp_path, "PROF_*"), status=None).stdout
 
 
 @no_sanitizer

@@ -50,6 +50,8 @@ int HcclCommDestroy(void *communicator);
 /* Only sums of 32-bit integers. Each rank needs a thread of its own. */
 int HcclAllReduce(const void *input, void *output, uint64_t count, int type, int operation, void *communicator,
                   void *stream);
+/* Only a runtime that may be left tracking tasks at exit has this function. It runs then; no command may follow. */
+void PrepareRuntimeProcessExitImpl(void);
 int rtProfilerTraceEx(uint64_t index, uint64_t model, uint16_t tag, void *handle);
 
 /* Runs a 2 µs kernel now and waits for it. A NULL stream is the default one of the thread's device. */

@@ -202,7 +202,7 @@ static int init_graph_engine(void)
     return MsprofInit(FROM_GE, &data, sizeof data);
 }
 
-static void destroy_components(void)
+void PrepareRuntimeProcessExitImpl(void)
 {
     is_destroyed = true;
 }
@@ -212,7 +212,7 @@ static void load_rest_of_runtime(void)
 {
     static atomic_flag is_loaded = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&is_loaded))
-        atexit(destroy_components);
+        atexit(PrepareRuntimeProcessExitImpl);
 }
 
 int aclInit(const char *config_path)
