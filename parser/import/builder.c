@@ -145,7 +145,9 @@ int builder_add_step_totals(struct builder *builder, uint32_t device_id, int64_t
 {
     struct added_device *added = builder_device(builder, device_id);
     struct step entry = {.start_ns = NO_TIME, .end_ns = NO_TIME, .id = step, .has_totals = true, .totals = totals};
-    return added ? array_add(builder->model->store, &added->step_totals, entry) : -1;
+    if (added)
+        return array_add(builder->model->store, &added->step_totals, entry);
+    return -1;
 }
 
 /* The steps that have collectives are there already. Any other has no time, and comes after them. */

@@ -7,7 +7,7 @@
 DEFINE_SORT(sort_events, struct memory_event, a->ns < b->ns)
 DEFINE_SORT(sort_allocations, struct allocation, a->start_ns < b->start_ns)
 DEFINE_SORT(sort_samples, struct memory_sample, a->ns < b->ns)
-DEFINE_SORT(sort_modules, struct module_sample, a->module != b->module ? a->module < b->module : a->ns < b->ns)
+DEFINE_SORT(sort_modules, struct module_sample, BY_FIELD(module, a->ns < b->ns))
 
 int builder_add_totals(struct builder *builder, uint32_t device_id, int64_t ns, const char *component,
                        int64_t allocated, int64_t reserved)
@@ -55,7 +55,9 @@ int builder_add_module(struct builder *builder, uint32_t device_id, int64_t ns, 
     struct added_device *added = builder_device(builder, device_id);
     struct module_sample sample = {
         .ns = ns, .reserved_bytes = MAX(bytes, -1), .module = module_named(&builder->model->strings, name)};
-    return added ? array_add(builder->model->store, &added->device.memory.modules, sample) : -1;
+    if (added)
+        return array_add(builder->model->store, &added->device.memory.modules, sample);
+    return -1;
 }
 
 int builder_add_sample(struct builder *builder, uint32_t device_id, int64_t ns, enum memory_scope scope, int64_t bytes)
@@ -64,7 +66,9 @@ int builder_add_sample(struct builder *builder, uint32_t device_id, int64_t ns, 
         return 0;
     struct added_device *added = builder_device(builder, device_id);
     struct memory_sample sample = {.ns = ns, .hbm_bytes = (uint64_t)bytes, .scope = scope};
-    return added ? array_add(builder->model->store, &added->device.memory.samples, sample) : -1;
+    if (added)
+        return array_add(builder->model->store, &added->device.memory.samples, sample);
+    return -1;
 }
 
 static uint32_t first_event_from(const struct host_memory *memory, int64_t ns)

@@ -73,7 +73,9 @@ static int join_task(struct builder *builder, struct task *row, struct task *tas
     row->batch = task->batch;
     row->context = task->context;
     task->op = NO_INDEX;
-    return row->op == NO_INDEX ? -1 : 0;
+    if (row->op == NO_INDEX)
+        return -1;
+    return 0;
 }
 
 /* An operator without a row was taken out of the table by its user, and stays out. */

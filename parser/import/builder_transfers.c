@@ -59,7 +59,9 @@ static int link_task(struct builder *builder, struct device *device, struct coll
     task->detail = member->task.detail;
     member->task.op = task->op;
     member->task.call = task->call;
-    return task->op == NO_INDEX ? -1 : 0;
+    if (task->op == NO_INDEX)
+        return -1;
+    return 0;
 }
 
 /* A collective starts with its first task on the main stream, so where the input names no master, that one tells. */

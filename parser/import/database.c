@@ -24,7 +24,9 @@ static int read_chip(void *context, struct database_file *file)
     if (column_number(file, FIRST, LARGEST_DEVICE_ID + 1) > LARGEST_DEVICE_ID || reading->builder->has_rows)
         return 0;
     reading->import->usual_device = column_device(reading, FIRST);
-    return import_device(reading->import, reading->import->usual_device) ? 0 : -1;
+    if (import_device(reading->import, reading->import->usual_device))
+        return 0;
+    return -1;
 }
 
 static int read_host_name(void *context, struct database_file *file)
@@ -61,7 +63,9 @@ static int read_metadatum(void *context, struct database_file *file)
     json_t *value = json_loads(metadatum.json, JSON_DECODE_ANY, NULL);
     bool is_json = value;
     json_decref(value);
-    return is_json ? array_add(model->store, &settings->metadata, metadatum) : 0;
+    if (is_json)
+        return array_add(model->store, &settings->metadata, metadatum);
+    return 0;
 }
 
 static int read_frequency(void *context, struct database_file *file)
@@ -72,7 +76,9 @@ static int read_frequency(void *context, struct database_file *file)
     if (frequency.mhz == UINT32_MAX || !import_times(reading->import, frequency.ns, frequency.ns))
         return 0;
     struct added_device *added = import_device(reading->import, column_device(reading, FIRST));
-    return added ? array_add(reading->store, &added->device.frequencies, frequency) : -1;
+    if (added)
+        return array_add(reading->store, &added->device.frequencies, frequency);
+    return -1;
 }
 
 static int read_run_tables(struct database_reading *reading)

@@ -135,7 +135,9 @@ static int join_stack(struct framework_reading *framework, struct database_file 
         *known = intern(&model->strings, text_string(&framework->stack));
     }
     *stack = *known;
-    return framework->stack.failed ? error_no_memory(file->error) : 0;
+    if (framework->stack.failed)
+        return error_no_memory(file->error);
+    return 0;
 }
 
 /* Its connections are those of the calls that it caused, and one that pairs it with its backward op. */

@@ -19,7 +19,9 @@ struct memory_reading {
 static int64_t column_bytes(const struct database_file *file, int column)
 {
     int64_t bytes = column_integer(file, column);
-    return bytes < 0 || bytes >> MEMORY_SIZE_BITS ? -1 : bytes;
+    if (bytes < 0 || bytes >> MEMORY_SIZE_BITS)
+        return -1;
+    return bytes;
 }
 
 static const char *label_of(const struct memory_reading *row, struct database_file *file)

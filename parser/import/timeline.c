@@ -69,7 +69,9 @@ static int take_arrow(struct timeline_reading *reading, bool ends)
     /* torch_npu's id is the kernel's start, which two kernels can share. Each end then follows its own start. */
     struct arrow_end end = {.spot = spot, .id = id, .start = map_get(&reading->arrow_ids, id), .kind = kind};
     struct timeline_process *process = present_process(reading);
-    return process ? array_add(reading->store, &process->arrow_ends, end) : -1;
+    if (process)
+        return array_add(reading->store, &process->arrow_ends, end);
+    return -1;
 }
 
 /* NULL for a slice that the model derives itself, such as the overlap analysis, or has no place for. */

@@ -112,7 +112,9 @@ int take_collective(struct timeline_reading *reading)
         added.launch.count = member_number(event, ARG_COUNT, UINT64_MAX);
     if (member_number(event, ARG_RANK_COUNT, INT32_MAX) < INT32_MAX)
         added.launch.rank_count = (uint32_t)member_number(event, ARG_RANK_COUNT, INT32_MAX);
-    return process ? array_add(reading->store, &process->collectives, added) : -1;
+    if (process)
+        return array_add(reading->store, &process->collectives, added);
+    return -1;
 }
 
 int take_transfer(struct timeline_reading *reading)
@@ -141,7 +143,9 @@ int take_transfer(struct timeline_reading *reading)
         .transfer = transfer,
         .lane = reading->lane,
     };
-    return process ? array_add(reading->store, &process->transfers, added) : -1;
+    if (process)
+        return array_add(reading->store, &process->transfers, added);
+    return -1;
 }
 
 int take_range(struct timeline_reading *reading)

@@ -90,7 +90,9 @@ int take_framework_op(struct timeline_reading *reading)
     if (member_exists(event, ARG_FORWARD_THREAD))
         op.forward_thread = member_number(event, ARG_FORWARD_THREAD, UINT64_MAX) & LARGEST_FORWARD_THREAD;
     op.is_step = strstr(model_text(reading->model, op.name), STEP_OP_PREFIX) != NULL;
-    return op.thread == NO_INDEX ? -1 : array_add(reading->store, &reading->model->framework.ops, op);
+    if (op.thread == NO_INDEX)
+        return -1;
+    return array_add(reading->store, &reading->model->framework.ops, op);
 }
 
 static int take_queue_span(struct timeline_reading *reading, queue_span_array *spans)
@@ -102,7 +104,9 @@ static int take_queue_span(struct timeline_reading *reading, queue_span_array *s
         .thread = present_thread(reading),
         .name = member_text_after_at(reading->event, EVENT_NAME),
     };
-    return span.thread == NO_INDEX ? -1 : array_add(reading->store, spans, span);
+    if (span.thread == NO_INDEX)
+        return -1;
+    return array_add(reading->store, spans, span);
 }
 
 int take_enqueue(struct timeline_reading *reading)
@@ -127,7 +131,9 @@ int take_frame(struct timeline_reading *reading)
         .parent_id = (uint32_t)member_number(event, ARG_PARENT_FRAME, NO_INDEX),
         .module_id = (uint32_t)member_number(event, ARG_MODULE, NO_INDEX),
     };
-    return frame.thread == NO_INDEX ? -1 : array_add(reading->store, &reading->model->framework.frames, frame);
+    if (frame.thread == NO_INDEX)
+        return -1;
+    return array_add(reading->store, &reading->model->framework.frames, frame);
 }
 
 /* Its lane has the number of the process. */

@@ -1,4 +1,4 @@
-"""report beside the CSV export of the same capture, the page of a huge one, databases and timelines, and more and more ranks."""
+"""report beside the CSV export, on a huge capture, on databases and timelines, and on more and more ranks."""
 
 import argparse
 import json

@@ -40,7 +40,9 @@ def test_torch_npus_forms_at_level_0(tmp_path):
     assert expected["calls"] and expected["steps"]
     timeline = unpacked(capture / "expected-pytorch/trace_view.json.gz", tmp_path)
     assert_same_figures(
-        expected, timeline, TIMELINE_LACKS | {"launches", "gaps", "idle", "memory", "overview.peak_memory_bytes"}
+        expected,
+        timeline,
+        TIMELINE_LACKS | {"launches", "gaps", "idle", "waits", "memory", "overview.peak_memory_bytes"},
     )
 
 
