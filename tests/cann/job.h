@@ -13,6 +13,6 @@ __attribute__((visibility("default"))) void job_do(const char *action);
 void hccl_load(const char *path);
 void hccl_report(const char *count);
 void mspti_start(const char *unused);
-void mspti_stop(const char *unused);
+void mspti_stop(const char *count);
 
 #endif

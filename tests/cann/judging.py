@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from enum import Enum
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,14 @@ for action in sys.argv[2:]:
     else:
         job.job_do(action.encode())
 """
+
+
+class GraphFacts(Enum):
+    """What 8.5 tells of a graph. It describes one only at a start command, and only on a thread that has a context."""
+
+    ALL = "loaded before an application's thread started the capture"
+    NAMES_AND_ID = "captured while recording"
+    NAMES = "loaded before the collector's own thread started the capture"
 
 
 class Installation:
@@ -125,20 +134,22 @@ class Window(Profile):
         devices = {task["device"] for task in self.truth.lines}
         self.clocks = {device: Clock(capture / f"device_{device}", f".{device}") for device in devices}
 
-    def check(self, kernels, level=1, warnings=(), is_ours=True):
+    def check(self, kernels, level=1, warnings=(), is_ours=True, on_8_5=GraphFacts.ALL):
         """`kernels` is the count that the test's actions launch, so that an empty truth cannot pass."""
         assert (self.capture / "collector.json").exists() == is_ours
         assert not is_ours or collector_stats(self.capture)["finished"]
         assert len(self.truth.kernels()) == kernels
-        assert_rows(operator_rows(self), [self.operator_row(task, level) for task in by_stream(self.truth.kernels())])
+        facts = on_8_5 if self.release < (9, 0) else GraphFacts.ALL
+        expected = [self.operator_row(task, level, facts) for task in by_stream(self.truth.kernels())]
+        assert_rows(operator_rows(self), expected)
         self.check_tasks(level)
         assert self.warnings <= USUAL_WARNINGS | set(warnings)
         return self
 
-    def operator_row(self, task, level):
+    def operator_row(self, task, level, facts):
         row = {
             "Device_id": task["device"],
-            "Model ID": task.get("model", NO_MODEL),
+            "Model ID": NO_MODEL if facts == GraphFacts.NAMES else task.get("model", NO_MODEL),
             "Task ID": task["task"],
             "Stream ID": task["stream"],
             "Op Name": task["name"],
@@ -148,16 +159,13 @@ class Window(Profile):
         if level == 0:
             return row | {"OP Type": None, "Input Shapes": None}
         row["Task Type"] = task_type(self, task)
-        if "model" in task:
+        if "model" in task and facts == GraphFacts.ALL:
             shape = f'"{task["blocks"]},2048"'
-            return row | {
-                "OP Type": "Scale",
-                "Block Num": task["blocks"],
-                "Input Shapes": shape,
-                "Output Shapes": shape,
-            }
-        # Nothing describes a kernel that the job launches itself, but from 9.1 its launch tells the block count.
-        return row | {"OP Type": task["name"], "Block Num": task["blocks"] if self.release >= (9, 1) else 0}
+            row |= {"Input Shapes": shape, "Output Shapes": shape}
+            return row | {"OP Type": "Scale", "Block Num": task["blocks"]}
+        # Nothing describes this kernel, but from 9.1 its launch tells the block count.
+        blocks = task["blocks"] if self.release >= (9, 1) else 0
+        return row | {"OP Type": task["name"], "Block Num": blocks, "Input Shapes": None}
 
     def task_row(self, task, level):
         row = {

@@ -11,6 +11,8 @@
 
 #include "tests/cann/job.h"
 
+enum { PATIENCE_MS = 30000 };
+
 static void *find(void *library, const char *name)
 {
     void *function = dlsym(library, name);
@@ -57,7 +59,7 @@ void hccl_load(const char *path)
 /* Reports so many calls of HcclAllReduce. One that registers late is started from another thread, so this waits. */
 void hccl_report(const char *count)
 {
-    enum { MAGIC = 0x5A5A, PUBLIC_CALL = 20000, ALL_REDUCE = 0x070001, PATIENCE_MS = 60000 };
+    enum { MAGIC = 0x5A5A, PUBLIC_CALL = 20000, ALL_REDUCE = 0x070001 };
     for (int waited_ms = 0; !hccl.is_started && waited_ms < PATIENCE_MS; waited_ms++)
         usleep(1000);
     MUST(!hccl.is_started);
@@ -86,6 +88,7 @@ struct __attribute__((packed)) mspti_kernel {
 };
 
 static void *subscriber;
+static atomic_ulong kernels_seen;
 
 static void lend_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records)
 {
@@ -99,8 +102,10 @@ static void print_kernels(uint8_t *buffer, size_t bytes, size_t filled)
     (void)bytes;
     int (*next)(uint8_t *, size_t, const struct mspti_kernel **) = find(RTLD_DEFAULT, "msptiActivityGetNextRecord");
     for (const struct mspti_kernel *kernel = NULL; next(buffer, filled, &kernel) == 0;)
-        if (kernel->kind == KERNELS)
+        if (kernel->kind == KERNELS) {
             printf("mspti %s %" PRIu64 "\n", kernel->name, kernel->end_ns - kernel->start_ns);
+            kernels_seen++;
+        }
     free(buffer);
 }
 
@@ -115,13 +120,17 @@ void mspti_start(const char *unused)
     printf("enabled %d\n", enable(KERNELS));
 }
 
-void mspti_stop(const char *unused)
+/* The mspti of 8.5 does not flush the device when it stops, so this first waits for so many kernels. */
+void mspti_stop(const char *count)
 {
-    (void)unused;
     int (*disable)(int) = find(RTLD_DEFAULT, "msptiActivityDisable");
     int (*flush)(uint32_t) = find(RTLD_DEFAULT, "msptiActivityFlushAll");
-    printf("disabled %d\n", disable(KERNELS));
-    MUST(flush(1));
     int (*unsubscribe)(void *) = find(RTLD_DEFAULT, "msptiUnsubscribe");
+    for (int waited_ms = 0; kernels_seen < strtoul(count, NULL, 10) && waited_ms < PATIENCE_MS; waited_ms += 10) {
+        usleep(10000);
+        MUST(flush(1));
+    }
+    MUST(disable(KERNELS));
+    MUST(flush(1));
     MUST(unsubscribe(subscriber));
 }

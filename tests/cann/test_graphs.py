@@ -2,7 +2,7 @@
 
 import pytest
 from harness import run
-from judging import CLOSE, COLLECTOR, OPEN
+from judging import CLOSE, COLLECTOR, OPEN, GraphFacts
 
 LOADED = (*OPEN, "capture=Layer", "replay=1")
 
@@ -28,7 +28,7 @@ def test_captured_while_recording(cann, level):
     """The second graph takes the first one's id, stream and task ids."""
     graphs = ["capture=Early", "replay=2", "destroy", "capture=Late", "replay=3", "destroy"]
     cann.record(*OPEN, "time=begin", *graphs, "time=end", *CLOSE, options=["--task-time", f"l{level}"])
-    cann.window().check(kernels=15, level=level)
+    cann.window().check(kernels=15, level=level, on_8_5=GraphFacts.NAMES_AND_ID)
 
 
 def test_a_plain_window_twice(cann):
@@ -47,8 +47,8 @@ def test_after_a_warm_up(cann):
 def test_a_frameworks_window_inside_another_capture(cann):
     actions = [*OPEN, "time=begin", *LOADED[2:], *aclprof_window(cann.output, "inner"), "replay=2", "time=end"]
     cann.run(cann.job, *actions, "destroy", *CLOSE, LD_PRELOAD=COLLECTOR, PROFILER_OPTIONS=cann.options())
-    window_of(cann, "inner").check(kernels=12)
-    cann.window().check(kernels=21)
+    window_of(cann, "inner").check(kernels=12, on_8_5=GraphFacts.NAMES_AND_ID)
+    cann.window().check(kernels=21, on_8_5=GraphFacts.NAMES_AND_ID)
 
 
 def test_the_second_ctl_window(cann):
@@ -64,8 +64,8 @@ def test_the_second_ctl_window(cann):
             run("npuprof", "ctl", job.pid, "stop", env=cann.environment())
             job.advance()
         job.finish()
-    window_of(cann, "first").check(kernels=12)
-    window_of(cann, "second").check(kernels=21)
+    window_of(cann, "first").check(kernels=12, on_8_5=GraphFacts.NAMES)
+    window_of(cann, "second").check(kernels=21, on_8_5=GraphFacts.NAMES)
 
 
 @pytest.mark.parametrize("between", [(), ("reset", "device=0")], ids=["open", "reset"])

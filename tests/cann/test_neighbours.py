@@ -44,7 +44,18 @@ def test_hccl_gets_0_during_a_warm_up(cann, load_hccl):
     assert all_reduces(cann.window().check(kernels=2)) == 3
 
 
-MSPTI_JOB = (*OPEN, "mspti-start", "time=begin", "kernels=6:Add", "time=end", "mspti-stop", *CLOSE)
+def mspti_job(awaited):
+    """The mspti of 8.5 never yields the last task in the log, so that is a copy."""
+    return (
+        *OPEN,
+        "mspti-start",
+        "time=begin",
+        "kernels=6:Add",
+        "copies=64",
+        "time=end",
+        f"mspti-stop={awaited}",
+        *CLOSE,
+    )
 
 
 def mspti_kernels(stdout):
@@ -55,7 +66,7 @@ def mspti_kernels(stdout):
 def test_mspti_gets_its_kernels_while_the_collector_idles(cann, order):
     mspti = cann.need("libmspti.so")
     preload = {"alone": mspti, "after": f"{COLLECTOR}:{mspti}", "before": f"{mspti}:{COLLECTOR}"}[order]
-    found = mspti_kernels(cann.run(cann.job, *MSPTI_JOB, LD_PRELOAD=preload).stdout)
+    found = mspti_kernels(cann.run(cann.job, *mspti_job(awaited=6), LD_PRELOAD=preload).stdout)
     ran = cann.truth().kernels()
     assert [name for name, _ in found] == [task["name"] for task in ran] == ["Add_cube", "Add_vector"] * 3
     # mspti rounds each end by itself, through a rate that it measures.
@@ -64,6 +75,6 @@ def test_mspti_gets_its_kernels_while_the_collector_idles(cann, order):
 
 def test_mspti_is_never_silently_empty_while_the_collector_records(cann):
     preload = f"{COLLECTOR}:{cann.need('libmspti.so')}"
-    result = cann.run(cann.job, *MSPTI_JOB, LD_PRELOAD=preload, PROFILER_OPTIONS=cann.options())
-    assert len(mspti_kernels(result.stdout)) == 6 or "mspti" in result.stderr
+    result = cann.run(cann.job, *mspti_job(awaited=0), LD_PRELOAD=preload, PROFILER_OPTIONS=cann.options())
+    assert len(mspti_kernels(result.stdout)) == 6 or re.search(r"^npuprof.*mspti", result.stderr, re.M)
     cann.window().check(kernels=6)

@@ -2,7 +2,7 @@
 
 import pytest
 from collecting import driver_log
-from judging import CLOSE, OPEN
+from judging import CLOSE, COLLECTOR, OPEN
 from truth_checks import assert_rows, check_pmu, instant
 
 CHIPS = {"910b": "chip=910b", "910b-classic-ids": "chip=910b,expanded-ids=0", "910": "chip=910"}
@@ -46,11 +46,13 @@ def test_marks(cann, chip):
     assert_rows(window.table("msprof_tx"), expected)
 
 
-@pytest.mark.parametrize("group", ["PipeUtilization", "ArithmeticUtilization", "Memory"])
-def test_pmu(cann, chip, group):
+@pytest.mark.parametrize(("metrics", "group"), list(enumerate(["ArithmeticUtilization", "PipeUtilization", "Memory"])))
+def test_pmu(cann, chip, metrics, group):
     """A PMU time needs the block count, which before 9.1 only a graph's description gives."""
-    actions = ["kernels=12:Add"] if cann.installation.release >= (9, 1) else ["capture=Layer", "replay=4"]
-    cann.record(*job(*actions), options=["--aic-metrics", group])
+    load, work = ([], "kernels=12:Add") if cann.installation.release >= (9, 1) else (["capture=Layer"], "replay=4")
+    start = [f"prof-init={cann.output}", f"prof-config=0x7:{metrics}", "prof=start"]
+    window = ["time=begin", work, "time=end", "prof=stop", "prof=finalize"]
+    cann.run(cann.job, *OPEN, *load, *start, *window, *CLOSE, LD_PRELOAD=COLLECTOR)
     check_pmu(cann.window().check(kernels=12), group)
 
 

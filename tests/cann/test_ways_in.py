@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from collecting import collector_stats
 from harness import run
 from judging import CLOSE, COLLECTOR, OPEN
 
@@ -91,3 +92,12 @@ def test_ctl(cann):
 def test_an_idle_collector_leaves_nothing(cann):
     assert cann.run(cann.job, *WHOLE_JOB, LD_PRELOAD=COLLECTOR).stderr == ""
     assert not list(cann.folder.glob("**/PROF_*"))
+
+
+def test_the_capture_and_doctor_name_the_release(cann):
+    cann.record(*WHOLE_JOB)
+    stats = collector_stats(cann.window().capture)
+    assert stats["cann_version"].startswith("{}.{}.".format(*cann.installation.release))
+    assert (stats["devices"][0]["sku"], stats["faults"]) == ("Ascend910B3", [])
+    report = cann.run("npuprof", "doctor").stdout
+    assert f"CANN {stats['cann_version']}" in report and "has every function" in report
