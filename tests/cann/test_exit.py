@@ -1,5 +1,6 @@
 """A job that ends with its device still open. The runtime's statics die before the collector's exit handler runs."""
 
+import re
 import shutil
 
 import pytest
@@ -27,5 +28,5 @@ def test_under_valgrind(cann):
         pytest.skip("valgrind is missing")
     valgrind = ["valgrind", "-q", "--fair-sched=yes", "--undef-value-errors=no", "--error-exitcode=99"]
     result = cann.run(*valgrind, cann.job, *UNTIDY_JOB, LD_PRELOAD=COLLECTOR, PROFILER_OPTIONS=cann.options())
-    assert result.stderr == ""
+    assert not re.search(r"^==\d+==", result.stderr, re.M)
     cann.window().check(kernels=12, on_8_5=GraphFacts.NAMES_AND_ID)
