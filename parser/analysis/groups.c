@@ -1,12 +1,13 @@
 #include "parser/analysis/groups.h"
 
 #include "common/sort.h"
+#include "parser/model/op_roles.h"
 
 DEFINE_SORT(sort_groups, struct group, a->usage.total_ns > b->usage.total_ns)
 
-static struct group_key key_of(const struct op *op, enum grouping grouping)
+static struct group_key key_of(const struct model *model, const struct op *op, enum grouping grouping)
 {
-    struct group_key key = {.type = op_type(op)};
+    struct group_key key = {.type = op_type(op), .is_on_aicpu = op_is_on_aicpu(model, op)};
     if (grouping & BY_NAME)
         key.name = op->name;
     if (grouping & BY_SHAPE)
@@ -42,7 +43,7 @@ int groups_make(struct groups *groups, const struct tallies *tallies, const stru
     size_t first = device ? COUNT_LEADING(tally, &tallies->all, tally->device_id < device->id) : 0;
     for (size_t i = first; i < tallies->all.count && (!device || tallies->all.at[i].device_id == device->id); i++) {
         const struct op_tally *tally = &tallies->all.at[i];
-        struct group_key key = key_of(&model->ops.at[tally->op], grouping);
+        struct group_key key = key_of(model, &model->ops.at[tally->op], grouping);
         uint32_t place = set_intern(model->store, &index, &keys, &key);
         if (place == NO_INDEX)
             return -1;

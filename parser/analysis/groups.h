@@ -9,6 +9,7 @@ enum grouping { BY_TYPE, BY_NAME, BY_SHAPE, BY_KERNEL = BY_NAME | BY_SHAPE };
 
 struct group_key {
     string_id type, name, shapes; /* UNKNOWN_TEXT where the grouping does not go by it */
+    uint32_t is_on_aicpu; /* such a task is another kernel than the one of its name on the AI cores; wide for hashing */
 };
 
 struct group {

@@ -19,6 +19,7 @@ static const struct column operator_columns[] = {
     {"max_us", "Max", COLUMN_TIME, COLUMN_DETAIL},
     {"limit", "Limit", COLUMN_TEXT, 0},
     {"limit_percent", "Busy", COLUMN_PERCENT, 0},
+    {"core", "On", COLUMN_TEXT, 0},
 };
 static const struct form operators_form = {
     .key = "operators", .title = "Top operators", .when_empty = "0 kernels", COLUMNS(operator_columns)};
@@ -50,7 +51,8 @@ void report_operator(struct report *report, const struct strings *strings, const
                TEXT(string_of(strings, group->key.name)), TEXT(string_of(strings, group->key.shapes)),
                WHOLE(statistics->count), WHOLE(statistics->total), REAL(percent_of(statistics->total, all_ns)),
                WHOLE(statistics->mean), WHOLE(statistics->median), WHOLE(statistics->p99), WHOLE(statistics->least),
-               WHOLE(statistics->most), TEXT(pipe_name(limit)), REAL(usage_busy_percent(&group->usage, limit)));
+               WHOLE(statistics->most), TEXT(pipe_name(limit)), REAL(usage_busy_percent(&group->usage, limit)),
+               TEXT(group->key.is_on_aicpu ? "AI_CPU" : NULL));
 }
 
 int ask_operators(struct report *report)

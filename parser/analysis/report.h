@@ -26,6 +26,7 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(STEPS, "steps", OF_PROCESS) \
     X(LAYERS, "layers", OF_PROCESS) \
     X(LAYER_OPERATORS, "layer_operators", OF_PROCESS) \
+    X(SEQUENCES, "sequences", OF_PROCESS) \
     X(IDLE, "idle", OF_PROCESS) \
     X(WAITS, "waits", OF_PROCESS) \
     X(GAPS, "gaps", OF_PROCESS) \
@@ -46,6 +47,7 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(ask_operators, OPERATORS) \
     X(ask_idle, FINDINGS) \
     X(ask_gaps, FINDINGS) \
+    X(ask_sequences, FINDINGS) \
     X(ask_layout, FINDINGS) \
     X(ask_aicpu, FINDINGS) \
     X(ask_lowered_clock, FINDINGS) \

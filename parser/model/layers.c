@@ -12,33 +12,51 @@ struct layering {
     found_layer_array found;  /* and its layers, which the next will mostly have too */
 };
 
-/* Exact stacks are better, unless they are only the loops over experts within the true layers. */
+/* How well the exact stacks explain a step. */
+struct fit {
+    uint32_t kernels, attention; /* in its main layers: those with attention, if the step has any */
+    uint32_t layers, flaws;      /* a flaw is an odd layer, or a few kernels between two layers */
+};
+
+static struct fit fit_of(const struct sequence *step, const found_layer_array *found, bool has_attention)
+{
+    struct fit fit = {0};
+    struct stretch previous = {0};
+    array_each(layer, found) {
+        uint32_t attention = stretch_count_with(step, layer->kernels, ROLE_BIT(ATTENTION));
+        if (has_attention && !attention)
+            continue;
+        uint32_t between = layer->kernels.first - previous.end;
+        fit.flaws += layer->is_odd || (between && between < stretch_length(previous));
+        fit.layers++;
+        fit.attention += attention;
+        fit.kernels += layer->is_odd ? 0 : stretch_length(layer->kernels);
+        previous = layer->kernels;
+    }
+    return fit;
+}
+
+/* Where layers differ in how many experts they run, exact stacks are only pieces of them, or the loops over experts. */
 static int search(struct layering *layering, const struct sequence *step)
 {
     enum { FEWEST_UNEVEN_KERNELS = 24 };
-    struct stretch all = {.end = step->count};
     layering->found.count = 0;
     if (find_stacks(step, &layering->found))
         return -1;
-    uint32_t covered = 0, covered_attention = 0;
-    array_each(layer, &layering->found) {
-        covered += stretch_length(layer->kernels);
-        covered_attention += stretch_count_with(step, layer->kernels, ROLE_BIT(ATTENTION));
-    }
-    bool is_explained =
-        2 * covered >= step->count && 4 * covered_attention >= 3 * stretch_count_with(step, all, ROLE_BIT(ATTENTION));
-    if (is_explained || step->count < FEWEST_UNEVEN_KERNELS)
+    uint32_t attention = stretch_count_with(step, (struct stretch){.end = step->count}, ROLE_BIT(ATTENTION));
+    struct fit fit = fit_of(step, &layering->found, attention > 0);
+    bool fits = 2 * fit.kernels >= step->count && 8 * fit.attention >= 7 * attention && 5 * fit.flaws <= fit.layers;
+    if (fits || step->count < FEWEST_UNEVEN_KERNELS)
         return 0;
-    stretch_array uneven = {0};
+    found_layer_array uneven = {0};
     if (find_uneven_layers(step, &uneven))
         return -1;
-    if (uneven.count)
-        layering->found.count = 0;
-    /* They have no pattern to tell their kind by, so all uneven layers are of one. */
-    array_each(kernels, &uneven)
-        if (array_add(step->store, &layering->found, (struct found_layer){.kernels = *kernels}))
-            return -1;
-    array_free(step->store, &uneven);
+    if (fit_of(step, &uneven, attention > 0).kernels > fit.kernels) {
+        array_free(step->store, &layering->found);
+        layering->found = uneven;
+    } else {
+        array_free(step->store, &uneven);
+    }
     return 0;
 }
 
@@ -102,8 +120,7 @@ static int layer_device(struct layering *layering, const struct alphabet *alphab
     layering->searched = (struct stretch){0};
     for (struct stretch kernels = {0}; kernels.end < spine.sequence.count; kernels.first = kernels.end) {
         uint32_t step = operator_step(device, spine.rows[kernels.first]);
-        while (kernels.end < spine.sequence.count && operator_step(device, spine.rows[kernels.end]) == step)
-            kernels.end++;
+        kernels.end = spine_end_of_step(&spine, device, kernels.first);
         if ((step != NO_INDEX || !device->steps.count) && add_layers_of_step(layering, kernels, step))
             return -1;
     }

@@ -25,11 +25,13 @@ typedef ARRAY(uint32_t) place_array;
 struct anchor {
     uint32_t first_use, least_gap, count;
     uint64_t score;
+    bool is_doubtful; /* its first use goes on otherwise than its second, so it may be part of the set-up */
 };
 
 struct search {
     const struct sequence *sequence;
-    uint32_t *next_use; /* by kernel: of the same symbol, or 0 */
+    uint32_t only_symbol; /* or NO_INDEX */
+    uint32_t *next_use;   /* by kernel: of the same symbol, or 0 */
     place_array uses, anchors;
     struct anchor best[SCALES];
 };
@@ -75,6 +77,16 @@ static bool is_cut_off(uint32_t length, uint32_t typical)
     return (uint64_t)length * 100 < (uint64_t)typical * WHOLE_PERCENT;
 }
 
+/* Set-up may use the symbol just before the first burst. Failing a use that goes on as `anchor` does, the very first.
+ */
+static uint32_t first_like_use(const struct search *search, uint32_t anchor)
+{
+    for (const uint32_t *use = search->uses.at; *use < anchor; use++)
+        if (match_forward(search->sequence, *use, anchor, 2 * EDGE) == 2 * EDGE)
+            return *use;
+    return search->uses.at[0];
+}
+
 /* A sequence may begin within a burst, whose first use that we see is then no anchor. */
 static void list_anchors(struct search *search, uint32_t least_gap)
 {
@@ -85,7 +97,10 @@ static void list_anchors(struct search *search, uint32_t least_gap)
     for (size_t i = 1; i < uses->count; i++)
         if (uses->at[i] - uses->at[i - 1] >= least_gap)
             anchors->at[anchors->count++] = uses->at[i];
-    if (anchors->count < 3 || anchors->count == uses->count)
+    if (anchors->count < 2 || anchors->count == uses->count)
+        return;
+    anchors->at[0] = first_like_use(search, anchors->at[1]);
+    if (anchors->count < 3)
         return;
     uint32_t first_gap = anchors->at[1] - anchors->at[0], second_gap = anchors->at[2] - anchors->at[1];
     if (first_gap < second_gap &&
@@ -105,6 +120,16 @@ static bool is_within_twice(uint64_t length, uint64_t typical)
     return length <= 2 * typical && typical <= 2 * length;
 }
 
+/* Of the anchors of one loop the earliest stays, which is the nearest to the beginning of a round. */
+static bool replaces(const struct anchor *later, const struct anchor *earlier, uint32_t typical)
+{
+    bool is_same_loop = later->count == earlier->count;
+    uint64_t margin = typical / 4 + (is_same_loop ? later->score / 32 : 0);
+    if (is_same_loop && earlier->is_doubtful && !later->is_doubtful)
+        return later->score + margin >= earlier->score;
+    return !earlier->score || later->score > earlier->score + margin;
+}
+
 static void try_anchor(struct search *search, uint32_t least_gap)
 {
     const place_array *anchors = &search->anchors;
@@ -121,12 +146,16 @@ static void try_anchor(struct search *search, uint32_t least_gap)
     if (2 * regular < anchors->count - 1 || score * 100 < (uint64_t)count * LEAST_COVER_PERCENT ||
         is_cut_off(count / 2, typical / 3 * 2))
         return;
-    /* Of the anchors of one loop the earliest stays, which is the nearest to the beginning of a round. */
+    struct anchor anchor = {
+        .first_use = search->uses.at[0],
+        .least_gap = least_gap,
+        .count = (uint32_t)anchors->count,
+        .score = score,
+        .is_doubtful = match_forward(search->sequence, anchors->at[0], anchors->at[1], EDGE) < EDGE,
+    };
     struct anchor *best = &search->best[MIN((size_t)(3 * log2(typical)), SCALES - 1)];
-    uint64_t margin = anchors->count == best->count ? typical / 4 + score / 32 : 0;
-    if (score > best->score + margin)
-        *best = (struct anchor){
-            .first_use = search->uses.at[0], .least_gap = least_gap, .count = (uint32_t)anchors->count, .score = score};
+    if (replaces(&anchor, best, typical))
+        *best = anchor;
 }
 
 /* Tries each use, each use after a longer gap than usual, and each use after one of the longest gaps. */
@@ -141,6 +170,8 @@ static void try_symbol(struct search *search, uint32_t first_use)
         longest = MAX(longest, gap);
     }
     try_anchor(search, 0);
+    if (search->only_symbol != NO_INDEX)
+        return;
     if (longest > median)
         try_anchor(search, median + 1);
     if (second - second / 4 > median + 1)
@@ -164,7 +195,8 @@ static int find_anchors(struct search *search)
     }
     for (uint32_t i = 0; i < sequence->count; i++) {
         uint32_t *earliest = &sequence->tally[sequence->symbols[i]];
-        if (*earliest && search->next_use[i])
+        bool is_wanted = search->only_symbol == NO_INDEX || search->only_symbol == sequence->symbols[i];
+        if (*earliest && search->next_use[i] && is_wanted)
             try_symbol(search, i);
         *earliest = 0;
     }
@@ -181,21 +213,38 @@ static struct stretch typical_between(const place_array *anchors)
     return (struct stretch){.first = anchors->at[i - 1], .end = anchors->at[i]};
 }
 
-/* Set-up may happen to use the anchor's kernel too, and so may a check of the results. */
-static void drop_stray_anchors(const struct sequence *sequence, place_array *anchors, struct stretch typical)
+/* Set-up may happen to use the anchor's kernel too, among other neighbours and out of step. So may a final check. */
+static bool is_stray(const struct sequence *sequence, const place_array *anchors, size_t index, uint32_t previous,
+                     struct stretch typical)
 {
-    enum { STRAY_PERCENT = 15 };
-    size_t first = 0;
-    for (; anchors->count - first > 2; first++) {
-        struct stretch round = {.first = anchors->at[first], .end = anchors->at[first + 1]};
-        /* A prefill may have little in common with the decoding steps, but it is no shorter than half of one. */
-        if (stretch_length(round) * 2 >= stretch_length(typical) &&
-            (likeness_percent(sequence, typical, round) >= STRAY_PERCENT ||
-             match_forward(sequence, typical.first, round.first, EDGE) == EDGE || stretch_length(typical) == 1))
-            break;
+    enum { FOREIGN_PERCENT = 15 };
+    uint32_t place = anchors->at[index], period = stretch_length(typical), wanted = MIN(period, 2 * EDGE);
+    if (match_forward(sequence, typical.first, place, wanted) + match_backward(sequence, typical.end, place, wanted) >=
+        wanted)
+        return false;
+    struct stretch round = {.first = place,
+                            .end = index + 1 < anchors->count ? anchors->at[index + 1] : sequence->count};
+    if (period < SHORT_ROUND || 2 * stretch_length(round) < period)
+        return true;
+    if (previous != NO_INDEX)
+        return 2 * (place - previous) < period;
+    /* A prefill may have little in common with the decoding steps, but it begins as they do. */
+    return likeness_percent(sequence, typical, round) < FOREIGN_PERCENT &&
+           match_forward(sequence, typical.first, place, EDGE) < EDGE;
+}
+
+/* Returns false if so many are stray that the anchor is none. */
+static bool drop_stray_anchors(const struct sequence *sequence, place_array *anchors, struct stretch typical)
+{
+    size_t count = 0, strays = 0;
+    for (size_t i = 0; i < anchors->count; i++) {
+        if (is_stray(sequence, anchors, i, count ? anchors->at[count - 1] : NO_INDEX, typical))
+            strays++;
+        else
+            anchors->at[count++] = anchors->at[i];
     }
-    anchors->count -= first;
-    memmove(anchors->at, anchors->at + first, anchors->count * sizeof *anchors->at);
+    anchors->count = count;
+    return count >= 2 && (strays <= count / 4 || stretch_length(typical) >= SHORT_ROUND);
 }
 
 /* The shortest idle time before the kernel that is `lead` places before the anchor, over a few rounds. */
@@ -285,6 +334,9 @@ static uint32_t find_last_end(const struct sequence *sequence, uint32_t first, s
 {
     uint32_t period = stretch_length(typical), rest = sequence->count - first;
     uint32_t equal = match_forward(sequence, first, typical.first, period);
+    bool ends_as_others = period >= SHORT_ROUND && match_backward(sequence, typical.end, sequence->count, EDGE) == EDGE;
+    if (ends_as_others && 4 * (uint64_t)rest >= 3 * (uint64_t)shortest && rest < 2 * period)
+        return sequence->count;
     if (equal == period)
         return first + period;
     if (period < SHORT_ROUND)
@@ -292,9 +344,6 @@ static uint32_t find_last_end(const struct sequence *sequence, uint32_t first, s
     if (equal == rest)
         return is_cut_off(rest, period) ? 0 : sequence->count;
     struct stretch edge = {.first = typical.end - EDGE, .end = typical.end};
-    bool ends_as_others = match_backward(sequence, typical.end, sequence->count, EDGE) == EDGE;
-    if (ends_as_others && is_within_twice(rest, period))
-        return sequence->count;
     struct stretch room = {.first = first + period / 2, .end = first + (uint32_t)MIN(rest, 2 * (uint64_t)period)};
     uint32_t found = room.first < room.end ? find_edge(sequence, edge, first + period - EDGE, room) : NO_INDEX;
     struct stretch round = {.first = first, .end = found == NO_INDEX ? first + MIN(rest, period) : found + EDGE};
@@ -366,7 +415,8 @@ static int add_loop(struct search *search, const struct anchor *anchor, loop_arr
     list_uses(search, anchor->first_use);
     list_anchors(search, anchor->least_gap);
     struct stretch between = typical_between(places);
-    drop_stray_anchors(sequence, places, between);
+    if (!drop_stray_anchors(sequence, places, between))
+        return 0;
     uint32_t lead = find_lead(sequence, places, between);
     if (lead)
         move_to_beginnings(sequence, places, between, lead);
@@ -383,15 +433,15 @@ static int add_loop(struct search *search, const struct anchor *anchor, loop_arr
     return array_add(sequence->store, loops, loop);
 }
 
-int find_loops(const struct sequence *sequence, loop_array *loops)
+int find_loops(const struct sequence *sequence, uint32_t anchor, loop_array *loops)
 {
-    struct search search = {.sequence = sequence};
+    struct search search = {.sequence = sequence, .only_symbol = anchor};
     if (sequence->count < 2)
         return 0;
     if (find_anchors(&search))
         return -1;
-    for (const struct anchor *anchor = search.best; anchor < search.best + SCALES; anchor++)
-        if (anchor->score && add_loop(&search, anchor, loops))
+    for (const struct anchor *best = search.best; best < search.best + SCALES; best++)
+        if (best->score && add_loop(&search, best, loops))
             return -1;
     store_free(sequence->store, search.next_use);
     array_free(sequence->store, &search.uses);

@@ -13,8 +13,11 @@ struct loop {
 };
 typedef ARRAY(struct loop) loop_array;
 
-/* Fills the empty array with the best loop of each scale, the finest first. -1 without memory. */
-int find_loops(const struct sequence *sequence, loop_array *loops);
+/*
+ * Fills the empty array with the best loop of each scale, the finest first. With a symbol as `anchor`, instead of
+ * NO_INDEX, it gets at most the loop that has a round for each use of that. -1 without memory.
+ */
+int find_loops(const struct sequence *sequence, uint32_t anchor, loop_array *loops);
 void loops_free(struct store *store, loop_array *loops);
 
 static inline struct stretch loop_span(const struct loop *loop)

@@ -3,6 +3,7 @@
  * a head, 8 micro-batches and an optimizer, and 10 steps and a line of logging all look alike. So we begin with the
  * finest loop, and move out to the next one if the work that it adds is what a step would have.
  */
+#include "common/sort.h"
 #include "parser/model/loop_rounds.h"
 
 #define HEAVY_ROLES (ROLE_BIT(PRODUCT) | ROLE_BIT(ATTENTION))
@@ -61,7 +62,7 @@ static bool nests_evenly(const struct loop *inner, const struct loop *outer)
     size_t usual = rounds_within(inner, outer->typical), even = 0;
     array_each(round, &outer->rounds) {
         size_t count = rounds_within(inner, *round);
-        even += MAX(count, usual) - MIN(count, usual) <= usual / 8;
+        even += MAX(count, usual) - MIN(count, usual) <= (usual + 4) / 8;
     }
     return 3 * even >= 2 * outer->rounds.count;
 }
@@ -87,14 +88,17 @@ static bool is_better(const struct sequence *sequence, const struct loop *outer,
         return is_better_anchored(outer, inner);
     if (5 * (uint64_t)stretch_length(outer->reach) < 4 * inner->score)
         return false;
-    bool is_even = nests_evenly(inner, outer);
+    bool is_even = outer->likeness == 100 || nests_evenly(inner, outer);
     struct addition addition = find_addition(sequence, inner, outer);
-    if (is_even && addition.traits & ROLE_BIT(OPTIMIZER))
+    unsigned inner_traits = stretch_traits(sequence, inner->typical);
+    if (addition.traits & ~inner_traits & ROLE_BIT(OPTIMIZER))
         return true;
+    if (inner_traits & ROLE_BIT(OPTIMIZER) && inner_traits & HEAVY_ROLES)
+        return false;
     if (holds_layers(sequence, inner->typical) && stretch_length(inner->typical) >= SHORTEST_PASS) {
         /* The inner rounds are passes through a model. Those that decode a request are steps, and so is its prefill. */
-        bool is_inference = stretch_traits(sequence, inner->typical) & ROLE_BIT(ATTENTION) &&
-                            !(stretch_traits(sequence, outer->typical) & TRAIT_BACKWARD);
+        bool is_inference =
+            inner_traits & ROLE_BIT(ATTENTION) && !(stretch_traits(sequence, outer->typical) & TRAIT_BACKWARD);
         return addition.percent >= (is_inference || !is_even ? ADDED_TO_INFERENCE_PERCENT : ADDED_TO_PASSES_PERCENT);
     }
     if (addition.percent >= ADDED_TO_CALLS_PERCENT || outer->likeness >= inner->likeness + MUCH_MORE_ALIKE)
@@ -109,7 +113,7 @@ static bool is_better(const struct sequence *sequence, const struct loop *outer,
 /* NULL if there are none. */
 static struct loop *choose_loop(const struct sequence *sequence, const loop_array *loops)
 {
-    struct loop *chosen = loops->at;
+    struct loop *chosen = loops->count ? loops->at : NULL;
     array_each(loop, loops)
         if (loop != chosen && is_better(sequence, loop, chosen))
             chosen = loop;
@@ -145,30 +149,33 @@ static uint64_t kernels_in_layers(const struct sequence *sequence, struct stretc
 /* A profile of a single step has loops too: over its layers, its micro-batches or its parameters. */
 static bool is_within_one_step(const struct sequence *sequence, const struct loop *loop)
 {
-    enum { MANY_ROUNDS = 5, MOST_LAYERS = 256, MANY_PRODUCTS = 4 };
+    enum { MOST_PERCENT = 60, MANY_ROUNDS = 5, MANY_PRODUCTS = 4, MOST_LAYERS = 256, OTHER_LAYERS_PERCENT = 20 };
     struct stretch head = {.first = 0, .end = loop->reach.first};
     struct stretch tail = {.first = loop->reach.end, .end = sequence->count};
     unsigned own = stretch_traits(sequence, loop->typical);
     unsigned in_head = foreign_traits(sequence, loop, head), in_tail = foreign_traits(sequence, loop, tail);
-    uint32_t heavy_outside =
-        stretch_count_with(sequence, head, HEAVY_ROLES) + stretch_count_with(sequence, tail, HEAVY_ROLES);
-    bool is_small_part = 10 * loop->score < 6 * (uint64_t)sequence->count;
+    bool is_pass = holds_layers(sequence, loop->typical), has_few_rounds = loop->rounds.count < MANY_ROUNDS;
+    bool is_minor = 100 * loop->score < MOST_PERCENT * (uint64_t)sequence->count;
+    bool is_simple = !(own & ~(SIMPLE_ROLES | ROLE_BIT(OPTIMIZER)));
+    bool has_model_outside =
+        stretch_count_with(sequence, head, HEAVY_ROLES) + stretch_count_with(sequence, tail, HEAVY_ROLES) >=
+        MANY_PRODUCTS;
 
-    if (is_small_part && loop->rounds.count < MANY_ROUNDS && !holds_layers(sequence, loop->typical))
+    /* A loop that is the lesser part needs two things in its favour. Set-up can be long, but it has no products. */
+    if (is_minor && is_pass + !has_few_rounds + !has_model_outside < 2)
         return true;
-    if ((is_small_part || !(own & ~SIMPLE_ROLES & ~ROLE_BIT(OPTIMIZER))) && heavy_outside >= MANY_PRODUCTS &&
-        !holds_layers(sequence, loop->typical))
+    /* The parameters of a model that ran once, or its micro-batches. */
+    if ((is_simple && has_model_outside) || in_tail & ~own & ROLE_BIT(OPTIMIZER))
         return true;
-    if (!(own & ROLE_BIT(OPTIMIZER)) && in_tail & ROLE_BIT(OPTIMIZER))
-        return true;
-    /* The forward layers, beside a loop over the backward ones. */
-    if (5 * (kernels_in_layers(sequence, head) + kernels_in_layers(sequence, tail)) >= sequence->count &&
-        (own & TRAIT_BACKWARD || is_small_part || !holds_layers(sequence, loop->typical)))
+    /* The backward layers or micro-batches, beside the forward ones. */
+    uint64_t in_other_layers = kernels_in_layers(sequence, head) + kernels_in_layers(sequence, tail);
+    if (100 * in_other_layers >= OTHER_LAYERS_PERCENT * (uint64_t)sequence->count &&
+        (own & TRAIT_BACKWARD || is_minor || !is_pass))
         return true;
     /* A model's layers have products, and before them comes an embedding, or after them another product. */
-    bool are_layers = loop->rounds.count <= MOST_LAYERS && stretch_count_with(sequence, loop->typical, HEAVY_ROLES) > 1;
-    return are_layers && (in_head & (ROLE_BIT(LOOKUP) | HEAVY_ROLES) || in_tail & HEAVY_ROLES) &&
-           !holds_layers(sequence, loop->typical);
+    bool are_layers =
+        !is_pass && loop->rounds.count <= MOST_LAYERS && stretch_count_with(sequence, loop->typical, HEAVY_ROLES) > 1;
+    return are_layers && (in_head & (ROLE_BIT(LOOKUP) | HEAVY_ROLES) || in_tail & HEAVY_ROLES);
 }
 
 /* A A B is no benchmark of A, nor is any short stretch that happens to come twice. */
@@ -187,7 +194,7 @@ static void take_rounds(struct loop *loop, stretch_array *rounds)
 int find_steps(const struct sequence *sequence, stretch_array *steps)
 {
     loop_array loops = {0};
-    if (find_loops(sequence, &loops))
+    if (find_loops(sequence, NO_INDEX, &loops))
         return -1;
     struct loop *loop = choose_loop(sequence, &loops);
     if (loop && !is_chance(sequence, loop) && !is_within_one_step(sequence, loop))
@@ -196,23 +203,60 @@ int find_steps(const struct sequence *sequence, stretch_array *steps)
     return 0;
 }
 
-int find_uneven_layers(const struct sequence *sequence, stretch_array *layers)
+/* Their kind is the anchor's symbol, since they have no pattern. `anchor` is as for find_loops. */
+static int add_uneven_layers(const struct sequence *sequence, uint32_t anchor, found_layer_array *layers)
 {
     enum { FEWEST_LAYERS = 3 };
     loop_array loops = {0};
-    if (find_loops(sequence, &loops))
+    if (find_loops(sequence, anchor, &loops))
         return -1;
-    unsigned wanted = stretch_traits(sequence, (struct stretch){.end = sequence->count}) & ROLE_BIT(ATTENTION);
-    struct loop *best = NULL;
+    /* Without an attention to go by, only a loop that makes up most of the step is taken for its layers. */
     array_each(loop, &loops) {
-        bool is_of_layers = loop->rounds.count >= FEWEST_LAYERS && may_be_layer(sequence, loop->typical) &&
-                            (stretch_traits(sequence, loop->typical) & wanted) == wanted;
-        /* The finest will do, unless the next is the same loop by a better anchor. */
-        if (is_of_layers && (!best || (loop->score > best->score && 2 * best->rounds.count < 3 * loop->rounds.count)))
-            best = loop;
+        bool is_most = anchor != NO_INDEX || 3 * loop->score >= 2 * (uint64_t)sequence->count;
+        if (!is_most || loop->rounds.count < FEWEST_LAYERS || !may_be_layer(sequence, loop->typical))
+            array_free(sequence->store, &loop->rounds);
     }
-    if (best && 2 * best->score >= sequence->count)
-        take_rounds(best, layers);
+    KEEP_IF(&loops, loop, loop->rounds.count);
+    const struct loop *loop = choose_loop(sequence, &loops);
+    for (size_t i = 0; loop && i < loop->rounds.count; i++) {
+        struct found_layer layer = {.kernels = loop->rounds.at[i], .kind = anchor};
+        /* A micro-batch's last layer would otherwise reach to the next one's first. */
+        if (stretch_length(layer.kernels) > 2 * stretch_length(loop->typical))
+            layer.kernels.end = layer.kernels.first + stretch_length(loop->typical);
+        if (array_add(sequence->store, layers, layer))
+            return -1;
+    }
     loops_free(sequence->store, &loops);
+    return 0;
+}
+
+DEFINE_SORT(sort_layers, struct found_layer, a->kernels.first < b->kernels.first)
+
+/* Each kind of attention, such as the forward and the backward one, anchors layers of its own. */
+int find_uneven_layers(const struct sequence *step, found_layer_array *layers)
+{
+    enum { MOST_ANCHORS = 4 };
+    struct sequence sequence = *step;
+    sequence.pauses_ns = NULL; /* the host pauses between steps, and not between layers */
+    uint32_t anchors[MOST_ANCHORS] = {NO_INDEX};
+    size_t count = 0;
+    for (const uint32_t *symbol = step->symbols; symbol < step->symbols + step->count && count < MOST_ANCHORS;
+         symbol++) {
+        bool is_new = step->traits[*symbol] & ROLE_BIT(ATTENTION);
+        for (size_t i = 0; i < count; i++)
+            is_new &= anchors[i] != *symbol;
+        if (is_new)
+            anchors[count++] = *symbol;
+    }
+    for (size_t i = 0; i < MAX(count, 1); i++)
+        if (add_uneven_layers(&sequence, anchors[i], layers))
+            return -1;
+    if (sort_layers(step->store, layers->at, layers->count))
+        return -1;
+    size_t kept = 0;
+    array_each(layer, layers)
+        if (!kept || layer->kernels.first >= layers->at[kept - 1].kernels.end)
+            layers->at[kept++] = *layer;
+    layers->count = kept;
     return 0;
 }

@@ -57,6 +57,7 @@ unsigned likeness_percent(const struct sequence *sequence, struct stretch a, str
 struct found_layer {
     struct stretch kernels;
     uint64_t kind; /* a hash of the kernels that its like usually have */
+    bool is_odd;   /* it differs from those */
 };
 typedef ARRAY(struct found_layer) found_layer_array;
 
@@ -71,6 +72,6 @@ bool may_be_layer(const struct sequence *sequence, struct stretch stretch);
 
 int find_steps(const struct sequence *sequence, stretch_array *steps);
 /* For layers of which no two in a row are equal, as where each runs the experts that its tokens chose. */
-int find_uneven_layers(const struct sequence *sequence, stretch_array *layers);
+int find_uneven_layers(const struct sequence *sequence, found_layer_array *layers);
 
 #endif

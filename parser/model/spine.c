@@ -161,6 +161,14 @@ int spine_make(struct spine *spine, const struct model *model, const struct devi
     return 0;
 }
 
+uint32_t spine_end_of_step(const struct spine *spine, const struct device *device, uint32_t first)
+{
+    uint32_t step = operator_step(device, spine->rows[first]), end = first + 1;
+    while (end < spine->sequence.count && operator_step(device, spine->rows[end]) == step)
+        end++;
+    return end;
+}
+
 void spine_free(struct spine *spine)
 {
     struct store *store = spine->sequence.store;

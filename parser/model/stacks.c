@@ -160,18 +160,18 @@ static bool is_free(const struct stacking *stacking, struct stretch stretch)
     return !memchr(stacking->is_taken + stretch.first, true, stretch_length(stretch));
 }
 
-static int take(struct stacking *stacking, struct stretch kernels)
+static int take(struct stacking *stacking, struct stretch kernels, bool is_odd)
 {
     memset(stacking->is_taken + kernels.first, true, stretch_length(kernels));
     return array_add(stacking->sequence->store, stacking->layers,
-                     (struct found_layer){.kernels = kernels, .kind = stacking->kind});
+                     (struct found_layer){.kernels = kernels, .kind = stacking->kind, .is_odd = is_odd});
 }
 
 static int take_if_like(struct stacking *stacking, struct stretch kernels, unsigned least_percent)
 {
     if (!is_free(stacking, kernels) || likeness_percent(stacking->sequence, stacking->pattern, kernels) < least_percent)
         return 0;
-    return take(stacking, kernels);
+    return take(stacking, kernels, true);
 }
 
 /* A rolling hash finds the places, in linear time however nearly the pattern matches elsewhere. */
@@ -195,7 +195,7 @@ static int take_equal_layers(struct stacking *stacking)
         struct stretch kernels = {.first = i + 1 - period, .end = i + 1};
         if (match_forward(sequence, stacking->pattern.first, kernels.first, period) < period)
             continue;
-        if (take(stacking, kernels))
+        if (take(stacking, kernels, false))
             return -1;
         free_count = 0;
     }

@@ -25,6 +25,8 @@ int alphabet_make(struct alphabet *alphabet, const struct model *model);
 void alphabet_free(struct alphabet *alphabet, struct store *store);
 int spine_make(struct spine *spine, const struct model *model, const struct device *device,
                const struct alphabet *alphabet);
+/* Where the kernels end that are in the same step as the kernel `first`, or like it in none. */
+uint32_t spine_end_of_step(const struct spine *spine, const struct device *device, uint32_t first);
 void spine_free(struct spine *spine);
 
 /* inferred_steps.c. The first does nothing if any step is marked. */

@@ -43,6 +43,8 @@ class Kernel:
             titles = [f"aic_{stem}_ratio", f"aiv_{stem}_ratio", f"{stem}_exe_ratio"]
             if ratios := [min(float(row[title]), 1) for title in titles if row.get(title, "N/A") != "N/A"]:
                 self.busy[pipe] = max(ratios)
+        # The vendor's table does not say which of PyPTO's tasks ran on the AI CPU, but they have no counters.
+        self.core = "AI_CPU" if self.name.startswith("PYPTO") and not self.busy else "N/A"
 
 
 def grouped(items, key):
@@ -78,11 +80,11 @@ def assert_statistics(row, values, slack):
 def check_operators(source, kernels, slack):
     total = sum(k.ns for k in kernels)
     for by, field in (("type", "type"), ("name", "name"), ("shape", "shapes")):
-        groups = grouped(kernels, lambda k, field=field: (k.type, getattr(k, field)))
+        groups = grouped(kernels, lambda k, field=field: (k.type, getattr(k, field), k.core))
         rows = report(source, "--by", by, "--show", "operators")["operators"]
         assert len(rows) == len(groups) and rows == sorted(rows, key=lambda row: -row["total_us"])
         for row in rows:
-            durations = [k.ns for k in groups[row["type"], row[field]]]
+            durations = [k.ns for k in groups[row["type"], row[field], row["core"]]]
             assert_statistics(row, durations, slack)
             assert ns(row["total_us"]) == pytest.approx(sum(durations), abs=slack * len(durations))
             assert float(row["share_percent"]) == pytest.approx(100 * sum(durations) / total, abs=0.01)

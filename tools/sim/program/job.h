@@ -22,6 +22,7 @@ enum fault {
     FAULT_BLOCKING_LAUNCHES,
     FAULT_LAYOUT,
     FAULT_AICPU,
+    FAULT_UNFUSED,
     FAULT_COUNT
 };
 extern const char *const fault_names[FAULT_COUNT];
@@ -120,6 +121,14 @@ struct numbered launch(struct job *job, struct worker *worker, const struct acti
 /* The device's part. Every worker must have run the actions before this one. */
 void execute(struct job *job, struct worker *worker, const struct action *action, struct numbered numbered);
 void synchronize(const struct job *job, struct worker *worker);
+
+/* unfused.c */
+struct unfused_kernel {
+    const char *type;
+    size_t tensors; /* how many of the activation's size it reads and writes; the others have one value for each row */
+};
+/* They end with one that has no type. NULL if the kernel of that type stays fused. */
+const struct unfused_kernel *unfused_kernels(const struct job *job, const char *type);
 
 /* memory.c */
 enum { WEIGHT_BYTES_A_LAYER = 48 << 20 };

@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "tools/sim/program/job.h"
 
-enum { HIDDEN = 1024, HEADS = 8, VOCABULARY = 2048, ACTIONS_A_LAYER = 64 };
+enum { HIDDEN = 1024, HEADS = 8, VOCABULARY = 2048, ACTIONS_A_LAYER = 96 };
 enum { FLOAT = 0, FLOAT16 = 1, INT32 = 3, UINT8 = 4 };
 enum { ND = 2, FRACTAL_NZ = 29 };
 
@@ -181,6 +181,18 @@ static struct action *elementwise(struct builder *builder, const char *type, str
     return action;
 }
 
+static struct action *unfused(struct builder *builder, const struct unfused_kernel *kernels, struct rt_tensor x)
+{
+    struct action *last = NULL;
+    for (; kernels->type; kernels++) {
+        struct rt_tensor tensors[3];
+        for (size_t i = 0; i < COUNT_OF(tensors); i++)
+            tensors[i] = i < kernels->tensors ? x : matrix(builder->tokens, 1);
+        last = kernel(builder, ENGINE_VECTOR, kernels->type, 0, tensors, MAX(kernels->tensors, 2));
+    }
+    return last;
+}
+
 /* Returns the part's last kernel. */
 static struct action *add_part(struct builder *builder, uint64_t layer, const struct part *part, bool backward)
 {
@@ -189,6 +201,8 @@ static struct action *add_part(struct builder *builder, uint64_t layer, const st
     const char *type = backward ? part->gradient_type : part->type;
     uint32_t tokens = builder->tokens, in = part->in_width * HIDDEN, out = part->out_width * HIDDEN;
     struct rt_tensor x = matrix(tokens, in), scale = typed(FLOAT, matrix(in, 0));
+    if (unfused_kernels(builder->job, type))
+        return unfused(builder, unfused_kernels(builder->job, type), x);
     switch (part->kind) {
     case NORM:
         return kernel(builder, ENGINE_VECTOR, type, 0, TENSORS(x, scale, scale, x));
