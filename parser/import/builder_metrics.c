@@ -62,8 +62,10 @@ static bool describe(const char *title, struct pmu_column *column)
     snprintf(column->title, sizeof column->title, "%s%s", column->name, kinds[kind].unit);
     /* Tables and databases have different names for a side's whole time. */
     if (column->formula == PMU_TOTAL_TIME) {
-        strcpy(column->name, column->side == PMU_VECTOR ? "aiv_total_time" : "aic_total_time");
-        strcpy(column->title, column->side == PMU_VECTOR ? "aiv_time(us)" : "aicore_time(us)");
+        snprintf(column->name, sizeof column->name, "%s",
+                 column->side == PMU_VECTOR ? "aiv_total_time" : "aic_total_time");
+        snprintf(column->title, sizeof column->title, "%s",
+                 column->side == PMU_VECTOR ? "aiv_time(us)" : "aicore_time(us)");
     }
     return true;
 }
