@@ -151,8 +151,9 @@ static uint32_t place_among(const char *names, const char *name)
         if (is_same_name(names, name))
             return place;
         names = strchr(names, '|');
-        if (!names++)
+        if (!names)
             return NO_INDEX;
+        names++;
     }
 }
 
