@@ -288,3 +288,9 @@ def test_export_gives_perfetto_and_leaves_the_input(tmp_path):
     assert slices(tmp_path / "out" / "timeline.pftrace") == first
     write_rows(path, [["Name", "Duration(us)"], ["Add", 5], ["Mul", 2]])
     assert "no exact start times" in run("npuprof", "export", path, status=1).stderr
+
+
+def test_a_run_that_spans_months_is_refused_with_its_name(tmp_path):
+    late = event("hcom_allReduce__001_0_1", HARDWARE + 64, 0, 10**13, 5, alg_type="MESH")
+    result = run("npuprof", "report", save(tmp_path / "a.json", json.dumps([*EVENTS, late])), "--show=ranks", status=1)
+    assert "a.json" in result.stderr and "out of range" in result.stderr

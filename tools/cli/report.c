@@ -99,8 +99,11 @@ static int report_one(struct reporting *reporting)
     reporting->model = input_load(reporting->job.inputs.at, options, error);
     if (!reporting->model || check_devices(reporting->model, &options->selection.devices, error))
         return -1;
-    if (report_model(&reporting->report, reporting->model) || report_as_job(reporting))
-        return store_failure(reporting->model->store, error) ? -1 : error_no_memory(error);
+    error_no_memory(error); /* unless a step below names another cause */
+    if (report_model(&reporting->report, reporting->model) || report_as_job(reporting)) {
+        store_failure(reporting->model->store, error);
+        return error_wrap(error, "%s", reporting->model->path);
+    }
     return store_failure(reporting->model->store, error);
 }
 
