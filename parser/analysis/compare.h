@@ -2,9 +2,13 @@
 #ifndef PARSER_ANALYSIS_COMPARE_H
 #define PARSER_ANALYSIS_COMPARE_H
 
-#include "parser/analysis/pool.h"
+#include "parser/analysis/side.h"
+
+/* What a limit applies to. */
+enum judged { JUDGE_STEP = 1, JUDGE_DEVICE = 2, JUDGE_KERNELS = 4, JUDGE_ALL = 7 };
 
 struct diff_options {
+    unsigned judged;
     enum grouping grouping;
     double least_percent; /* a smaller change is not called one, however sure it is */
     double fail_percent;  /* NAN for no limit */
@@ -12,8 +16,8 @@ struct diff_options {
 
 /* The pools must have the answers' texts as their strings. */
 
-/* Adds the answers `overview` and `changes`, and tells whether the limit was passed. -1 without memory. */
-int diff_pools(struct answers *answers, const struct pool *a, const struct pool *b, const struct diff_options *options,
+/* Adds the answers from `overview` to `changes`, and tells whether the limit was passed. -1 without memory. */
+int diff_sides(struct answers *answers, const struct side *a, const struct side *b, const struct diff_options *options,
                bool *regressed);
 
 /* Adds a run's rows to the answer `runs`. */

@@ -1,17 +1,9 @@
-/* Two runs, operator by operator. A change counts only if the medians' confidence intervals lie apart. */
-#include <stdlib.h>
+/* Two runs: the whole is judged first, and the other files of diff then say where a change comes from. */
+#include "parser/analysis/diff.h"
 
-#include "common/sort.h"
-#include "parser/analysis/compare.h"
-#include "parser/analysis/statistics.h"
-
-/* With fewer runs on a side, noise cannot be told from a change. */
-enum { LEAST_RUNS = 5 };
-/* A mean is worth a note if it changed this much more than the median, and all such make up this share of the time. */
-enum { MEAN_APART_PERCENT = 25, NOTED_PERCENT = 1 };
-
-enum verdict { SLOWER, FASTER, APPEARED, VANISHED, UNCLEAR, SAME, VERDICTS };
-static const char *const verdict_names[VERDICTS] = {"slower", "faster", "appeared", "vanished", "unclear", "same"};
+/* Inferred steps may be found at another grain on each side, such as a micro-batch for a batch. */
+static const double LIKE_STEP_RATIO = 1.5;
+enum { LEAST_EFFECT_PERCENT = 1 };
 
 static const struct column overview_columns[] = {
     {"a", "A", COLUMN_TEXT, 0},
@@ -27,237 +19,174 @@ static const struct column overview_columns[] = {
     {"change_percent", "Matched operators' time", COLUMN_CHANGE, COLUMN_NEW_LINE},
     {"correlation", "Correlation", COLUMN_REAL, 0},
     {"mean_error_percent", "Mean error", COLUMN_PERCENT, 0},
-    {"a_step_us", "Median step of A", COLUMN_TIME, COLUMN_NEW_LINE},
-    {"b_step_us", "Median step of B", COLUMN_TIME, 0},
-    {"step_change_percent", "Change", COLUMN_CHANGE, 0},
-    {"step_verdict", "Verdict", COLUMN_TEXT, 0},
+    {"a_step_us", "Median step of A", COLUMN_TIME, COLUMN_DETAIL},
+    {"b_step_us", "Median step of B", COLUMN_TIME, COLUMN_DETAIL},
+    {"step_change_percent", "Change", COLUMN_CHANGE, COLUMN_DETAIL},
+    {"step_verdict", "Verdict", COLUMN_TEXT, COLUMN_DETAIL},
     {"regression", "Regression", COLUMN_TEXT, COLUMN_NEW_LINE},
+    {"warning", "Warning", COLUMN_TEXT, COLUMN_NEW_LINE},
+    {"a_matched_percent", "Time matched in A", COLUMN_PERCENT, COLUMN_NEW_LINE},
+    {"b_matched_percent", "In B", COLUMN_PERCENT, 0},
+    {"a_peak_memory_bytes", "Peak memory of A", COLUMN_BYTES, 0},
+    {"b_peak_memory_bytes", "Of B", COLUMN_BYTES, 0},
 };
 static const struct form overview_form = {
     .key = "overview", .title = "Overview", COLUMNS(overview_columns), .is_record = true};
 
-static const struct column change_columns[] = {
-    {"verdict", "Verdict", COLUMN_TEXT, 0},
-    {"type", "Type", COLUMN_TEXT, 0},
-    {"name", "Name", COLUMN_TEXT, 0},
-    {"shapes", "Input shapes", COLUMN_TEXT, 0},
-    {"a_count", "Runs A", COLUMN_COUNT, COLUMN_DETAIL},
-    {"b_count", "Runs B", COLUMN_COUNT, 0},
-    {"a_median_us", "Median A", COLUMN_TIME, 0},
-    {"b_median_us", "Median B", COLUMN_TIME, 0},
+static const struct column whole_columns[] = {
+    {"measure", "Measure", COLUMN_TEXT, 0},         {"verdict", "Verdict", COLUMN_TEXT, 0},
+    {"a_count", "Count A", COLUMN_COUNT, 0},        {"b_count", "Count B", COLUMN_COUNT, 0},
+    {"a_us", "Median A", COLUMN_TIME, 0},           {"b_us", "Median B", COLUMN_TIME, 0},
     {"change_percent", "Change", COLUMN_CHANGE, 0},
-    {"a_spread_percent", "Spread A", COLUMN_PERCENT, 0},
-    {"b_spread_percent", "Spread B", COLUMN_PERCENT, 0},
-    {"a_total_us", "Total A", COLUMN_TIME, COLUMN_DETAIL},
-    {"b_total_us", "Total B", COLUMN_TIME, COLUMN_DETAIL},
-    {"effect_us", "Effect", COLUMN_TIME, 0},
 };
-static const struct form changes_form = {
-    .key = "changes", .title = "Operators", .when_empty = "0 kernels on both sides", COLUMNS(change_columns)};
+static const struct form whole_form = {
+    .key = "whole", .title = "The whole", .when_empty = "unknown", COLUMNS(whole_columns)};
 
-/* A count of 0 is an operator that the side lacks. */
-struct side {
-    int64_t count, total_ns, median_ns;
-    struct spread spread;
+enum measure { ELAPSED_TIME, DEVICE_TIME, MEASURES };
+static const char *const measure_titles[UNITS][MEASURES] = {
+    [PER_STEP] = {"step time", "device time of a step"},
+    [PER_RUN] = {"elapsed time", "device time"},
 };
 
-struct change {
-    struct group_key key; /* in the answers' texts */
-    struct side sides[2];
-    enum verdict verdict;
-    int64_t effect_ns; /* on B's total */
-};
-
-struct diff {
-    struct answers *answers;
-    const struct diff_options *options;
-    ARRAY(struct group_key) keys;
-    ARRAY(struct change) changes;
-    struct set index;
-};
-
-static const struct side absent = {.total_ns = UNKNOWN, .median_ns = UNKNOWN};
-
-static struct side side_of(int64_t *durations_ns, size_t count)
+static double kernels_in(const struct side *side, enum unit unit)
 {
-    if (!count)
-        return absent;
-    struct statistics statistics = statistics_of(durations_ns, count);
-    return (struct side){.count = statistics.count,
-                         .total_ns = statistics.total,
-                         .median_ns = statistics.median,
-                         .spread = spread_of(durations_ns, count)};
+    int64_t count = 0;
+    array_each(use, &side->types)
+        count += use->in[unit].count;
+    return (double)count / (double)side->sums[unit].count;
 }
 
-static double change_percent(const struct side sides[2])
+static double ratio_of_kernels(const struct side *a, const struct side *b, enum unit unit)
 {
-    if (!sides[0].count || !sides[1].count)
-        return NAN;
-    return percent_of(sides[1].median_ns - sides[0].median_ns, sides[0].median_ns);
+    double ratio = kernels_in(a, unit) / kernels_in(b, unit);
+    return MAX(ratio, 1 / ratio);
 }
 
-static double spread_percent(const struct side *side)
+/* Inferred steps are not alike if they differ much more in their kernels than the whole runs do. */
+static enum unit choose_unit(const struct side *a, const struct side *b)
 {
-    return side->count > 1 ? percent_of(side->spread.quartile_range, side->median_ns) : NAN;
+    if (!a->sums[PER_STEP].count || !b->sums[PER_STEP].count)
+        return PER_RUN;
+    bool is_inferred = a->has_inferred_steps || b->has_inferred_steps;
+    return is_inferred && ratio_of_kernels(a, b, PER_STEP) > LIKE_STEP_RATIO * ratio_of_kernels(a, b, PER_RUN)
+               ? PER_RUN
+               : PER_STEP;
 }
 
-static enum verdict judge(const struct side sides[2], double least_percent)
+bool counts_for_gate(const struct diff *diff, double percent, double effect_ns)
 {
-    const struct side *a = &sides[0], *b = &sides[1];
-    if (!a->count || !b->count)
-        return a->count ? VANISHED : APPEARED;
-    if (a->median_ns == b->median_ns || fabs(change_percent(sides)) < least_percent ||
-        (b->spread.low <= a->spread.high && a->spread.low <= b->spread.high))
-        return SAME;
-    if (MIN(a->count, b->count) < LEAST_RUNS)
-        return UNCLEAR;
-    return b->median_ns > a->median_ns ? SLOWER : FASTER;
+    bool matters = 100 * effect_ns >= LEAST_EFFECT_PERCENT * (double)diff->b->pool.total_ns;
+    return percent > diff->options->fail_percent && (matters || diff->options->judged == JUDGE_KERNELS);
 }
 
-static int add_side(struct diff *diff, const struct pool *pool, size_t which)
+static int judge_whole(const struct diff *diff, enum measure measure, struct judgement *judgement)
 {
-    struct store *store = diff->answers->store;
-    array_each(group, &pool->groups) {
-        struct change first = {.key = group->key, .sides = {absent, absent}};
-        uint32_t place = set_intern(store, &diff->index, &diff->keys, &first.key);
-        if (place == NO_INDEX || (place == diff->changes.count && array_add(store, &diff->changes, first)))
-            return -1;
-        diff->changes.at[place].sides[which] = side_of(group->durations_ns, group->count);
-    }
+    const struct unit_sums *a = &diff->a->sums[diff->unit], *b = &diff->b->sums[diff->unit];
+    const duration_array *before = measure == ELAPSED_TIME ? &a->times_ns : &a->device_times_ns;
+    const duration_array *after = measure == ELAPSED_TIME ? &b->times_ns : &b->device_times_ns;
+    struct answer *answer = answer_for(diff->answers, &whole_form);
+    const char *title = measure_titles[diff->unit][measure];
+    if (judge_series(diff->answers->store, before, after, diff->options->least_percent, judgement))
+        return -1;
+    if (judgement->verdict == VERDICTS)
+        return 0;
+    answer_row(answer, TEXT(title), TEXT(verdict_names[judgement->verdict]), WHOLE(before->count), WHOLE(after->count),
+               WHOLE(judgement->a_ns), WHOLE(judgement->b_ns), REAL(judgement->percent));
+    if (judgement->is_by_mean)
+        answer_note(answer, "The change of the %s is that of its mean, which tells more than the median here.", title);
     return 0;
 }
 
-static int64_t effect_on_total(const struct side *a, const struct side *b)
+static void describe_doubts(struct text *out, const struct side *side, const char *letter)
 {
-    if (!a->count)
-        return b->total_ns;
-    if (!b->count)
-        return -a->total_ns;
-    return b->count * (b->median_ns - a->median_ns);
+    if (side->unfinished)
+        text_printf(out, " %s hung, or was stopped in mid-run: %.200s never ended.", letter, side->unfinished);
+    if (side->pool.wholeness == CAPTURE_DAMAGED)
+        text_printf(out, " %s lost data.", letter);
+    if (!kinship_is_one_job(&side->pool.kinship))
+        text_printf(out, " %s pools %zu unrelated runs.", letter, side->pool.kinship.all.count);
 }
 
-/* Sure changes first, then the unclear and the rest, each by what it costs or saves. */
-static int tier(const struct change *change)
-{
-    return change->verdict < UNCLEAR ? 0 : (int)change->verdict;
-}
-DEFINE_SORT(sort_changes, struct change,
-            tier(a) != tier(b) ? tier(a) < tier(b) : llabs(a->effect_ns) > llabs(b->effect_ns))
-
-/* Over the operators that both sides have. */
-struct agreement {
-    double a_ns, change_ns, error_percent;
-    struct line_fit medians; /* their logarithms */
+struct results {
+    struct judgement whole[MEASURES];
+    struct slowdown layer;
+    struct operator_verdicts operators;
 };
 
-static void agree(struct agreement *sums, const struct change *change)
-{
-    const struct side *a = &change->sides[0], *b = &change->sides[1];
-    if (a->median_ns <= 0 || b->median_ns <= 0)
-        return;
-    double x = log((double)a->median_ns), y = log((double)b->median_ns);
-    sums->a_ns += (double)b->count * (double)a->median_ns;
-    sums->change_ns += change->verdict == SAME ? 0 : (double)change->effect_ns;
-    sums->error_percent += fabs(change_percent(change->sides));
-    line_fit_add(&sums->medians, x, y);
-}
-
-static void answer_change(struct answer *answer, const struct strings *texts, const struct change *change)
-{
-    const struct side *a = &change->sides[0], *b = &change->sides[1];
-    answer_row(answer, TEXT(verdict_names[change->verdict]), TEXT(string_of(texts, change->key.type)),
-               TEXT(string_of(texts, change->key.name)), TEXT(string_of(texts, change->key.shapes)), WHOLE(a->count),
-               WHOLE(b->count), WHOLE(a->median_ns), WHOLE(b->median_ns), REAL(change_percent(change->sides)),
-               REAL(spread_percent(a)), REAL(spread_percent(b)), WHOLE(a->total_ns), WHOLE(b->total_ns),
-               WHOLE(change->effect_ns));
-}
-
-/* Medians hide a change in a minority of runs, as when one of several layers with the same shapes got slower. */
-static void note_minority(struct answer *answer, const struct diff *diff, double matched_ns)
-{
-    const struct change *largest = NULL;
-    double all_ns = 0, largest_ns = 0, largest_percent = 0;
-    array_each(change, &diff->changes) {
-        const struct side *a = &change->sides[0], *b = &change->sides[1];
-        if (change->verdict != SAME)
-            continue;
-        int64_t a_mean_ns = mean_of(a->total_ns, a->count), longer_ns = mean_of(b->total_ns, b->count) - a_mean_ns;
-        double percent = percent_of(longer_ns, a_mean_ns), effect_ns = fabs((double)longer_ns * (double)b->count);
-        if (!(fabs(percent - change_percent(change->sides)) >= MEAN_APART_PERCENT))
-            continue;
-        all_ns += effect_ns;
-        if (effect_ns > largest_ns) {
-            largest = change;
-            largest_ns = effect_ns;
-            largest_percent = percent;
-        }
-    }
-    if (largest && 100 * all_ns >= NOTED_PERCENT * matched_ns)
-        answer_note(answer, "%.200s kept its median, but its mean changed by %+.0f%%, so some of its runs differ%s.",
-                    string_of(&diff->answers->texts, largest->key.type), largest_percent,
-                    diff->options->grouping & BY_NAME ? "" : "; --by name may tell which");
-}
-
 /* Says what passed the limit, if anything did. */
-static void find_regression(const struct diff *diff, double total_percent, const struct side steps[2], struct text *out)
+static void find_regression(const struct diff *diff, const struct results *results, struct text *out)
 {
+    const struct operator_verdicts *operators = &results->operators;
     double limit = diff->options->fail_percent;
-    const struct change *worst = NULL;
-    array_each(change, &diff->changes)
-        if (!worst && change->verdict == SLOWER && change_percent(change->sides) > limit)
-            worst = change;
-    if (worst)
-        text_printf(out, "%.200s is %.1f%% slower", string_of(&diff->answers->texts, worst->key.type),
-                    change_percent(worst->sides));
-    else if (total_percent > limit)
-        text_printf(out, "the matched operators are %.1f%% slower in all", total_percent);
-    else if (judge(steps, diff->options->least_percent) == SLOWER && change_percent(steps) > limit)
-        text_printf(out, "a step is %.1f%% slower", change_percent(steps));
+    unsigned judged = diff->options->judged;
+    if (diff->b->unfinished && !isnan(limit)) {
+        text_add(out, "B did not finish");
+        return;
+    }
+    for (enum measure measure = 0; measure < MEASURES && !out->length; measure++) {
+        const struct judgement *whole = &results->whole[measure];
+        if (judged & (measure == ELAPSED_TIME ? JUDGE_STEP : JUDGE_DEVICE) && whole->verdict == SLOWER &&
+            whole->percent > limit)
+            text_printf(out, "the %s is %.1f%% longer", measure_titles[diff->unit][measure], whole->percent);
+    }
+    const struct slowdown *part = operators->worst.name ? &operators->worst : &results->layer;
+    const char *separator = out->length ? ", " : "";
+    if (judged & JUDGE_KERNELS && part->name)
+        text_printf(out, "%s%.200s is %.1f%% slower", separator, part->name, part->percent);
+    else if (judged & JUDGE_KERNELS && operators->change_percent > limit)
+        text_printf(out, "%sthe matched operators are %.1f%% slower in all", separator, operators->change_percent);
     if (out->length)
         text_printf(out, ", and the limit is %g%%", limit);
 }
 
-int diff_pools(struct answers *answers, const struct pool *a, const struct pool *b, const struct diff_options *options,
+static void answer_overview(const struct diff *diff, const struct results *results, const char *regression)
+{
+    const struct side *a = diff->a, *b = diff->b;
+    const struct operator_verdicts *operators = &results->operators;
+    const int64_t *counts = operators->counts;
+    struct judgement step = {.a_ns = UNKNOWN, .b_ns = UNKNOWN, .percent = NAN, .verdict = VERDICTS};
+    struct text doubts = {0};
+    judge_series(diff->answers->store, &a->sums[PER_STEP].times_ns, &b->sums[PER_STEP].times_ns,
+                 diff->options->least_percent, &step);
+    describe_doubts(&doubts, a, "A");
+    describe_doubts(&doubts, b, "B");
+    if (doubts.length)
+        text_add(&doubts, " So what is missing on a side is no saving.");
+    struct answer *answer = answer_for(diff->answers, &overview_form);
+    answer_row(answer, TEXT(a->pool.path), TEXT(wholeness_names[a->pool.wholeness]), TEXT(b->pool.path),
+               TEXT(wholeness_names[b->pool.wholeness]), WHOLE(counts[SLOWER]), WHOLE(counts[FASTER]),
+               WHOLE(counts[APPEARED]), WHOLE(counts[VANISHED]), WHOLE(counts[UNCLEAR]), WHOLE(counts[SAME]),
+               REAL(operators->change_percent), REAL(operators->correlation), REAL(operators->mean_error_percent),
+               WHOLE(step.a_ns), WHOLE(step.b_ns), REAL(step.percent),
+               TEXT(step.verdict == VERDICTS ? NULL : verdict_names[step.verdict]), TEXT(regression),
+               TEXT(doubts.length ? doubts.bytes + 1 : NULL), REAL(operators->matched_percent[0]),
+               REAL(operators->matched_percent[1]), WHOLE(a->peak_bytes), WHOLE(b->peak_bytes));
+    text_free(&doubts);
+    if (step.verdict == SAME && fabs(step.percent) >= diff->options->least_percent)
+        answer_note(answer, "Step times vary too much within a run to call %+.1f%% a change.", step.percent);
+    if (operators->minority_note)
+        answer_note(answer, "%s", operators->minority_note);
+}
+
+int diff_sides(struct answers *answers, const struct side *a, const struct side *b, const struct diff_options *options,
                bool *regressed)
 {
-    struct diff diff = {.answers = answers, .options = options};
-    if (add_side(&diff, a, 0) || add_side(&diff, b, 1))
+    struct diff diff = {.answers = answers, .options = options, .a = a, .b = b, .unit = choose_unit(a, b)};
+    struct results results = {0};
+    answer_for(answers, &overview_form);
+    if (judge_whole(&diff, ELAPSED_TIME, &results.whole[ELAPSED_TIME]) ||
+        judge_whole(&diff, DEVICE_TIME, &results.whole[DEVICE_TIME]))
         return -1;
-    int64_t counts[VERDICTS] = {0};
-    struct agreement sums = {0};
-    array_each(change, &diff.changes) {
-        change->verdict = judge(change->sides, options->least_percent);
-        change->effect_ns = effect_on_total(&change->sides[0], &change->sides[1]);
-        counts[change->verdict]++;
-        agree(&sums, change);
-    }
-    if (sort_changes(answers->store, diff.changes.at, diff.changes.count))
+    if (diff.unit == PER_RUN && (a->sums[PER_STEP].count || b->sums[PER_STEP].count))
+        answer_note(answer_for(answers, &whole_form),
+                    "The two sides have no like steps, so their totals are compared.");
+    if (diff_parts(&diff) || diff_replacements(&diff) || diff_layers(&diff, &results.layer) ||
+        diff_operators(&diff, &results.operators))
         return -1;
-    struct side steps[2] = {side_of(a->steps_ns.at, a->steps_ns.count), side_of(b->steps_ns.at, b->steps_ns.count)};
-    double matched = sums.medians.count;
-    double total_percent = matched ? 100 * sums.change_ns / sums.a_ns : NAN;
     struct text regression = {0};
-    find_regression(&diff, total_percent, steps, &regression);
+    find_regression(&diff, &results, &regression);
     *regressed = regression.length;
-    answer_row(answer_for(answers, &overview_form), TEXT(a->path), TEXT(wholeness_names[a->wholeness]), TEXT(b->path),
-               TEXT(wholeness_names[b->wholeness]), WHOLE(counts[SLOWER]), WHOLE(counts[FASTER]),
-               WHOLE(counts[APPEARED]), WHOLE(counts[VANISHED]), WHOLE(counts[UNCLEAR]), WHOLE(counts[SAME]),
-               REAL(total_percent), REAL(line_fit_correlation(&sums.medians)),
-               REAL(matched ? sums.error_percent / matched : NAN), WHOLE(steps[0].median_ns), WHOLE(steps[1].median_ns),
-               REAL(change_percent(steps)),
-               TEXT(steps[0].count && steps[1].count ? verdict_names[judge(steps, options->least_percent)] : NULL),
-               TEXT(regression.bytes));
+    answer_overview(&diff, &results, regression.bytes);
     text_free(&regression);
-    if (judge(steps, options->least_percent) == SAME && fabs(change_percent(steps)) >= options->least_percent)
-        answer_note(answer_for(answers, &overview_form),
-                    "Step times vary too much within a run to call %+.1f%% a change.", change_percent(steps));
-    note_minority(answer_for(answers, &overview_form), &diff, sums.a_ns);
-    struct answer *answer = answer_for(answers, &changes_form);
-    array_each(change, &diff.changes)
-        answer_change(answer, &answers->texts, change);
-    if (counts[UNCLEAR])
-        answer_note(answer, "An operator is unclear if it differs but ran fewer than %d times on a side.", LEAST_RUNS);
-    if (!matched && counts[APPEARED] && counts[VANISHED])
-        answer_note(answer, "Nothing matched. If one side has no shapes, as at level 0, try --by type or --by name.");
     return 0;
 }

@@ -58,7 +58,7 @@ int pool_add(struct pool *pool, const struct model *model, int64_t rank)
     pool->wholeness = MAX(pool->wholeness, model_wholeness(model));
     if (!pool->notes && model->notes.length)
         pool->notes = store_printf(pool->store, "%s", model->notes.bytes);
-    return step_durations(pool->store, model, &pool->steps_ns);
+    return 0;
 }
 
 int pool_finish(struct pool *pool)

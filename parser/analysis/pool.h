@@ -1,4 +1,4 @@
-/* The durations of the operators and steps of all inputs at one path. Only one model is in memory at a time. */
+/* The durations of the operators of all inputs at one path. Only one model is in memory at a time. */
 #ifndef PARSER_ANALYSIS_POOL_H
 #define PARSER_ANALYSIS_POOL_H
 
@@ -20,7 +20,6 @@ struct pool {
     enum grouping grouping;
     ARRAY(struct pooled_group) groups; /* once finished, the largest total first */
     int64_t total_ns, *all_durations_ns;
-    duration_array steps_ns;
     enum wholeness wholeness;
     const char *notes; /* may be NULL */
     struct kinship kinship;

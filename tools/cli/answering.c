@@ -32,23 +32,22 @@ const struct flag *answering_flags(void)
     return own_flags;
 }
 
-int pool_inputs(struct answering *answering, struct strings *strings, const char *path, struct pool *pool)
+int visit_models(struct answering *answering, const char *path, model_visitor *visit, void *context)
 {
     struct error *error = &answering->error;
     input_array inputs = {0};
-    pool_init(pool, strings, path, answering->options.grouping);
-    if (inputs_find(pool->store, path, &inputs, error))
+    if (inputs_find(answering->store, path, &inputs, error))
         return -1;
     array_each(input, &inputs) {
         struct model *model = input_load(input, &answering->options.load, error);
         if (!model)
             return -1;
-        int result = pool_add(pool, model, rank_of_model(model));
+        int result = visit(context, model, rank_of_model(model));
         model_free(model);
         if (result)
             return error_no_memory(error);
     }
-    return pool_finish(pool) ? error_no_memory(error) : store_failure(pool->store, error);
+    return store_failure(answering->store, error);
 }
 
 static int take_grouping(const struct arguments *arguments, enum grouping *grouping)

@@ -2,7 +2,6 @@
 #ifndef TOOLS_CLI_ANSWERING_H
 #define TOOLS_CLI_ANSWERING_H
 
-#include "parser/analysis/pool.h"
 #include "parser/export/page/page.h"
 #include "tools/cli/command.h"
 
@@ -21,8 +20,10 @@ const struct flag *answering_flags(void);
 int run_answering(const struct arguments *arguments, enum grouping grouping,
                   int (*answer)(const struct arguments *arguments, struct answering *answering));
 
-/* Pools the operators of all inputs at a path. Returns 0, or -1 with the error set. */
-int pool_inputs(struct answering *answering, struct strings *strings, const char *path, struct pool *pool);
+/* `rank` may be NO_RANK. Returns -1 without memory. */
+typedef int model_visitor(void *context, const struct model *model, int64_t rank);
+/* Loads each input at a path in turn. Returns 0, or -1 with the error set. */
+int visit_models(struct answering *answering, const char *path, model_visitor *visit, void *context);
 
 /* Whether standard output is to be text for people. */
 static inline bool answering_in_text(const struct answering *answering)

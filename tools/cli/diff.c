@@ -20,26 +20,56 @@ static int take_percent(const struct arguments *arguments, const char *name, dou
     return 0;
 }
 
-static int compare(struct answering *answering, struct answers *answers, const struct pool sides[2],
-                   const struct diff_options *options)
+static int take_judged(const struct arguments *arguments, unsigned *judged)
 {
-    bool regressed, damaged = false;
-    for (const struct pool *side = sides; side < sides + 2; side++) {
-        /* A gate that compares nothing must not pass. */
-        if (!side->groups.count && !isnan(options->fail_percent)) {
-            error_set(&answering->error, "%s has 0 kernels to compare", side->path);
-            return EXIT_FAILED;
+    static const struct {
+        const char *name;
+        unsigned judged;
+    } choices[] = {{"all", JUDGE_ALL},
+                   {"whole", JUDGE_STEP | JUDGE_DEVICE},
+                   {"step", JUDGE_STEP},
+                   {"device", JUDGE_DEVICE},
+                   {"kernels", JUDGE_KERNELS}};
+    const char *text = argument(arguments, "judge");
+    /* A name or a stream leaves the step as long as it was, and whoever gives one asks about those kernels. */
+    bool is_narrowed = argument(arguments, "name") || argument(arguments, "stream");
+    *judged = is_narrowed ? JUDGE_DEVICE | JUDGE_KERNELS : JUDGE_ALL;
+    for (size_t i = 0; text && i < COUNT_OF(choices); i++) {
+        if (strcmp(text, choices[i].name) == 0) {
+            *judged = choices[i].judged;
+            return 0;
         }
-        damaged |= side->wholeness == CAPTURE_DAMAGED;
-        if (side->notes)
-            fprintf(stderr, "npuprof: %s: %s\n", side->path, side->notes);
-        if (side->wholeness == CAPTURE_DAMAGED)
-            fprintf(stderr, "npuprof: %s: data was lost, so counts and totals may be too low\n", side->path);
     }
-    if (diff_pools(answers, &sides[0], &sides[1], options, &regressed) ||
-        write_answers(answering, &(struct page){.answers = answers}) || print_answers(answering, answers, SHOWN_ROWS))
-        return EXIT_FAILED;
-    return regressed ? EXIT_REGRESSED : exit_status_of(false, damaged);
+    return text ? usage_error(arguments, "--judge is '%s', expected all, whole, step, device or kernels", text) : 0;
+}
+
+static int add_to_side(void *side, const struct model *model, int64_t rank)
+{
+    return side_add(side, model, rank);
+}
+
+static int load_side(struct answering *answering, struct answers *answers, const char *path, bool is_gate,
+                     struct side *side)
+{
+    struct pool *pool = &side->pool;
+    side_init(side, &answers->texts, path, answering->options.grouping);
+    if (visit_models(answering, path, add_to_side, side) || pool_finish(pool))
+        return -1;
+    /* A gate that compares nothing, or runs that were never meant to be one, must not pass. */
+    if (is_gate && !pool->groups.count)
+        return error_set(&answering->error, "%s has 0 kernels to compare", path);
+    if (is_gate && !kinship_is_one_job(&pool->kinship))
+        return error_set(&answering->error,
+                         "%s holds %zu runs that are not the ranks of one job, and a gate needs one; "
+                         "`npuprof report` lists them",
+                         path, pool->kinship.all.count);
+    if (pool->notes)
+        fprintf(stderr, "npuprof: %s: %s\n", path, pool->notes);
+    if (pool->wholeness == CAPTURE_DAMAGED)
+        fprintf(stderr, "npuprof: %s: data was lost, so counts and totals may be too low\n", path);
+    if (side->unfinished)
+        fprintf(stderr, "npuprof: %s: a kernel or a collective never ended, so the run is not all there\n", path);
+    return 0;
 }
 
 static int answer(const struct arguments *arguments, struct answering *answering)
@@ -49,15 +79,20 @@ static int answer(const struct arguments *arguments, struct answering *answering
     if (take_percent(arguments, "fail-above", &options.fail_percent))
         return EXIT_USAGE;
     options.least_percent = fmin(options.least_percent, options.fail_percent);
-    if (take_percent(arguments, "min-change", &options.least_percent))
+    if (take_percent(arguments, "min-change", &options.least_percent) || take_judged(arguments, &options.judged))
         return EXIT_USAGE;
     struct answers answers;
-    struct pool sides[2];
+    struct side a, b;
+    bool is_gate = !isnan(options.fail_percent), regressed;
     if (answers_init(&answers, answering->store, "diff") ||
-        pool_inputs(answering, &answers.texts, arguments->operands[0], &sides[0]) ||
-        pool_inputs(answering, &answers.texts, arguments->operands[1], &sides[1]))
+        load_side(answering, &answers, arguments->operands[0], is_gate, &a) ||
+        load_side(answering, &answers, arguments->operands[1], is_gate, &b) ||
+        diff_sides(&answers, &a, &b, &options, &regressed) ||
+        write_answers(answering, &(struct page){.answers = &answers}) || print_answers(answering, &answers, SHOWN_ROWS))
         return EXIT_FAILED;
-    return compare(answering, &answers, sides, &options);
+    bool damaged =
+        a.pool.wholeness == CAPTURE_DAMAGED || b.pool.wholeness == CAPTURE_DAMAGED || (is_gate && a.unfinished);
+    return regressed ? EXIT_REGRESSED : exit_status_of(false, damaged);
 }
 
 static int run(const struct arguments *arguments)
@@ -67,7 +102,8 @@ static int run(const struct arguments *arguments)
 
 static const struct flag flags[] = {
     {"by", 0, "type|name|shape", "how operators are matched (default: shape, which is type and input shapes)"},
-    {"fail-above", 0, "PERCENT", "exit with status 4 if an operator, all of them or a step got slower by more"},
+    {"fail-above", 0, "PERCENT", "exit with status 4 if B hung, or what is judged got slower by more"},
+    {"judge", 0, "WHAT", "step, device (time of a step), whole (both), kernels, or all (the default)"},
     {"min-change", 0, "PERCENT", "call nothing smaller a change (default: 3, or --fail-above if that is less)"},
     {"html", 0, "FILE", "also write a self-contained page that plots B against A"},
     {0},
@@ -76,7 +112,7 @@ static const struct flag flags[] = {
 const struct command diff_command = {
     .name = "diff",
     .operands = "A B",
-    .summary = "say which operators got slower or faster from run A to run B, and which appeared or vanished",
+    .summary = "say whether run B is slower than run A, and where the change comes from",
     .least_operands = 2,
     .most_operands = 2,
     .flags = flags,

@@ -35,6 +35,11 @@ static int check_labels(const struct arguments *arguments, struct strings *texts
     return 0;
 }
 
+static int add_to_pool(void *pool, const struct model *model, int64_t rank)
+{
+    return pool_add(pool, model, rank);
+}
+
 static int answer(const struct arguments *arguments, struct answering *answering)
 {
     const char *measure = argument(arguments, "wide");
@@ -49,7 +54,8 @@ static int answer(const struct arguments *arguments, struct answering *answering
     bool damaged = false;
     for (char **operand = arguments->operands; *operand; operand++) {
         struct pool pool;
-        if (pool_inputs(answering, &answers.texts, path_of(*operand), &pool))
+        pool_init(&pool, &answers.texts, path_of(*operand), answering->options.grouping);
+        if (visit_models(answering, pool.path, add_to_pool, &pool) || pool_finish(&pool))
             return EXIT_FAILED;
         merge_pool(&answers, label_of(&answers.texts, *operand), &pool);
         damaged |= pool.wholeness == CAPTURE_DAMAGED;
