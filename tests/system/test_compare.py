@@ -93,7 +93,7 @@ def test_a_change_that_the_median_hides_is_noted(pair, tmp_path):
     answer = answers(
         "diff", table(tmp_path / "c.csv", gelu=[10] * 8), table(tmp_path / "d.csv", gelu=[10, 10, 10, 90] * 2)
     )
-    assert columns(answer["changes"], "verdict") == [("same",)]
+    assert columns(answer["changes"], "verdict") == [("unclear",)]
     assert "gelu kept its median, but its mean changed by +200%" in answer["notes"]["overview"]
     assert "overview" not in answers("diff", *pair)["notes"]
 
