@@ -1,10 +1,6 @@
 /* Which operators take the time, and which pipe of the core limits each. */
 #include "parser/analysis/report.h"
 
-/* A kernel is named memory-bound if it matters, a memory pipe is nearly full, and the arithmetic pipes are not. */
-static const double BOUND_SHARE_PERCENT = 2, BOUND_MEMORY_PERCENT = 85, BOUND_ARITHMETIC_PERCENT = 20;
-enum { MOST_BOUND_FINDINGS = 3 };
-
 static const struct column operator_columns[] = {
     {"type", "Type", COLUMN_TEXT, 0},
     {"name", "Name", COLUMN_TEXT, 0},
@@ -69,75 +65,12 @@ int ask_operators(struct report *report)
     return 0;
 }
 
-static double arithmetic_percent(const struct group *group)
+static const char *bound_by(const struct usage *usage)
 {
-    return MAX(usage_busy_percent(&group->usage, PIPE_CUBE), usage_busy_percent(&group->usage, PIPE_VECTOR));
-}
-
-static bool is_memory_bound(const struct group *group)
-{
-    enum pipe limit = usage_limit(&group->usage);
-    return limit >= PIPE_MTE1 && usage_busy_percent(&group->usage, limit) >= BOUND_MEMORY_PERCENT &&
-           arithmetic_percent(group) <= BOUND_ARITHMETIC_PERCENT;
-}
-
-struct named {
-    string_id names[MOST_BOUND_FINDINGS];
-    size_t count;
-};
-
-static bool take_turn(struct named *named, string_id name)
-{
-    for (size_t i = 0; i < named->count; i++)
-        if (named->names[i] == name)
-            return false;
-    if (named->count == MOST_BOUND_FINDINGS)
-        return false;
-    named->names[named->count++] = name;
-    return true;
-}
-
-/* Each shape is judged alone, and those of one name that are bound weigh together. */
-static int name_memory_bound(struct report *report, const struct groups *groups, uint32_t device, struct named *named)
-{
-    const struct model *model = report->model;
-    int64_t computing_ns = 0, *bound_ns = store_alloc(model->store, model->strings.all.count, sizeof *bound_ns);
-    if (!bound_ns)
-        return -1;
-    array_each(group, &groups->all) {
-        if (model->ops.at[group->op].flags & OP_COMPUTES)
-            computing_ns += group->usage.total_ns;
-        if (is_memory_bound(group))
-            bound_ns[group->key.name] += group->usage.total_ns;
-    }
-    array_each(group, &groups->all) {
-        double share = percent_of(bound_ns[group->key.name], computing_ns);
-        if (!is_memory_bound(group) || share < BOUND_SHARE_PERCENT || !take_turn(named, group->key.name))
-            continue;
-        const char *name = model_text(model, group->key.name);
-        report_finding(report, finding_on_device("memory-bound", device, name),
-                       "%.200s keeps %s %.0f%% busy and its arithmetic pipes at most %.0f%%, for %.1f%% of the compute "
-                       "time on device %u.",
-                       name, pipe_name(usage_limit(&group->usage)),
-                       usage_busy_percent(&group->usage, usage_limit(&group->usage)), arithmetic_percent(group), share,
-                       device);
-    }
-    store_free(model->store, bound_ns);
-    return 0;
-}
-
-/* Each device is judged alone, or the sound ones would dilute a kernel that is bound on one. */
-static int find_memory_bound(struct report *report)
-{
-    struct named named = {0};
-    array_each(device, &report->model->devices) {
-        struct groups groups;
-        if (groups_make(&groups, &report->all_tallies, device, BY_KERNEL) ||
-            name_memory_bound(report, &groups, device->id, &named))
-            return -1;
-        groups_free(&groups);
-    }
-    return 0;
+    enum pipe full = usage_full_pipe(usage);
+    if (full == PIPES)
+        return "none";
+    return full < PIPE_MTE1 ? pipe_name(full) : "memory";
 }
 
 int ask_pipes(struct report *report)
@@ -147,8 +80,7 @@ int ask_pipes(struct report *report)
     struct groups groups = {0};
     if (!report->tallies.pipes)
         return 0;
-    if (find_memory_bound(report) ||
-        (report_wants(report, SECTION_PIPES) && groups_make(&groups, &report->tallies, NULL, BY_KERNEL)))
+    if (groups_make(&groups, &report->tallies, NULL, BY_KERNEL))
         return -1;
     array_each(group, &groups.all) {
         enum pipe limit = usage_limit(&group->usage);
@@ -160,7 +92,7 @@ int ask_pipes(struct report *report)
             TEXT(model_text(model, group->key.shapes)),
             WHOLE(group->usage.count),
             WHOLE(group->usage.total_ns),
-            TEXT(limit < PIPE_MTE1 ? pipe_name(limit) : "memory"),
+            TEXT(bound_by(&group->usage)),
             TEXT(pipe_name(limit)),
         };
         for (enum pipe pipe = 0; pipe < PIPES; pipe++)

@@ -19,6 +19,8 @@ static const struct column overview_columns[] = {
     {"compute_percent", "Compute", COLUMN_PERCENT, 0},
     {"exposed_percent", "Exposed communication", COLUMN_PERCENT, 0},
     {"idle_percent", "Idle", COLUMN_PERCENT, 0},
+    {"peak_percent", "Of cube peak", COLUMN_PERCENT, 0},
+    {"tflops", "TFLOP/s a device", COLUMN_REAL, COLUMN_DETAIL},
     {"compute_us", "Compute", COLUMN_TIME, COLUMN_DETAIL},
     {"exposed_us", "Exposed communication", COLUMN_TIME, COLUMN_DETAIL},
     {"idle_us", "Idle", COLUMN_TIME, COLUMN_DETAIL},
@@ -41,6 +43,13 @@ static union value mean_time(const struct overview *overview, int64_t total_ns)
     return WHOLE(overview->split_count ? mean_of(total_ns, overview->split_count) : UNKNOWN);
 }
 
+/* For each nanosecond of all devices. Without start times, the operators' durations stand for that. */
+static double over_elapsed(const struct overview *overview, double amount)
+{
+    int64_t elapsed_ns = overview->split_count ? overview->split.whole_ns : overview->cube.operators_ns;
+    return amount > 0 ? amount / (double)elapsed_ns : NAN;
+}
+
 struct answer *report_overview(struct report *report, const struct overview *overview)
 {
     const struct split *split = &overview->split;
@@ -53,9 +62,10 @@ struct answer *report_overview(struct report *report, const struct overview *ove
                WHOLE(overview->operators), WHOLE(overview->device_ns), WHOLE(overview->steps), WHOLE(overview->step_ns),
                mean_time(overview, split->whole_ns), REAL(percent_of(split->compute_ns, split->whole_ns)),
                REAL(percent_of(split->exposed_ns, split->whole_ns)), REAL(percent_of(split->idle_ns, split->whole_ns)),
-               mean_time(overview, split->compute_ns), mean_time(overview, split->exposed_ns),
-               mean_time(overview, split->idle_ns), mean_time(overview, split->communication_ns),
-               TEXT(overview->origin_ns == UNKNOWN ? NULL : origin));
+               REAL(100 * over_elapsed(overview, overview->cube.least_ns)),
+               REAL(over_elapsed(overview, overview->cube.flop) / 1000), mean_time(overview, split->compute_ns),
+               mean_time(overview, split->exposed_ns), mean_time(overview, split->idle_ns),
+               mean_time(overview, split->communication_ns), TEXT(overview->origin_ns == UNKNOWN ? NULL : origin));
     return answer;
 }
 
@@ -88,6 +98,7 @@ int ask_overview(struct report *report)
         .step_ns = median_step_ns(model),
         .origin_ns = model_lacks(model, PART_TIMES) ? UNKNOWN : model->origin_ns,
         .peak_bytes = UNKNOWN,
+        .cube = roofline_cube_total(&report->roofline, &report->all_tallies),
     };
     for (size_t i = 0; i < model->devices.count; i++) {
         overview_add_split(&overview, activity_total(&report->activities[i]));

@@ -8,6 +8,7 @@
 #include "parser/analysis/activity.h"
 #include "parser/analysis/findings.h"
 #include "parser/analysis/groups.h"
+#include "parser/analysis/roofline.h"
 #include "parser/analysis/statistics.h"
 
 /* Which inputs have a section: one process, the ranks of a job, or a folder of unrelated runs. */
@@ -21,6 +22,8 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(RUNS, "runs", OF_RUNS) \
     X(RANKS, "ranks", OF_JOB) \
     X(OPERATORS, "operators", OF_PROCESS | OF_JOB) \
+    X(ROOFLINE, "roofline", OF_PROCESS) \
+    X(PEAKS, "peaks", OF_PROCESS) \
     X(PIPES, "pipes", OF_PROCESS) \
     X(MATMULS, "matmuls", OF_PROCESS) \
     X(STEPS, "steps", OF_PROCESS) \
@@ -51,7 +54,10 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(ask_layout, FINDINGS) \
     X(ask_aicpu, FINDINGS) \
     X(ask_lowered_clock, FINDINGS) \
-    X(ask_pipes, FINDINGS) \
+    X(ask_peaks, FINDINGS) \
+    X(ask_slow_kernels, FINDINGS) \
+    X(ask_roofline, ROOFLINE) \
+    X(ask_pipes, PIPES) \
     X(ask_settings, FINDINGS) \
     X(ask_full_memory, FINDINGS) \
     X(ask_memory, FINDINGS) \
@@ -80,6 +86,7 @@ struct report {
     section_set sections; /* those that are wanted; findings are looked for in any case */
     enum grouping grouping;
     size_t most_gaps; /* of each device */
+    struct roofline roofline;
 
     /* Set by report_model, for the questions. */
     const struct model *model;
@@ -121,6 +128,7 @@ struct overview {
     int64_t ranks, devices, steps, operators, device_ns, step_ns, origin_ns, peak_bytes;
     struct split split;
     int64_t split_count;
+    struct cube_total cube; /* of all devices; 0 if it is not known */
 };
 void overview_add_split(struct overview *overview, struct split split);
 struct answer *report_overview(struct report *report, const struct overview *overview);

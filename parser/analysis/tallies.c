@@ -3,24 +3,25 @@
 #include <math.h>
 
 #include "common/machine.h"
-#include "parser/model/pmu.h"
 
 /* Tables have three decimals, so a capture's ratios are rounded to those too, and both give one answer. */
 enum { FULLY_BUSY = 1000 };
 /* Evaluating counters is most of the work. All cores do that for a batch of rows, in chunks. */
-enum { CHUNK_ROWS = 1 << 13, BATCH_ROWS = 1 << 18 };
+enum { CHUNK_ROWS = 1 << 11, BATCH_ROWS = 1 << 15 };
 
-struct pipe_loads {
+struct run_loads {
     uint16_t busy[PIPES];
+    struct readings readings;
 };
 
 struct batch {
     const struct model *model;
     const struct device *device;
     enum pipe column_pipes[PMU_COLUMNS];
+    struct reading_plan reading_plan;
     enum visibility least_visible;
     size_t first_row, row_count;
-    struct pipe_loads *loads; /* by row of the batch; NULL without pipes */
+    struct run_loads *loads; /* by row of the batch; NULL without counters */
 };
 
 /* PIPES if the column is not the ratio of a pipe, such as aic_mac_ratio. */
@@ -38,9 +39,9 @@ static enum pipe pipe_of_column(const struct pmu_column *column)
     return PIPES;
 }
 
-static struct pipe_loads loads_of(const struct batch *batch, const struct task *task)
+static struct run_loads loads_of(const struct batch *batch, const struct task *task)
 {
-    struct pipe_loads loads = {0};
+    struct run_loads loads = {0};
     struct pmu_values values;
     if (!task || pmu_is_implausible(task) || !pmu_evaluate(batch->model, batch->device, task, false, &values))
         return loads;
@@ -49,6 +50,7 @@ static struct pipe_loads loads_of(const struct batch *batch, const struct task *
         if (pipe != PIPES && values.at[i] > 0) /* NOLINTNEXTLINE(bugprone-incorrect-roundings): lround is a call */
             loads.busy[pipe] = MAX(loads.busy[pipe], (uint16_t)(MIN(values.at[i], 1) * FULLY_BUSY + 0.5));
     }
+    readings_take(&loads.readings, &batch->reading_plan, batch->model, batch->device, task, &values);
     return loads;
 }
 
@@ -60,7 +62,7 @@ static int evaluate_chunk(void *context, size_t chunk)
     return 0;
 }
 
-static void add_loads(struct usage *usage, const struct pipe_loads *loads, int64_t ns)
+static void add_loads(struct usage *usage, const struct run_loads *loads, int64_t ns)
 {
     unsigned any = 0;
     for (enum pipe pipe = 0; pipe < PIPES; pipe++) {
@@ -83,7 +85,8 @@ static int add_batch(struct tallies *tallies, const struct batch *batch, uint32_
         uint32_t op = run_op_index(model, run);
         if (places[op] == NO_INDEX || tallies->all.at[places[op]].device_id != device->id) {
             places[op] = (uint32_t)tallies->all.count;
-            if (array_add(model->store, &tallies->all, (struct op_tally){.op = op, .device_id = device->id}))
+            if (array_add(model->store, &tallies->all, (struct op_tally){.op = op, .device_id = device->id}) ||
+                (batch->loads && array_add(model->store, &tallies->readings, (struct readings){0})))
                 return -1;
         }
         struct usage *usage = &tallies->all.at[places[op]].usage;
@@ -91,8 +94,10 @@ static int add_batch(struct tallies *tallies, const struct batch *batch, uint32_
         usage->total_ns += run_ns(run);
         tallies->usage.count++;
         tallies->usage.total_ns += run_ns(run);
-        if (batch->loads)
+        if (batch->loads) {
             add_loads(usage, &batch->loads[i], run_ns(run));
+            readings_add(&tallies->readings.at[places[op]], &batch->loads[i].readings);
+        }
     }
     return 0;
 }
@@ -101,15 +106,19 @@ int tallies_make(struct tallies *tallies, const struct model *model, unsigned ch
 {
     struct batch batch = {.model = model, .least_visible = choices & WITH_FILTERED_ROWS ? ROW_FILTERED : ROW_SHOWN};
     *tallies = (struct tallies){.model = model};
-    for (size_t i = 0; choices & WITH_PIPES && model->pmu && i < model->pmu->count; i++) {
+    bool has_counters = choices & WITH_PIPES && model->pmu;
+    for (size_t i = 0; has_counters && i < model->pmu->count; i++) {
         batch.column_pipes[i] = pipe_of_column(&model->pmu->columns[i]);
         if (batch.column_pipes[i] != PIPES)
             tallies->pipes |= 1u << batch.column_pipes[i];
     }
-    if (tallies->pipes)
+    if (has_counters) {
+        reading_plan_make(&batch.reading_plan, model->pmu);
+        tallies->present_readings = batch.reading_plan.present;
         batch.loads = store_resize(model->store, NULL, BATCH_ROWS, sizeof *batch.loads);
+    }
     uint32_t *places = store_indexes(model->store, model->ops.count);
-    if (!places || (tallies->pipes && !batch.loads))
+    if (!places || (has_counters && !batch.loads))
         return -1;
     array_each(device, &model->devices) {
         batch.device = device;
@@ -147,6 +156,29 @@ enum pipe usage_limit(const struct usage *usage)
         if (usage->busy_ns[pipe] > usage->busy_ns[busiest])
             busiest = pipe;
     return usage->counted_ns ? busiest : PIPES;
+}
+
+static bool is_busy(const struct usage *usage, enum pipe pipe, double share)
+{
+    return usage_busy_percent(usage, pipe) >= 100 * share;
+}
+
+enum pipe usage_full_pipe(const struct usage *usage)
+{
+    enum pipe arithmetic = usage->busy_ns[PIPE_CUBE] >= usage->busy_ns[PIPE_VECTOR] ? PIPE_CUBE : PIPE_VECTOR;
+    if (is_busy(usage, arithmetic, AT_ROOF))
+        return arithmetic;
+    enum pipe mover = PIPE_MTE1;
+    for (enum pipe pipe = PIPE_MTE1; pipe < PIPES; pipe++)
+        if (usage->busy_ns[pipe] > usage->busy_ns[mover])
+            mover = pipe;
+    /* A sound product fetches its next tiles nearly all the time, so there only a pipe without a pause is a bound. */
+    bool multiplies = is_busy(usage, PIPE_CUBE, 0.25);
+    if (is_busy(usage, mover, multiplies ? 0.95 : AT_ROOF))
+        return mover;
+    /* Where cube and vector work in turns, each side's scalar unit is busy waiting for the other. */
+    bool takes_turns = multiplies && is_busy(usage, PIPE_VECTOR, 0.25);
+    return is_busy(usage, PIPE_SCALAR, AT_ROOF) && !takes_turns ? PIPE_SCALAR : PIPES;
 }
 
 const char *pipe_name(enum pipe pipe)

@@ -70,6 +70,16 @@ static json_t *totals_json(const struct ledger *ledger)
     return totals;
 }
 
+/* The tables do not state them, and the roofline needs them. NULL if they are not known. */
+static json_t *cores_json(const struct model *model)
+{
+    struct cores cores = model_cores(model);
+    if (!cores.mhz)
+        return NULL;
+    return json_pack("{sI sI sI}", "mhz", number(cores.mhz), "cube", number(cores.cube), "vector",
+                     number(cores.vector));
+}
+
 json_t *diagnostics_json(const struct model *model)
 {
     const struct ledger *ledger = &model->ledger;
@@ -86,10 +96,10 @@ json_t *diagnostics_json(const struct model *model)
     json_int_t start_ns = model->start_ns, end_ns = model->end_ns;
     if (model->framework.lacks_capture)
         start_ns = end_ns = 0;
-    return json_pack("{si ss ss sI sI so so so so s{sI sI} sO*}", "format", DIAGNOSTICS_FORMAT, "status", status,
-                     "chip", chip, "start_ns", start_ns, "end_ns", end_ns, "devices", devices, "totals",
-                     totals_json(ledger), "findings", findings, "streams", streams, "outside_window", "tasks",
-                     number(model->tasks_left_out), "calls", number(model->calls_left_out), "collector",
+    return json_pack("{si ss ss so* sI sI so so so so s{sI sI} sO*}", "format", DIAGNOSTICS_FORMAT, "status", status,
+                     "chip", chip, "cores", cores_json(model), "start_ns", start_ns, "end_ns", end_ns, "devices",
+                     devices, "totals", totals_json(ledger), "findings", findings, "streams", streams, "outside_window",
+                     "tasks", number(model->tasks_left_out), "calls", number(model->calls_left_out), "collector",
                      model->capture.collector);
 }
 

@@ -113,6 +113,10 @@ static int read_diagnostics(struct import *import, const char *path)
         model_note(model, "Data was lost or rejected before these tables were made: see %s.", path);
     if (chip)
         model->capture.chip = chip_named(chip);
+    int mhz, cube, vector;
+    if (!json_unpack(diagnostics, "{s{si si si}}", "cores", "mhz", &mhz, "cube", &cube, "vector", &vector) && mhz > 0 &&
+        cube >= 0 && vector >= 0)
+        model->stated_cores = (struct cores){.mhz = (uint32_t)mhz, .cube = (uint32_t)cube, .vector = (uint32_t)vector};
     if (start_ns > 0 && start_ns <= end_ns && end_ns <= LATEST_TIME_NS) {
         model->start_ns = start_ns;
         model->end_ns = end_ns;

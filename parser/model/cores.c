@@ -1,4 +1,4 @@
-/* The frequency of a device's AI cores over time. */
+/* A device's AI cores: how many there are, and their frequency over time. */
 #include "common/sort.h"
 #include "parser/model/load.h"
 
@@ -38,4 +38,15 @@ int read_frequencies(struct load *load, struct device *device)
     }
     device->frequencies.count = (size_t)(kept - device->frequencies.at) + 1;
     return 0;
+}
+
+struct cores model_cores(const struct model *model)
+{
+    array_each(device, &model->devices) {
+        const struct folder *folder = device->folder;
+        if (folder && folder->core_mhz && !model->capture.is_job_layout)
+            return (struct cores){
+                .mhz = (uint32_t)folder->core_mhz, .cube = folder->cube_cores, .vector = folder->vector_cores};
+    }
+    return model->stated_cores;
 }

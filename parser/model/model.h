@@ -274,12 +274,18 @@ enum part_of_run {
 enum wholeness { WHOLENESS_UNKNOWN, CAPTURE_WHOLE, CAPTURE_DAMAGED };
 extern const char *const wholeness_names[3];
 
+/* A device's AI cores and their nominal clock. Each is 0 if it is not known. */
+struct cores {
+    uint32_t mhz, cube, vector;
+};
+
 struct model {
     struct store *store;
     const char *path;                /* of the input, as the user knows it */
     unsigned absent;                 /* bits of enum part_of_run */
     struct text notes;               /* sentences on what the input lacks */
     enum wholeness stated_wholeness; /* without a ledger: what the input says of its capture */
+    struct cores stated_cores;       /* the same; see model_cores */
     struct capture capture;          /* of any other input, at most the chip, the host, the process and the rank */
     struct ledger ledger;            /* of all folders */
     struct strings strings;
@@ -338,6 +344,8 @@ void model_free(struct model *model);
 /* Adds a sentence to the notes. */
 void model_note(struct model *model, const char *format, ...) PRINTF_LIKE(2);
 enum wholeness model_wholeness(const struct model *model);
+/* As the input states them. The devices of a run are alike. */
+struct cores model_cores(const struct model *model);
 
 /* Fills the exposed and the free time of a window from the computing and the communication. Holes are not free. */
 int overlap_complete(struct store *store, interval_array sets[OVERLAP_KINDS], struct interval window,

@@ -1,6 +1,4 @@
 /* A device's operators, which are the rows of op_summary, and those of them that answers leave out. */
-#include <fnmatch.h>
-
 #include "parser/model/finish.h"
 
 /* A collective that the AI CPU drives has no row: the kernel that drives it stands for it. */
@@ -79,7 +77,7 @@ static bool repeats_collective(const struct model *model, const struct device *d
 static bool is_named(const struct selection *selection, const char *name)
 {
     for (size_t i = 0; i < selection->name_count; i++)
-        if (strcasestr(name, selection->names[i]) || fnmatch(selection->names[i], name, FNM_CASEFOLD) == 0)
+        if (name_matches(selection->names[i], name))
             return true;
     return false;
 }

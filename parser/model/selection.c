@@ -1,5 +1,6 @@
 #include "parser/model/selection.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "common/bytes.h"
@@ -36,4 +37,9 @@ uint32_t numbers_find(const struct numbers *numbers, uint64_t number)
         if (numbers->at[i].first <= number && number <= numbers->at[i].last)
             return i;
     return NO_INDEX;
+}
+
+bool name_matches(const char *pattern, const char *name)
+{
+    return strcasestr(name, pattern) || fnmatch(pattern, name, FNM_CASEFOLD) == 0;
 }

@@ -24,6 +24,9 @@ static inline bool numbers_have(const struct numbers *numbers, uint64_t number)
     return numbers_find(numbers, number) != NO_INDEX;
 }
 
+/* Whether a name has that part, or matches that shell pattern, in any case. */
+bool name_matches(const char *pattern, const char *name);
+
 enum step_numbering {
     STEPS_BY_ID,       /* the numbers that a report shows */
     STEPS_BY_POSITION, /* the rows of a device's step trace, from 1, as an export counts */

@@ -5,7 +5,7 @@ import sqlite3
 from decimal import Decimal
 
 import pytest
-from forms import TABLES_LACK, TIMELINE_LACKS, assert_same_figures, export_forms, figures, unpacked
+from forms import CORES_LACK, TABLES_LACK, TIMELINE_LACKS, assert_same_figures, export_forms, figures, unpacked
 from harness import one, read_csv, read_json, run, shared
 from reports import columns, report
 from traces import read_by_rules
@@ -20,14 +20,14 @@ def test_our_forms_of_a_capture(tmp_path, name):
     expected = figures(capture)
     assert_same_figures(expected, tables, TABLES_LACK)
     assert_same_figures(expected, timeline, TIMELINE_LACKS)
-    assert_same_figures(expected, one(database, "*.db"))
+    assert_same_figures(expected, one(database, "*.db"), CORES_LACK)
 
 
 def test_the_vendors_forms_of_a_capture(tmp_path):
     """This capture's times are whole nanoseconds, which the vendor does not round."""
     capture = shared("captures", QWEN)
     expected = figures(capture / "input")
-    assert_same_figures(expected, unpacked(capture / "expected/msprof.db.gz", tmp_path))
+    assert_same_figures(expected, unpacked(capture / "expected/msprof.db.gz", tmp_path), CORES_LACK)
     assert_same_figures(expected, unpacked(capture / "expected/msprof.json.gz", tmp_path), TIMELINE_LACKS)
 
 
@@ -35,7 +35,9 @@ def test_torch_npus_forms_at_level_0(tmp_path):
     """Its timeline has no calls of CANN there, and still ties the kernels to PyTorch's operators and steps."""
     capture = shared("captures", "910b-torch-qwen-made-framework")
     expected = figures(capture / "input")
-    assert_same_figures(expected, unpacked(capture / "expected-pytorch/ascend_pytorch_profiler.db.gz", tmp_path))
+    assert_same_figures(
+        expected, unpacked(capture / "expected-pytorch/ascend_pytorch_profiler.db.gz", tmp_path), CORES_LACK
+    )
     expected["calls"] = [row for row in expected["calls"] if row["level"] == "framework"]
     assert expected["calls"] and expected["steps"]
     timeline = unpacked(capture / "expected-pytorch/trace_view.json.gz", tmp_path)

@@ -7,13 +7,16 @@ from harness import one, run
 from reports import report
 
 # Of the input itself, and not of the run.
-NEVER_SHARED = {"ledger", "records", "notes", "overview.input", "overview.capture"}
+NEVER_SHARED = {"ledger", "records", "notes", "overview.input", "overview.capture", "peaks.source"}
 NEVER_SHARED |= {"ranks.folder", "ranks.capture", "ranks.host"}
 # communication.json names a group by its hash, and torch_npu's files name no chip.
 TABLES_LACK = {"links.group", "collectives.group", "overview.chip"}
+# A database does not state the cores. Without blocks or counters that reveal them they are assumed, and findings say so.
+CORES_LACK = {"peaks.value", "roofline.cores", "findings.message"}
 # No operator types, shapes or counters, no chip, and no blocks of memory. Findings rest on those.
 TIMELINE_LACKS = {"pipes", "matmuls", "roofline", "sequences", "layers", "owners", "findings", "overview.chip"}
 TIMELINE_LACKS |= {"operators.type", "operators.limit", "operators.limit_percent"}
+TIMELINE_LACKS |= {"peaks", "overview.peak_percent", "overview.tflops"}
 
 
 def figures(path, lacking=(), *options):

@@ -46,8 +46,8 @@ def test_figures_of_a_small_table(small):
         (82, 13, "hcom_allReduce_", "add_2"),
     ]
     assert columns(answer["pipes"], "name", "bound", "cube_percent", "mte2_percent", "scalar_percent") == [
-        ("mm", "cube", 70, 54, "N/A"),
-        ("add_1", "memory", 0, 70, "N/A"),
+        ("mm", "none", 70, 54, "N/A"),
+        ("add_1", "none", 0, 70, "N/A"),
     ]
     assert columns(answer["matmuls"], "flop", "tflops") == [(2 * 32 * 64 * 128, Decimal("0.021"))]
 

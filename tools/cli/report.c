@@ -3,6 +3,7 @@
 #include "tools/cli/answering.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
+#include "tools/cli/roofline_flags.h"
 
 #define FIRST_SCREEN (SECTION_BIT(OVERVIEW) | SECTION_BIT(FINDINGS) | SECTION_BIT(RANKS) | SECTION_BIT(OPERATORS))
 #define RUNS_SCREEN (SECTION_BIT(OVERVIEW) | SECTION_BIT(FINDINGS) | SECTION_BIT(RUNS))
@@ -15,7 +16,8 @@ struct reporting {
     enum scope scope;
     struct model *model; /* of one process; else NULL */
     section_set shown;
-    bool is_chosen; /* --show was given */
+    bool is_chosen;     /* --show was given */
+    bool sets_roofline; /* --peak, --flop or --bytes was */
     const char *timeline;
 };
 
@@ -104,7 +106,9 @@ static int report_one(struct reporting *reporting)
         store_failure(reporting->model->store, error);
         return error_wrap(error, "%s", reporting->model->path);
     }
-    return store_failure(reporting->model->store, error);
+    if (store_failure(reporting->model->store, error))
+        return -1;
+    return check_stated_work(&reporting->report.roofline, reporting->model->path, error);
 }
 
 static int report_many(struct reporting *reporting)
@@ -127,6 +131,10 @@ static int report_many(struct reporting *reporting)
         job->inputs = inputs;
         return report_one(reporting);
     }
+    if (reporting->sets_roofline)
+        return error_set(&answering->error,
+                         "%s holds several ranks or runs, and --peak, --flop and --bytes are for one: name its folder",
+                         job->path);
     reporting->scope = kinship_is_one_job(&job->kinship) ? OF_JOB : OF_RUNS;
     if (reporting->scope == OF_JOB)
         return report_job(&reporting->report, job, !answering->options.load.selection.devices.count);
@@ -166,10 +174,16 @@ static int make_report(const struct arguments *arguments, struct reporting *repo
 
 static void print_further_sections(const struct reporting *reporting)
 {
-    const char *separator = "\nMore: --show ";
+    enum { WIDTH = 88 }; /* leaves room for the ending */
+    const char *separator = "";
+    int column = printf("\nMore: --show ");
     for (enum section section = 0; section < SECTION_COUNT; section++) {
         if ((sections_of(reporting->scope) & ~reporting->shown) >> section & 1) {
-            printf("%s%s", separator, section_keys[section]);
+            if (column + (int)strlen(section_keys[section]) > WIDTH) {
+                column = printf(",\n      ");
+                separator = "";
+            }
+            column += printf("%s%s", separator, section_keys[section]);
             separator = ",";
         }
     }
@@ -211,6 +225,9 @@ static int answer(const struct arguments *arguments, struct answering *answering
         reporting.shown = ALL_SECTIONS;
     else if (!reporting.is_chosen)
         reporting.shown = answering->as_csv ? SECTION_BIT(OPERATORS) : FIRST_SCREEN;
+    reporting.sets_roofline = has_roofline_flags(arguments);
+    if (reporting.sets_roofline && !reporting.is_chosen)
+        reporting.shown = (answering->as_csv ? 0 : reporting.shown) | SECTION_BIT(ROOFLINE);
     if (answering->as_csv && reporting.shown & (reporting.shown - 1))
         return usage_error(arguments, "--csv prints one section; -o DIR writes them all");
     reporting.report = (struct report){
@@ -218,6 +235,8 @@ static int answer(const struct arguments *arguments, struct answering *answering
         .grouping = answering->options.grouping,
         .most_gaps = MAX(answering->most_rows, DEFAULT_GAPS),
     };
+    if (take_roofline_flags(arguments, answering->store, &reporting.report.roofline))
+        return EXIT_USAGE;
     int result = make_report(arguments, &reporting);
     bool damaged = reporting.model ? model_wholeness(reporting.model) == CAPTURE_DAMAGED : job_damaged(&reporting.job);
     result = result || print_report(&reporting, damaged);
@@ -232,9 +251,12 @@ static int run(const struct arguments *arguments)
 
 static const struct flag flags[] = {
     {"show", 's', "SECTION,...",
-     "overview, findings, operators, pipes, matmuls, steps, gaps, launches, calls, ranges,\n"
+     "overview, findings, operators, roofline, peaks, pipes, matmuls, steps, gaps, launches, calls, ranges,\n"
      "                                memory, owners, ledger, records; ranks, rank_steps, links, clocks; runs; or all"},
     {"by", 0, "type|name|shape", "how operators are grouped (default: type)"},
+    {"peak", 0, "NAME=VALUE,...", "set a peak that --show peaks lists, such as memory=1250"},
+    {"flop", 0, "[NAME=]N", "the operations of one run of a custom kernel, for the roofline; may be repeated"},
+    {"bytes", 0, "[NAME=]N", "the bytes that one run of it reads and writes"},
     {"html", 0, "FILE", "also write everything as one self-contained page"},
     {"timeline", 0, "FILE", "also write one Perfetto trace of all ranks, with their clocks aligned"},
     {0},

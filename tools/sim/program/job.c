@@ -10,9 +10,10 @@
 #include "tools/sim/program/truth.h"
 
 const char *const mode_names[MODE_COUNT] = {"eager", "graph", "acl-graph"};
-const char *const fault_names[FAULT_COUNT] = {
-    "slow-rank", "slow-link",  "host-stall",        "memory-bound", "leak",  "regression", "clock-offset",
-    "hang",      "host-bound", "blocking-launches", "layout",       "aicpu", "unfused"};
+const char *const fault_names[FAULT_COUNT] = {"slow-rank",  "slow-link",         "host-stall",   "memory-bound",
+                                              "leak",       "regression",        "clock-offset", "hang",
+                                              "host-bound", "blocking-launches", "layout",       "aicpu",
+                                              "unfused",    "idle-cores",        "last-wave",    "unaligned-shapes"};
 
 enum { NS_PER_MS = 1000000 };
 

@@ -23,6 +23,9 @@ enum fault {
     FAULT_LAYOUT,
     FAULT_AICPU,
     FAULT_UNFUSED,
+    FAULT_IDLE_CORES,
+    FAULT_LAST_WAVE,
+    FAULT_UNALIGNED_SHAPES,
     FAULT_COUNT
 };
 extern const char *const fault_names[FAULT_COUNT];
@@ -109,6 +112,9 @@ struct job {
 
 /* plan.c. Fills the plan for the job's present step. Its length never changes. */
 int plan_step(struct job *job);
+
+/* kernel_faults.c. Changes the finished plan. */
+void plant_kernel_faults(struct job *job);
 
 /* tasks.c */
 uint64_t draw(const struct job *job, struct worker *worker);

@@ -312,5 +312,6 @@ int plan_step(struct job *job)
         phases[phase](&builder);
         plan->phase_ends[phase] = plan->count;
     }
+    plant_kernel_faults(job);
     return 0;
 }

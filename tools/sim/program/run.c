@@ -21,6 +21,7 @@ static const struct flag flags[] = {
     {"first-task-id", 0, "N", "start task ids here; near 65535 they soon wrap"},
     {"fault", 0, "FAULT",
      "slow-rank, slow-link, host-stall, memory-bound, leak, regression, clock-offset, hang,\n"
+     "                                idle-cores, last-wave, unaligned-shapes,\n"
      "                                host-bound, blocking-launches, layout or aicpu; may be repeated"},
     {"faulty-rank", 0, "R", "the rank that faults strike (the last)"},
     {"scenario", 0, "NAME", "busy-card: die before the first operator on a card that another job fills"},
