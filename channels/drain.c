@@ -14,6 +14,7 @@
 #define POLL_PAUSE_NS (250 * MILLISECOND_NS)
 #define LONGEST_PAUSE_NS (50 * MILLISECOND_NS)
 #define LATE_NS (20 * MILLISECOND_NS)
+#define HELP_MARGIN_NS (2 * MILLISECOND_NS)
 #define SHORTEST_PAUSE_NS MILLISECOND_NS
 #define HURRIED_PAUSE_NS (200 * MICROSECOND_NS)
 #define HURRY_NS (20 * MILLISECOND_NS)
@@ -38,8 +39,9 @@ struct drain {
     uint32_t device;
     struct bell bell;
     _Atomic uint64_t hurry_until_ns, activity_ns;
-    pthread_mutex_t read_lock;  /* held for a whole round, and so inside the driver */
-    pthread_mutex_t route_lock; /* held while the rings' streams are used, and never inside the driver */
+    _Atomic uint64_t help_after_ns; /* when another device's reader should step in; 0 for never */
+    pthread_mutex_t read_lock;      /* held for a whole round, and so inside the driver */
+    pthread_mutex_t route_lock;     /* held while the rings' streams are used, and never inside the driver */
     struct ring *rings;
     uint64_t pause_ns;   /* that the last round planned */
     struct block *spill; /* takes what the pool has no room for: the ring must be emptied all the same */
@@ -288,11 +290,10 @@ static void wake_writers(struct drain *drain, size_t worth_writing_bytes)
     pthread_mutex_unlock(&drain->route_lock);
 }
 
-/* Returns the time until the next round, or NEVER_NS if there is no ring. */
-static uint64_t drain_rings(struct drain *drain, size_t worth_writing_bytes)
+/* With the read lock held. Returns the time until the next round, or NEVER_NS if there is no ring. */
+static uint64_t run_round(struct drain *drain, size_t worth_writing_bytes)
 {
     uint64_t pause_ns = NEVER_NS;
-    pthread_mutex_lock(&drain->read_lock);
     for (struct ring *ring = drain->rings; ring; ring = ring->next) {
         uint64_t safe_ns = drain_ring(drain, ring);
         safe_ns = MAX(safe_ns, SHORTEST_PAUSE_NS);
@@ -301,8 +302,34 @@ static uint64_t drain_rings(struct drain *drain, size_t worth_writing_bytes)
     }
     wake_writers(drain, worth_writing_bytes);
     drain->pause_ns = MIN(pause_ns, LONGEST_PAUSE_NS);
+    drain->help_after_ns = drain->rings ? now_ns() + pause_ns + HELP_MARGIN_NS : 0;
+    return pause_ns;
+}
+
+static uint64_t drain_rings(struct drain *drain, size_t worth_writing_bytes)
+{
+    pthread_mutex_lock(&drain->read_lock);
+    uint64_t pause_ns = run_round(drain, worth_writing_bytes);
     pthread_mutex_unlock(&drain->read_lock);
     return pause_ns;
+}
+
+/*
+ * On overloaded cores, a thread can wait for its turn for longer than a ring takes to fill. So a reader that has the
+ * processor also serves the devices whose readers are late.
+ */
+static void help_late_readers(size_t worth_writing_bytes)
+{
+    for (uint32_t device = 0; device < DEVICE_LIMIT; device++) {
+        struct drain *other = drains[device];
+        if (!other)
+            continue;
+        uint64_t help_after_ns = other->help_after_ns;
+        if (!help_after_ns || now_ns() < help_after_ns || pthread_mutex_trylock(&other->read_lock))
+            continue;
+        run_round(other, worth_writing_bytes);
+        pthread_mutex_unlock(&other->read_lock);
+    }
 }
 
 static uint64_t next_round_ns(const struct drain *drain, uint64_t pause_ns)
@@ -320,7 +347,9 @@ static void *run_reader(void *argument)
     struct drain *drain = argument;
     for (;;) {
         size_t small_pool_bytes = pool_limit() / 16;
-        uint64_t pause_ns = drain_rings(drain, MIN(WORTH_WRITING_BYTES, small_pool_bytes));
+        size_t worth_writing_bytes = MIN(WORTH_WRITING_BYTES, small_pool_bytes);
+        uint64_t pause_ns = drain_rings(drain, worth_writing_bytes);
+        help_late_readers(worth_writing_bytes);
         bell_wait(&drain->bell, next_round_ns(drain, pause_ns));
     }
     return NULL;

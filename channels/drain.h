@@ -1,6 +1,7 @@
 /*
  * Emptying the driver's rings: one thread polls for the process, and one a device reads. A ring overflows without a
- * sign, so these threads never wait for a disk or a device. They park while no channel runs.
+ * sign, so these threads never wait for a disk or a device. A reader that is late is helped by the others. They all
+ * park while no channel runs.
  */
 #ifndef CHANNELS_DRAIN_H
 #define CHANNELS_DRAIN_H

@@ -1,16 +1,32 @@
 #include "channels/pool.h"
 
 #include <pthread.h>
+#include <stdint.h>
 #include <sys/mman.h>
 
 #include "common/bytes.h"
 
+enum { REGION_BUFFERS = 64, REGION_BYTES = REGION_BUFFERS * POOL_BUFFER_BYTES };
+
+/* A buffer that was given back, and still has its memory. */
 struct spare {
     struct spare *next;
 };
 
+/*
+ * Mapping and unmapping take a lock of the whole process. On overloaded cores the readers would queue for it behind
+ * threads that are not running, until their rings overflow. So address space is taken in regions and kept, and only
+ * the memory behind it goes back to the system.
+ */
+struct region {
+    struct region *next;
+    char *bytes;
+    uint64_t vacant; /* a bit for each buffer that is neither taken nor spare */
+};
+
 static struct {
     pthread_mutex_t lock;
+    struct region *regions;
     struct spare *spares;             /* the most recently used first, since it is still in the cache */
     size_t limit, taken, spare_count; /* in buffers */
     size_t fewest_spares;             /* since the last trim: so many were not needed */
@@ -33,7 +49,7 @@ size_t pool_limit(void)
     return bytes;
 }
 
-static struct spare *pop_spare(void)
+static void *take_spare(void)
 {
     struct spare *spare = pool.spares;
     if (spare) {
@@ -42,6 +58,37 @@ static struct spare *pop_spare(void)
         pool.fewest_spares = MIN(pool.fewest_spares, pool.spare_count);
     }
     return spare;
+}
+
+static void *take_vacant(void)
+{
+    for (struct region *region = pool.regions; region; region = region->next) {
+        if (!region->vacant)
+            continue;
+        size_t index = __builtin_ctzll(region->vacant);
+        region->vacant &= ~(UINT64_C(1) << index);
+        return region->bytes + index * POOL_BUFFER_BYTES;
+    }
+    return NULL;
+}
+
+/* Without the lock. Returns the first buffer of a new region, or NULL. */
+static void *take_from_new_region(void)
+{
+    /* Its description lies behind its buffers. A report call comes here too, and must not call malloc. */
+    size_t size = REGION_BYTES + sizeof(struct region);
+    char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED)
+        return NULL;
+    /* One huge page would make an idle capture cost 2 MiB. */
+    madvise(bytes, size, MADV_NOHUGEPAGE);
+    struct region *region = (struct region *)(bytes + REGION_BYTES);
+    *region = (struct region){.bytes = bytes, .vacant = ~UINT64_C(1)};
+    pthread_mutex_lock(&pool.lock);
+    region->next = pool.regions;
+    pool.regions = region;
+    pthread_mutex_unlock(&pool.lock);
+    return bytes;
 }
 
 static bool has_room(enum pool_share share)
@@ -58,13 +105,13 @@ void *pool_take(enum pool_share share)
         return NULL;
     }
     pool.taken++;
-    void *buffer = pop_spare();
+    void *buffer = take_spare();
+    if (!buffer)
+        buffer = take_vacant();
     pthread_mutex_unlock(&pool.lock);
+    if (!buffer)
+        buffer = take_from_new_region();
     if (buffer)
-        return buffer;
-
-    buffer = mmap(NULL, POOL_BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (buffer != MAP_FAILED)
         return buffer;
     pthread_mutex_lock(&pool.lock);
     pool.taken--;
@@ -83,21 +130,34 @@ void pool_give(void *buffer)
     pthread_mutex_unlock(&pool.lock);
 }
 
+static void vacate(char *buffer)
+{
+    madvise(buffer, POOL_BUFFER_BYTES, MADV_DONTNEED);
+    pthread_mutex_lock(&pool.lock);
+    for (struct region *region = pool.regions; region; region = region->next) {
+        uintptr_t offset = (uintptr_t)buffer - (uintptr_t)region->bytes;
+        if (offset < REGION_BYTES)
+            region->vacant |= UINT64_C(1) << offset / POOL_BUFFER_BYTES;
+    }
+    pthread_mutex_unlock(&pool.lock);
+}
+
 void pool_trim(bool all)
 {
     pthread_mutex_lock(&pool.lock);
-    struct spare **link = &pool.spares;
     size_t kept = all ? 0 : pool.spare_count - pool.fewest_spares;
+    struct spare **link = &pool.spares;
     for (size_t i = 0; i < kept; i++)
         link = &(*link)->next;
     struct spare *unused = *link;
     *link = NULL;
-    pool.spare_count = pool.fewest_spares = kept;
+    pool.spare_count = kept;
+    pool.fewest_spares = kept;
     pthread_mutex_unlock(&pool.lock);
 
     while (unused) {
         struct spare *next = unused->next;
-        munmap(unused, POOL_BUFFER_BYTES);
+        vacate((char *)unused);
         unused = next;
     }
 }

@@ -1,5 +1,6 @@
 /* The application of the collector's benchmarks: `SCENARIO FOLDER SECONDS`. It prints "name value" lines. */
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@ static void must_succeed(int64_t status, const char *call)
     exit(1);
 }
 
-enum { ACL_LEVEL = 20000, NODE_LEVEL = 10000, RUNTIME_LEVEL = 5000, TASK_TRACK = 802, HOST = 64 };
+enum { ACL_LEVEL = 20000, NODE_LEVEL = 10000, RUNTIME_LEVEL = 5000, TASK_TRACK = 802, HOST = 64, HWTS_LOG = 45 };
 
 /* Task time level 1, ACL calls and PipeUtilization. */
 static struct {
@@ -68,6 +69,18 @@ struct usage {
     uint64_t threads, wakeups, cpu_ns;
 };
 
+static bool is_virtual_device(const char *thread)
+{
+    struct path file;
+    struct text name = {0};
+    struct error error;
+    MUST(path_format(&file, &error, "/proc/self/task/%s/comm", thread));
+    file_read(file.text, 64, &name, &error);
+    bool is_device = starts_with(text_string(&name), "npuprof-virtual");
+    text_free(&name);
+    return is_device;
+}
+
 /* Of every thread but the application's and the virtual device's. */
 static struct usage collector_usage(void)
 {
@@ -76,17 +89,13 @@ static struct usage collector_usage(void)
     struct error error;
     MUST(folder_list("/proc/self/task", &threads, &error));
     for (size_t i = 0; i < threads.count; i++) {
-        struct path folder, file;
-        struct text name = {0};
-        MUST(path_format(&folder, &error, "/proc/self/task/%s", threads.names[i]) ||
-             path_format(&file, &error, "%s/comm", folder.text));
-        if (!file_read(file.text, 64, &name, &error) && !starts_with(name.bytes, "npuprof-virtual") &&
-            strtol(threads.names[i], NULL, 10) != getpid()) {
-            usage.threads++;
-            usage.wakeups += proc_number(folder.text, "status", "\nvoluntary_ctxt_switches:");
-            usage.cpu_ns += proc_number(folder.text, "schedstat", "");
-        }
-        text_free(&name);
+        if (is_virtual_device(threads.names[i]) || strtol(threads.names[i], NULL, 10) == getpid())
+            continue;
+        struct path folder;
+        MUST(path_format(&folder, &error, "/proc/self/task/%s", threads.names[i]));
+        usage.threads++;
+        usage.wakeups += proc_number(folder.text, "status", "\nvoluntary_ctxt_switches:");
+        usage.cpu_ns += proc_number(folder.text, "schedstat", "");
     }
     listing_free(&threads);
     return usage;
@@ -189,7 +198,52 @@ static void bench_stream(uint64_t seconds)
     start();
     pause_ns(seconds * SECOND);
     stop();
-    printf("peak_mib %f\n", mebibytes("VmHWM:"));
+}
+
+struct sender {
+    pthread_t thread;
+    uint32_t device;
+    uint64_t seconds;
+};
+
+/* 25 MB/s. A device is never descheduled, but this thread is: it then catches up, by a quarter of a ring at most. */
+static void *send_task_log(void *argument)
+{
+    enum { PIECE_BYTES = 25600, PIECE_NS = 1024000, PAUSE_NS = 4000000, MOST_PIECES = 40 };
+    static const char piece[PIECE_BYTES];
+    const struct sender *sender = argument;
+    uint64_t began = vnpu_now_ns(), last_ns = began, total = sender->seconds * SECOND / PIECE_NS;
+    for (uint64_t sent = 0; sent < total;) {
+        pause_ns(PAUSE_NS);
+        uint64_t now = vnpu_now_ns(), due = MIN((now - began) / PIECE_NS, total);
+        uint64_t allowed = MIN(2 * (now - last_ns) / PIECE_NS, MOST_PIECES);
+        last_ns = now;
+        for (uint64_t end = MIN(due, sent + allowed); sent < end; sent++)
+            MUST(!vnpu_send(sender->device, HWTS_LOG, piece, sizeof piece));
+    }
+    return NULL;
+}
+
+/* The devices begin together once all channels run, so each collector gets the same data however slowly it starts. */
+static void bench_overload(uint64_t seconds)
+{
+    struct sender senders[HAL_DEVICES];
+    uint32_t devices = config.count - 1;
+    start();
+    for (uint32_t device = 0; device < devices; device++) {
+        while (!vnpu_send(device, HWTS_LOG, "", 0))
+            pause_ns(10 * MILLISECOND);
+    }
+    uint64_t began = vnpu_now_ns();
+    for (uint32_t device = 0; device < devices; device++) {
+        senders[device] = (struct sender){.device = device, .seconds = seconds};
+        MUST(pthread_create(&senders[device].thread, NULL, send_task_log, &senders[device]));
+    }
+    for (uint32_t device = 0; device < devices; device++)
+        pthread_join(senders[device].thread, NULL);
+    double sending_s = (double)(vnpu_now_ns() - began) / SECOND;
+    stop();
+    printf("sending_s %f\npeak_mib %f\n", sending_s, mebibytes("VmHWM:"));
 }
 
 /* An operator at level 1 with PMU: 464 bytes in five host records, and 256 bytes from the device. */
@@ -232,7 +286,8 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {.name = "report", .run = bench_report}, {.name = "burst", .run = bench_burst},
         {.name = "idle", .run = bench_idle},     {.name = "cycle", .run = bench_cycle},
-        {.name = "stream", .run = bench_stream}, {.name = "load", .run = bench_load},
+        {.name = "stream", .run = bench_stream}, {.name = "overload", .run = bench_overload},
+        {.name = "load", .run = bench_load},
     };
     uint64_t seconds;
     MUST(argc != 4 || !parse_u64(argv[3], &seconds) || aclInit(NULL) || drvGetDevNum(&config.count));

@@ -26,6 +26,7 @@ FIGURES = [
     ("stream", "sent_mb", "8 devices at 25 MB/s: sent (MB)", None),
     ("stream", "lost_bytes", "  bytes lost", lambda ours, _: ours == 0),
     ("overload", "sent_mb", "the same beside 8 busy loops a core: sent (MB)", None),
+    ("overload", "sending_s", "  in so many seconds", None),
     ("overload", "lost_mb", "  lost (MB)", lambda ours, peer: ours <= (peer or 0)),
     ("overload", "peak_mib", "  resident at the peak (MiB)", None),
     ("kill", "host_ms", "after SIGKILL, at worst: host data lost (ms)", lambda ours, _: ours <= 200),
@@ -85,10 +86,10 @@ def run_scenario(scenario, folder, seconds, environment):
     return {words[0]: float(words[1]) for words in map(str.split, output.splitlines()) if len(words) == 2}
 
 
-def measure_stream(library, folder, seconds):
+def measure_stream(scenario, library, folder, seconds, sim):
     """The driver's log says what the devices sent."""
-    environment = environment_for(library, f"chip=910,devices=8,raw=45,raw-mbps=25,log={folder}/log")
-    figures = run_scenario("stream", folder, seconds, environment)
+    environment = environment_for(library, f"chip=910,devices=8,log={folder}/log,{sim}")
+    figures = run_scenario(scenario, folder, seconds, environment)
     stops = (line for line in (folder / "log").read_text().splitlines() if line.startswith("stop"))
     sent = sum(int(line.split("sent=")[1].split()[0]) for line in stops if " channel=45 " in line)
     lost = sent - stored_bytes(folder, "hwts.data.*")
@@ -97,10 +98,10 @@ def measure_stream(library, folder, seconds):
 
 def measure_in(folder, scenario, library, arguments):
     if scenario == "stream":
-        return measure_stream(library, folder, arguments.stream_seconds)
+        return measure_stream(scenario, library, folder, arguments.stream_seconds, "raw=45,raw-mbps=25")
     if scenario == "overload":
         with overloaded_cores():
-            return measure_stream(library, folder, arguments.overload_seconds)
+            return measure_stream(scenario, library, folder, arguments.overload_seconds, "")
     environment = environment_for(library, "chip=910b")
     if scenario == "kill":
         return measure_kills(folder, environment)

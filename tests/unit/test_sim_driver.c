@@ -1,6 +1,7 @@
 /* The virtual driver is as unkind as the real one. threads: tsan */
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/bytes.h"
 #include "tests/unit/unit.h"
@@ -117,6 +118,39 @@ TEST(faults_give_the_real_codes)
     assert_int_equal(start_hwts(), HAL_TIMED_OUT);
 }
 
+static uint32_t make_aicpu_group(void)
+{
+    struct hal_group group = {.type = 2, .thread_count = 1, .name = "prof_aicpu_grp"};
+    uint32_t id = 0;
+    assert_int_equal(halEschedAttachDevice(0), 0);
+    assert_int_equal(halEschedCreateGrpEx(0, &group, &id), 0);
+    assert_int_not_equal(halEschedCreateGrpEx(0, &group, &id), 0);
+    assert_int_equal(halEschedSubscribeEvent(0, id, 0, UINT64_C(1) << 48), 0);
+    return id;
+}
+
+TEST(the_ai_cpu_is_silent_for_a_host_that_came_too_late)
+{
+    struct hal_process_query query = {.host_pid = getpid()};
+    int32_t pid;
+    char event[256];
+    assert_int_equal(halQueryDevpid(query, &pid), 0);
+    vnpu_set_profiled(0, true);
+    vnpu_sleep_until(vnpu_now_ns() + 101000000);
+    uint32_t group = make_aicpu_group();
+    assert_int_equal(prof_drv_start(0, CHANNEL_AICPU, &(struct hal_start){.type = 1, .period_ms = 10, .real_time = 1}),
+                     0);
+    vnpu_send(0, CHANNEL_AICPU, buffer, 256);
+    assert_int_equal(flush(CHANNEL_AICPU), 0);
+    assert_int_equal(halEschedWaitEvent(0, group, 0, 1, event), HAL_TIMED_OUT);
+
+    vnpu_set_profiled(0, true);
+    assert_int_equal(halEschedWaitEvent(0, group, 0, 1, event), 0);
+    vnpu_send(0, CHANNEL_AICPU, buffer, 256);
+    assert_int_equal(stop_while_reading(CHANNEL_AICPU), 256);
+    vnpu_set_profiled(0, false);
+}
+
 /* What the vendor's collector sends, and one word that spoils each. */
 static const struct {
     const char *chip;
@@ -177,6 +211,7 @@ int main(void)
         cmocka_unit_test_setup(tasks_need_the_runtime_s_order, use_910),
         cmocka_unit_test_setup(raw_bytes_follow_the_pattern, use_910),
         cmocka_unit_test_setup(faults_give_the_real_codes, use_910),
+        cmocka_unit_test_setup(the_ai_cpu_is_silent_for_a_host_that_came_too_late, use_910),
         cmocka_unit_test_setup(blobs_are_checked, use_910),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,7 +18,9 @@ static uint32_t expect(struct reader *reader, const char *field, uint32_t value,
         else
             error_set(reader->error, "%s is %u, expected %u to %u", field, value, least, most);
     }
-    return reader->failed ? 0 : value;
+    if (reader->failed)
+        return 0;
+    return value;
 }
 
 static uint32_t take(struct reader *reader, uint32_t width, const char *field, uint32_t least, uint32_t most)
@@ -60,14 +62,25 @@ static void take_events(struct reader *reader, uint32_t least, uint32_t slots, u
 {
     enum { LAST_EVENT = 0x7FF };
     pmu->count = word(reader, "the event count", least, VNPU_COUNTERS);
-    for (uint32_t i = 0; i < (slots ? slots : pmu->count); i++)
-        pmu->events[i] = i < pmu->count ? take(reader, width, "an event", 0, LAST_EVENT)
-                                        : take(reader, width, "an unused event", 0, 0);
+    for (uint32_t i = 0; i < pmu->count; i++)
+        pmu->events[i] = take(reader, width, "an event", 0, LAST_EVENT);
+    for (uint32_t i = pmu->count; i < slots; i++)
+        take(reader, width, "an unused event", 0, 0);
 }
 
 static uint32_t mask_of(uint32_t cores)
 {
-    return cores >= 32 ? UINT32_MAX : (1U << cores) - 1;
+    if (cores >= 32)
+        return UINT32_MAX;
+    return (1U << cores) - 1;
+}
+
+/* Counters by task have no period. */
+static uint32_t pmu_period(struct reader *reader, bool by_sample)
+{
+    if (by_sample)
+        return word(reader, "the period", 10, 1000);
+    return word(reader, "the period", 0, 0);
 }
 
 static void check_track(struct reader *reader, struct request *request)
@@ -91,11 +104,13 @@ static void check_track(struct reader *reader, struct request *request)
 static void check_core_pmu(struct reader *reader, struct request *request)
 {
     enum { ALMOST_FULL = 26214 };
-    bool by_sample = request->by_sample = word(reader, "the type", 0, 1);
+    bool by_sample = word(reader, "the type", 0, 1);
+    request->by_sample = by_sample;
     fixed(reader, "the threshold", by_sample ? ALMOST_FULL : 0);
-    request->period_ms = word(reader, "the period", by_sample ? 10 : 0, by_sample ? 1000 : 0);
+    request->period_ms = pmu_period(reader, by_sample);
     expect(reader, "sample_period", reader->start->period_ms, request->period_ms, request->period_ms);
-    request->core_masks[0] = by_sample ? mask_of(vnpu_chip()->cube_cores) : 0;
+    if (by_sample)
+        request->core_masks[0] = mask_of(vnpu_chip()->cube_cores);
     fixed(reader, "the core mask", request->core_masks[0]);
     take_events(reader, 1, VNPU_COUNTERS, 4, &request->counted[0]);
     word(reader, "the tag", 0, 1);
@@ -140,9 +155,12 @@ static void check_ffts(struct reader *reader, struct request *request, bool by_s
                 fixed(reader, "a word of the side that is off", 0);
             continue;
         }
-        uint32_t type = word(reader, "the type", 0, 15), wanted = by_sample ? BY_SAMPLE : BY_TASK;
-        expect(reader, "the type", by_sample ? type : type & ~WITH_BLOCKS, wanted, wanted);
-        request->period_ms = word(reader, "the period", by_sample ? 10 : 0, by_sample ? 1000 : 0);
+        uint32_t type = word(reader, "the type", 0, 15);
+        if (by_sample)
+            expect(reader, "the type", type, BY_SAMPLE, BY_SAMPLE);
+        else
+            expect(reader, "the type", type & ~WITH_BLOCKS, BY_TASK, BY_TASK);
+        request->period_ms = pmu_period(reader, by_sample);
         request->core_masks[side] = mask_of(cores[side]);
         fixed(reader, "the core mask", request->core_masks[side]);
         take_events(reader, 1, VNPU_COUNTERS, 2, &request->counted[side]);
@@ -260,7 +278,8 @@ static void check_soc_pmu(struct reader *reader, struct request *request)
     do {
         uint32_t kind = take(reader, 2, "a block's kind", L2, SMMU_DFX);
         bool is_dfx = kind == SMMU_DFX && settings()->api_version >= FIRST_API_WITH_DFX;
-        take(reader, 2, "a block's size", is_dfx ? DFX_BYTES : EVENTS_BYTES, is_dfx ? DFX_BYTES : EVENTS_BYTES);
+        uint32_t body_bytes = is_dfx ? DFX_BYTES : EVENTS_BYTES;
+        take(reader, 2, "a block's size", body_bytes, body_bytes);
         if (is_dfx) {
             fixed(reader, "the register count", 1);
             word(reader, "the register offset", 0, UINT16_MAX);
@@ -272,41 +291,41 @@ static void check_soc_pmu(struct reader *reader, struct request *request)
 }
 
 enum { SCHEDULER, PERIPHERAL };
-#define NO_PERIOD 0, 0
-#define ANY_PERIOD 0, 10000
-#define SAMPLED 10, 10000
+#define NO_PERIOD .most_ms = 0
+#define ANY_PERIOD .most_ms = 10000
+#define SAMPLED .least_ms = 10, .most_ms = 10000
 
 /* A rule covers the offered channels after the rule before it, up to `last`. */
 static const struct rule {
     uint32_t last, type, least_ms, most_ms;
     void (*check)(struct reader *reader, struct request *request); /* NULL: no blob */
 } rules[] = {
-    {CHANNEL_HBM, PERIPHERAL, SAMPLED, check_bandwidth},
-    {6, PERIPHERAL, SAMPLED, NULL},
-    {CHANNEL_DDR, PERIPHERAL, SAMPLED, check_bandwidth},
-    {CHANNEL_LLC, PERIPHERAL, SAMPLED, check_llc},
-    {CHANNEL_HCCS, PERIPHERAL, SAMPLED, NULL},
-    {10, SCHEDULER, SAMPLED, check_ts_cpu},
-    {42, SCHEDULER, NO_PERIOD, check_instructions},
-    {CHANNEL_CORE_PMU, SCHEDULER, ANY_PERIOD, check_core_pmu},
-    {CHANNEL_TS_TRACK, SCHEDULER, ANY_PERIOD, check_track},
-    {CHANNEL_HWTS, SCHEDULER, NO_PERIOD, check_hwts},
-    {CHANNEL_TRAINING, SCHEDULER, NO_PERIOD, check_training},
-    {CHANNEL_L2, SCHEDULER, NO_PERIOD, check_l2},
-    {CHANNEL_STARS, SCHEDULER, ANY_PERIOD, check_stars},
-    {CHANNEL_SOC_SAMPLERS, PERIPHERAL, NO_PERIOD, check_soc_samplers},
-    {CHANNEL_FFTS_BY_TASK, SCHEDULER, NO_PERIOD, check_ffts_by_task},
-    {CHANNEL_FFTS_BY_SAMPLE, SCHEDULER, NO_PERIOD, check_ffts_by_sample},
-    {98, SCHEDULER, NO_PERIOD, check_instructions},
-    {129, PERIPHERAL, SAMPLED, NULL},
-    {CHANNEL_APP_MEMORY, PERIPHERAL, SAMPLED, check_app_memory},
-    {CHANNEL_DEVICE_MEMORY, PERIPHERAL, SAMPLED, check_device_memory},
-    {CHANNEL_FREQUENCY, PERIPHERAL, SAMPLED, check_frequency},
-    {133, PERIPHERAL, SAMPLED, check_qos},
-    {CHANNEL_SOC_PMU, SCHEDULER, NO_PERIOD, check_soc_pmu},
-    {141, PERIPHERAL, SAMPLED, NULL},
-    {CHANNEL_MODULE_MEMORY, PERIPHERAL, SAMPLED, check_module_memory},
-    {CHANNEL_LAST_AICPU, PERIPHERAL, SAMPLED, NULL},
+    {.last = CHANNEL_HBM, .type = PERIPHERAL, SAMPLED, .check = check_bandwidth},
+    {.last = 6, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_DDR, .type = PERIPHERAL, SAMPLED, .check = check_bandwidth},
+    {.last = CHANNEL_LLC, .type = PERIPHERAL, SAMPLED, .check = check_llc},
+    {.last = CHANNEL_HCCS, .type = PERIPHERAL, SAMPLED},
+    {.last = 10, .type = SCHEDULER, SAMPLED, .check = check_ts_cpu},
+    {.last = 42, .type = SCHEDULER, NO_PERIOD, .check = check_instructions},
+    {.last = CHANNEL_CORE_PMU, .type = SCHEDULER, ANY_PERIOD, .check = check_core_pmu},
+    {.last = CHANNEL_TS_TRACK, .type = SCHEDULER, ANY_PERIOD, .check = check_track},
+    {.last = CHANNEL_HWTS, .type = SCHEDULER, NO_PERIOD, .check = check_hwts},
+    {.last = CHANNEL_TRAINING, .type = SCHEDULER, NO_PERIOD, .check = check_training},
+    {.last = CHANNEL_L2, .type = SCHEDULER, NO_PERIOD, .check = check_l2},
+    {.last = CHANNEL_STARS, .type = SCHEDULER, ANY_PERIOD, .check = check_stars},
+    {.last = CHANNEL_SOC_SAMPLERS, .type = PERIPHERAL, NO_PERIOD, .check = check_soc_samplers},
+    {.last = CHANNEL_FFTS_BY_TASK, .type = SCHEDULER, NO_PERIOD, .check = check_ffts_by_task},
+    {.last = CHANNEL_FFTS_BY_SAMPLE, .type = SCHEDULER, NO_PERIOD, .check = check_ffts_by_sample},
+    {.last = 98, .type = SCHEDULER, NO_PERIOD, .check = check_instructions},
+    {.last = 129, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_APP_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_app_memory},
+    {.last = CHANNEL_DEVICE_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_device_memory},
+    {.last = CHANNEL_FREQUENCY, .type = PERIPHERAL, SAMPLED, .check = check_frequency},
+    {.last = 133, .type = PERIPHERAL, SAMPLED, .check = check_qos},
+    {.last = CHANNEL_SOC_PMU, .type = SCHEDULER, NO_PERIOD, .check = check_soc_pmu},
+    {.last = 141, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_MODULE_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_module_memory},
+    {.last = CHANNEL_LAST_AICPU, .type = PERIPHERAL, SAMPLED},
 };
 
 int blob_check(uint32_t channel, const struct hal_start *start, struct request *request, struct error *error)

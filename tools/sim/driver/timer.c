@@ -38,6 +38,8 @@ static void wait_for(uint64_t span_ns)
 static void *serve(void *unused)
 {
     (void)unused;
+    /* Naming it from outside would open a file among the application's descriptors. */
+    pthread_setname_np(pthread_self(), "npuprof-virtual");
     pthread_mutex_lock(&lock);
     for (;;) {
         uint64_t now_ns = vnpu_now_ns();
@@ -71,7 +73,6 @@ static void launch(void)
         vnpu_violation("cannot start the device's thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     /* It stands for hardware. By this name the collector does not take it for a thread of the application. */
-    pthread_setname_np(thread, "npuprof-virtual");
     pthread_detach(thread);
 }
 
