@@ -1,7 +1,9 @@
 #include "channels/descriptors.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <sched.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +22,14 @@ static const bool can_have_own_table = false;
 #else
 static const bool can_have_own_table = true;
 #endif
+
+/* Unless it is given a seed, jansson opens /dev/urandom for its first object, on whichever thread makes that. */
+__attribute__((constructor)) static void seed_jansson(void)
+{
+    uint32_t seed = 0;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) == sizeof seed && seed)
+        json_object_seed(seed);
+}
 
 /* For older kernels. Our copies must go, or a pipe that the application closes would never reach its end. */
 static bool copy_table_and_close_all(void)
