@@ -58,7 +58,9 @@ static bool is_same_record(const struct description *description, enum host_kind
 {
     if (description->kind != kind || description->size != size)
         return false;
-    size_t head_bytes = load_u16(record, HOST_LEVEL_AT) == RUNTIME_LEVEL ? HOST_THREAD_AT : HOST_LENGTH_AT;
+    size_t head_bytes = HOST_LENGTH_AT;
+    if (load_u16(record, HOST_LEVEL_AT) == RUNTIME_LEVEL)
+        head_bytes = HOST_THREAD_AT;
     size_t rest_bytes = meaningful_bytes(kind, record, size) - HOST_LENGTH_AT;
     return memcmp(description->record, record, head_bytes) == 0 &&
            memcmp(description->record + HOST_LENGTH_AT, record + HOST_LENGTH_AT, rest_bytes) == 0;

@@ -243,7 +243,9 @@ static bool is_behind(void)
     bool behind = gather.held.length > most_bytes;
     for (size_t i = 0; i < CAPTURE_SLOTS; i++) {
         struct sink *sink = &gather.sinks[i];
-        size_t backlog_bytes = sink->writer ? writer_backlog_bytes(sink->writer) : 0;
+        if (!sink->writer)
+            continue;
+        size_t backlog_bytes = writer_backlog_bytes(sink->writer);
         if (backlog_bytes > most_bytes / 8)
             writer_wake(sink->writer);
         behind |= backlog_bytes > most_bytes;
@@ -357,7 +359,9 @@ static uint64_t run_round(void)
     uint64_t due_ns = NEVER_NS;
     pthread_mutex_lock(&gather.lock);
     if (queues_are_open()) {
-        uint64_t period_ns = gather_round(false) ? ROUND_NS : BEHIND_ROUND_NS;
+        uint64_t period_ns = ROUND_NS;
+        if (!gather_round(false))
+            period_ns = BEHIND_ROUND_NS;
         due_ns = next_beat_ns(now_ns(), period_ns);
     }
     pthread_mutex_unlock(&gather.lock);

@@ -113,7 +113,9 @@ bool domain_is_on(const struct domain *domain)
 {
     if (!marks_are_on())
         return false;
-    return domain ? domain->is_wanted : marks.default_is_wanted;
+    if (!domain)
+        return marks.default_is_wanted;
+    return domain->is_wanted;
 }
 
 /* The runtime may have been loaded without adding to the global scope. We never load it ourselves. */
@@ -135,7 +137,9 @@ static int mark_stream(uint64_t index, uint16_t tag, void *stream)
     static void *_Atomic cache;
     const uint64_t no_model = UINT32_MAX;
     int (*trace)(uint64_t, uint64_t, uint16_t, void *) = runtime_function("rtProfilerTraceEx", &cache);
-    return trace ? trace(index, no_model, tag, stream) : 0;
+    if (!trace)
+        return 0;
+    return trace(index, no_model, tag, stream);
 }
 
 void device_synchronize(void)
@@ -188,8 +192,6 @@ void mark_report(const struct mark *mark, const char *text)
         .data_bytes = ADDITIONAL_BYTES - HOST_HEADER_BYTES,
         .time = mark->start,
         .is_extended = !mark->is_stamp,
-        .stamp_magic = mark->is_stamp ? HOST_MAGIC : 0,
-        .stamp_tag = mark->is_stamp ? STAMP_TAG : 0,
         .pid = getpid(),
         .thread = mark->thread,
         .category = mark->category,
@@ -201,6 +203,10 @@ void mark_report(const struct mark *mark, const char *text)
         .id = mark->id,
         .domain = mark->domain,
     };
+    if (mark->is_stamp) {
+        record.stamp_magic = HOST_MAGIC;
+        record.stamp_tag = STAMP_TAG;
+    }
     do {
         size_t length = piece_length(text);
         memset(record.text, 0, sizeof record.text);

@@ -60,7 +60,9 @@ struct name *names_find(enum dictionary dictionary, uint64_t key)
 {
     struct table *table = atomic_load_explicit(&dictionaries[dictionary].table, memory_order_acquire);
     size_t slot;
-    return table ? probe(table, key, &slot) : NULL;
+    if (!table)
+        return NULL;
+    return probe(table, key, &slot);
 }
 
 const struct name *names_after(enum dictionary dictionary, const struct name *name)

@@ -131,7 +131,10 @@ static void *exit_after_last_thread(void *unused)
         sleep_ns(THREAD_CHECK_NS);
         bool application_runs;
         run_with_own_descriptors(find_applications_thread, &application_runs);
-        empty_lists = application_runs ? 0 : empty_lists + 1;
+        if (application_runs)
+            empty_lists = 0;
+        else
+            empty_lists++;
     }
     pthread_sigmask(SIG_SETMASK, &threads.main_mask, NULL);
     watch_this_thread();

@@ -96,11 +96,18 @@ static struct chunk *first_chunk(void)
     return chunk;
 }
 
+/* A thread may always have two chunks. Otherwise quiet threads could hold the whole pool for ever. */
+static enum pool_share share_of(const struct queue *queue)
+{
+    if (queue->full_chunks == 0)
+        return SHARE_ALWAYS;
+    return SHARE_HOST;
+}
+
 static struct chunk *next_chunk(struct queue *queue)
 {
     struct chunk *chunk;
-    /* A thread may always have two chunks. Otherwise quiet threads could hold the whole pool for ever. */
-    while (!(chunk = take_chunk(queue->full_chunks ? SHARE_HOST : SHARE_ALWAYS))) {
+    while (!(chunk = take_chunk(share_of(queue)))) {
         if (queues_intake != INTAKE_WAITS)
             return NULL;
         queues_wake_gatherer();
@@ -116,7 +123,11 @@ static struct chunk *next_chunk(struct queue *queue)
 struct chunk *queues_grow(enum host_kind kind)
 {
     int saved = errno;
-    struct chunk *chunk = own_queue ? next_chunk(own_queue) : first_chunk();
+    struct chunk *chunk;
+    if (own_queue)
+        chunk = next_chunk(own_queue);
+    else
+        chunk = first_chunk();
     if (chunk)
         queues_own_chunk = chunk;
     else

@@ -102,7 +102,9 @@ static bool is_running(const struct running *capture)
 
 static uint64_t wanted_devices(const struct running *capture)
 {
-    return is_running(capture) ? capture->devices & session.open_devices : 0;
+    if (!is_running(capture))
+        return 0;
+    return capture->devices & session.open_devices;
 }
 
 /* The capture that was asked for most directly. Its settings count where only one capture's can. */
@@ -174,7 +176,10 @@ static void add_to_orders(struct orders *orders, struct running *capture, uint64
     each_device(id, devices)
         orders->switches[id] |= options_switches(&capture->recording->options);
     /* Each start makes the runtime say how it encodes stream ids, which every capture needs. */
-    orders->repeated |= capture->is_new ? devices : devices & ~capture->recording->joined;
+    if (capture->is_new)
+        orders->repeated |= devices;
+    else
+        orders->repeated |= devices & ~capture->recording->joined;
     capture->is_new = false;
 }
 
@@ -258,7 +263,9 @@ uint64_t session_open_devices(void)
 const char *session_folder(void)
 {
     const char *folder = session.folder;
-    return folder && !session.is_inert ? folder : "";
+    if (!folder || session.is_inert)
+        return "";
+    return folder;
 }
 
 bool session_singles_out(const char *operator_type, size_t length)
@@ -416,7 +423,8 @@ int session_start(enum owner owner, const struct options *options, uint64_t devi
     struct error error;
     /* The driver is bound before our exit handler is registered, so that it is still whole when that runs. */
     const struct driver *driver = driver_get(NULL);
-    session.chip = driver ? npu_model_find(driver->chip_id) : NULL;
+    if (driver)
+        session.chip = npu_model_find(driver->chip_id);
     if (begin_recording(owner, options, warm_up, &error)) {
         error_prepend(&error, "cannot start profiling");
         notice("%s", error.text);

@@ -71,7 +71,9 @@ static int to_text(const struct option *option, const json_t *value, struct text
     } else if (option->type != OPTION_RANGE || !add_whole_number(value, text)) {
         return error_set(error, "expected a string");
     }
-    return text->failed ? error_no_memory(error) : 0;
+    if (text->failed)
+        return error_no_memory(error);
+    return 0;
 }
 
 static int set_option(struct options *options, const char *name, const json_t *value, struct error *error)
@@ -413,8 +415,10 @@ static void read_vendor_option(struct reading *reading, const struct option *opt
     enum { MS_PER_SECOND = 1000 };
     char digits[24] = "";
     json_int_t number = json_integer_value(value);
-    if (number > 0)
-        snprintf(digits, sizeof digits, "%lld", option->type == OPTION_RATE ? MS_PER_SECOND / number : number);
+    if (number > 0 && option->type == OPTION_RATE)
+        snprintf(digits, sizeof digits, "%lld", MS_PER_SECOND / number);
+    else if (number > 0)
+        snprintf(digits, sizeof digits, "%lld", number);
     const char *text = json_is_string(value) ? json_string_value(value) : digits;
     struct error error;
     if (*text && option_set(reading->options, option, text, &error))

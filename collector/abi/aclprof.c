@@ -124,7 +124,9 @@ static int32_t set_config(uint32_t key, const char *value, size_t length)
     if (!option || option_set(api_options(), option, text.text, &error)) {
         notice("aclprofSetConfig: %s is %.100s: %s", settings[key].option, text.text, error.text);
         /* What only we lack must not stop a job that works with the vendor's collector. */
-        return !option || option->type == OPTION_SET ? ACL_OK : ACL_BAD_CONFIG;
+        if (!option || option->type == OPTION_SET)
+            return ACL_OK;
+        return ACL_BAD_CONFIG;
     }
     if (settings[key].turns_on)
         options_put(api_options(), settings[key].turns_on, "on");
@@ -313,7 +315,8 @@ EXPORT int32_t ProfAclGetCompatibleFeatures(size_t *count, const void **list)
 /* The vendor lists the last feature only here, and only on a 910B. */
 EXPORT int32_t ProfAclGetCompatibleFeaturesV2(size_t *count, const void **list)
 {
-    const struct driver *driver = session_is_inert() ? NULL : driver_get(NULL);
-    const struct npu_model *chip = driver ? npu_model_find(driver->chip_id) : NULL;
+    if (session_is_inert() || !driver_get(NULL))
+        return list_features(count, list, false);
+    const struct npu_model *chip = npu_model_find(driver_get(NULL)->chip_id);
     return list_features(count, list, chip && chip_in(chip, ON_910B));
 }

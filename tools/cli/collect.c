@@ -177,7 +177,9 @@ int preload_value(struct text *value, struct error *error)
                          library.text);
     text_add(value, library.text);
     add_other_preloads(value);
-    return value->failed ? error_no_memory(error) : 0;
+    if (value->failed)
+        return error_no_memory(error);
+    return 0;
 }
 
 int finish_capture(const struct given_options *given, const char *capture, bool as_msprof)

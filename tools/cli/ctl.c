@@ -164,7 +164,9 @@ static int run(const struct arguments *arguments)
         return failure(&error);
     int result = ctl_send(pid, verb, settings, &error);
     free(settings);
-    return result ? failure(&error) : EXIT_COMPLETE;
+    if (result)
+        return failure(&error);
+    return EXIT_COMPLETE;
 }
 
 const struct command ctl_command = {

@@ -53,7 +53,9 @@ static int run(const struct arguments *arguments)
     struct error error;
     int result = print_setting(argument(arguments, "msprof"), &value, &error);
     text_free(&value);
-    return result ? failure(&error) : EXIT_COMPLETE;
+    if (result)
+        return failure(&error);
+    return EXIT_COMPLETE;
 }
 
 static const struct flag flags[] = {

@@ -300,8 +300,11 @@ static int print_report(const char *path, struct error *error)
 static int run(const struct arguments *arguments)
 {
     struct error error;
-    if (argument(arguments, "all-reduce"))
-        return run_collective(arguments->operands[0], &error) ? failure(&error) : EXIT_COMPLETE;
+    if (argument(arguments, "all-reduce")) {
+        if (run_collective(arguments->operands[0], &error))
+            return failure(&error);
+        return EXIT_COMPLETE;
+    }
     const char *output = argument(arguments, "output");
     struct selftest test = {.folder = output ? output : "npuprof-selftest"};
     struct path path;
