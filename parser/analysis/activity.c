@@ -91,7 +91,7 @@ struct activity *activities_make(const struct model *model)
     return activities;
 }
 
-static struct split split_between(const struct activity *activity, int64_t start_ns, int64_t end_ns)
+struct split activity_between(const struct activity *activity, int64_t start_ns, int64_t end_ns)
 {
     int64_t whole_ns = end_ns - start_ns - covered(&activity->unseen, start_ns, end_ns);
     int64_t compute_ns = covered(&activity->computing, start_ns, end_ns);
@@ -121,7 +121,7 @@ struct split activity_total(const struct activity *activity)
     const struct device *device = activity->device;
     if (activity->busy.set.count) {
         struct interval hull = intervals_hull(&activity->busy.set);
-        return split_between(activity, hull.start_ns, hull.end_ns);
+        return activity_between(activity, hull.start_ns, hull.end_ns);
     }
     struct split sum = {0};
     if (device->whole_run.has_totals)
@@ -138,7 +138,7 @@ struct split activity_of_step(const struct activity *activity, const struct step
         return stated_split(&step->totals);
     if (step_ns(activity->model, step) == UNKNOWN)
         return unknown_split;
-    return split_between(activity, step->start_ns, step->end_ns);
+    return activity_between(activity, step->start_ns, step->end_ns);
 }
 
 int64_t step_ns(const struct model *model, const struct step *step)

@@ -32,6 +32,7 @@ struct activity *activities_make(const struct model *model);
 
 /* From the start of the first operator to the end of the last. */
 struct split activity_total(const struct activity *activity);
+struct split activity_between(const struct activity *activity, int64_t start_ns, int64_t end_ns);
 struct split activity_of_step(const struct activity *activity, const struct step *step);
 
 /*

@@ -39,6 +39,7 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(MEMORY, "memory", OF_PROCESS) \
     X(OWNERS, "owners", OF_PROCESS) \
     X(RANK_STEPS, "rank_steps", OF_JOB) \
+    X(COLLECTIVES, "collectives", OF_PROCESS | OF_JOB) \
     X(LINKS, "links", OF_JOB) \
     X(CLOCKS, "clocks", OF_JOB) \
     X(LEDGER, "ledger", OF_PROCESS) \

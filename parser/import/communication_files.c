@@ -6,6 +6,10 @@
 
 #include "parser/capture/side_files.h"
 #include "parser/import/readers.h"
+#include "parser/model/traffic.h"
+
+/* No transfer has more bytes, or lasts more nanoseconds. */
+#define LARGEST_AMOUNT ((int64_t)1e15)
 
 struct reading {
     struct import *import;
@@ -16,14 +20,18 @@ struct reading {
     bool has_steps;
 };
 
-/* A negative number unless the member is an amount. */
-static int64_t scaled(const json_t *object, const char *key, double factor, int64_t most)
+/* A negative number unless the value is an amount. */
+static int64_t scaled_value(const json_t *value, double factor, int64_t most)
 {
-    const json_t *value = json_object_get(object, key);
     double amount = json_number_value(value), whole = floor(amount);
     if (!json_is_number(value) || amount < 0 || amount * factor > (double)most)
         return -1;
     return (int64_t)whole * (int64_t)factor + llround((amount - whole) * factor);
+}
+
+static int64_t scaled(const json_t *object, const char *key, double factor, int64_t most)
+{
+    return scaled_value(json_object_get(object, key), factor, most);
 }
 
 static int take_entry(struct reading *reading, const char *key, json_t *entry)
@@ -93,7 +101,51 @@ static int read_file(struct reading *reading, const char *path)
     return result;
 }
 
-/* Beside a table of operators, this file only adds the whole name of each group. */
+/* A size in megabytes is the key of a list: how many packets had it, and their milliseconds. */
+static int take_sizes(struct store *store, struct traffic *traffic, enum transport transport, json_t *sizes)
+{
+    const char *key;
+    json_t *list;
+    json_object_foreach(sizes, key, list) {
+        json_t *megabytes = json_loads(key, JSON_DECODE_ANY, NULL);
+        int64_t bytes = scaled_value(megabytes, 1e6, LARGEST_AMOUNT);
+        int64_t count = scaled_value(json_array_get(list, 0), 1, UINT32_MAX);
+        int64_t ns = scaled_value(json_array_get(list, 1), 1e6, LONGEST_TASK_NS);
+        json_decref(megabytes);
+        struct packet_size size = {
+            .transport = transport, .bytes = (uint64_t)bytes, .count = (uint64_t)count, .ns = ns};
+        if (bytes >= 0 && count > 0 && ns >= 0 && array_add(store, &traffic->sizes, size))
+            return -1;
+    }
+    return 0;
+}
+
+static int take_traffic(struct reading *reading, string_id name, json_t *entry)
+{
+    struct store *store = reading->import->builder.model->store;
+    const json_t *times = json_object_get(entry, "Communication Time Info");
+    int64_t transit_ns = scaled(times, "Transit Time(ms)", 1e6, LONGEST_TASK_NS);
+    int64_t wait_ns = scaled(times, "Wait Time(ms)", 1e6, LONGEST_TASK_NS);
+    if (transit_ns < 0 || wait_ns < 0)
+        return 0;
+    struct traffic *traffic = stated_traffic_for(store, &reading->device->device, name);
+    if (!traffic)
+        return -1;
+    *traffic = (struct traffic){.transit_ns = transit_ns, .wait_ns = wait_ns};
+    for (enum transport transport = 0; transport < TRANSPORTS; transport++) {
+        json_t *volume =
+            json_object_get(json_object_get(entry, "Communication Bandwidth Info"), transport_name(transport));
+        int64_t bytes = scaled(volume, "Transit Size(MB)", 1e6, LARGEST_AMOUNT);
+        int64_t ns = scaled(volume, "Transit Time(ms)", 1e6, LONGEST_TASK_NS);
+        if (bytes >= 0 && ns >= 0)
+            traffic->volumes[transport] = (struct volume){.bytes = (uint64_t)bytes, .ns = ns};
+        if (take_sizes(store, traffic, transport, json_object_get(volume, "Size Distribution")))
+            return -1;
+    }
+    return 0;
+}
+
+/* Beside a table of operators, this file adds only the whole name of each group, and the traffic. */
 static int take_collective(struct reading *reading, const char *name, string_id group, json_t *entry)
 {
     struct builder *builder = &reading->import->builder;
@@ -101,6 +153,8 @@ static int take_collective(struct reading *reading, const char *name, string_id 
     uint32_t known = map_get(&reading->by_name, collective.name);
     if (known != NO_INDEX && group != UNKNOWN_TEXT)
         reading->device->collectives.at[known].collective.group = group;
+    if (!starts_with(name, "Total") && take_traffic(reading, collective.name, entry))
+        return -1;
     const json_t *times = json_object_get(entry, "Communication Time Info");
     int64_t duration_ns = scaled(times, "Elapse Time(ms)", 1e6, LONGEST_TASK_NS);
     collective.start_ns = scaled(times, "Start Timestamp(us)", 1e3, LATEST_TIME_NS);
@@ -139,8 +193,8 @@ static int take_links(struct reading *reading, const char *name, string_id group
             .transport = transport ? intern(&model->strings, transport) : UNKNOWN_TEXT,
             .source = (uint32_t)source,
             .destination = (uint32_t)destination,
-            .bytes = scaled(entry, "Transit Size(MB)", 1e6, (int64_t)1e15),
-            .ns = scaled(entry, "Transit Time(ms)", 1e6, (int64_t)1e15),
+            .bytes = scaled(entry, "Transit Size(MB)", 1e6, LARGEST_AMOUNT),
+            .ns = scaled(entry, "Transit Time(ms)", 1e6, LARGEST_AMOUNT),
             .step = reading->step,
         };
         if (link.bytes >= 0 && link.ns >= 0 && array_add(model->store, &reading->device->device.link_totals, link))

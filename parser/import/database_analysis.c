@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "parser/import/database_reading.h"
+#include "parser/model/traffic.h"
 
 struct analysis_reading {
     struct database_reading *reading;
@@ -77,6 +78,65 @@ static int read_collective(void *context, struct database_file *file)
                                   launch);
 }
 
+enum { OWN_TRANSIT = NAME + 1, WAIT };
+
+static int read_traffic_times(void *context, struct database_file *file)
+{
+    struct analysis_reading *analysis = context;
+    int64_t transit_ns = column_scaled(file, OWN_TRANSIT, 1e6, LONGEST_TASK_NS);
+    int64_t wait_ns = column_scaled(file, WAIT, 1e6, LONGEST_TASK_NS);
+    if (transit_ns < 0 || wait_ns < 0)
+        return 0;
+    struct traffic *traffic =
+        stated_traffic_for(analysis->reading->store, &analysis->device->device, column_text(file, NAME));
+    if (!traffic)
+        return -1;
+    traffic->transit_ns = transit_ns;
+    traffic->wait_ns = wait_ns;
+    return 0;
+}
+
+enum { KIND = NAME + 1, ALL_SIZE, ALL_TRANSIT, PACKET_SIZE, PACKETS, PACKETS_TRANSIT };
+
+/* There is a row for each size of packet, and each repeats the totals of its transport. */
+static int read_traffic_sizes(void *context, struct database_file *file)
+{
+    struct analysis_reading *analysis = context;
+    struct database_reading *reading = analysis->reading;
+    const char *kind = model_text(reading->model, column_text(file, KIND));
+    enum transport transport = 0;
+    while (transport < TRANSPORTS && strcmp(kind, transport_name(transport)) != 0)
+        transport++;
+    int64_t all_bytes = column_scaled(file, ALL_SIZE, 1e6, (int64_t)1e15);
+    int64_t all_ns = column_scaled(file, ALL_TRANSIT, 1e6, LONGEST_TASK_NS);
+    if (transport == TRANSPORTS || all_bytes < 0 || all_ns < 0)
+        return 0;
+    struct traffic *traffic = stated_traffic_for(reading->store, &analysis->device->device, column_text(file, NAME));
+    if (!traffic)
+        return -1;
+    traffic->volumes[transport] = (struct volume){.bytes = (uint64_t)all_bytes, .ns = all_ns};
+    int64_t bytes = column_scaled(file, PACKET_SIZE, 1e6, (int64_t)1e15);
+    int64_t count = column_scaled(file, PACKETS, 1, UINT32_MAX);
+    int64_t ns = column_scaled(file, PACKETS_TRANSIT, 1e6, LONGEST_TASK_NS);
+    if (bytes < 0 || count <= 0 || ns < 0)
+        return 0;
+    struct packet_size size = {.transport = transport, .bytes = (uint64_t)bytes, .count = (uint64_t)count, .ns = ns};
+    return array_add(reading->store, &traffic->sizes, size);
+}
+
+/* communication.json has the same, and may have been read already. */
+static int read_traffic(struct analysis_reading *analysis)
+{
+    static const char *const times[] = {"step", "hccl_op_name", "transit_time", "wait_time"};
+    static const char *const sizes[] = {"step",         "hccl_op_name", "transport_type", "transit_size",
+                                        "transit_time", "package_size", "count",          "total_duration"};
+    if (analysis->device->device.stated_traffic)
+        return 0;
+    if (EACH_ROW(analysis->reading, "CommAnalyzerTime", times, read_traffic_times, analysis))
+        return -1;
+    return EACH_ROW(analysis->reading, "CommAnalyzerBandwidth", sizes, read_traffic_sizes, analysis);
+}
+
 enum { SOURCE = GROUP + 1, DESTINATION, TRANSPORT, SIZE, TRANSIT };
 
 /* torch_npu sums each kind of collective as KIND-total, beside samples of it. The vendor lists every collective. */
@@ -125,6 +185,8 @@ int read_analysis_tables(struct database_reading *reading)
     bool has_links = analysis.device->device.link_totals.count;
     bool has_collectives = model_lacks(reading->model, PART_KERNELS) && analysis.device->collectives.count;
     if (!has_collectives && EACH_ROW(reading, "CommAnalyzerTime", collectives, read_collective, &analysis))
+        return -1;
+    if (read_traffic(&analysis))
         return -1;
     return has_links ? 0 : EACH_ROW(reading, "CommAnalyzerMatrix", links, read_link, &analysis);
 }

@@ -20,22 +20,25 @@ static int list_all_reduces(const struct model *model, const struct device *devi
     return sort_runs(model->store, runs->at, runs->count);
 }
 
+struct collective_run run_of_collective(const struct model *model, const struct collective *collective)
+{
+    return (struct collective_run){
+        .start_ns = collective->start_ns,
+        .end_ns = collective->end_ns,
+        .group = collective_group(model, collective),
+        .type = op_type(&model->ops.at[model->collective_launches.at[collective->launch].op]),
+    };
+}
+
 int collective_runs_list(const struct model *model, const struct device *device, collective_run_array *runs)
 {
     if (model_lacks(model, PART_TIMES))
         return 0;
     if (!device->collectives.count)
         return list_all_reduces(model, device, runs);
-    array_each(collective, &device->collectives) {
-        struct collective_run run = {
-            .start_ns = collective->start_ns,
-            .end_ns = collective->end_ns,
-            .group = collective_group(model, collective),
-            .type = op_type(&model->ops.at[model->collective_launches.at[collective->launch].op]),
-        };
-        if (array_add(model->store, runs, run))
+    array_each(collective, &device->collectives)
+        if (array_add(model->store, runs, run_of_collective(model, collective)))
             return -1;
-    }
     return 0;
 }
 
@@ -68,6 +71,8 @@ static int add_to_sum(struct summing *summing, struct link_total link)
     struct link_total *sum = &summing->sums->at[place];
     sum->bytes = add_saturating(sum->bytes, link.bytes);
     sum->ns = add_saturating(sum->ns, link.ns);
+    sum->large_bytes = add_saturating(sum->large_bytes, link.large_bytes);
+    sum->large_ns = add_saturating(sum->large_ns, link.large_ns);
     return 0;
 }
 
@@ -83,10 +88,50 @@ static int add_traffic(void *context, const struct traffic *traffic)
             .bytes = (int64_t)link->volume.bytes,
             .ns = link->volume.ns,
         };
+        if (link->volume.bytes >= link->volume.packets * MEASURABLE_BYTES) {
+            total.large_bytes = total.bytes;
+            total.large_ns = total.ns;
+        }
         if (add_to_sum(summing, total))
             return -1;
     }
     return 0;
+}
+
+struct time_by_size {
+    double small_ns, large_ns;
+};
+
+/* The time that each group spent in transfers of either size. */
+struct group_sizes {
+    const struct model *model;
+    ARRAY(struct time_by_size) all;
+    struct map by_group;
+};
+
+static int add_sizes(void *context, const struct traffic *traffic)
+{
+    struct group_sizes *sizes = context;
+    string_id group = collective_group(sizes->model, traffic->collective);
+    uint32_t index = map_intern(sizes->model->store, &sizes->by_group, group, &sizes->all, (struct time_by_size){0});
+    if (index == NO_INDEX)
+        return -1;
+    array_each(size, &traffic->sizes) {
+        if (size->bytes >= MEASURABLE_BYTES)
+            sizes->all.at[index].large_ns += (double)size->ns;
+        else
+            sizes->all.at[index].small_ns += (double)size->ns;
+    }
+    return 0;
+}
+
+/* A matrix has only sums. One of them counts as large unless small transfers took a tenth of its group's time. */
+static bool is_of_large_transfers(const struct group_sizes *sizes, const struct link_total *link)
+{
+    uint32_t index = map_get(&sizes->by_group, link->group);
+    if (index != NO_INDEX && 9 * sizes->all.at[index].small_ns > sizes->all.at[index].large_ns)
+        return false;
+    return link->bytes >= MEASURABLE_BYTES;
 }
 
 int links_sum(const struct model *model, const struct device *device, link_total_array *sums)
@@ -96,9 +141,18 @@ int links_sum(const struct model *model, const struct device *device, link_total
         return -1;
     if (sums->count)
         return 0;
-    array_each(link, &device->link_totals)
-        if (add_to_sum(&summing, *link))
+    struct group_sizes sizes = {.model = model};
+    if (traffic_visit_any(model, device, add_sizes, &sizes))
+        return -1;
+    array_each(link, &device->link_totals) {
+        struct link_total total = *link;
+        if (is_of_large_transfers(&sizes, link)) {
+            total.large_bytes = total.bytes;
+            total.large_ns = total.ns;
+        }
+        if (add_to_sum(&summing, total))
             return -1;
+    }
     return 0;
 }
 

@@ -11,6 +11,7 @@ struct collective_run {
 };
 typedef ARRAY(struct collective_run) collective_run_array;
 
+struct collective_run run_of_collective(const struct model *model, const struct collective *collective);
 /* In order of start, from its collectives, or else from the all-reduces of its step trace. -1 without memory. */
 int collective_runs_list(const struct model *model, const struct device *device, collective_run_array *runs);
 

@@ -156,7 +156,8 @@ struct link_total {
     string_id group, transport;
     uint32_t source, destination;
     int64_t bytes, ns;
-    int64_t step; /* an id, or NO_STEP for the whole run */
+    int64_t large_bytes, large_ns; /* the part that went in transfers large enough to measure; set by links_sum */
+    int64_t step;                  /* an id, or NO_STEP for the whole run */
 };
 typedef ARRAY(struct link_total) link_total_array;
 
@@ -240,7 +241,8 @@ struct device {
     ARRAY(struct collective) collectives;
     ARRAY(struct collective) open_collectives; /* begun, and not all of their tasks ended; end_ns is NO_TIME */
     ARRAY(struct collective_task) collective_tasks;
-    link_total_array link_totals; /* of an input that lacks the tasks of collectives; see links.h */
+    link_total_array link_totals;          /* of an input that lacks the tasks of collectives; see links.h */
+    struct stated_traffic *stated_traffic; /* NULL unless the input states what its collectives did; see traffic.h */
     ARRAY(struct traced_step) step_trace;
     size_t early_steps; /* traced steps that ended before the collection began, and are gone */
     ARRAY(struct step_span) step_spans;

@@ -259,3 +259,32 @@ int traffic_visit(const struct model *model, const struct device *device,
     store_free(model->store, members);
     return result;
 }
+
+struct traffic *stated_traffic_for(struct store *store, struct device *device, string_id name)
+{
+    if (!device->stated_traffic)
+        device->stated_traffic = store_alloc(store, 1, sizeof *device->stated_traffic);
+    struct stated_traffic *stated = device->stated_traffic;
+    if (!stated)
+        return NULL;
+    uint32_t index = map_intern(store, &stated->by_name, name, &stated->all, (struct traffic){0});
+    return index == NO_INDEX ? NULL : &stated->all.at[index];
+}
+
+int traffic_visit_any(const struct model *model, const struct device *device,
+                      int (*receive)(void *context, const struct traffic *traffic), void *context)
+{
+    const struct stated_traffic *stated = device->stated_traffic;
+    if (!stated)
+        return traffic_visit(model, device, receive, context);
+    array_each(collective, &device->collectives) {
+        uint32_t index = map_get(&stated->by_name, collective->name);
+        if (index == NO_INDEX)
+            continue;
+        struct traffic traffic = stated->all.at[index];
+        traffic.collective = collective;
+        if (receive(context, &traffic))
+            return -1;
+    }
+    return 0;
+}

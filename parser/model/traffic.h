@@ -62,6 +62,23 @@ static inline bool traffic_known(const struct model *model, const struct device 
 int traffic_visit(const struct model *model, const struct device *device,
                   int (*receive)(void *context, const struct traffic *traffic), void *context);
 
+/* What communication.json or analysis.db says of a device's collectives. Their links are not in it. */
+struct stated_traffic {
+    ARRAY(struct traffic) all;
+    struct map by_name;
+};
+/* The entry of the collective with this full name, which is added if new. It lasts until the next call. */
+struct traffic *stated_traffic_for(struct store *store, struct device *device, string_id name);
+/* Like traffic_visit, with what the input states in place of what its tasks show. */
+int traffic_visit_any(const struct model *model, const struct device *device,
+                      int (*receive)(void *context, const struct traffic *traffic), void *context);
+
+/*
+ * A transfer has a latency of some microseconds, in which a link could move 100 kB. From this size on, that is under a
+ * tenth of its time, so bytes over time tell the link's speed.
+ */
+enum { MEASURABLE_BYTES = 1000000 };
+
 /* Adds to a total, which starts as {0}. -1 without memory. */
 int traffic_add(struct store *store, struct traffic *total, const struct traffic *part);
 void traffic_free(struct store *store, struct traffic *traffic);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "parser/analysis/statistics.h"
-#include "parser/ranks/job.h"
+#include "parser/ranks/comparison.h"
 
 enum {
     SAMPLES = 24,          /* on which a matching is judged */
@@ -109,8 +109,8 @@ static struct match judge(const struct pairing *pairing, int64_t shift)
 
 static int64_t step_at(const struct rank *rank, int64_t ns)
 {
-    size_t count = COUNT_LEADING(step, &rank->steps, step->start_ns <= ns);
-    return count && !rank->lacks_kernels ? rank->steps.at[count - 1].id : UNKNOWN;
+    const struct rank_step *step = rank_step_at(rank, ns);
+    return step ? step->id : UNKNOWN;
 }
 
 static bool has_same_clock(const struct pairing *pairing, const struct match *match)
@@ -186,7 +186,9 @@ static struct line refine(struct line rough, double reach_ns, const struct point
     }
     struct line_fit fit = line_fit_centred(&sums);
     *has_slope = fit.count >= LEAST_FOR_DRIFT && fit.xx > 0;
-    double slope = *has_slope ? fit.xy / fit.xx : 0;
+    double slope = 0;
+    if (*has_slope)
+        slope = fit.xy / fit.xx;
     if (slope * slope * fit.xx * (fit.count - 2) < 9 * (fit.yy - slope * fit.xy) || fabs(slope) > LARGEST_DRIFT)
         slope = 0;
     level.through.offset_ns += llround((fit.y - slope * fit.x) / fit.count);
@@ -234,9 +236,10 @@ static int match_group(struct job *job, struct group_member *leader, uint32_t *q
         struct rank *rank = &job->ranks.at[member->rank];
         struct pairing pairing = {
             .member = member, .leader = leader, .rank = rank, .leading_rank = &job->ranks.at[leader->rank]};
+        if (member == leader)
+            continue;
         bool is_ambiguous = false;
-        struct match match =
-            member == leader ? (struct match){.misfit_ns = NO_FIT} : find_match(&pairing, &is_ambiguous);
+        struct match match = find_match(&pairing, &is_ambiguous);
         if (match.misfit_ns == NO_FIT || (rank->clock.is_aligned && !has_same_clock(&pairing, &match)))
             continue;
         member->shift = match.shift;
@@ -278,26 +281,12 @@ static int align_from(struct job *job, size_t root, uint32_t *queue)
     return 0;
 }
 
-/* Numbers that are missing or repeated, as in two runs of one job, are replaced by the order of the folders. */
-static int number_ranks(struct job *job)
-{
-    struct map taken = {0};
-    array_each(rank, &job->ranks) {
-        job->is_renumbered |= rank->id == UNKNOWN || map_get(&taken, (uint64_t)rank->id) != NO_INDEX;
-        if (map_put(job->store, &taken, (uint64_t)rank->id, 0))
-            return -1;
-    }
-    for (size_t i = 0; job->is_renumbered && i < job->ranks.count; i++)
-        job->ranks.at[i].id = (int64_t)i;
-    return 0;
-}
-
 int job_align(struct job *job)
 {
     size_t count = job->ranks.count, root = 0;
     uint32_t *queue = store_indexes(job->store, count);
     int64_t *offsets = store_alloc(job->store, count, sizeof *offsets);
-    if (!queue || !offsets || number_ranks(job))
+    if (!queue || !offsets)
         return -1;
     for (size_t i = 0; i < count; i++)
         if (job->ranks.at[i].id < job->ranks.at[root].id)
@@ -318,6 +307,7 @@ int job_align(struct job *job)
     array_each(rank, &job->ranks)
         if (rank->start_ns && (rank->split.whole_ns != UNKNOWN || rank->steps.count))
             job->origin_ns = MIN(job->origin_ns, job_time_ns(&rank->clock, rank->start_ns));
-    job->origin_ns = job->origin_ns == INT64_MAX ? UNKNOWN : job->origin_ns;
+    if (job->origin_ns == INT64_MAX)
+        job->origin_ns = UNKNOWN;
     return 0;
 }

@@ -59,7 +59,9 @@ static int gather_one(void *context, size_t index)
     const struct input *input = &batch->inputs[index];
     struct gathered *result = &batch->results[index];
     bool takes_stored = !selection_is_set(&options->load.selection) && options->grouping == BY_TYPE;
-    result->summary = takes_stored ? stored_summary(input, &result->error) : NULL;
+    result->summary = NULL;
+    if (takes_stored)
+        result->summary = stored_summary(input, &result->error);
     if (result->summary || (takes_stored && input->kind == INPUT_SUMMARY))
         return 0;
     struct model *model = input_load(input, &batch->load, &result->error);
@@ -74,7 +76,9 @@ static int add_result(struct job *job, size_t input, const struct gathered *resu
 {
     if (!result->summary) {
         const char *failure = store_printf(job->store, "%s", result->error.text);
-        return !failure || array_add(job->store, &job->failures, failure) ? error_no_memory(error) : 0;
+        if (!failure || array_add(job->store, &job->failures, failure))
+            return error_no_memory(error);
+        return 0;
     }
     bool lacks_device = selection->devices.count && !json_array_size(json_object_get(result->summary, "ranks"));
     if (lacks_device || !job_add_summary(job, input, result->summary, error))
@@ -110,10 +114,12 @@ int job_gather(struct job *job, const struct job_options *options, struct error 
     return result;
 }
 
-int job_add_model(struct job *job, const struct model *model, struct error *error)
+int job_add_report(struct job *job, struct report *report, struct error *error)
 {
-    json_t *summary = summarize(model, BY_TYPE, error);
-    int result = summary ? job_add_summary(job, 0, summary, error) : -1;
+    json_t *summary = summary_of_report(report);
+    if (!summary)
+        return error_no_memory(error);
+    int result = job_add_summary(job, 0, summary, error);
     json_decref(summary);
     return result;
 }

@@ -5,13 +5,16 @@
 #ifndef PARSER_RANKS_JOB_H
 #define PARSER_RANKS_JOB_H
 
+#include "parser/analysis/collectives.h"
 #include "parser/analysis/kinship.h"
 #include "parser/analysis/report.h"
 #include "parser/import/input.h"
 #include "parser/model/links.h"
 
 #define SUMMARY_FORMAT "npuprof-summary"
-enum { SUMMARY_VERSION = 1, SUMMARY_COLLECTIVES = 20000 };
+enum { SUMMARY_VERSION = 1, SUMMARY_COLLECTIVES = 20000, SUMMARY_EXPERT_KERNELS = 20000 };
+/* No amount in a summary is larger, so sums over many ranks cannot overflow. */
+#define LARGEST_AMOUNT ((int64_t)1 << 51)
 
 /* A rank's time minus the job's is offset_ns at anchor_ns, and grows by `drift` in each nanosecond. */
 struct rank_clock {
@@ -31,6 +34,26 @@ static inline int64_t job_time_ns(const struct rank_clock *clock, int64_t ns)
 struct rank_step {
     int64_t start_ns, id; /* the start is UNKNOWN for a rank that has only the totals of its steps */
     struct split split;
+    int64_t period_ns; /* to the next one's start, or UNKNOWN */
+    int64_t late_ns;   /* the most that it arrived after the median rank of a group; UNKNOWN if it met no other */
+};
+
+/* A grouped matrix product, which is how the experts of one layer run. */
+struct expert_kernel {
+    int64_t ns, rows; /* a row is a token; UNKNOWN without shapes */
+};
+
+/* A collective that a rank entered and never left. */
+struct open_collective {
+    string_id name, label;
+    uint32_t group;
+    int64_t start_ns, group_size;
+};
+
+/* A rank's collectives of one group, type and size. */
+struct rank_tally {
+    struct collective_tally tally;
+    uint32_t group, row; /* in the job's groups and rows */
 };
 
 struct rank {
@@ -41,37 +64,60 @@ struct rank {
     struct split split;
     ARRAY(struct rank_step) steps;
     ARRAY(uint32_t) members;
+    ARRAY(struct rank_tally) tallies;
+    struct transfer_sums sums;
+    int64_t unpipelined_ns;
+    ARRAY(struct expert_kernel) expert_kernels;
+    ARRAY(struct open_collective) open_collectives;
+    const char *last_kernel; /* NULL if unknown */
+    bool last_kernel_is_open;
     struct rank_clock clock;
+    int64_t stage;            /* in its pipeline, or UNKNOWN */
+    int64_t pipeline_wait_ns; /* exposed time in which it waited for another stage */
+    int64_t extra_expert_ns;  /* by which its experts ran longer than the mean rank's, if that is a finding */
     /* Over the collectives that it shares with others. */
-    int64_t collectives, times_last, times_behind;
-    int64_t times_apart;   /* that any rank came noticeably late */
-    unsigned parts_behind; /* a bit for each fifth of its collectives in which it did */
-    int64_t waited_ns;     /* for the last to arrive */
-    int64_t awaited_ns;    /* by each of the others, on average, when it came last */
-    int64_t behind_ns;     /* the group's median arrival */
+    int64_t collectives, times_last;
+    int64_t times_compared, times_behind; /* of those within its stage */
+    int64_t times_apart;                  /* that any rank came noticeably late */
+    unsigned parts_behind;                /* a bit for each fifth of its collectives in which it did */
+    int64_t waited_ns;                    /* for the last to arrive */
+    int64_t awaited_ns;                   /* by each of the others, on average, when it came last */
+    int64_t behind_ns;                    /* the group's median arrival */
     bool is_slow;
+    int64_t slow_ns; /* what slow-rank counts of its time */
 };
 
 /* One rank's collectives in one group. Its k-th is the group's (k + shift)-th. */
 struct group_member {
     uint32_t rank, group;
+    string_id label; /* the group as that rank's input knows it */
     collective_run_array collectives;
     int64_t shift;
     bool is_matched;
 };
 
+/* A group of ranks that communicate. */
 struct job_group {
+    string_id name;
+    string_id role;       /* as the framework has it: dp, tp, pp ... */
+    ARRAY(int64_t) ranks; /* by their number within the group; empty unless the framework lists them */
+    int64_t size;         /* the most that any input shows */
+    bool spans_stages;
     ARRAY(uint32_t) members;
     bool is_visited;
 };
 
-struct link_key {
-    string_id group, transport;
-    uint32_t source, destination;
+struct job_link {
+    struct link_total total; /* its group is a label until job_unite_groups, and then the group's name */
+    uint32_t rank, group;    /* the rank is the first of the summary that has it */
 };
 
-struct link_volume {
-    int64_t bytes, ns;
+/* The collectives of one group, type and size, over all ranks. */
+struct job_row {
+    struct collective_tally tally;
+    uint32_t group;
+    int64_t bytes;            /* of the whole buffer of one, or UNKNOWN */
+    int64_t shortest_most_ns; /* each rank has a run of them that took at least this long */
 };
 
 struct job_operator {
@@ -79,11 +125,12 @@ struct job_operator {
     int64_t least_ns, most_ns;
 };
 
+/* A finding of one rank. */
 struct job_finding {
     string_id code, subject, message, action, evidence;
     int64_t gain_ns;
-    uint32_t rank;  /* the one that has the most to gain, or else the first */
-    int64_t others; /* how many more do */
+    uint32_t rank;
+    bool has_device; /* else it is about the whole input, and `rank` is that input's first */
 };
 
 /* One input, which has a rank for each of its devices. */
@@ -101,14 +148,15 @@ struct job {
     ARRAY(struct rank) ranks;
     ARRAY(struct group_member) members;
     ARRAY(struct job_group) groups;
-    ARRAY(struct link_key) link_keys;
-    ARRAY(struct link_volume) links;
+    ARRAY(struct job_link) links;
+    ARRAY(struct job_row) rows;
     ARRAY(struct group_key) operator_keys;
     ARRAY(struct job_operator) operators;
     ARRAY(struct job_finding) findings;
     ARRAY(const char *) failures; /* why an input could not be read */
-    struct map group_index, finding_index;
-    struct set link_index, operator_index;
+    struct map group_index;       /* by the hash of a group's name */
+    struct map rank_index;        /* by number; set by job_number_ranks */
+    struct set operator_index;
     string_id notes;
     int64_t rank_count;   /* of the largest group */
     int64_t folder_count; /* that the workers shared, and how many of their summaries are here */
@@ -117,11 +165,14 @@ struct job {
         int64_t runs, run_ns, counted_ns, link_bytes, link_ns, split_ns;
     } sums; /* of all summaries: while these fit, any part of them does */
     int64_t origin_ns;
+    int64_t stage_count; /* 0 without a pipeline */
     bool is_renumbered, is_cut;
 };
 
 /* summary_write.c: a model's summary. NULL without memory. */
 json_t *summary_make(const struct model *model, enum grouping grouping);
+/* The same from a report that was made already. Its operators are left out. */
+json_t *summary_of_report(struct report *report);
 /* The rank that an input of one device states, or that its folder's name gives, or NO_RANK. */
 int64_t rank_of_model(const struct model *model);
 /* summary_read.c. NULL, and an error, unless the file is a summary that this release can read. */
@@ -138,19 +189,26 @@ struct job_options {
 int job_init(struct job *job, struct store *store, const char *path);
 /* Reads every input. One that fails is remembered, unless all do. */
 int job_gather(struct job *job, const struct job_options *options, struct error *error);
-int job_add_model(struct job *job, const struct model *model, struct error *error);
+/* Makes a job of the devices of one reported model. */
+int job_add_report(struct job *job, struct report *report, struct error *error);
 
-/* clocks.c: numbers the ranks, matches their collectives and sets their clocks. waits.c: who waited for whom. */
-int job_align(struct job *job);
-int job_measure_waits(struct job *job);
+/* NULL if the job has no rank of that number. */
+static inline struct rank *job_rank(const struct job *job, int64_t id)
+{
+    uint32_t index = map_get(&job->rank_index, (uint64_t)id);
+    return index == NO_INDEX ? NULL : &job->ranks.at[index];
+}
 
-/* UNKNOWN without steps. */
-int64_t median_of_steps(const struct job *job, const struct rank *ranks, size_t count);
+static inline const char *job_text(const struct job *job, string_id id)
+{
+    return string_of(&job->strings, id);
+}
 
-/* answers.c. Each includes the one before; the last adds an overview and operators, for want of one model. */
-int report_links(struct report *report, const struct job *job);
-int report_ranks(struct report *report, struct job *job);
+/* answers.c. Each returns -1 without memory. The first gives a job's whole report. */
 int report_job(struct report *report, struct job *job, bool has_all_devices);
+/* Adds to the report of one process what job_add_report's job tells: collectives and links, and ranks if wanted. */
+int report_communication(struct report *report, struct job *job, bool wants_ranks);
+struct answer *collectives_answer(struct report *report);
 /* The sections of a job without any rows, and a finding for each input that could not be read. */
 void report_empty_job(struct report *report);
 void report_failures(struct report *report, const struct job *job);

@@ -1,5 +1,5 @@
 /* Inputs that are not the ranks of one job, such as the runs of a sweep. They are listed, and nothing is added up. */
-#include "parser/ranks/job.h"
+#include "parser/ranks/comparison.h"
 
 static const struct column run_columns[] = {
     {"name", "Run", COLUMN_TEXT, 0},
@@ -20,7 +20,9 @@ static const char *run_name(const struct job *job, const char *path)
     size_t length = strlen(job->path);
     while (length && job->path[length - 1] == '/')
         length--;
-    return strncmp(path, job->path, length) == 0 && path[length] == '/' ? path + length + 1 : path;
+    if (strncmp(path, job->path, length) == 0 && path[length] == '/')
+        return path + length + 1;
+    return path;
 }
 
 static void answer_run(struct answer *answer, const struct job *job, const struct job_input *taken,

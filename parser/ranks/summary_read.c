@@ -2,12 +2,10 @@
 #include <stdlib.h>
 
 #include "parser/capture/side_files.h"
-#include "parser/ranks/job.h"
+#include "parser/ranks/comparison.h"
 #include "parser/table/json.h"
 
-/* Within these, sums over many ranks cannot overflow. */
 #define LATEST_NS (INT64_MAX / 2)
-#define LARGEST_AMOUNT ((int64_t)1 << 51)
 
 struct reading {
     struct job *job;
@@ -15,27 +13,33 @@ struct reading {
     bool is_malformed;
 };
 
+static int check_format(const json_t *summary, const char *path, struct error *error)
+{
+    const char *format = json_string_value(json_object_get(summary, "format"));
+    json_int_t version = json_integer_value(json_object_get(summary, "version"));
+    if (!format || strcmp(format, SUMMARY_FORMAT) != 0 || version < 1)
+        return error_set(error, "%s is not a summary of npuprof", path);
+    if (version > SUMMARY_VERSION)
+        return error_set(error, "%s has version %lld, which needs a later npuprof", path, version);
+    return 0;
+}
+
 json_t *summary_load(const char *path, struct error *error)
 {
     json_t *summary = json_results_read(path, error);
-    int result = summary ? 0 : -1;
-    const char *format = json_string_value(json_object_get(summary, "format"));
-    json_int_t version = json_integer_value(json_object_get(summary, "version"));
-    if (!result && (!format || strcmp(format, SUMMARY_FORMAT) != 0 || version < 1))
-        result = error_set(error, "%s is not a summary of npuprof", path);
-    if (!result && version > SUMMARY_VERSION)
-        result = error_set(error, "%s has version %lld, which needs a later npuprof", path, version);
-    if (result)
-        json_decref(summary);
-    return result ? NULL : summary;
+    if (summary && !check_format(summary, path, error))
+        return summary;
+    json_decref(summary);
+    return NULL;
 }
 
 static int64_t within(struct reading *reading, const json_t *value, int64_t least, int64_t most)
 {
     int64_t number = json_integer_value(value);
-    bool is_sound = json_is_integer(value) && number >= least && number <= most;
-    reading->is_malformed |= !is_sound;
-    return is_sound ? number : 0;
+    if (json_is_integer(value) && number >= least && number <= most)
+        return number;
+    reading->is_malformed = true;
+    return 0;
 }
 
 static int64_t amount_at(struct reading *reading, const json_t *list, size_t index)
@@ -46,10 +50,12 @@ static int64_t amount_at(struct reading *reading, const json_t *list, size_t ind
 /* An amount, or 0 if `sum` cannot take it. */
 static int64_t summed(struct reading *reading, int64_t *sum, int64_t amount)
 {
-    bool fits = amount <= INT64_MAX - *sum;
-    reading->is_malformed |= !fits;
-    *sum += fits ? amount : 0;
-    return fits ? amount : 0;
+    if (amount > INT64_MAX - *sum) {
+        reading->is_malformed = true;
+        return 0;
+    }
+    *sum += amount;
+    return amount;
 }
 
 static int64_t instant_at(struct reading *reading, const json_t *list, size_t index)
@@ -59,12 +65,16 @@ static int64_t instant_at(struct reading *reading, const json_t *list, size_t in
 
 static int64_t optional(struct reading *reading, const json_t *value, int64_t most)
 {
-    return !value || json_is_null(value) ? UNKNOWN : within(reading, value, 0, most);
+    if (!value || json_is_null(value))
+        return UNKNOWN;
+    return within(reading, value, 0, most);
 }
 
 static string_id text_of(struct reading *reading, const json_t *value)
 {
-    return json_is_string(value) ? intern(&reading->job->strings, json_string_value(value)) : UNKNOWN_TEXT;
+    if (!json_is_string(value))
+        return UNKNOWN_TEXT;
+    return intern(&reading->job->strings, json_string_value(value));
 }
 
 static string_id text_at(struct reading *reading, const json_t *list, size_t index)
@@ -84,40 +94,112 @@ static struct split split_at(struct reading *reading, const json_t *list, size_t
     return split;
 }
 
-/* The last rank's member in a group. NULL without memory. */
-static struct group_member *take_member(struct job *job, string_id name)
+/* The last rank's member in the group that it knows by this label. NULL without memory. */
+static struct group_member *take_member(struct job *job, struct map *by_label, string_id label)
 {
-    struct store *store = job->store;
-    uint32_t *place = map_slot(store, &job->group_index, name), rank = (uint32_t)job->ranks.count - 1;
-    if (!place || (*place == NO_INDEX && array_add(store, &job->groups, (struct job_group){0})))
+    struct group_member member = {.rank = (uint32_t)job->ranks.count - 1, .label = label};
+    size_t known = job->members.count;
+    uint32_t index = map_intern(job->store, by_label, label, &job->members, member);
+    if (index == NO_INDEX || (index == known && array_add(job->store, &array_last(&job->ranks)->members, index)))
         return NULL;
-    *place = MIN(*place, (uint32_t)job->groups.count - 1);
-    struct job_group *group = &job->groups.at[*place];
-    if (group->members.count && job->members.at[*array_last(&group->members)].rank == rank)
-        return &job->members.at[*array_last(&group->members)];
-    uint32_t member = (uint32_t)job->members.count;
-    if (array_add(store, &job->members, (struct group_member){.rank = rank, .group = *place}) ||
-        array_add(store, &group->members, member) || array_add(store, &job->ranks.at[rank].members, member))
-        return NULL;
-    return array_last(&job->members);
+    return &job->members.at[index];
 }
 
 static int read_collectives(struct reading *reading, const json_t *list)
 {
     struct collective_run collective = {0};
     struct group_member *member = NULL;
+    struct map by_label = {0};
     for (size_t i = 0; i < json_array_size(list); i += 2) {
         const json_t *heading = json_array_get(list, i);
         if (json_is_array(heading) || !member) {
             reading->is_malformed |= !json_is_array(heading);
             collective.group = text_at(reading, heading, 0);
             collective.type = text_at(reading, heading, 1);
-            member = take_member(reading->job, collective.group);
+            member = take_member(reading->job, &by_label, collective.group);
             i++;
         }
         collective.start_ns = instant_at(reading, list, i);
         collective.end_ns = collective.start_ns + amount_at(reading, list, i + 1);
         if (!member || array_add(reading->job->store, &member->collectives, collective))
+            return -1;
+    }
+    map_free(reading->job->store, &by_label);
+    return 0;
+}
+
+static struct collective_tally tally_of(struct reading *reading, const json_t *list)
+{
+    struct collective_tally tally = {.group = text_at(reading, list, 0),
+                                     .type = text_at(reading, list, 1),
+                                     .piece_bytes = optional(reading, json_array_get(list, 2), LARGEST_AMOUNT),
+                                     .group_size = optional(reading, json_array_get(list, 3), INT32_MAX)};
+    int64_t *const amounts[] = {&tally.count,  &tally.total_ns,  &tally.least_ns,   &tally.most_ns, &tally.exposed_ns,
+                                &tally.traced, &tally.traced_ns, &tally.transit_ns, &tally.wait_ns, &tally.link_ns};
+    size_t place = 4;
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        *amounts[i] = amount_at(reading, list, place++);
+    for (enum transport transport = 0; transport < TRANSPORTS; transport++)
+        tally.link_bytes[transport] = amount_at(reading, list, place++);
+    reading->is_malformed |= !tally.count;
+    tally.count = MAX(tally.count, 1);
+    return tally;
+}
+
+/* The first release's summaries have none of these members. */
+static int read_tallies(struct reading *reading, struct rank *rank, const json_t *source)
+{
+    struct store *store = reading->job->store;
+    const json_t *sums = json_object_get(source, "transfers"), *item;
+    size_t i;
+#define X(name) rank->sums.name = MAX(optional(reading, json_object_get(sums, #name), LARGEST_AMOUNT), 0);
+    TRANSFER_SUMS(X)
+#undef X
+    rank->unpipelined_ns = optional(reading, json_object_get(source, "unpipelined_ns"), LARGEST_AMOUNT);
+    json_array_foreach(json_object_get(source, "tallies"), i, item)
+        if (array_add(store, &rank->tallies, (struct rank_tally){.tally = tally_of(reading, item)}))
+            return -1;
+    json_array_foreach(json_object_get(source, "open_collectives"), i, item) {
+        struct open_collective open = {.name = text_at(reading, item, 0),
+                                       .label = text_at(reading, item, 1),
+                                       .start_ns = instant_at(reading, item, 2),
+                                       .group_size = within(reading, json_array_get(item, 3), 0, INT32_MAX)};
+        if (array_add(store, &rank->open_collectives, open))
+            return -1;
+    }
+    return 0;
+}
+
+static int read_kernels(struct reading *reading, struct rank *rank, const json_t *source)
+{
+    const json_t *last = json_object_get(source, "last_kernel"), *experts = json_object_get(source, "expert_kernels");
+    if (json_is_array(last)) {
+        rank->last_kernel = job_text(reading->job, text_at(reading, last, 0));
+        rank->last_kernel_is_open = json_is_true(json_array_get(last, 1));
+    }
+    for (size_t i = 0; i < json_array_size(experts); i += 2) {
+        struct expert_kernel kernel = {.ns = amount_at(reading, experts, i),
+                                       .rows = optional(reading, json_array_get(experts, i + 1), UINT32_MAX)};
+        if (array_add(reading->job->store, &rank->expert_kernels, kernel))
+            return -1;
+    }
+    return 0;
+}
+
+static int read_steps(struct reading *reading, struct rank *rank, const json_t *steps)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach(steps, i, item) {
+        struct rank_step step = {.start_ns = UNKNOWN,
+                                 .id = within(reading, json_array_get(item, 0), INT64_MIN, INT64_MAX),
+                                 .split = split_at(reading, item, 2),
+                                 .period_ns = optional(reading, json_array_get(item, 6), LARGEST_AMOUNT),
+                                 .late_ns = UNKNOWN};
+        if (!json_is_null(json_array_get(item, 1)))
+            step.start_ns = instant_at(reading, item, 1);
+        reading->is_malformed |= step.split.whole_ns == UNKNOWN;
+        if (array_add(reading->job->store, &rank->steps, step))
             return -1;
     }
     return 0;
@@ -129,7 +211,10 @@ static int read_rank(struct reading *reading, struct rank rank, const json_t *so
     rank.id = optional(reading, json_object_get(source, "rank"), INT32_MAX);
     rank.device = optional(reading, json_object_get(source, "device"), UINT16_MAX);
     rank.peak_bytes = optional(reading, json_object_get(source, "peak_bytes"), LARGEST_AMOUNT);
-    rank.split = source ? split_at(reading, json_object_get(source, "split_ns"), 0) : unknown_split;
+    rank.stage = UNKNOWN;
+    rank.split = unknown_split;
+    if (source)
+        rank.split = split_at(reading, json_object_get(source, "split_ns"), 0);
     const struct split *split = &rank.split;
     if (split->whole_ns != UNKNOWN)
         summed(reading, &job->sums.split_ns,
@@ -137,36 +222,48 @@ static int read_rank(struct reading *reading, struct rank rank, const json_t *so
     int64_t rank_count = optional(reading, json_object_get(source, "rank_count"), UINT32_MAX);
     job->rank_count = MAX(job->rank_count, rank_count);
     job->is_cut |= json_integer_value(json_object_get(source, "collective_count")) > SUMMARY_COLLECTIVES;
-    size_t i;
-    json_t *step;
-    json_array_foreach(json_object_get(source, "steps"), i, step) {
-        struct rank_step own = {
-            .start_ns = json_is_null(json_array_get(step, 1)) ? UNKNOWN : instant_at(reading, step, 1),
-            .id = within(reading, json_array_get(step, 0), INT64_MIN, INT64_MAX),
-            .split = split_at(reading, step, 2),
-        };
-        reading->is_malformed |= own.split.whole_ns == UNKNOWN;
-        if (array_add(job->store, &rank.steps, own))
-            return -1;
-    }
-    if (array_add(job->store, &job->ranks, rank))
+    if (read_steps(reading, &rank, json_object_get(source, "steps")) || read_tallies(reading, &rank, source) ||
+        read_kernels(reading, &rank, source) || array_add(job->store, &job->ranks, rank))
         return -1;
     return read_collectives(reading, json_object_get(source, "collectives"));
 }
 
-static int read_link(struct reading *reading, const json_t *source)
+static int read_link(struct reading *reading, const json_t *source, size_t first_rank)
 {
     struct job *job = reading->job;
-    struct link_key key = {.group = text_at(reading, source, 0),
-                           .transport = text_at(reading, source, 1),
-                           .source = (uint32_t)amount_at(reading, source, 2),
-                           .destination = (uint32_t)amount_at(reading, source, 3)};
-    job->rank_count = MAX(job->rank_count, (int64_t)MAX(key.source, key.destination) + 1);
-    uint32_t place = set_intern(job->store, &job->link_index, &job->link_keys, &key);
-    if (place == NO_INDEX || (place == job->links.count && array_add(job->store, &job->links, (struct link_volume){0})))
+    struct link_total link = {.group = text_at(reading, source, 0),
+                              .transport = text_at(reading, source, 1),
+                              .source = (uint32_t)amount_at(reading, source, 2),
+                              .destination = (uint32_t)amount_at(reading, source, 3),
+                              .bytes = summed(reading, &job->sums.link_bytes, amount_at(reading, source, 4)),
+                              .ns = summed(reading, &job->sums.link_ns, amount_at(reading, source, 5))};
+    if (json_array_get(source, 6)) {
+        link.large_bytes = within(reading, json_array_get(source, 6), 0, link.bytes);
+        link.large_ns = within(reading, json_array_get(source, 7), 0, link.ns);
+    } else if (link.bytes >= MEASURABLE_BYTES) {
+        /* The first release's summaries have only the sums. */
+        link.large_bytes = link.bytes;
+        link.large_ns = link.ns;
+    }
+    job->rank_count = MAX(job->rank_count, (int64_t)MAX(link.source, link.destination) + 1);
+    return array_add(job->store, &job->links, (struct job_link){.total = link, .rank = (uint32_t)first_rank});
+}
+
+/* Every rank of a group lists it alike, so the first is enough. */
+static int read_group(struct reading *reading, const json_t *source)
+{
+    struct job *job = reading->job;
+    struct job_group *group = job_group_named(job, text_at(reading, source, 0));
+    if (!group)
         return -1;
-    job->links.at[place].bytes += summed(reading, &job->sums.link_bytes, amount_at(reading, source, 4));
-    job->links.at[place].ns += summed(reading, &job->sums.link_ns, amount_at(reading, source, 5));
+    if (group->ranks.count)
+        return 0;
+    group->role = text_at(reading, source, 1);
+    size_t i;
+    const json_t *item;
+    json_array_foreach(json_array_get(source, 2), i, item)
+        if (array_add(job->store, &group->ranks, within(reading, item, 0, INT32_MAX)))
+            return -1;
     return 0;
 }
 
@@ -197,8 +294,10 @@ static int read_operator(struct reading *reading, const json_t *source)
 static string_id object_at(struct reading *reading, const json_t *list, size_t index)
 {
     const json_t *object = json_array_get(list, index);
-    char *text = json_is_object(object) ? json_dumps(object, JSON_VALUE_DIGITS) : NULL;
-    string_id id = intern(&reading->job->strings, text ? text : "{}");
+    char *text = NULL;
+    if (json_is_object(object))
+        text = json_dumps(object, JSON_VALUE_DIGITS);
+    string_id id = intern(&reading->job->strings, text_or(text, "{}"));
     free(text);
     return id;
 }
@@ -213,20 +312,12 @@ static int read_finding(struct reading *reading, const json_t *source, size_t fi
                                   .gain_ns = optional(reading, json_array_get(source, 5), LATEST_NS),
                                   .evidence = object_at(reading, source, 6),
                                   .rank = (uint32_t)first_rank};
+    int64_t device = optional(reading, json_array_get(source, 1), UINT16_MAX);
+    finding.gain_ns = MAX(finding.gain_ns, 0);
+    finding.has_device = device != UNKNOWN;
     for (size_t i = first_rank; i < job->ranks.count; i++)
-        if (job->ranks.at[i].device == optional(reading, json_array_get(source, 1), UINT16_MAX))
+        if (job->ranks.at[i].device == device)
             finding.rank = (uint32_t)i;
-    uint32_t *place = map_slot(job->store, &job->finding_index, (uint64_t)finding.code << 32 | finding.subject);
-    if (!place)
-        return -1;
-    if (*place != NO_INDEX) {
-        struct job_finding *known = &job->findings.at[*place];
-        finding.others = ++known->others;
-        if (finding.gain_ns > known->gain_ns)
-            *known = finding;
-        return 0;
-    }
-    *place = (uint32_t)job->findings.count;
     return array_add(job->store, &job->findings, finding);
 }
 
@@ -239,8 +330,11 @@ static int read_members(struct reading *reading, json_t *summary, struct rank ra
     for (i = 0; i < MAX(json_array_size(ranks), 1); i++)
         if (read_rank(reading, rank, json_array_get(ranks, i)))
             return -1;
+    json_array_foreach(json_object_get(summary, "groups"), i, item)
+        if (read_group(reading, item))
+            return -1;
     json_array_foreach(json_object_get(summary, "links"), i, item)
-        if (read_link(reading, item))
+        if (read_link(reading, item, first_rank))
             return -1;
     json_array_foreach(json_object_get(summary, "operators"), i, item)
         if (read_operator(reading, item))
@@ -288,8 +382,10 @@ int job_add_summary(struct job *job, size_t input, json_t *summary, struct error
     struct reading reading = {.job = job};
     reading.origin_ns = within(&reading, json_object_get(summary, "origin_ns"), 0, LATEST_NS);
     int is_known = kinship_add(&job->kinship, relative_of(&reading, summary, job->inputs.at[input].kind));
+    if (is_known < 0)
+        return error_no_memory(error);
     if (is_known)
-        return is_known < 0 ? error_no_memory(error) : 0;
+        return 0;
     struct job_input taken = {.input = input, .first_rank = job->ranks.count};
     struct rank rank = {
         .wholeness = wholeness_named(json_string_value(json_object_get(summary, "capture"))),
@@ -311,5 +407,7 @@ int job_add_summary(struct job *job, size_t input, json_t *summary, struct error
     taken.rank_count = job->ranks.count - taken.first_rank;
     if (array_add(job->store, &job->taken, taken))
         return error_no_memory(error);
-    return reading.is_malformed ? error_set(error, "the summary has a value that is missing or out of range") : 0;
+    if (reading.is_malformed)
+        return error_set(error, "the summary has a value that is missing or out of range");
+    return 0;
 }

@@ -8,6 +8,11 @@ static json_t *number_json(int64_t number)
     return number == UNKNOWN ? json_null() : json_integer(number);
 }
 
+static json_t *amount_json(int64_t amount)
+{
+    return number_json(MIN(amount, LARGEST_AMOUNT));
+}
+
 static json_t *rank_json(int64_t rank)
 {
     return rank == NO_RANK ? json_null() : json_integer(rank);
@@ -37,21 +42,31 @@ static json_t *steps_json(const struct activity *activity)
     const struct model *model = activity->model;
     json_t *list = json_array();
     array_each(step, &activity->device->steps) {
-        int64_t start_ns = model_lacks(model, PART_KERNELS) ? UNKNOWN : step->start_ns - model->origin_ns;
-        if (step_ns(model, step) != UNKNOWN)
-            list_append(&list, with_split(json_pack("[I o]", (json_int_t)step->id, number_json(start_ns)),
-                                          activity_of_step(activity, step)));
+        if (step_ns(model, step) == UNKNOWN)
+            continue;
+        int64_t start_ns = UNKNOWN;
+        if (!model_lacks(model, PART_KERNELS))
+            start_ns = step->start_ns - model->origin_ns;
+        json_t *item = json_pack("[I o]", (json_int_t)step->id, number_json(start_ns));
+        item = with_split(item, activity_of_step(activity, step));
+        if (step->period_ns)
+            list_append(&item, amount_json(step_ns(model, step)));
+        list_append(&list, item);
     }
     return list;
 }
 
-/* Sends and receives do not end together on both sides, so they cannot set clocks. Group and type stand where they
- * change. */
+/*
+ * Sends and receives do not end together on both sides, so they cannot set clocks and are left out. Group and type
+ * stand only where they change.
+ */
 static json_t *collectives_json(const struct model *model, const struct device *device, int64_t *count)
 {
     collective_run_array runs = {0};
     const struct collective_run *previous = NULL;
-    json_t *list = collective_runs_list(model, device, &runs) ? NULL : json_array();
+    if (collective_runs_list(model, device, &runs))
+        return NULL;
+    json_t *list = json_array();
     array_each(run, &runs) {
         if (is_point_to_point(model_text(model, run->type)) || (*count)++ >= SUMMARY_COLLECTIVES)
             continue;
@@ -63,6 +78,89 @@ static json_t *collectives_json(const struct model *model, const struct device *
     }
     array_free(model->store, &runs);
     return list;
+}
+
+static json_t *tally_json(const struct model *model, const struct collective_tally *tally)
+{
+    const int64_t amounts[] = {tally->piece_bytes, tally->group_size, tally->count,      tally->total_ns,
+                               tally->least_ns,    tally->most_ns,    tally->exposed_ns, tally->traced,
+                               tally->traced_ns,   tally->transit_ns, tally->wait_ns,    tally->link_ns};
+    json_t *list = json_pack("[oo]", id_json(model, tally->group), id_json(model, tally->type));
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        list_append(&list, amount_json(amounts[i]));
+    for (enum transport transport = 0; transport < TRANSPORTS; transport++)
+        list_append(&list, amount_json(tally->link_bytes[transport]));
+    return list;
+}
+
+static void set_communication(json_t **rank, const struct activity *activity)
+{
+    struct communication communication = {0};
+    json_t *tallies = json_array(), *sums = json_object();
+    if (communication_tally(activity, &communication))
+        list_append(&tallies, NULL);
+    array_each(tally, &communication.tallies)
+        list_append(&tallies, tally_json(activity->model, tally));
+#define X(name) member_set(&sums, #name, amount_json(communication.sums.name));
+    TRANSFER_SUMS(X)
+#undef X
+    member_set(rank, "tallies", tallies);
+    member_set(rank, "transfers", sums);
+    member_set(rank, "unpipelined_ns", amount_json(communication.unpipelined_ns));
+}
+
+/* The first dimension of the first input, which for a grouped product is the tokens of all its experts. */
+static int64_t input_rows(const struct model *model, const struct op *op)
+{
+    const char *cursor = model_text(model, op->tensors[INPUTS].shapes);
+    uint64_t rows;
+    cursor += strspn(cursor, "\"");
+    if (!scan_u64(&cursor, &rows) || rows > UINT32_MAX)
+        return UNKNOWN;
+    return (int64_t)rows;
+}
+
+static json_t *expert_kernels_json(const struct model *model, const struct device *device, const bool *is_expert)
+{
+    json_t *list = json_array();
+    for (size_t row = 0, count = 0; row < device->operators.count && count < SUMMARY_EXPERT_KERNELS; row++) {
+        struct operator_run run = operator_at(device, row);
+        if (!is_expert[run_op_index(model, run)])
+            continue;
+        list_append(&list, amount_json(run_ns(run)));
+        list_append(&list, number_json(input_rows(model, run_op(model, run))));
+        count++;
+    }
+    return list;
+}
+
+static json_t *open_collectives_json(const struct model *model, const struct device *device)
+{
+    json_t *list = json_array();
+    array_each(collective, &device->open_collectives) {
+        uint32_t size = model->collective_launches.at[collective->launch].rank_count;
+        list_append(&list, json_pack("[ooII]", id_json(model, collective->name),
+                                     id_json(model, collective_group(model, collective)),
+                                     (json_int_t)(collective->start_ns - model->origin_ns),
+                                     (json_int_t)(size < INT32_MAX ? size : 0)));
+    }
+    return list;
+}
+
+/* The kernel that never ended, or else the last that started. */
+static json_t *last_kernel_json(const struct model *model, const struct device *device)
+{
+    for (size_t i = device->open_tasks.count; i-- > 0;) {
+        const struct task *task = &device->open_tasks.at[i];
+        if ((task->flags & (TASK_LAST | TASK_WRAPPER)) == TASK_LAST && task_op(model, task)->flags & OP_KERNEL)
+            return json_pack("[ob]", id_json(model, task_name(model, task)), true);
+    }
+    for (size_t row = device->operators.count; row-- > 0;) {
+        const struct task *task = operator_at(device, row).task;
+        if (task)
+            return json_pack("[ob]", id_json(model, task_name(model, task)), false);
+    }
+    return json_null();
 }
 
 int64_t rank_of_model(const struct model *model)
@@ -77,25 +175,60 @@ int64_t rank_of_model(const struct model *model)
     return rank;
 }
 
-static json_t *device_json(const struct activity *activity)
+static json_t *device_json(const struct activity *activity, const bool *is_expert)
 {
     const struct model *model = activity->model;
     const struct device *device = activity->device;
     struct group_rank in_group = device_rank(model, device);
-    int64_t rank = model->devices.count > 1 ? in_group.rank : rank_of_model(model), collective_count = 0;
-    json_t *collectives = collectives_json(model, device, &collective_count);
-    return json_pack("{sI so so so so so so sI}", "device", (json_int_t)device->id, "rank", rank_json(rank),
-                     "rank_count", rank_json(in_group.rank_count), "peak_bytes",
-                     number_json(peak_bytes(model, device->id)), "split_ns",
-                     with_split(json_array(), activity_total(activity)), "steps", steps_json(activity), "collectives",
-                     collectives, "collective_count", (json_int_t)collective_count);
+    int64_t collective_count = 0;
+    json_t *rank = json_object();
+    member_set(&rank, "device", json_integer(device->id));
+    member_set(&rank, "rank", rank_json(model->devices.count > 1 ? in_group.rank : rank_of_model(model)));
+    member_set(&rank, "rank_count", rank_json(in_group.rank_count));
+    member_set(&rank, "peak_bytes", number_json(peak_bytes(model, device->id)));
+    member_set(&rank, "split_ns", with_split(json_array(), activity_total(activity)));
+    member_set(&rank, "steps", steps_json(activity));
+    member_set(&rank, "collectives", collectives_json(model, device, &collective_count));
+    member_set(&rank, "collective_count", json_integer(collective_count));
+    set_communication(&rank, activity);
+    member_set(&rank, "expert_kernels", expert_kernels_json(model, device, is_expert));
+    member_set(&rank, "open_collectives", open_collectives_json(model, device));
+    member_set(&rank, "last_kernel", last_kernel_json(model, device));
+    return rank;
 }
 
 static json_t *devices_json(const struct report *report)
 {
+    const struct model *model = report->model;
+    bool *is_expert = store_alloc(model->store, model->ops.count, sizeof *is_expert);
+    if (!is_expert)
+        return NULL;
+    for (size_t i = 0; i < model->ops.count; i++)
+        is_expert[i] = strcasestr(model_text(model, op_type(&model->ops.at[i])), "GroupedMatmul");
     json_t *list = json_array();
-    for (size_t i = 0; i < report->model->devices.count; i++)
-        list_append(&list, device_json(&report->activities[i]));
+    for (size_t i = 0; i < model->devices.count; i++)
+        list_append(&list, device_json(&report->activities[i], is_expert));
+    return list;
+}
+
+/* torch_npu lists each group that the rank is in under its name. What it calls the group's name there is its role. */
+static json_t *groups_json(const struct model *model)
+{
+    json_t *list = json_array(), *groups = NULL, *group;
+    const char *name;
+    array_each(metadatum, &model->framework.settings.metadata)
+        if (!groups && strcmp(metadatum->key, "parallel_group_info") == 0)
+            groups = json_loads(metadatum->json, 0, NULL);
+    json_object_foreach(groups, name, group) {
+        json_t *ranks = json_array(), *rank;
+        size_t i;
+        json_array_foreach(json_object_get(group, "global_ranks"), i, rank)
+            if (json_is_integer(rank) && json_integer_value(rank) >= 0 && json_integer_value(rank) < INT32_MAX)
+                list_append(&ranks, json_incref(rank));
+        const char *role = json_string_value(json_object_get(group, "group_name"));
+        list_append(&list, json_pack("[ooo]", name_json(name), name_json(role), ranks));
+    }
+    json_decref(groups);
     return list;
 }
 
@@ -107,9 +240,10 @@ static json_t *links_json(const struct model *model)
         if (links_sum(model, device, &links))
             list_append(&list, NULL);
         array_each(link, &links)
-            list_append(&list, json_pack("[ooIIII]", id_json(model, link->group), id_json(model, link->transport),
-                                         (json_int_t)link->source, (json_int_t)link->destination,
-                                         (json_int_t)link->bytes, (json_int_t)link->ns));
+            list_append(&list,
+                        json_pack("[ooIIIIII]", id_json(model, link->group), id_json(model, link->transport),
+                                  (json_int_t)link->source, (json_int_t)link->destination, (json_int_t)link->bytes,
+                                  (json_int_t)link->ns, (json_int_t)link->large_bytes, (json_int_t)link->large_ns));
     }
     return list;
 }
@@ -158,21 +292,40 @@ static json_t *collection_json(const struct model *model)
     return json_pack("[II]", (json_int_t)time.start_ns, (json_int_t)time.end_ns);
 }
 
+/* Takes `operators`. */
+static json_t *summary_with(struct report *report, json_t *operators)
+{
+    const struct model *model = report->model;
+    const struct chip *chip = model->capture.chip;
+    json_t *summary = json_pack("{ss si}", "format", SUMMARY_FORMAT, "version", SUMMARY_VERSION);
+    member_set(&summary, "folder", name_json(path_name(model->path)));
+    member_set(&summary, "host", name_json(model->capture.host_name));
+    member_set(&summary, "chip", name_json(chip ? chip->name : NULL));
+    member_set(&summary, "capture", json_string(wholeness_names[model_wholeness(model)]));
+    member_set(&summary, "notes", name_json(model->notes.bytes));
+    member_set(&summary, "origin_ns", json_integer(model->origin_ns));
+    member_set(&summary, "collection_ns", collection_json(model));
+    member_set(&summary, "lacks_kernels", json_boolean(model_lacks(model, PART_KERNELS)));
+    member_set(&summary, "groups", groups_json(model));
+    member_set(&summary, "ranks", devices_json(report));
+    member_set(&summary, "links", links_json(model));
+    member_set(&summary, "operators", operators);
+    member_set(&summary, "findings", findings_json(report));
+    if (!store_failure(model->store, &(struct error){0}))
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+json_t *summary_of_report(struct report *report)
+{
+    return summary_with(report, json_array());
+}
+
 json_t *summary_make(const struct model *model, enum grouping grouping)
 {
     struct report report = {.grouping = grouping, .most_gaps = DEFAULT_GAPS};
     if (answers_init(&report.answers, model->store, "report") || report_model(&report, model))
         return NULL;
-    const struct chip *chip = model->capture.chip;
-    json_t *summary = json_pack(
-        "{ss si so so so ss so sI so sb so so so so}", "format", SUMMARY_FORMAT, "version", SUMMARY_VERSION, "folder",
-        name_json(path_name(model->path)), "host", name_json(model->capture.host_name), "chip",
-        name_json(chip ? chip->name : NULL), "capture", wholeness_names[model_wholeness(model)], "notes",
-        name_json(model->notes.bytes), "origin_ns", (json_int_t)model->origin_ns, "collection_ns",
-        collection_json(model), "lacks_kernels", model_lacks(model, PART_KERNELS), "ranks", devices_json(&report),
-        "links", links_json(model), "operators", operators_json(&report), "findings", findings_json(&report));
-    if (!store_failure(model->store, &(struct error){0}))
-        return summary;
-    json_decref(summary);
-    return NULL;
+    return summary_with(&report, operators_json(&report));
 }

@@ -85,7 +85,8 @@ def test_the_databases_of_two_ranks_in_one_folder_are_two_ranks(tmp_path):
 
 def test_a_rank_with_only_its_analysis_database():
     rank = shared("exports", "pytorch-pipeline-4-ranks", "rank_1_ascend_pt")
-    expected, actual = figures(rank), figures(rank / "ASCEND_PROFILER_OUTPUT" / "analysis.db")
+    names = {"links.group"}  # are in profiler_metadata.json
+    expected, actual = figures(rank, names), figures(rank / "ASCEND_PROFILER_OUTPUT" / "analysis.db", names)
     for section in "steps", "links", "operators":
         assert actual[section] == expected[section] != []
 

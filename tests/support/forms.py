@@ -15,6 +15,7 @@ TABLES_LACK = {"links.group", "collectives.group", "overview.chip"}
 CORES_LACK = {"peaks.value", "roofline.cores", "findings.message"}
 # No operator types, shapes or counters, no chip, and no blocks of memory. Findings rest on those.
 TIMELINE_LACKS = {"pipes", "matmuls", "roofline", "sequences", "layers", "owners", "findings", "overview.chip"}
+TIMELINE_LACKS |= {"collectives.link_gigabytes_per_second", "collectives.link_percent"}
 TIMELINE_LACKS |= {"operators.type", "operators.limit", "operators.limit_percent"}
 TIMELINE_LACKS |= {"peaks", "overview.peak_percent", "overview.tflops"}
 

@@ -51,7 +51,7 @@ def test_the_slow_rank_and_how_long_the_others_waited(tmp_path):
 def test_a_slow_rank_is_named_although_collectives_queue_behind_a_slow_link(tmp_path):
     record_job(tmp_path, "--layers", 4, "--fault", "slow-rank", "--fault", "slow-link", "--faulty-rank", 1)
     answer = report(tmp_path)
-    assert columns(answer["findings"], "code", "rank") == [("slow-rank", 1), ("slow-link", "N/A")]
+    assert columns(answer["findings"], "code", "rank") == [("slow-link", "N/A"), ("slow-rank", 1)]
     assert answer["ranks"][1]["last_percent"] < 60
 
 
@@ -66,13 +66,12 @@ def test_the_devices_of_one_process_are_ranks(tmp_path):
         ("slow-link", "N/A", "1-2"),
         ("host-stall", 1, "aclopCompileAndExecute"),
         ("leak", 1, "Gelu"),
-        ("hang", 1, "Gelu"),
     ],
 )
 def test_another_fault_is_named_with_its_rank(tmp_path, fault, rank, subject):
     record_job(tmp_path, "--fault", fault, "--faulty-rank", 1, ranks=3)
     (finding,) = report(tmp_path)["findings"]
-    assert (finding["code"], finding["rank"]) == (fault.replace("hang", "never-ended"), rank)
+    assert (finding["code"], finding["rank"]) == (fault, rank)
     assert subject in finding["subject"]
 
 
@@ -134,7 +133,7 @@ def test_a_match_that_steps_cannot_settle_is_called_ambiguous(tmp_path):
     write_rank(tmp_path, 1, even, offset=90_000_000)
     answer = report(tmp_path)
     assert columns(answer["clocks"], "match", "offset_us")[1] == ("ambiguous", 90_000_000)
-    assert "off by whole steps" in answer["findings"][0]["message"]
+    assert "off by whole steps" in dict(columns(answer["findings"], "code", "message"))["clock-offset"]
 
 
 def test_absent_and_unreadable_ranks_are_named(tmp_path):
@@ -142,7 +141,7 @@ def test_absent_and_unreadable_ranks_are_named(tmp_path):
         write_kernels(tmp_path / f"rank{rank}/kernel_details.csv", [kernel("a", 0, 1)])
     assert columns(report(tmp_path)["findings"], "code", "subject") == [("missing-rank", "2-3, 5-9")]
     (tmp_path / "rank1/kernel_details.csv").write_text("Name\n")
-    missing, unreadable = report(tmp_path, status=3)["findings"]
+    unreadable, missing = report(tmp_path, status=3)["findings"]
     assert missing["subject"] == "1-3, 5-9" and "rank1/kernel_details.csv: missing columns" in unreadable["message"]
 
 

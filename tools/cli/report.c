@@ -81,16 +81,17 @@ static int report_as_job(struct reporting *reporting)
     bool communicates = false;
     for (size_t i = 0; i < model->devices.count; i++)
         communicates |= reporting->report.activities[i].communicating.set.count ||
-                        model->devices.at[i].collectives.count || model->devices.at[i].link_totals.count;
+                        model->devices.at[i].collectives.count || model->devices.at[i].link_totals.count ||
+                        model->devices.at[i].open_collectives.count;
     bool has_ranks =
         section_outside(reporting, OF_PROCESS) || reporting->timeline || (model->devices.count > 1 && communicates);
-    if (!has_ranks && !communicates)
+    if (!has_ranks && !communicates) {
+        collectives_answer(&reporting->report);
         return 0;
-    if (job_add_model(&reporting->job, model, &reporting->answering->error))
+    }
+    if (job_add_report(&reporting->job, &reporting->report, &reporting->answering->error))
         return -1;
-    if (has_ranks)
-        return report_ranks(&reporting->report, &reporting->job);
-    return reporting->job.links.count ? report_links(&reporting->report, &reporting->job) : 0;
+    return report_communication(&reporting->report, &reporting->job, has_ranks);
 }
 
 static int report_one(struct reporting *reporting)
@@ -252,7 +253,8 @@ static int run(const struct arguments *arguments)
 static const struct flag flags[] = {
     {"show", 's', "SECTION,...",
      "overview, findings, operators, roofline, peaks, pipes, matmuls, steps, gaps, launches, calls, ranges,\n"
-     "                                memory, owners, ledger, records; ranks, rank_steps, links, clocks; runs; or all"},
+     "                                memory, owners, ledger, records; collectives, links; ranks,\n"
+     "                                rank_steps, clocks; runs; or all"},
     {"by", 0, "type|name|shape", "how operators are grouped (default: type)"},
     {"peak", 0, "NAME=VALUE,...", "set a peak that --show peaks lists, such as memory=1250"},
     {"flop", 0, "[NAME=]N", "the operations of one run of a custom kernel, for the roofline; may be repeated"},

@@ -10,18 +10,37 @@
 #include "tools/sim/program/truth.h"
 
 const char *const mode_names[MODE_COUNT] = {"eager", "graph", "acl-graph"};
-const char *const fault_names[FAULT_COUNT] = {"slow-rank",  "slow-link",         "host-stall",   "memory-bound",
-                                              "leak",       "regression",        "clock-offset", "hang",
-                                              "host-bound", "blocking-launches", "layout",       "aicpu",
-                                              "unfused",    "idle-cores",        "last-wave",    "unaligned-shapes"};
+const char *const fault_names[FAULT_COUNT] = {
+    [FAULT_SLOW_RANK] = "slow-rank",
+    [FAULT_SLOW_LINK] = "slow-link",
+    [FAULT_HOST_STALL] = "host-stall",
+    [FAULT_MEMORY_BOUND] = "memory-bound",
+    [FAULT_LEAK] = "leak",
+    [FAULT_REGRESSION] = "regression",
+    [FAULT_CLOCK_OFFSET] = "clock-offset",
+    [FAULT_HANG] = "hang",
+    [FAULT_HOST_BOUND] = "host-bound",
+    [FAULT_BLOCKING_LAUNCHES] = "blocking-launches",
+    [FAULT_LAYOUT] = "layout",
+    [FAULT_AICPU] = "aicpu",
+    [FAULT_UNFUSED] = "unfused",
+    [FAULT_IDLE_CORES] = "idle-cores",
+    [FAULT_LAST_WAVE] = "last-wave",
+    [FAULT_UNALIGNED_SHAPES] = "unaligned-shapes",
+    [FAULT_BLOCKING_COLLECTIVES] = "blocking-collectives",
+    [FAULT_UNALIGNED] = "unaligned",
+    [FAULT_CONTENTION] = "contention",
+    [FAULT_PIPELINE_IMBALANCE] = "pipeline-imbalance",
+    [FAULT_UNEQUAL_EXPERTS] = "unequal-experts",
+    [FAULT_SMALL_COLLECTIVES] = "small-collectives",
+};
 
 enum { NS_PER_MS = 1000000 };
 
 #define each_worker(worker, job) \
     for (struct worker * (worker) = (job)->workers; (worker) < (job)->workers + (job)->worker_count; (worker)++)
 
-/* Keeps simulated time from running ahead of the real clock, or of a profiler that is reading. */
-static void pace(struct job *job, bool exactly)
+void pace(struct job *job, bool exactly)
 {
     uint64_t earliest_ns = NEVER_NS, latest_ns = 0;
     each_worker(worker, job)
@@ -191,7 +210,14 @@ static void run_step(struct job *job)
         job->marks_on |= (rt_switches(MODULE_RUNTIME, worker->thread.device) & SWITCH_MARKS) != 0;
     begin_range(job, 0, name);
     mark_step(job, TAG_STEP_START);
-    (job->options->mode == MODE_EAGER ? run_eagerly : run_graph)(job);
+    if (job->options->parallelism == PARALLEL_PIPELINE)
+        play_pipeline_step(job);
+    else if (job->options->parallelism == PARALLEL_EXPERTS)
+        play_experts_step(job);
+    else if (job->options->mode == MODE_EAGER)
+        run_eagerly(job);
+    else
+        run_graph(job);
     mark_step(job, TAG_STEP_END);
     mark_instant(job, "loss ready", true);
     end_range(job, 0);

@@ -26,11 +26,21 @@ enum fault {
     FAULT_IDLE_CORES,
     FAULT_LAST_WAVE,
     FAULT_UNALIGNED_SHAPES,
+    FAULT_BLOCKING_COLLECTIVES,
+    FAULT_UNALIGNED,
+    FAULT_CONTENTION,
+    FAULT_PIPELINE_IMBALANCE,
+    FAULT_UNEQUAL_EXPERTS,
+    FAULT_SMALL_COLLECTIVES,
     FAULT_COUNT
 };
 extern const char *const fault_names[FAULT_COUNT];
 
+enum parallelism { PARALLEL_DATA, PARALLEL_PIPELINE, PARALLEL_EXPERTS };
+
 struct options {
+    enum parallelism parallelism;
+    uint64_t micro_batches; /* in a step of a pipeline */
     uint64_t devices, steps, layers, seed, rank, ranks, faulty_rank, first_task_id, lead_ms;
     enum mode mode;
     bool faults[FAULT_COUNT];
@@ -57,6 +67,12 @@ enum step_tag {
     TAG_STEP_END,
 };
 
+/* The ranks of a collective. */
+struct group {
+    const char *name; /* NULL for all ranks */
+    uint32_t first, count;
+};
+
 /* One task of a step, the same for every worker. */
 struct action {
     enum vnpu_engine engine;
@@ -66,6 +82,7 @@ struct action {
     struct vnpu_mark mark;
     struct rt_operator operation; /* has a type for kernels and for the tasks of a collective */
     const char *transfer;         /* names a task of a collective */
+    struct group group;
     bool opens_collective, closes_collective;
     uint64_t bytes, elements; /* what a copy or a transfer moves; what its collective reduces */
     uint64_t output_bytes;    /* allocated when it is launched */
@@ -95,6 +112,7 @@ struct worker {
     struct numbered *graph; /* by action */
     uint32_t model;         /* of the tasks being run */
     uint64_t draws;
+    uint64_t moves;               /* of its stage in this step of a pipeline */
     uint64_t event_ns, notify_ns; /* when the latest of each was recorded */
     uint64_t collective_call_ns, collective_count, collective_start_tick, collective_start_ns;
     uint64_t allocated_bytes, reserved_bytes;
@@ -119,6 +137,8 @@ void plant_kernel_faults(struct job *job);
 /* tasks.c */
 uint64_t draw(const struct job *job, struct worker *worker);
 bool has_fault(const struct job *job, const struct worker *worker, enum fault fault);
+struct group group_of(const struct job *job, const struct action *action);
+/* Within the group. */
 uint32_t remote_rank(const struct job *job, const struct worker *worker, const struct action *action);
 /* Lets about this much host time pass, and returns the new time. */
 uint64_t spend(const struct job *job, struct worker *worker, uint64_t usual_ns);
@@ -144,6 +164,13 @@ void memory_plan_graph(struct job *job, struct worker *worker);
 
 /* job.c */
 int job_run(const struct options *options, struct error *error);
+/* Keeps simulated time from running ahead of the real clock, or of a profiler that is reading. */
+void pace(struct job *job, bool exactly);
+
+/* parallel.c */
+void play_pipeline_step(struct job *job);
+void play_experts_step(struct job *job);
+void slow_down_transfer(const struct job *job, struct action *transfer, bool is_last);
 
 /* busy.c */
 void play_busy_card(struct job *job, struct worker *worker);

@@ -120,6 +120,7 @@ static void all_reduce(struct builder *builder, uint64_t elements)
             action->transfer = transfers[i];
             action->bytes = bytes;
             action->duration_ns += bytes / LINK_BYTES_PER_NS;
+            slow_down_transfer(builder->job, action, builder->collectives == builder->job->options->layers);
         }
     }
     for (size_t i = first; i < builder->plan->count; i++) {
@@ -130,6 +131,8 @@ static void all_reduce(struct builder *builder, uint64_t elements)
         action->closes_collective = i == builder->plan->count - 1;
     }
     mark(builder, STREAM_COMMUNICATION, tag + 1);
+    if (builder->job->options->faults[FAULT_BLOCKING_COLLECTIVES])
+        depend(builder, STREAM_COMPUTE, STREAM_COMMUNICATION);
 }
 
 /* The parts of a layer. Widths are multiples of the hidden size. */

@@ -17,12 +17,15 @@ static const struct flag flags[] = {
     {"truth", 0, "FILE", "write the ground truth, as JSON Lines"},
     {"rank", 0, "R", "play this rank alone, on one device"},
     {"ranks", 0, "N", "ranks in the job, with --rank"},
+    {"parallel", 0, "KIND", "what the ranks share: data (default), pipeline or experts"},
+    {"micro-batches", 0, "N", "in a step of a pipeline (8 for each stage)"},
     {"lead-ms", 0, "N", "a rank's time for starting up before the common start (150)"},
     {"first-task-id", 0, "N", "start task ids here; near 65535 they soon wrap"},
     {"fault", 0, "FAULT",
      "slow-rank, slow-link, host-stall, memory-bound, leak, regression, clock-offset, hang,\n"
-     "                                idle-cores, last-wave, unaligned-shapes,\n"
-     "                                host-bound, blocking-launches, layout or aicpu; may be repeated"},
+     "                                idle-cores, last-wave, unaligned-shapes, host-bound, blocking-launches,\n"
+     "                                layout, aicpu, blocking-collectives, unaligned, contention, pipeline-imbalance,\n"
+     "                                unequal-experts or small-collectives; may be repeated"},
     {"faulty-rank", 0, "R", "the rank that faults strike (the last)"},
     {"scenario", 0, "NAME", "busy-card: die before the first operator on a card that another job fills"},
     {"aclprof", 0, "DIR", "profile itself into DIR through the aclprof calls, as a framework does"},
@@ -43,6 +46,7 @@ static int choose(const struct arguments *arguments, const struct given_flag *gi
 static int read_choices(const struct arguments *arguments, struct options *options)
 {
     static const char *const chips[] = {"910", "310p", "310b", "910b"}, *const scenarios[] = {"busy-card"};
+    static const char *const parallelisms[] = {"data", "pipeline", "experts"};
     for (const struct given_flag *given = arguments->flags; given < arguments->flags + arguments->flag_count; given++) {
         const char *name = given->flag->name;
         int choice = 0;
@@ -50,6 +54,8 @@ static int read_choices(const struct arguments *arguments, struct options *optio
             choice = choose(arguments, given, chips, COUNT_OF(chips));
         else if (strcmp(name, "mode") == 0)
             options->mode = choice = choose(arguments, given, mode_names, MODE_COUNT);
+        else if (strcmp(name, "parallel") == 0)
+            options->parallelism = choice = choose(arguments, given, parallelisms, COUNT_OF(parallelisms));
         else if (strcmp(name, "scenario") == 0)
             options->busy_card = (choice = choose(arguments, given, scenarios, COUNT_OF(scenarios))) == 0;
         else if (strcmp(name, "fault") == 0 && (choice = choose(arguments, given, fault_names, FAULT_COUNT)) >= 0)
@@ -71,7 +77,11 @@ static int read_numbers(const struct arguments *arguments, struct options *optio
         argument_number(arguments, "lead-ms", 0, 60000, &options->lead_ms) ||
         argument_number(arguments, "first-task-id", 0, UINT16_MAX - 1, &options->first_task_id))
         return EXIT_USAGE;
-    options->faulty_rank = MAX(options->ranks, options->devices) - 1;
+    uint64_t ranks = MAX(options->ranks, options->devices);
+    options->micro_batches = 8 * ranks;
+    if (argument_number(arguments, "micro-batches", ranks, UINT16_MAX, &options->micro_batches))
+        return EXIT_USAGE;
+    options->faulty_rank = ranks - 1;
     return argument_number(arguments, "faulty-rank", 0, options->faulty_rank, &options->faulty_rank);
 }
 
@@ -88,6 +98,13 @@ static const char *conflict(const struct arguments *arguments, const struct opti
         return "--fault slow-link needs layers, and several devices or ranks";
     if ((faults[FAULT_HOST_STALL] || faults[FAULT_LEAK]) && (options->mode != MODE_EAGER || !options->layers))
         return "--fault host-stall and leak need layers, and --mode eager";
+    if (options->parallelism != PARALLEL_DATA &&
+        (options->mode != MODE_EAGER || !options->layers || MAX(options->ranks, options->devices) == 1))
+        return "--parallel pipeline and experts need layers, --mode eager, and several devices or ranks";
+    if (faults[FAULT_PIPELINE_IMBALANCE] && options->parallelism != PARALLEL_PIPELINE)
+        return "--fault pipeline-imbalance needs --parallel pipeline";
+    if ((faults[FAULT_UNEQUAL_EXPERTS] || faults[FAULT_SMALL_COLLECTIVES]) && options->parallelism != PARALLEL_EXPERTS)
+        return "--fault unequal-experts and small-collectives need --parallel experts";
     return NULL;
 }
 

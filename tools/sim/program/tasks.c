@@ -11,10 +11,18 @@ bool has_fault(const struct job *job, const struct worker *worker, enum fault fa
     return job->options->faults[fault] && (fault == FAULT_REGRESSION || worker->rank == job->options->faulty_rank);
 }
 
+struct group group_of(const struct job *job, const struct action *action)
+{
+    if (action->group.name)
+        return action->group;
+    return (struct group){.name = WORLD_GROUP, .count = (uint32_t)job->worker_count};
+}
+
 uint32_t remote_rank(const struct job *job, const struct worker *worker, const struct action *action)
 {
-    size_t hops = action->engine == ENGINE_NOTIFY_WAIT ? job->worker_count - 1 : 1;
-    return (uint32_t)((worker->rank + hops) % job->worker_count);
+    struct group group = group_of(job, action);
+    uint32_t hops = action->engine == ENGINE_NOTIFY_WAIT ? group.count - 1 : 1;
+    return (worker->rank - group.first + hops) % group.count;
 }
 
 uint64_t spend(const struct job *job, struct worker *worker, uint64_t usual_ns)
@@ -78,8 +86,12 @@ static struct numbered launch_transfer(struct job *job, struct worker *worker, c
 {
     enum { CALL_TO_NODE_NS = 2000 };
     struct rt_thread *thread = &worker->thread;
-    struct rt_collective collective = {WORLD_GROUP, "RING-RING", worker->rank, (uint32_t)job->worker_count,
-                                       action->elements};
+    struct group group = group_of(job, action);
+    struct rt_collective collective = {.group = group.name,
+                                       .algorithm = "RING-RING",
+                                       .rank = worker->rank - group.first,
+                                       .ranks = group.count,
+                                       .elements = action->elements};
     if (action->opens_collective) {
         worker->collective_call_ns = spend(job, worker, 1200);
         thread->now_ns += CALL_TO_NODE_NS;
@@ -100,7 +112,7 @@ static struct numbered launch_transfer(struct job *job, struct worker *worker, c
     report_collective(thread, &collective);
     report_call(thread, CALL_NODE, worker->collective_call_ns + CALL_TO_NODE_NS, action->operation.name, 0);
     spend(job, worker, 400);
-    if (!thread->unaging)
+    if (!thread->unaging && strcmp(action->operation.type, "hcom_allReduce_") == 0)
         report_call(thread, CALL_ALL_REDUCE, worker->collective_call_ns, NULL, 0);
     return numbered;
 }
@@ -142,10 +154,11 @@ static uint64_t drift_ns(const struct job *job, const struct worker *worker, uin
     return drifts ? (time_ns - job->start_ns) * FAULTY_CLOCK_PPM / 1000000 : 0;
 }
 
-static uint64_t last_notify_ns(const struct job *job, const struct worker *worker)
+static uint64_t last_notify_ns(const struct job *job, const struct worker *worker, struct group group)
 {
+    const struct worker *first = &job->workers[group.first];
     uint64_t latest_ns = 0;
-    for (const struct worker *other = job->workers; other < job->workers + job->worker_count; other++)
+    for (const struct worker *other = first; other < first + group.count; other++)
         latest_ns = MAX(latest_ns, other->notify_ns - drift_ns(job, other, other->notify_ns));
     return latest_ns + drift_ns(job, worker, latest_ns);
 }
@@ -187,9 +200,10 @@ static struct vnpu_task time_task(struct job *job, struct worker *worker, const 
     uint64_t free_ns = stream->free_ns + vnpu_jitter(GAP_NS, 500, draw(job, worker));
     task.start_ns = MIN(MAX(free_ns, worker->thread.now_ns + LAUNCH_TO_START_NS), NEVER_NS);
     task.end_ns = task.start_ns + duration_ns;
-    uint64_t awaited_ns = action->engine == ENGINE_EVENT_WAIT    ? worker->event_ns
-                          : action->engine == ENGINE_NOTIFY_WAIT ? last_notify_ns(job, worker) + NOTIFY_TRAVEL_NS
-                                                                 : 0;
+    uint64_t awaited_ns = action->engine == ENGINE_EVENT_WAIT ? worker->event_ns
+                          : action->engine == ENGINE_NOTIFY_WAIT
+                              ? last_notify_ns(job, worker, group_of(job, action)) + NOTIFY_TRAVEL_NS
+                              : 0;
     stream->free_ns = task.end_ns = MIN(MAX(task.end_ns, awaited_ns + duration_ns), NEVER_NS);
     task.hangs = task.end_ns == NEVER_NS;
     if (action->engine == ENGINE_EVENT_RECORD)

@@ -221,8 +221,8 @@ void truth_collective(const struct job *job, const struct worker *worker, const 
     if (wanted(worker))
         write_for(worker, "collective",
                   json_pack("{so so ss ss so so so}", "collective", number(worker->collective_count), "step",
-                            number(job->step), "type", last->operation.type, "group", WORLD_GROUP, "elements",
-                            number(last->elements), "start",
+                            number(job->step), "type", last->operation.type, "group", group_of(job, last).name,
+                            "elements", number(last->elements), "start",
                             device_time(worker->collective_start_ns, worker->collective_start_tick), "end",
                             device_time(outcome->end_ns, outcome->end_tick)));
 }
