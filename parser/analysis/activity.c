@@ -95,7 +95,7 @@ struct split activity_between(const struct activity *activity, int64_t start_ns,
 {
     int64_t whole_ns = end_ns - start_ns - covered(&activity->unseen, start_ns, end_ns);
     int64_t compute_ns = covered(&activity->computing, start_ns, end_ns);
-    int64_t busy_ns = covered(&activity->busy, start_ns, end_ns);
+    int64_t busy_ns = activity->communicating.set.count ? covered(&activity->busy, start_ns, end_ns) : compute_ns;
     return (struct split){
         .whole_ns = whole_ns,
         .compute_ns = compute_ns,

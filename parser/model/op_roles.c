@@ -155,6 +155,8 @@ static size_t without_digits(const char *text, size_t length)
 
 static const struct known_type *find_exactly(const char *name, size_t length)
 {
+    if (!isupper((unsigned char)*name))
+        return NULL;
     size_t place = FIRST_FAILING(i, 0, COUNT_OF(known_types), strncmp(known_types[i].name, name, length) < 0);
     if (place == COUNT_OF(known_types))
         return NULL;

@@ -2,11 +2,13 @@
 
 import argparse
 import json
+import math
 import shutil
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from random import Random
 from statistics import median
 
 from export import real
@@ -56,6 +58,44 @@ def against_export(folder, runs):
         ratio = seconds[name] / seconds["export --format csv"]
         target = verdict(ratio <= 1) if name in ("report", "report --json") else ""
         yield [name, f"{seconds[name]:.3f}", f"{ratio:.2f}", f"{with_peak(command)[1] / 1e6:.0f}", target]
+
+
+def stretched_model(folder, operators):
+    capture = folder / f"qwen-{operators}" / CAPTURE_NAME
+    if not capture.exists():
+        capture.parent.mkdir(exist_ok=True)
+        real("910b-torch-qwen-l0-2026", round(operators / 3957))(capture)
+    return capture
+
+
+def table_of(folder, name, operators, kernel_name):
+    path = folder / f"{name}-{operators}.csv"
+    if not path.exists():
+        with path.open("w") as file:
+            file.write("Op Name,Task Start Time(us),Task Duration(us)\n")
+            file.writelines(f"{kernel_name(i)},{1_767_225_600_000_000 + 10 * i}.125,9\n" for i in range(operators))
+    return path
+
+
+def structures(folder, runs, operators=510_000):
+    """The searches for steps, layers and sequences, on the orders of kernels that are the hardest for them."""
+    random, simple = Random(1), ["Add", "Mul", "Cast", "Neg", "Sub", "ReduceMean", "Rsqrt", "Slice", "MatMulV2"]
+    shapes = {
+        "a model": lambda count: stretched_model(folder, count),
+        "all alike": lambda count: stretched(folder, count // 510),
+        "no order repeats": lambda count: table_of(folder, "random", count, lambda _: random.choice(simple)),
+        "no name repeats": lambda count: table_of(folder, "unique", count, lambda i: f"kernel_{i}"),
+    }
+    yield [f"report on {operators:,} operators", "seconds", "of the export", "ten times as many", "target"]
+    for name, make in shapes.items():
+        small, out = make(operators), folder / "out"
+        commands = {"small": [NPUPROF, "report", small], "large": [NPUPROF, "report", make(10 * operators)]}
+        if small.is_dir():
+            commands["export"] = [NPUPROF, "export", small, "--format", "csv", "-o", out]
+        seconds = medians(commands, runs, lambda out=out: fresh(out))
+        ratio, growth = seconds["small"] / seconds.get("export", math.inf), seconds["large"] / seconds["small"]
+        target = verdict(ratio <= 1.5 and growth <= 10 * LINEAR_WITHIN)
+        yield [name, f"{seconds['small']:.3f}", f"{ratio:.2f}" if ratio else "", f"{growth:.1f}", target]
 
 
 def huge_page(folder, _):
@@ -117,7 +157,13 @@ def many_ranks(folder, runs):
         yield [f"report on {count} ranks", f"{seconds[count]:.3f}", f"{each * 1e3:.3f}", f"{peak / 1e6:.0f}", target]
 
 
-PARTS = {"export": against_export, "page": huge_page, "forms": other_forms, "ranks": many_ranks}
+PARTS = {
+    "export": against_export,
+    "structure": structures,
+    "page": huge_page,
+    "forms": other_forms,
+    "ranks": many_ranks,
+}
 
 
 def main(argv):

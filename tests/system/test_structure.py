@@ -36,7 +36,9 @@ def warm_up(random, timeline, model):
 
 def prefill_and_decode(random, timeline, model):
     def for_prefill(name):
-        return {"FlashAttentionScore": "PromptFlashAttention", "core": "wide_core", "MatMulV2": "MatMulV3"}.get(name, name)
+        return {"FlashAttentionScore": "PromptFlashAttention", "core": "wide_core", "MatMulV2": "MatMulV3"}.get(
+            name, name
+        )
 
     for _ in range(random.randint(1, 3)):
         timeline.step([for_prefill(name) for name in model.forward()], shapes="512,896")
@@ -191,7 +193,9 @@ def test_marks_are_never_second_guessed(tmp_path):
 
 def test_no_period_spans_steps_that_were_not_profiled(tmp_path):
     starts = {3: 0, 4: 100, 13: 5000, 14: 5120}
-    table = write_kernels(tmp_path / "op_summary.csv", [kernel("Relu", at, 4, step=step) for step, at in starts.items()])
+    table = write_kernels(
+        tmp_path / "op_summary.csv", [kernel("Relu", at, 4, step=step) for step, at in starts.items()]
+    )
     answer = report(table)
     assert [step["period_us"] for step in answer["steps"]] == [100, "N/A", 120, "N/A"]
     assert answer["overview"]["median_step_us"] == 110
@@ -253,7 +257,9 @@ def stack(path, step_count=5, change=lambda step, layer, name: (name, 10, 0)):
     """Steps of 8 layers. `change` gives a kernel's name, its duration and the pause before it."""
     rows, now = [], 0
     for step in range(step_count):
-        layers = [(i, name) for i in range(8) for name in "RmsNorm MatMul Triu Attention MatMul Gelu Add".split()]
+        layers = [
+            (i, name) for i in range(8) for name in ["RmsNorm", "MatMul", "Triu", "Attention", "MatMul", "Gelu", "Add"]
+        ]
         for layer, usual in [(None, "GatherV2"), *layers, (None, "ArgMax")]:
             name, duration, pause = change(step, layer, usual)
             rows.append(kernel(name, now + pause, duration))
