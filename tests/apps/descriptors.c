@@ -31,7 +31,7 @@ static int create_own(int index)
 /* The file has its text, and stands at its start: a stranger's read would move it, and a write would show. */
 static void prepare_own(int index)
 {
-    struct stat status;
+    struct stat status = {0};
     int fd = first_taken + index;
     CHECK(pwrite(fd, own_text, strlen(own_text), 0) != (ssize_t)strlen(own_text) || fstat(fd, &status));
     inodes[index] = status.st_ino;
@@ -65,7 +65,7 @@ static void check_own(const char *unused)
 {
     (void)unused;
     for (int i = 0; i < FILES; i++) {
-        struct stat status;
+        struct stat status = {0};
         int fd = first_taken + i;
         CHECK(fstat(fd, &status) || status.st_ino != inodes[i]);
         CHECK(status.st_size != (off_t)strlen(own_text) || lseek(fd, 0, SEEK_CUR) != 0);

@@ -227,7 +227,7 @@ static void *send_task_log(void *argument)
 /* The devices begin together once all channels run, so each collector gets the same data however slowly it starts. */
 static void bench_overload(uint64_t seconds)
 {
-    struct sender senders[HAL_DEVICES];
+    struct sender senders[HAL_DEVICES] = {0};
     uint32_t devices = config.count - 1;
     start();
     for (uint32_t device = 0; device < devices; device++) {
@@ -289,7 +289,7 @@ int main(int argc, char **argv)
         {.name = "stream", .run = bench_stream}, {.name = "overload", .run = bench_overload},
         {.name = "load", .run = bench_load},
     };
-    uint64_t seconds;
+    uint64_t seconds = 0;
     MUST(argc != 4 || !parse_u64(argv[3], &seconds) || aclInit(NULL) || drvGetDevNum(&config.count));
     for (uint32_t device = config.count; device-- > 0;) {
         MUST(aclrtSetDevice((int32_t)device));
