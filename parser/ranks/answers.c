@@ -17,7 +17,7 @@ static struct diagnosis begin_diagnosis(struct report *report, struct job *job)
 {
     struct diagnosis diagnosis = {.report = report, .job = job};
     array_each(rank, &job->ranks) {
-        if (!rank_has_split(rank) || !rank->split.communication_ns)
+        if (!rank_has_split(rank) || !rank->split.communication_ns || rank->kernels_end_early)
             continue;
         int64_t exposed_ns = MAX(rank->split.exposed_ns - rank->pipeline_wait_ns, 0);
         /* Shares are compared, since ranks may have been profiled for different stretches. */

@@ -50,8 +50,15 @@ static const struct link_rates *rates_of(const struct job *job)
     return NULL;
 }
 
+static bool is_given(const struct job *job, enum transport transport)
+{
+    return job->given_rates && job->given_rates[transport];
+}
+
 double link_rate(const struct job *job, enum transport transport)
 {
+    if (is_given(job, transport))
+        return job->given_rates[transport];
     const struct link_rates *rates = rates_of(job);
     if (!rates || !rates->of[transport])
         return NAN;
@@ -182,7 +189,8 @@ static union value known_if(bool is_known, int64_t value)
     return WHOLE(is_known ? value : UNKNOWN);
 }
 
-static void answer_collective(struct answer *answer, const struct job *job, const struct job_row *row)
+static void answer_collective(struct answer *answer, const struct job *job, const struct job_row *row,
+                              bool knows_exposure)
 {
     const struct collective_tally *tally = &row->tally;
     const struct job_group *group = &job->groups.at[row->group];
@@ -191,32 +199,38 @@ static void answer_collective(struct answer *answer, const struct job *job, cons
     double bus = bus_rate(job, row), links = links_rate(job, row);
     answer_row(answer, TEXT(job_text(job, group->name)), TEXT(job_text(job, group->role)),
                TEXT(job_text(job, tally->type)), known_if(group->size, group->size), WHOLE(row->bytes),
-               WHOLE(tally->count), WHOLE(tally->total_ns), known_if(job->origin_ns != UNKNOWN, tally->exposed_ns),
+               WHOLE(tally->count), WHOLE(tally->total_ns), known_if(knows_exposure, tally->exposed_ns),
                known_if(is_traced, tally->transit_ns), known_if(is_traced, tally->wait_ns),
                known_if(is_traced, idle_ns), WHOLE(tally->least_ns), REAL(bus), REAL(links), REAL(100 * bus / links));
 }
 
 static void note_rates(struct answer *answer, const struct job *job)
 {
-    const struct link_rates *rates = rates_of(job);
-    for (enum transport transport = 0; rates && transport < TRANSPORTS; transport++) {
+    for (enum transport transport = 0; transport < TRANSPORTS; transport++) {
         bool is_used = false;
         array_each(row, &job->rows)
             is_used |= row->tally.link_bytes[transport] != 0;
-        if (!is_used || !rates->of[transport])
+        double rate = link_rate(job, transport);
+        if (!is_used || isnan(rate))
             continue;
-        const char *reach = transport == TRANSPORT_HCCS ? " to each peer" : "";
-        answer_note(answer, "Assumed: %s carries %g GB/s%s, as on a %s.", transport_name(transport),
-                    rates->of[transport], reach, rates->chip);
+        const char *name = transport_name(transport), *reach = transport == TRANSPORT_HCCS ? " to each peer" : "";
+        if (is_given(job, transport))
+            answer_note(answer, "As given, %s carries %g GB/s%s.", name, rate, reach);
+        else
+            answer_note(answer, "Assumed: %s carries %g GB/s%s, as on a %s; --link %s=N sets another rate.", name, rate,
+                        reach, rates_of(job)->chip, name);
     }
 }
 
 void answer_collectives(struct report *report, const struct job *job)
 {
     struct answer *answer = collectives_answer(report);
-    bool is_any_untraced = false;
+    bool is_any_untraced = false, knows_exposure = true;
+    array_each(rank, &job->ranks)
+        if (rank->tallies.count && (!rank_has_split(rank) || rank->kernels_end_early))
+            knows_exposure = false;
     array_each(row, &job->rows) {
-        answer_collective(answer, job, row);
+        answer_collective(answer, job, row, knows_exposure);
         is_any_untraced |= !row->tally.traced;
     }
     answer_sort(answer, "total_us");

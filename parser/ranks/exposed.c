@@ -271,10 +271,14 @@ void find_exposed_communication(struct diagnosis *diagnosis)
         const struct job_group *group = &job->groups.at[exposure.largest->group];
         finding.subject = job_text(job, group->name);
         finding.action = overlap_action(job, exposure.largest);
-        text_printf(&message, " Of that, %s is in %s.", TIME_TEXT(exposure.largest_ns), group_title(job, group).text);
+        if (exposure.largest_ns < diagnosis->exposed_ns)
+            text_printf(&message, " Of that, %s is in %s.", TIME_TEXT(exposure.largest_ns),
+                        group_title(job, group).text);
+        else if (group->name != UNKNOWN_TEXT)
+            text_printf(&message, " All are of %s.", group_title(job, group).text);
     }
     if (exposure.moving_ns != UNKNOWN) {
-        text_printf(&message, " Data moves for about %s; the rest is waiting for other ranks.",
+        text_printf(&message, " Data moves for about %s; the rest is waiting and handshakes.",
                     TIME_TEXT(exposure.moving_ns));
         if (exposure.moving_ns < diagnosis->exposed_ns / 2)
             finding.action = waiting_action(job);

@@ -94,6 +94,19 @@ static struct standstill examine(const struct job *job, const rank_pointer *rank
     return standstill;
 }
 
+/* Profiling may simply have stopped within a collective. Then it was open no longer than its like take anyway. */
+static bool was_cut_off(const struct standstill *standstill)
+{
+    enum { USUAL_FACTOR = 2 };
+    const struct open_collective *open = standstill->collective;
+    if (standstill->was_passed)
+        return true;
+    array_each(own, &standstill->waiter->tallies)
+        if (own->group == open->group && open->open_ns != UNKNOWN && open->open_ns < USUAL_FACTOR * own->tally.most_ns)
+            return !standstill->stuck || !standstill->stuck->last_kernel_is_open;
+    return false;
+}
+
 /* How near a standstill is to the cause of the hang. */
 static int nearness(const struct standstill *standstill)
 {
@@ -197,11 +210,16 @@ int find_hang(struct diagnosis *diagnosis)
                 continue;
             is_examined[open->group] = true;
             struct standstill standstill = examine(job, ranks, ranks[i], open);
-            if (!standstill.was_passed && (!cause.group || nearness(&standstill) > nearness(&cause)))
+            if (!was_cut_off(&standstill) && (!cause.group || nearness(&standstill) > nearness(&cause)))
                 cause = standstill;
         }
     }
-    if (cause.group)
-        name_hang(diagnosis, &cause);
+    if (!cause.group)
+        return 0;
+    name_hang(diagnosis, &cause);
+    /* That the waiting ranks' tasks never ended is said with that. */
+    KEEP_IF(&diagnosis->job->findings, finding,
+            !job->ranks.at[finding->rank].open_collectives.count ||
+                strcmp(job_text(job, finding->code), "never-ended") != 0);
     return 0;
 }

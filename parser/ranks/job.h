@@ -48,6 +48,7 @@ struct open_collective {
     string_id name, label;
     uint32_t group;
     int64_t start_ns, group_size;
+    int64_t open_ns; /* until profiling was stopped; UNKNOWN if it never was */
 };
 
 /* A rank's collectives of one group, type and size. */
@@ -60,6 +61,7 @@ struct rank {
     int64_t id, device, peak_bytes, start_ns;
     const char *folder, *host_name;
     bool lacks_kernels;
+    bool kernels_end_early; /* its task log does, so that later collectives only seem exposed */
     enum wholeness wholeness;
     struct split split;
     ARRAY(struct rank_step) steps;
@@ -165,7 +167,8 @@ struct job {
         int64_t runs, run_ns, counted_ns, link_bytes, link_ns, split_ns;
     } sums; /* of all summaries: while these fit, any part of them does */
     int64_t origin_ns;
-    int64_t stage_count; /* 0 without a pipeline */
+    const double *given_rates; /* by transport, in GB/s; 0 where the user gave none. May be NULL */
+    int64_t stage_count;       /* 0 without a pipeline */
     bool is_renumbered, is_cut;
 };
 

@@ -163,7 +163,8 @@ static int read_tallies(struct reading *reading, struct rank *rank, const json_t
         struct open_collective open = {.name = text_at(reading, item, 0),
                                        .label = text_at(reading, item, 1),
                                        .start_ns = instant_at(reading, item, 2),
-                                       .group_size = within(reading, json_array_get(item, 3), 0, INT32_MAX)};
+                                       .group_size = within(reading, json_array_get(item, 3), 0, INT32_MAX),
+                                       .open_ns = optional(reading, json_array_get(item, 4), LARGEST_AMOUNT)};
         if (array_add(store, &rank->open_collectives, open))
             return -1;
     }
@@ -173,6 +174,7 @@ static int read_tallies(struct reading *reading, struct rank *rank, const json_t
 static int read_kernels(struct reading *reading, struct rank *rank, const json_t *source)
 {
     const json_t *last = json_object_get(source, "last_kernel"), *experts = json_object_get(source, "expert_kernels");
+    rank->kernels_end_early = json_is_true(json_object_get(source, "kernels_end_early"));
     if (json_is_array(last)) {
         rank->last_kernel = job_text(reading->job, text_at(reading, last, 0));
         rank->last_kernel_is_open = json_is_true(json_array_get(last, 1));
@@ -272,7 +274,8 @@ static int read_operator(struct reading *reading, const json_t *source)
     struct job *job = reading->job;
     struct group_key key = {.type = text_at(reading, source, 0),
                             .name = text_at(reading, source, 1),
-                            .shapes = text_at(reading, source, 2)};
+                            .shapes = text_at(reading, source, 2),
+                            .is_on_aicpu = json_is_true(json_array_get(source, 9))};
     uint32_t place = set_intern(job->store, &job->operator_index, &job->operator_keys, &key);
     if (place == NO_INDEX ||
         (place == job->operators.count &&

@@ -139,10 +139,13 @@ static json_t *open_collectives_json(const struct model *model, const struct dev
     json_t *list = json_array();
     array_each(collective, &device->open_collectives) {
         uint32_t size = model->collective_launches.at[collective->launch].rank_count;
-        list_append(&list, json_pack("[ooII]", id_json(model, collective->name),
+        int64_t open_ns = UNKNOWN;
+        if (model_wholeness(model) == CAPTURE_WHOLE && model->end_ns > collective->start_ns)
+            open_ns = model->end_ns - collective->start_ns;
+        list_append(&list, json_pack("[ooIIo]", id_json(model, collective->name),
                                      id_json(model, collective_group(model, collective)),
                                      (json_int_t)(collective->start_ns - model->origin_ns),
-                                     (json_int_t)(size < INT32_MAX ? size : 0)));
+                                     (json_int_t)(size < INT32_MAX ? size : 0), amount_json(open_ns)));
     }
     return list;
 }
@@ -161,6 +164,15 @@ static json_t *last_kernel_json(const struct model *model, const struct device *
             return json_pack("[ob]", id_json(model, task_name(model, task)), false);
     }
     return json_null();
+}
+
+/* On a 910 the all-reduces are in the step trace, which may go on long after the task log has ended. */
+static bool kernels_end_early(const struct model *model, const struct device *device)
+{
+    if (model_lacks(model, PART_KERNELS) || device->collectives.count || !device->steps.count)
+        return false;
+    size_t rows = device->operators.count;
+    return !rows || operator_at(device, rows - 1).start_ns < array_last(&device->steps)->start_ns;
 }
 
 int64_t rank_of_model(const struct model *model)
@@ -194,6 +206,7 @@ static json_t *device_json(const struct activity *activity, const bool *is_exper
     member_set(&rank, "expert_kernels", expert_kernels_json(model, device, is_expert));
     member_set(&rank, "open_collectives", open_collectives_json(model, device));
     member_set(&rank, "last_kernel", last_kernel_json(model, device));
+    member_set(&rank, "kernels_end_early", json_boolean(kernels_end_early(model, device)));
     return rank;
 }
 
@@ -260,10 +273,10 @@ static json_t *operators_json(const struct report *report)
         json_t *busy = json_array();
         for (enum pipe pipe = 0; pipe < PIPES; pipe++)
             list_append(&busy, json_integer(llround(group->usage.busy_ns[pipe])));
-        list_append(&list, json_pack("[oooIIIIIo]", id_json(model, group->key.type), id_json(model, group->key.name),
+        list_append(&list, json_pack("[oooIIIIIob]", id_json(model, group->key.type), id_json(model, group->key.name),
                                      id_json(model, group->key.shapes), (json_int_t)times.count,
                                      (json_int_t)times.total, (json_int_t)times.least, (json_int_t)times.most,
-                                     (json_int_t)group->usage.counted_ns, busy));
+                                     (json_int_t)group->usage.counted_ns, busy, (int)group->key.is_on_aicpu));
     }
     groups_free(&groups);
     return list;

@@ -124,3 +124,10 @@ def test_the_pipeline_s_waiting_is_counted_once():
     # The busier stage's exposed time is its bubble and its gradients' exchange, and no more.
     gains = float(found["pipeline-bubble"]["gain_us"] + found["exposed-communication"]["gain_us"])
     assert 0.9 * min(exposed) < gains <= min(exposed) + 1
+
+
+def test_collectives_after_the_end_of_the_task_log_are_not_called_exposed():
+    """The log of this 910 has the kernels of 15 steps, and its step trace the all-reduces of 322."""
+    answer = report(shared("captures", "910-job-hwts-2020"))
+    assert "exposed-communication" not in [row["code"] for row in answer["findings"]]
+    assert columns(answer["collectives"], "count", "exposed_us") == [(322 * 11, "N/A")]

@@ -101,6 +101,10 @@ def test_the_section_equals_the_ground_truth(tmp_path):
         assert row["idle_us"] == row["total_us"] - row["transit_us"] - row["wait_us"]
         assert float(row["bus_gigabytes_per_second"]) == pytest.approx(row["bytes"] * 1.5 / min(times), rel=1e-3)
         assert row["link_gigabytes_per_second"] == 3 * 28
+    given = report(tmp_path / "run", "--link", "hccs=10")["collectives"]
+    assert columns(given, "link_gigabytes_per_second") == [(30,), (30,)]
+    for setting in ("HCCS", "HCCS=0", "HCCS=1x", "NVLink=3"):
+        assert "such as HCCS=28" in run("npuprof", "report", tmp_path / "run", "--link", setting, status=2).stderr
 
 
 def test_a_sharded_pipeline_gives_the_same_answers(tmp_path):
@@ -137,6 +141,17 @@ def test_a_hang_is_followed_through_another_group(tmp_path):
         (tmp_path / f"rank{rank}/npuprof_summary.json").write_text(json.dumps(summary))
     found = finding(report(tmp_path), "hang")
     assert (found["rank"], found["subject"], found["evidence"]["last_kernel"]) == (2, "in_second", "k2")
+
+
+@pytest.mark.parametrize(("open_ns", "expected"), [(150, []), (250, ["hang"]), (None, ["hang"])])
+def test_profiling_that_stops_within_a_collective_is_no_hang(tmp_path, open_ns, expected):
+    """The group's longest collective took 100 ns."""
+    device = {"device": 0, "rank": 0, "split_ns": [9000, 8900, 100, 100]}
+    device["tallies"] = [["world", "allReduce", None, None, 1, 100, 100, 100, 100, *[0] * 10]]
+    device["open_collectives"] = [["next", "world", 9000, 2, open_ns]]
+    summary = {"format": "npuprof-summary", "version": 1, "origin_ns": 1, "ranks": [device]}
+    (tmp_path / "npuprof_summary.json").write_text(json.dumps(summary))
+    assert codes(report(tmp_path)) == expected
 
 
 def write_steps(parent, extra_us, ranks=3, steps=10):

@@ -1,4 +1,6 @@
 /* npuprof report */
+#include <stdlib.h>
+
 #include "parser/export/merged_timeline.h"
 #include "tools/cli/answering.h"
 #include "tools/cli/commands.h"
@@ -19,6 +21,7 @@ struct reporting {
     bool is_chosen;     /* --show was given */
     bool sets_roofline; /* --peak, --flop or --bytes was */
     const char *timeline;
+    double link_rates[TRANSPORTS];
 };
 
 static int add_section(const struct arguments *arguments, const char *key, section_set *sections)
@@ -53,6 +56,30 @@ static int take_sections(const struct arguments *arguments, section_set *section
                 break;
         }
     }
+    return 0;
+}
+
+static int take_link_rate(const struct arguments *arguments, const char *setting, double *rates)
+{
+    static const double LEAST_RATE = 1e-3, LARGEST_RATE = 1e6;
+    for (enum transport transport = 0; transport < TRANSPORTS; transport++) {
+        size_t length = strlen(transport_name(transport));
+        if (strncasecmp(setting, transport_name(transport), length) != 0 || setting[length] != '=')
+            continue;
+        char *end;
+        rates[transport] = strtod(setting + length + 1, &end);
+        if (!*end && rates[transport] >= LEAST_RATE && rates[transport] <= LARGEST_RATE)
+            return 0;
+    }
+    return usage_error(arguments, "--link is '%s', expected HCCS, RDMA, PCIE or SIO and its GB/s, such as HCCS=28",
+                       setting);
+}
+
+static int take_link_rates(const struct arguments *arguments, double *rates)
+{
+    for (const struct given_flag *given = arguments->flags; given < arguments->flags + arguments->flag_count; given++)
+        if (strcmp(given->flag->name, "link") == 0 && take_link_rate(arguments, given->value, rates))
+            return EXIT_USAGE;
     return 0;
 }
 
@@ -91,6 +118,7 @@ static int report_as_job(struct reporting *reporting)
     }
     if (job_add_report(&reporting->job, &reporting->report, &reporting->answering->error))
         return -1;
+    reporting->job.given_rates = reporting->link_rates;
     return report_communication(&reporting->report, &reporting->job, has_ranks);
 }
 
@@ -136,6 +164,7 @@ static int report_many(struct reporting *reporting)
         return error_set(&answering->error,
                          "%s holds several ranks or runs, and --peak, --flop and --bytes are for one: name its folder",
                          job->path);
+    job->given_rates = reporting->link_rates;
     reporting->scope = kinship_is_one_job(&job->kinship) ? OF_JOB : OF_RUNS;
     if (reporting->scope == OF_JOB)
         return report_job(&reporting->report, job, !answering->options.load.selection.devices.count);
@@ -220,7 +249,7 @@ static int answer(const struct arguments *arguments, struct answering *answering
 {
     struct reporting reporting = {
         .answering = answering, .is_chosen = argument(arguments, "show"), .timeline = argument(arguments, "timeline")};
-    if (take_sections(arguments, &reporting.shown))
+    if (take_sections(arguments, &reporting.shown) || take_link_rates(arguments, reporting.link_rates))
         return EXIT_USAGE;
     if (!reporting.is_chosen && answering->as_json)
         reporting.shown = ALL_SECTIONS;
@@ -259,6 +288,7 @@ static const struct flag flags[] = {
     {"peak", 0, "NAME=VALUE,...", "set a peak that --show peaks lists, such as memory=1250"},
     {"flop", 0, "[NAME=]N", "the operations of one run of a custom kernel, for the roofline; may be repeated"},
     {"bytes", 0, "[NAME=]N", "the bytes that one run of it reads and writes"},
+    {"link", 0, "KIND=N", "the GB/s of one HCCS, RDMA, PCIE or SIO link; may be repeated"},
     {"html", 0, "FILE", "also write everything as one self-contained page"},
     {"timeline", 0, "FILE", "also write one Perfetto trace of all ranks, with their clocks aligned"},
     {0},
