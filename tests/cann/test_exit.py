@@ -29,4 +29,5 @@ def test_under_valgrind(cann):
     valgrind = ["valgrind", "-q", "--fair-sched=yes", "--undef-value-errors=no", "--error-exitcode=99"]
     result = cann.run(*valgrind, cann.job, *UNTIDY_JOB, LD_PRELOAD=COLLECTOR, PROFILER_OPTIONS=cann.options())
     assert not re.search(r"^==\d+==", result.stderr, re.M)
-    cann.window().check(kernels=12, on_8_5=GraphFacts.NAMES_AND_ID)
+    # The collector may take valgrind's pace for a stalled disk.
+    cann.window().check(kernels=12, warnings=["collector-note"], on_8_5=GraphFacts.NAMES_AND_ID)
