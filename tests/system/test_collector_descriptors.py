@@ -1,4 +1,7 @@
-"""A program may close or reuse any descriptor: its files stay its own, and the capture stays whole. threads: tsan"""
+"""A program may close or reuse any descriptor: its files stay its own, and the capture stays whole.
+
+ThreadSanitizer reports what these programs do as races, so it does not run them.
+"""
 
 import os
 import subprocess
@@ -16,11 +19,10 @@ from collecting import (
     preloaded,
     running,
 )
-from harness import SANITIZE, one, run
+from harness import one, run
 
 SAMPLERS = {"host_sys": ["cpu", "mem", "network"], "host_sys_usage": ["cpu", "mem"], "host_sys_usage_freq": 50}
 NEW_KERNEL, OLD_KERNEL, OLD_CONTAINER = (), ("lack=close_range",), ("lack=close_range", "lack=unshare")
-needs_own_table = pytest.mark.skipif("thread" in SANITIZE, reason="under ThreadSanitizer all threads share one table")
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +56,6 @@ def test_all_descriptors_are_taken_while_slices_are_open(tmp_path, system):
     run("npuprof", "check", "--strict", capture)
 
 
-@needs_own_table
 @pytest.mark.parametrize("system", [NEW_KERNEL, OLD_KERNEL])
 def test_descriptors_are_taken_at_any_moment(tmp_path, system):
     """From before the first call on, and across starts, stops, new slices and samples."""
@@ -82,7 +83,6 @@ def test_the_control_socket_outlasts_it(tmp_path, system):
     assert own_files(tmp_path) == {"mine\n"} and launches(one(tmp_path, "PROF_*")) == {"Add": 3}
 
 
-@needs_own_table
 @pytest.mark.parametrize("system", [NEW_KERNEL, OLD_KERNEL])
 def test_a_pipe_that_the_program_closes_ends(tmp_path, system):
     """Our threads must not keep a copy of it."""
