@@ -61,6 +61,11 @@ int ask_operators(struct report *report)
         struct statistics statistics = statistics_of(group->durations_ns, group->usage.count);
         report_operator(report, &report->model->strings, group, &statistics, report->all_tallies.usage.total_ns);
     }
+    /* A row may show only a type, which need not look like the name that was asked for. */
+    if (groups.all.count && groups.usage.count < report->all_tallies.usage.count)
+        answer_note(operators_answer(report), "The filters keep %s of %s runs, such as %.200s. Shares are of all.",
+                    COUNT_TEXT(groups.usage.count), COUNT_TEXT(report->all_tallies.usage.count),
+                    model_text(report->model, report->model->ops.at[groups.all.at[0].op].name));
     groups_free(&groups);
     return 0;
 }

@@ -75,6 +75,10 @@ def test_hiding_operators_leaves_the_device_as_busy_and_says_0_kernels(small):
     assert "Top operators: 0 kernels" in run("npuprof", "report", small, "--name", "nothing").stdout
 
 
+def test_a_filter_says_what_it_keeps(small):
+    assert "keep 1 of 6 runs, such as add_2." in report(small, "--stream", 2)["notes"]["operators"]
+
+
 def test_order_statistics_equal_those_of_sorting(tmp_path):
     generator = random.Random(7)
     groups = {f"op{n}": [generator.randrange(1, 2 + n * n) * 2 for _ in range(n)] for n in (1, 2, 3, 99, 100, 101, 640)}
