@@ -17,7 +17,8 @@ static struct stream make_stream(void)
     struct stream stream = {0};
     struct hal_queue_grant grant;
     assert_int_equal(halResourceIdAlloc(0, &(struct hal_id_request){.kind = STREAM_ID}, &stream.id), 0);
-    assert_int_equal(halSqCqAllocate(0, &(struct hal_queue_request){.kind = HAL_QUEUE_TASKS, .depth = DEPTH}, &grant), 0);
+    assert_int_equal(halSqCqAllocate(0, &(struct hal_queue_request){.kind = HAL_QUEUE_TASKS, .depth = DEPTH}, &grant),
+                     0);
     stream.queue = grant.queue;
     return stream;
 }
