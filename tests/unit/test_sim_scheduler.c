@@ -86,7 +86,8 @@ TEST(the_entries_of_a_graph_run_each_time_that_it_does)
     char source = 'a', target = 0;
     send_copy(&member, &target, &source, 0);
     assert_int_equal(target, 0);
-    for (; source < 'c'; source++) {
+    for (int replay = 0; replay < 2; replay++) {
+        source++;
         uint8_t run[ENTRY_BYTES] = {CONDITION, [8] = RUN_GRAPH, [12] = GRAPH};
         send_entry(&caller, run);
         assert_int_equal(target, source);
