@@ -72,6 +72,6 @@ bool may_be_layer(const struct sequence *sequence, struct stretch stretch);
 
 int find_steps(const struct sequence *sequence, stretch_array *steps);
 /* For layers of which no two in a row are equal, as where each runs the experts that its tokens chose. */
-int find_uneven_layers(const struct sequence *sequence, found_layer_array *layers);
+int find_uneven_layers(const struct sequence *step, found_layer_array *layers);
 
 #endif
