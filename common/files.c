@@ -112,12 +112,17 @@ int write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
-int file_replace(const char *path, const void *bytes, size_t length, struct error *error)
+int file_partial_path(const char *path, struct path *partial, struct error *error)
 {
     /* The leading dot keeps it from beginning like a slice or a side file, which would stop the vendor's parser. */
     const char *name = path_name(path);
+    return path_format(partial, error, "%.*s.%.200s.npuprof-%ld", (int)(name - path), path, name, syscall(SYS_gettid));
+}
+
+int file_replace(const char *path, const void *bytes, size_t length, struct error *error)
+{
     struct path temporary;
-    if (path_format(&temporary, error, "%.*s.%.200s.%ld", (int)(name - path), path, name, syscall(SYS_gettid)))
+    if (file_partial_path(path, &temporary, error))
         return -1;
     unlink(temporary.text);
     int fd = open(temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);

@@ -29,6 +29,8 @@ int file_open(const char *path, struct error *error);
 int file_read(const char *path, size_t limit, struct text *contents, struct error *error);
 /* Creates a file that must not exist yet, so no symbolic link is followed. Returns the descriptor. */
 int file_create(const char *path, struct error *error);
+/* The name beside `path` under which this thread writes a new version of it. */
+int file_partial_path(const char *path, struct path *partial, struct error *error);
 /* Writes a file under a temporary name beside `path`, then renames it. */
 int file_replace(const char *path, const void *bytes, size_t length, struct error *error);
 /* Returns 0, or -1 with errno set. */

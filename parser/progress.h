@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/temporary.h"
+
 struct progress {
     _Atomic(const char *) stage;
     _Atomic uint64_t done, total;
@@ -38,7 +40,7 @@ static inline void progress_end(struct progress *progress)
 
 static inline bool progress_cancelled(const struct progress *progress)
 {
-    return progress && progress->cancelled;
+    return (progress && progress->cancelled) || temporary_interrupted();
 }
 
 #endif

@@ -42,6 +42,18 @@ static int64_t covered(const struct coverage *coverage, int64_t start_ns, int64_
     return covered_until(coverage, end_ns) - covered_until(coverage, start_ns);
 }
 
+/* They are in no row, but the device was not idle. */
+static int add_undescribed(struct activity *activity)
+{
+    struct store *store = activity->model->store;
+    array_each(task, &activity->device->tasks)
+        if (task->flags & TASK_UNDESCRIBED &&
+            array_add(store, &activity->computing.set,
+                      (struct interval){.start_ns = task->start_ns, .end_ns = task->end_ns}))
+            return -1;
+    return intervals_normalize(store, &activity->computing.set);
+}
+
 /* Collectives are mostly operators too, but on a 910 only the step trace has them. */
 static int unite_work(struct activity *activity)
 {
@@ -61,6 +73,8 @@ static int unite_work(struct activity *activity)
         if (array_add(model->store, communicating, (struct interval){.start_ns = run->start_ns, .end_ns = run->end_ns}))
             return -1;
     array_free(model->store, &collectives);
+    if (device->undescribed_kernels && add_undescribed(activity))
+        return -1;
     return intervals_normalize(model->store, communicating);
 }
 

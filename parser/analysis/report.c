@@ -63,6 +63,7 @@ int report_model(struct report *report, const struct model *model)
     for (const struct question *question = questions; question < questions + COUNT_OF(questions); question++)
         if ((question->section == SECTION_FINDINGS || report_wants(report, question->section)) && question->ask(report))
             return -1;
+    explain_empty_sections(report);
     return 0;
 }
 

@@ -105,6 +105,8 @@ int report_model(struct report *report, const struct model *model);
 #define X(question, section) int question(struct report *report);
 QUESTIONS(X)
 #undef X
+/* Gives each section without rows the reason that this input has for it. */
+void explain_empty_sections(struct report *report);
 /* Drops the answers that are not wanted, and puts the others in order. */
 void report_finish(struct report *report);
 

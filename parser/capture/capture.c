@@ -58,8 +58,11 @@ static int gather_file(struct gathering *gathering, char *file, struct folder *f
     if (is_done)
         file[strlen(file) - strlen(DONE_SUFFIX)] = '\0';
     /* Names come in order, so a slice is the last one seen when its .done file is. */
-    if (is_marker_name(file) ||
-        (is_done && gathering->slices.count && strcmp(array_last(&gathering->slices)->file, file) == 0))
+    if (is_done && gathering->slices.count && strcmp(array_last(&gathering->slices)->file, file) == 0) {
+        array_last(&gathering->slices)->has_done = true;
+        return 0;
+    }
+    if (is_marker_name(file))
         return 0;
     if (parse_slice_name(path_name(file), &name)) {
         if (folder)
@@ -208,6 +211,7 @@ static int open_prof(struct gathering *gathering, const struct listing *listing)
         capture->host.monotonic_ns = device->monotonic_ns;
         capture->host.start_ns = device->start_ns;
         capture->host.end_ns = device->end_ns;
+        capture->host.latest_ns = device->latest_ns;
     }
     return 0;
 }

@@ -15,6 +15,7 @@ struct slice {
     const char *stem;
     uint64_t number, bytes;
     uint32_t device; /* from the file name; NO_INDEX on the host */
+    bool has_done;   /* its writer closed it */
 };
 
 /* No sampler runs at less than 1 Hz, so a longer step between two samples is a pause. */
@@ -47,11 +48,14 @@ struct folder {
     struct ledger ledger;
 
     json_t *info, *sample; /* NULL in the JOB layout */
+    uint32_t pid;          /* 0 if it is not stated */
+    bool stamps_ns;        /* host records hold CLOCK_MONOTONIC_RAW, and not the counter */
     struct clock host_clock, device_clock;
     int64_t monotonic_ns;        /* add to CLOCK_MONOTONIC_RAW of the host for the wall clock */
     int64_t device_monotonic_ns; /* the same for that of the device */
     int64_t sample_origin_ns;    /* the wall clock at time 0 of the device's samplers */
     int64_t start_ns, end_ns;    /* of the collection; the end is NO_TIME if it never finished */
+    int64_t latest_ns;           /* the end by the clock of the records, which a step of the wall clock leaves alone */
     uint64_t core_mhz;           /* the nominal AI core frequency */
     uint32_t cube_cores, vector_cores;
     const char *sku;    /* such as Ascend910B4; NULL unless npuprof's collector recorded it */
@@ -72,6 +76,7 @@ struct capture {
     int64_t rank; /* or -1 */
     const char *process_name, *host_name;
     json_t *collector;            /* npuprof's collector.json, or NULL */
+    bool is_being_recorded;       /* it has no end yet, and its process is alive */
     bool is_packed;               /* `path` is a file, and its slices can no longer be read */
     char stamp[16];               /* the start in UTC, YYYYMMDDhhmmss */
     struct folder host;           /* has no sources if the capture has no host folder */

@@ -17,6 +17,7 @@ struct chip {
     enum scheduler scheduler;
     enum pmu_family pmu;
     unsigned memory_gib;        /* 0 if it comes in several sizes: captures do not record it */
+    unsigned usual_tick_hz;     /* of its clock in real captures; 0 if none was seen */
     bool has_flips;             /* with a recent driver it logs when a stream's task ids start again */
     bool has_two_pmu_sides;     /* cube and vector cores count apart */
     bool has_contexts;          /* a task can have subtasks */

@@ -29,8 +29,7 @@ static bool parse_pair(const struct folder *folder, const char *line, struct rea
             return false;
     const struct clock *host =
         folder->capture->host.host_clock.hz ? &folder->capture->host.host_clock : &folder->host_clock;
-    const json_t *cpu = json_array_get(json_object_get(folder->info, "CPU"), 0);
-    uint64_t stamp = values[json_string_length(json_object_get(cpu, "Frequency")) ? HOST_CYCLES : HOST_NS];
+    uint64_t stamp = values[folder->stamps_ns ? HOST_NS : HOST_CYCLES];
     if (!clock_plausible(host, stamp) || !clock_plausible(&folder->device_clock, values[DEVICE_TICKS]) ||
         values[ROUND_TRIP_NS] > UINT32_MAX)
         return false;

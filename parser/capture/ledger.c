@@ -11,6 +11,8 @@ static const struct {
 #undef X
 };
 
+const char *const severity_names[] = {[INFO] = "info", [WARNING] = "warning", [DAMAGE] = "damage"};
+
 const char *finding_code(enum finding_kind kind)
 {
     return kinds[kind].code;
@@ -37,6 +39,7 @@ void ledger_add(struct ledger *ledger, struct finding finding, const char *forma
     struct tally *tally = &ledger->tallies[finding.kind];
     finding.count = MAX(finding.count, 1);
     tally->count += finding.count;
+    tally->routine += finding.is_routine;
     if (tally->findings++ >= LISTED_FINDINGS)
         return;
     char message[1024];
@@ -63,6 +66,7 @@ int ledger_join(struct ledger *ledger, struct ledger *part)
             return -1;
     for (size_t kind = 0; kind < FINDING_KIND_COUNT; kind++) {
         ledger->tallies[kind].findings += part->tallies[kind].findings;
+        ledger->tallies[kind].routine += part->tallies[kind].routine;
         ledger->tallies[kind].count += part->tallies[kind].count;
     }
     *part = (struct ledger){.store = part->store};

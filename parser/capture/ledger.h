@@ -10,13 +10,21 @@
 #include "common/map.h"
 #include "common/text.h"
 
-/* Damage means that records were lost or rejected. A warning leaves the results complete. */
-enum severity { WARNING, DAMAGE };
+/*
+ * Damage means that records were lost or rejected. A warning leaves the results complete, and is worth a look. What
+ * nearly every healthy capture has is only information: it is in diagnostics.json, and is not printed.
+ */
+enum severity { INFO, WARNING, DAMAGE };
+extern const char *const severity_names[3];
 
 /* Every kind of finding. The codes are stable, and docs/diagnostics.md has a row for each. */
 #define FINDING_KINDS(X)                                   \
     X(UNFINISHED, "unfinished", DAMAGE)                    \
     X(BAD_DEVICE, "bad-device", DAMAGE)                    \
+    X(MIXED_RUNS, "mixed-runs", DAMAGE)                    \
+    X(BAD_CLOCK, "bad-clock", DAMAGE)                      \
+    X(MISSING_PART, "missing-part", DAMAGE)                \
+    X(UNCLOSED_SLICE, "unclosed-slice", DAMAGE)            \
     X(UNREADABLE_SLICE, "unreadable-slice", DAMAGE)        \
     X(MISSING_SLICE, "missing-slice", DAMAGE)              \
     X(AGED_SLICES, "aged-slices", DAMAGE)                  \
@@ -34,34 +42,38 @@ enum severity { WARNING, DAMAGE };
     X(COLLECTOR_DROPPED, "collector-dropped", DAMAGE)      \
     X(COLLECTOR_FAULT, "collector-fault", DAMAGE)          \
     X(RING_OVERFLOW, "ring-overflow", DAMAGE)              \
+    X(KERNELS_LOST, "kernels-lost", DAMAGE)                \
+    X(HOST_RECORDS_LOST, "host-records-lost", DAMAGE)      \
+    X(COUNTERS_LOST, "counters-lost", DAMAGE)              \
+    X(SHORT_TABLE, "short-table", DAMAGE)                  \
     X(PROBABLE_OVERFLOW, "probable-overflow", WARNING)     \
     X(COLLECTOR_NOTE, "collector-note", WARNING)           \
     X(CLOCK_PAIRS, "clock-pairs", WARNING)                 \
     X(NO_SIDE_FILES, "no-side-files", WARNING)             \
     X(NO_DEVICE_DATA, "no-device-data", WARNING)           \
     X(NO_OPERATORS, "no-operators", WARNING)               \
-    X(BEFORE_START, "before-start", WARNING)               \
+    X(BEFORE_START, "before-start", INFO)                  \
     X(UNKNOWN_FILE, "unknown-file", WARNING)               \
     X(STREAM_NOT_DECODED, "stream-not-decoded", WARNING)   \
     X(KIND_NOT_DECODED, "kind-not-decoded", WARNING)       \
-    X(API_WITHOUT_BEGIN, "api-without-begin", WARNING)     \
-    X(UNPAIRED_EVENT, "unpaired-event", WARNING)           \
+    X(API_WITHOUT_BEGIN, "api-without-begin", INFO)        \
+    X(UNPAIRED_EVENT, "unpaired-event", INFO)              \
     X(UNKNOWN_NAME, "unknown-name", WARNING)               \
     X(SPREADSHEET_FORMULA, "spreadsheet-formula", WARNING) \
     X(RECORD_OUTSIDE_CALL, "record-outside-call", WARNING) \
     X(TASK_NEVER_ENDED, "task-never-ended", WARNING)       \
-    X(TASK_NEVER_STARTED, "task-never-started", WARNING)   \
-    X(TASK_NOT_LOGGED, "task-not-logged", WARNING)         \
+    X(TASK_NEVER_STARTED, "task-never-started", INFO)      \
+    X(TASK_NOT_LOGGED, "task-not-logged", INFO)            \
     X(KERNEL_NOT_RUN, "kernel-not-run", WARNING)           \
     X(UNATTRIBUTED_TASKS, "unattributed-tasks", WARNING)   \
     X(OTHER_PROCESS, "other-process", WARNING)             \
     X(JOINED_BY_TIME, "joined-by-time", WARNING)           \
     X(PMU_SETTINGS, "pmu-settings", WARNING)               \
-    X(PMU_WITHOUT_TASK, "pmu-without-task", WARNING)       \
+    X(PMU_WITHOUT_TASK, "pmu-without-task", INFO)          \
     X(IMPLAUSIBLE_COUNTER, "implausible-counter", WARNING) \
-    X(INCOMPLETE_STEP, "incomplete-step", WARNING)         \
+    X(INCOMPLETE_STEP, "incomplete-step", INFO)            \
     X(INCOMPLETE_MARK, "incomplete-mark", WARNING)         \
-    X(UNPAIRED_MEMORY, "unpaired-memory", WARNING)         \
+    X(UNPAIRED_MEMORY, "unpaired-memory", INFO)            \
     X(INCOMPLETE_COLLECTIVE, "incomplete-collective", WARNING)
 
 #define X(name, code, severity) FINDING_##name,
@@ -75,11 +87,17 @@ struct finding {
     enum finding_kind kind;
     uint64_t count;   /* how many records, tasks or slices it concerns; 0 is taken as 1 */
     const char *file; /* relative to the capture */
+    bool is_routine;  /* of a kind that warns, and yet only information */
     bool has_offset;
     uint64_t offset;
     const char *field, *found, *expected; /* each may be NULL */
     const char *message;                  /* set by ledger_add */
 };
+
+static inline enum severity severity_of(const struct finding *finding)
+{
+    return finding->is_routine ? INFO : finding_severity(finding->kind);
+}
 
 /* The balance of one stream. A cut record or a run of stray bytes counts as one rejected record. */
 struct account {
@@ -98,6 +116,7 @@ struct ledger {
     ARRAY(struct finding) findings;
     struct tally {
         uint64_t findings, count;
+        uint64_t routine; /* of the findings */
     } tallies[FINDING_KIND_COUNT];
 };
 

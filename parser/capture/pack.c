@@ -156,11 +156,11 @@ int pack_write(const char *capture, const char *pack, struct progress *progress,
 {
     struct stat status;
     struct path temporary;
-    const char *name = path_name(pack);
     if (lstat(pack, &status) == 0 && !(S_ISREG(status.st_mode) && (!status.st_size || is_zstd_file(pack))))
         return error_set(error, "%s exists and is not a packed capture, so it is not replaced", pack);
-    if (path_format(&temporary, error, "%.*s.%.200s.%d", (int)(name - pack), pack, name, getpid()))
+    if (file_partial_path(pack, &temporary, error))
         return -1;
+    temporary_sweep_beside(pack);
     unlink(temporary.text);
     int fd = open(temporary.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
     if (fd < 0)

@@ -2,7 +2,7 @@
 #ifndef PARSER_CAPTURE_PACKED_H
 #define PARSER_CAPTURE_PACKED_H
 
-#include "common/files.h"
+#include "common/temporary.h"
 #include "parser/progress.h"
 
 #define PACK_SUFFIX ".tar.zst"
@@ -16,7 +16,7 @@ int pack_write(const char *capture, const char *pack, struct progress *progress,
                struct error *error);
 
 struct unpacked {
-    struct path scratch; /* a private temporary folder, or "" */
+    struct scratch scratch;
     struct path capture; /* inside it */
 };
 
@@ -25,7 +25,7 @@ struct unpacked {
  * can be written or read. unpacked_remove is due even after a failure.
  */
 int pack_unpack(const char *pack, struct progress *progress, struct unpacked *unpacked, struct error *error);
-void unpacked_remove(const struct unpacked *unpacked);
+void unpacked_remove(struct unpacked *unpacked);
 /* Makes a message about the unpacked capture name the pack. */
 void unpacked_rename(const struct unpacked *unpacked, const char *pack, struct error *error);
 

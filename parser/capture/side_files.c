@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "parser/capture/cross_checks.h"
+#include "parser/capture/names.h"
+
 enum {
     LARGEST_SIDE_FILE = 64 << 20,
     LARGEST_RESULTS_FILE = 256 << 20,
@@ -162,8 +165,10 @@ static int read_rates(struct side_file *file, struct folder *folder)
     if (!cpu)
         return error_set(file->error, "%s: field CPU is missing or empty, expected the host's counter rate",
                          file->path.text);
-    bool counts_ns = !*text_field(cpu, "Frequency", "?");
-    if (!counts_ns && number_field(file, cpu, "Frequency", rate, &folder->host_clock.hz))
+    /* A measured rate has six decimals. Some 310B hosts write a bare 1000 where others write nothing. */
+    const char *frequency = text_field(cpu, "Frequency", "?");
+    folder->stamps_ns = !*frequency || strcmp(frequency, "1000") == 0;
+    if (!folder->stamps_ns && number_field(file, cpu, "Frequency", rate, &folder->host_clock.hz))
         return -1;
     if (folder->device_id == NO_INDEX)
         return 0;
@@ -219,6 +224,21 @@ static int read_start(struct side_file *file, struct folder *folder)
     return 0;
 }
 
+/* Each device's folder has a reading of the same two clocks, which does as well if the host's own is absent. */
+static int locate_host_pair(struct side_file *file, const struct folder *folder)
+{
+    if (locate(file, folder, "host_start.log", true))
+        return -1;
+    for (uint32_t id = 0; folder->device_id == NO_INDEX && id < DEVICE_ID_LIMIT && !is_file(file->path.text); id++) {
+        struct path copy;
+        if (path_format(&copy, file->error, "%s/device_%u/host_start.log.%u", folder->capture->path, id, id))
+            return -1;
+        if (is_file(copy.text))
+            file->path = copy;
+    }
+    return 0;
+}
+
 /*
  * The host's counter and its monotonic clock at the start. `cntvct_diff`, in ticks, is added to the clock as the
  * vendor's published parser does. A host without a counter rate stamps its records in CLOCK_MONOTONIC_RAW nanoseconds
@@ -227,7 +247,7 @@ static int read_start(struct side_file *file, struct folder *folder)
 static int read_host_pair(struct side_file *file, struct folder *folder)
 {
     struct clock *clock = &folder->host_clock;
-    if (locate(file, folder, "host_start.log", true))
+    if (locate_host_pair(file, folder))
         return -1;
     json_t *log = read_log(file);
     uint64_t raw_ns = 0;
@@ -237,11 +257,10 @@ static int read_host_pair(struct side_file *file, struct folder *folder)
     json_decref(log);
     if (result)
         return -1;
-    bool counts_ns = !clock->hz;
-    if (counts_ns)
+    if (folder->stamps_ns)
         clock->hz = NS_PER_SECOND;
     raw_ns += (uint64_t)ticks_ns(clock->hz, lag_ticks);
-    if (counts_ns)
+    if (folder->stamps_ns)
         clock->tick = raw_ns;
     clock->ns = folder->sample_origin_ns = (int64_t)raw_ns + folder->monotonic_ns;
     return 0;
@@ -263,22 +282,34 @@ static int read_device_pair(struct side_file *file, struct folder *folder)
     return 0;
 }
 
+static void report_unfinished(const struct side_file *file, struct folder *folder)
+{
+    struct finding finding = {.kind = FINDING_UNFINISHED, .file = file->path.text + strlen(folder->capture->path) + 1};
+    bool is_there = is_file(file->path.text);
+    if (!is_there && is_being_recorded(folder)) {
+        folder->capture->is_being_recorded = true;
+        ledger_add(&folder->ledger, finding, "the capture is still being recorded, by process %u", folder->pid);
+        return;
+    }
+    ledger_add(&folder->ledger, finding, "the run did not finish: this file is %s, so the last records may be lost",
+               is_there ? "not whole" : "missing");
+}
+
 static void read_end(struct side_file *file, struct folder *folder)
 {
     json_t *end = read_object(file, folder, "end_info", true);
-    uint64_t wall_us = 0;
+    uint64_t wall_us = 0, raw_ns = 0;
     bool finished = end && !number_field(file, end, "collectionTimeEnd", wall, &wall_us);
+    bool has_raw = finished && !number_field(file, end, "clockMonotonicRaw", monotonic, &raw_ns);
     json_decref(end);
     if (!finished) {
-        folder->end_ns = NO_TIME;
-        ledger_add(
-            &folder->ledger,
-            (struct finding){.kind = FINDING_UNFINISHED, .file = file->path.text + strlen(folder->capture->path) + 1},
-            "the run did not finish: this file is %s, so the last records may be lost",
-            is_file(file->path.text) ? "not whole" : "missing");
+        folder->end_ns = folder->latest_ns = NO_TIME;
+        report_unfinished(file, folder);
         return;
     }
-    folder->end_ns = (int64_t)wall_us * 1000;
+    folder->end_ns = folder->latest_ns = (int64_t)wall_us * 1000;
+    if (has_raw)
+        folder->latest_ns = (int64_t)raw_ns + folder->monotonic_ns;
     /* Generous, since the wall clock may have been set during the run. */
     uint64_t seconds = 2 * (uint64_t)(MAX(folder->end_ns - folder->start_ns, 0) / NS_PER_SECOND) + HORIZON_SECONDS;
     folder->host_clock.horizon_ticks = folder->host_clock.hz * MIN(seconds, LONGEST_SECONDS);
@@ -299,7 +330,7 @@ static void describe_capture(struct capture *capture, const struct folder *folde
     capture->chip = chip;
     capture->driver_version = optional_number(folder->info, "drvVersion");
     capture->is_level0 = strcmp(level, "l0") == 0 || strcmp(level, "level0") == 0;
-    capture->pid = optional_number(folder->info, "pid");
+    capture->pid = folder->pid;
     capture->rank = json_is_integer(rank) ? MAX(json_integer_value(rank), -1) : -1;
     capture->process_name = store_printf(capture->store, "%s", text_field(folder->info, "pid_name", "NA"));
     capture->host_name = store_printf(capture->store, "%s", text_field(folder->info, "hostname", ""));
@@ -313,6 +344,7 @@ int side_files_read(struct folder *folder, struct error *error)
     folder->info = read_object(&file, folder, "info.json", true);
     if (!folder->info || read_chip(&file, folder, &chip) || read_rates(&file, folder))
         return -1;
+    folder->pid = optional_number(folder->info, "pid");
     folder->sample = read_object(&file, folder, "sample.json", false);
     if (!folder->sample || read_start(&file, folder) || read_host_pair(&file, folder) ||
         (folder->device_id != NO_INDEX && read_device_pair(&file, folder)))

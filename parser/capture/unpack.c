@@ -185,7 +185,7 @@ static int unpack_file(int fd, const char *scratch, struct progress *progress, s
 static int find_only_capture(struct unpacked *unpacked, struct error *error)
 {
     struct listing found;
-    if (captures_find(unpacked->scratch.text, &found, error))
+    if (captures_find(unpacked->scratch.path.text, &found, error))
         return error_set(error, "there is no capture in it");
     int result;
     if (found.count == 1)
@@ -198,29 +198,22 @@ static int find_only_capture(struct unpacked *unpacked, struct error *error)
 
 int pack_unpack(const char *pack, struct progress *progress, struct unpacked *unpacked, struct error *error)
 {
-    const char *place = getenv("TMPDIR");
-    struct path scratch;
     *unpacked = (struct unpacked){0};
-    if (path_format(&scratch, error, "%s/npuprof-XXXXXX", place && *place ? place : "/var/tmp"))
-        return -1;
-    if (!mkdtemp(scratch.text))
+    if (scratch_make(&unpacked->scratch))
         return error_errno(error, "%s: cannot make a folder to unpack it in (TMPDIR chooses the place)", pack);
-    unpacked->scratch = scratch;
     int fd = file_open(pack, error);
     if (fd < 0)
         return -1;
-    int result = unpack_file(fd, scratch.text, progress, error) || find_only_capture(unpacked, error);
+    int result = unpack_file(fd, unpacked->scratch.path.text, progress, error) || find_only_capture(unpacked, error);
     close(fd);
     if (result)
         return error_wrap(error, "%s", pack);
     return 0;
 }
 
-void unpacked_remove(const struct unpacked *unpacked)
+void unpacked_remove(struct unpacked *unpacked)
 {
-    struct error ignored;
-    if (*unpacked->scratch.text)
-        folder_remove(unpacked->scratch.text, &ignored);
+    scratch_remove(&unpacked->scratch);
 }
 
 void unpacked_rename(const struct unpacked *unpacked, const char *pack, struct error *error)

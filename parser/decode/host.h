@@ -41,7 +41,7 @@ struct host_header {
 /* Leaves a sound record for the caller to settle. */
 bool decode_header(struct reader *reader, const uint8_t *record, struct host_header *header);
 
-enum { TASK_TYPE_MAINTENANCE = 6, TASK_TYPE_FLIP = 98 };
+enum { TASK_TYPE_MAINTENANCE = 6, TASK_TYPE_PROFILING_ENABLE = 64, TASK_TYPE_FLIP = 98 };
 
 struct track_record {
     struct host_header header;

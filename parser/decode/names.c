@@ -131,6 +131,17 @@ const char *device_type_name(const struct chip *chip, unsigned device_type)
     return chip->has_wide_task_ids ? NAME_IN(wide_sqe_types, device_type) : NAME_IN(sqe_types, device_type);
 }
 
+bool device_type_is_kernel(const struct chip *chip, unsigned device_type)
+{
+    static const char *const kernels[] = {"AI_CORE", "AI_CPU", "AIV_SQE", "FUSION",  "AICPU_H",
+                                          "AICPU_D", "AIC",    "AIV",     "MIX_AIC", "MIX_AIV"};
+    const char *name = device_type_name(chip, device_type);
+    for (size_t i = 0; name && i < COUNT_OF(kernels); i++)
+        if (strcmp(name, kernels[i]) == 0)
+            return true;
+    return false;
+}
+
 const char *copy_direction_name(uint32_t number)
 {
     return NAME_IN(copy_directions, number);

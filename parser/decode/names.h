@@ -15,6 +15,8 @@ void add_format_name(struct text *text, enum tensor_enums enums, uint32_t number
 
 /* A task's device type is its SQE type, or DEVICE_TYPE_SUBTASK plus its subtask type. */
 enum { DEVICE_TYPE_AI_CPU = 1, DEVICE_TYPE_SUBTASK = 64, DEVICE_TYPE_UNKNOWN = 127 };
+/* Whether a task of this type is a kernel, on the AI cores or the AI CPU. */
+bool device_type_is_kernel(const struct chip *chip, unsigned device_type);
 const char *device_type_name(const struct chip *chip, unsigned device_type);
 
 enum { COPY_OTHER = 65535 };

@@ -7,9 +7,11 @@
 /* Raised only if a key changes its meaning or goes away. */
 enum { DIAGNOSTICS_FORMAT = 1 };
 
-static const char *severity_name(enum finding_kind kind)
+/* That of the gravest finding of a kind. */
+static const char *severity_name(const struct ledger *ledger, enum finding_kind kind)
 {
-    return finding_severity(kind) == DAMAGE ? "damage" : "warning";
+    const struct tally *tally = &ledger->tallies[kind];
+    return severity_names[tally->routine == tally->findings ? INFO : finding_severity(kind)];
 }
 
 static json_int_t number(uint64_t value)
@@ -29,9 +31,10 @@ static json_t *name_json(const char *name)
 static json_t *finding_json(const struct finding *finding)
 {
     return json_pack("{ss ss ss sI ss? so ss? ss? ss?}", "code", finding_code(finding->kind), "severity",
-                     severity_name(finding->kind), "message", finding->message, "count", number(finding->count), "file",
-                     finding->file, "offset", finding->has_offset ? json_integer(number(finding->offset)) : json_null(),
-                     "field", finding->field, "found", finding->found, "expected", finding->expected);
+                     severity_names[severity_of(finding)], "message", finding->message, "count", number(finding->count),
+                     "file", finding->file, "offset",
+                     finding->has_offset ? json_integer(number(finding->offset)) : json_null(), "field", finding->field,
+                     "found", finding->found, "expected", finding->expected);
 }
 
 static json_t *account_json(const struct account *account)
@@ -51,12 +54,13 @@ static json_t *drift_json(const struct device *device)
 
 static json_t *device_json(const struct device *device)
 {
-    return json_pack("{sI sI sI sI sI sI sI sI so*}", "id", number(device->id), "tasks", number(device->tasks.count),
-                     "operators", number(device->operators.count), "steps", number(device->step_trace.count),
-                     "tasks_never_ended", number(device->open_tasks.count), "kernels_not_run",
-                     number(device->kernels_not_run), "unattributed_tasks", number(device->unattributed_tasks),
-                     "tasks_of_another_process", number(device->foreign_tasks), "corrected_drift_ppb",
-                     drift_json(device));
+    return json_pack(
+        "{sI sI sI sI sI sI sI sI sI sI sI so*}", "id", number(device->id), "tasks", number(device->tasks.count),
+        "operators", number(device->operators.count), "steps", number(device->step_trace.count), "tasks_never_ended",
+        number(device->open_tasks.count), "kernels_not_run", number(device->kernels_not_run), "unattributed_tasks",
+        number(device->unattributed_tasks), "tasks_of_another_process", number(device->foreign_tasks), "kernels_lost",
+        number(device->kernels_lost), "undescribed_kernels", number(device->undescribed_kernels), "undescribed_ns",
+        (json_int_t)device->undescribed_ns, "corrected_drift_ppb", drift_json(device));
 }
 
 static json_t *totals_json(const struct ledger *ledger)
@@ -65,7 +69,7 @@ static json_t *totals_json(const struct ledger *ledger)
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
         if (ledger->tallies[kind].findings)
             member_set(&totals, finding_code(kind),
-                       json_pack("{ss sI sI}", "severity", severity_name(kind), "findings",
+                       json_pack("{ss sI sI}", "severity", severity_name(ledger, kind), "findings",
                                  number(ledger->tallies[kind].findings), "count", number(ledger->tallies[kind].count)));
     return totals;
 }
@@ -105,7 +109,7 @@ json_t *diagnostics_json(const struct model *model)
 
 static void add_finding(const struct finding *finding, const char *indent, struct text *text)
 {
-    text_printf(text, "%s%s: ", indent, severity_name(finding->kind));
+    text_printf(text, "%s%s: ", indent, severity_names[severity_of(finding)]);
     if (finding->file)
         text_add(text, finding->file);
     if (finding->has_offset)
@@ -120,14 +124,14 @@ static void add_findings(const struct ledger *ledger, enum severity severity, co
 {
     uint64_t listed[FINDING_KIND_COUNT] = {0};
     array_each(finding, &ledger->findings) {
-        if (finding_severity(finding->kind) != severity)
-            continue;
         listed[finding->kind]++;
-        add_finding(finding, indent, text);
+        if (severity_of(finding) == severity)
+            add_finding(finding, indent, text);
     }
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
-        if (finding_severity(kind) == severity && ledger->tallies[kind].findings > listed[kind])
-            text_printf(text, "%s%s: and %" PRIu64 " more [%s]\n", indent, severity_name(kind),
+        if (finding_severity(kind) == severity && ledger->tallies[kind].findings > listed[kind] &&
+            ledger->tallies[kind].findings > ledger->tallies[kind].routine)
+            text_printf(text, "%s%s: and %" PRIu64 " more [%s]\n", indent, severity_name(ledger, kind),
                         ledger->tallies[kind].findings - listed[kind], finding_code(kind));
 }
 

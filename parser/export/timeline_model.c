@@ -42,13 +42,32 @@ uint32_t model_process(const struct model *model, struct timeline *timeline, con
     return timeline_process(timeline, (struct process){.pid = pid, .sort_index = index, .name = name, .label = label});
 }
 
+/* Without a start, or with times that count from the device's, a marker at 0 would lie far from all other events. */
+static int64_t damage_ns(const struct model *model)
+{
+    if (model->window.start_ns > 0)
+        return model->window.start_ns;
+    int64_t first_ns = INT64_MAX;
+    array_each(device, &model->devices) {
+        if (device->tasks.count)
+            first_ns = MIN(first_ns, device->tasks.at[0].start_ns);
+        if (device->step_trace.count)
+            first_ns = MIN(first_ns, device->step_trace.at[0].end_ns);
+    }
+    array_each(op, &model->framework.ops)
+        first_ns = MIN(first_ns, op->start_ns);
+    if (first_ns == INT64_MAX)
+        first_ns = MAX(model->origin_ns, model->end_ns);
+    return MAX(first_ns, 1000);
+}
+
 static void write_damage(const struct series *series, size_t index, struct events *events)
 {
     const struct model *model = series->context;
     const struct finding *finding = &model->ledger.findings.at[index];
     if (finding_severity(finding->kind) != DAMAGE)
         return;
-    event_begin(events, EVENT_INSTANT, 0, PHRASE(finding_code(finding->kind)), NULL, model->window.start_ns, 0);
+    event_begin(events, EVENT_INSTANT, 0, PHRASE(finding_code(finding->kind)), NULL, damage_ns(model), 0);
     event_text(events, "file", PHRASE(text_or(finding->file, "")));
     event_text(events, "message", PHRASE(finding->message));
     event_end(events);

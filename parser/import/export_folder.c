@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "parser/capture/side_files.h"
 #include "parser/import/file_kind.h"
 #include "parser/import/input.h"
 #include "parser/import/readers.h"
@@ -98,33 +97,6 @@ struct added_device *import_device(struct import *import, uint32_t id)
     return builder_device(&import->builder, is_of_table ? import->usual_device : id);
 }
 
-/* Our own exports say what their capture was. */
-static int read_diagnostics(struct import *import, const char *path)
-{
-    struct model *model = import->builder.model;
-    json_t *diagnostics = json_object_read(path, &(struct error){0});
-    const char *status = json_string_value(json_object_get(diagnostics, "status"));
-    const char *chip = json_string_value(json_object_get(diagnostics, "chip"));
-    int64_t start_ns = json_integer_value(json_object_get(diagnostics, "start_ns"));
-    int64_t end_ns = json_integer_value(json_object_get(diagnostics, "end_ns"));
-    if (status)
-        model->stated_wholeness = strcmp(status, "damaged") == 0 ? CAPTURE_DAMAGED : CAPTURE_WHOLE;
-    if (model->stated_wholeness == CAPTURE_DAMAGED)
-        model_note(model, "Data was lost or rejected before these tables were made: see %s.", path);
-    if (chip)
-        model->capture.chip = chip_named(chip);
-    int mhz, cube, vector;
-    if (!json_unpack(diagnostics, "{s{si si si}}", "cores", "mhz", &mhz, "cube", &cube, "vector", &vector) && mhz > 0 &&
-        cube >= 0 && vector >= 0)
-        model->stated_cores = (struct cores){.mhz = (uint32_t)mhz, .cube = (uint32_t)cube, .vector = (uint32_t)vector};
-    if (start_ns > 0 && start_ns <= end_ns && end_ns <= LATEST_TIME_NS) {
-        model->start_ns = start_ns;
-        model->end_ns = end_ns;
-    }
-    json_decref(diagnostics);
-    return 0;
-}
-
 /* Older tables of operators name no device, and the memory tables beside them do. */
 static void take_device_from_memory(struct import *import)
 {
@@ -135,12 +107,23 @@ static void take_device_from_memory(struct import *import)
         import->usual_device = import->builder.devices.at[0]->device.id;
 }
 
+static int read_counted_table(struct import *import, const char *path)
+{
+    if (read_operator_table(import, path))
+        return -1;
+    import->table_name = store_printf(import->builder.model->store, "%s", path_name(path));
+    import->table_rows = 0;
+    array_each(added, &import->builder.devices)
+        import->table_rows += (*added)->tasks.count + (*added)->collectives.count;
+    return 0;
+}
+
 /* Returns how many files it read, or -1. */
 static int read_operators(struct import *import)
 {
-    int count = import_files(import, "kernel_details", ".csv", read_operator_table);
+    int count = import_files(import, "kernel_details", ".csv", read_counted_table);
     if (!count)
-        count = import_files(import, "op_summary", ".csv", read_operator_table);
+        count = import_files(import, "op_summary", ".csv", read_counted_table);
     if (count > 0 && import_files(import, "step_trace", ".csv", read_step_trace) < 0)
         return -1;
     return count;
@@ -310,7 +293,7 @@ static int read_single_file(struct import *import, const char *path)
     if (file_kind_find(path, &kind, import->error))
         return -1;
     if (kind == FILE_TABLE)
-        return read_operator_table(import, path);
+        return read_counted_table(import, path) ? -1 : read_diagnostics_beside(import, path);
     if (kind == FILE_DATABASE)
         return read_database(import, path);
     if (read_timeline(import, &path, 1))

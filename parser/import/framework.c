@@ -116,5 +116,6 @@ struct model *torch_load(const char *folder, const struct load_options *options,
         model_free(model);
         return NULL;
     }
+    torch_check(model, folder, &info, options);
     return model_finish(model, options, error);
 }

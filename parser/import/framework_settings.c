@@ -156,6 +156,9 @@ int torch_read_info(const char *folder, struct torch_info *info, struct error *e
         return -1;
     *info = (struct torch_info){.found = root, .monotonic_ns = NO_TIME};
     read_choices(json_object_get(json_object_get(root, "config"), "experimental_config"), info);
+    const json_t *common = json_object_get(json_object_get(root, "config"), "common_config");
+    info->asks_for_cpu = names_type(json_object_get(common, "activities"), "ProfilerActivity.CPU");
+    info->asks_for_npu = names_type(json_object_get(common, "activities"), "ProfilerActivity.NPU");
     read_clock(root, info);
     read_rank(root, &info->settings);
     json_decref(root);

@@ -20,6 +20,8 @@ struct import {
     struct map known_steps;  /* of the step trace, by a hash of device, model, iteration and end */
     bool rows_lack_device;   /* the table of operators names none */
     uint64_t rejected_count; /* of events or rows whose times are impossible */
+    const char *table_name; /* of the last table of operators that was read, or NULL */
+    uint64_t table_rows; /* of all of them */
 };
 
 typedef int file_reader(struct import *import, const char *path);
@@ -59,5 +61,8 @@ int read_timeline(struct import *import, const char *const *paths, size_t count)
 file_reader read_database;
 /* opprof.c: the folder of `msprof op`. */
 int read_opprof(struct import *import);
+
+/* diagnostics_file.c. The second is for a table that was named alone. Both are due after the tables of operators. */
+file_reader read_diagnostics, read_diagnostics_beside;
 
 #endif

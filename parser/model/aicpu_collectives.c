@@ -112,9 +112,8 @@ static int find_candidates(struct aicpu_join *join)
         candidate->record = map_get(&latest, ids_of(join, task->stream, task->id));
         if (candidate->record != NO_INDEX && map_put(store, &latest, ids_of(join, task->stream, task->id), NO_INDEX))
             return -1;
-        bool is_ours = candidate->record != NO_INDEX || is_group_stream(join->load, 0, task->stream);
-        if (is_ours && device->foreign_tasks && task->end_ns >= device->folder->start_ns)
-            device->foreign_tasks--;
+        if (candidate->record != NO_INDEX || is_group_stream(join->load, 0, task->stream))
+            join->load->devices[device->id].own_streams[task->stream] = true;
     }
     map_free(store, &latest);
     return 0;
@@ -282,8 +281,6 @@ static int claim_tasks(struct aicpu_join *join, const struct kernel_run *run)
             join->described++;
         }
         task->flags |= TASK_ATTRIBUTED;
-        if (device->unattributed_tasks && task->end_ns >= device->folder->start_ns)
-            device->unattributed_tasks--;
         if (transfer.plane == NO_INDEX || make_transfer(join, task, &transfer))
             return -1;
     }

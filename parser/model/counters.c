@@ -23,7 +23,7 @@ struct attaching {
     uint32_t *later_task;
     ARRAY(struct partner) partners;
     struct map partner_of_task;
-    uint64_t homeless;
+    uint64_t homeless, last_homeless_tick;
 };
 
 static uint32_t *save_counts(uint32_t *words, struct counters_head head, const struct pmu_counts *counts)
@@ -110,6 +110,7 @@ static int attach(void *context, struct reader *reader, const uint8_t *record)
     struct task *task = index == NO_INDEX ? NULL : &attaching->device->tasks.at[index];
     if (!task || (task->pmu && !pmu.is_partner)) {
         attaching->homeless++;
+        attaching->last_homeless_tick = MAX(attaching->last_homeless_tick, pmu.end_tick);
         return 0;
     }
     if (pmu.is_partner)
@@ -160,6 +161,7 @@ static int attach_by_time(struct load *load, struct device *device, struct sourc
     if (read_records(source, &family->pmu_format, attach, &attaching) || join_partners(&attaching))
         return -1;
     skip_homeless_counters(source, attaching.homeless);
+    load->devices[device->id].last_homeless_tick = attaching.last_homeless_tick;
     task_index_free(&attaching.next_task);
     store_free(load->store, attaching.later_task);
     array_free(load->store, &attaching.partners);

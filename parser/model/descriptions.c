@@ -132,6 +132,17 @@ static const struct description_stream {
     [DESCRIBES_TRANSFER] = {"additional.hccl_info", &additional_format, read_transfer},
 };
 
+/* Whether a record begins again a list that had ended, as it does where records are there twice. */
+static bool repeats_list(const struct descriptions *descriptions, uint32_t list, uint32_t record)
+{
+    const struct tensor_link *links = descriptions->tensor_lists.at;
+    if (links[list].count == TENSORS_PER_RECORD)
+        return false;
+    while (links[list].previous != NO_INDEX)
+        list = links[list].previous;
+    return list == record;
+}
+
 /* An operator with many tensors has several records of one name and time: the later one takes over the whole list. */
 static int continue_tensors(struct descriptions *descriptions, struct description *description)
 {
@@ -141,6 +152,8 @@ static int continue_tensors(struct descriptions *descriptions, struct descriptio
         return 0;
     struct tensor_link link = descriptions->tensor_lists.at[named.value];
     link.previous = descriptions->named.at[previous->value].value;
+    if (repeats_list(descriptions, link.previous, named.value))
+        return 0;
     named.value =
         set_intern(descriptions->load->store, &descriptions->tensor_index, &descriptions->tensor_lists, &link);
     if (named.value == NO_INDEX)
@@ -166,9 +179,11 @@ static int hang_on_calls(struct descriptions *descriptions, enum description_kin
         if (call_sweep_find(&sweep, description->thread, description->tick, &around))
             return -1;
         uint32_t call = kind >= DESCRIBES_TRANSFER_CONTEXTS ? around.transfer : around.node;
-        outside += call == NO_INDEX;
-        if (call == NO_INDEX)
+        if (call == NO_INDEX) {
+            outside++;
+            list->outside += clock_ns(&model->capture.host.host_clock, description->tick) >= model->start_ns;
             continue;
+        }
         description->previous = list->last_of_call[call];
         list->last_of_call[call] = (uint32_t)(description - list->all.at);
         if (kind == DESCRIBES_TENSORS && continue_tensors(descriptions, description))
@@ -179,6 +194,7 @@ static int hang_on_calls(struct descriptions *descriptions, enum description_kin
         ledger_add(&model->capture.host.ledger,
                    (struct finding){.kind = FINDING_RECORD_OUTSIDE_CALL,
                                     .count = outside,
+                                    .is_routine = !is_many(list->outside, list->all.count),
                                     .file = store_printf(model->store, "host/%s", streams[kind].kind)},
                    COUNTED("record") " in no launch of the same thread, and so describing no task",
                    WITH_PLURAL(outside));

@@ -46,6 +46,7 @@ struct descriptions {
     struct call_chains chains;
     struct description_list {
         ARRAY(struct description) all;
+        uint64_t outside;       /* how many of the collection lie in no call */
         uint32_t *last_of_call; /* NULL if there are none */
     } kinds[DESCRIPTION_KINDS];
     ARRAY(struct named {

@@ -15,12 +15,15 @@
 enum { FIRST_DEVICE_WIDE_ID = 25000, STREAMS = 1 << 16 };
 
 struct join {
+    struct load *load;
     const struct model *model;
     struct device *device;
     struct device_load *state;
     struct task_index first_launch;
-    uint32_t *next_launch; /* with the same key */
-    uint8_t *runs;         /* of each launch, counted up to 2 */
+    uint32_t *next_launch;       /* with the same key */
+    uint8_t *runs;               /* of each launch, counted up to 2 */
+    ARRAY(uint32_t) early_tasks; /* those that start before their launch */
+    size_t leftovers;            /* the same, before the collection */
     uint32_t first_streamless_id;
     bool by_batch, host_lost_launches;
 };
@@ -82,15 +85,6 @@ static uint32_t find_launch(struct join *join, const struct task *task)
     return *first;
 }
 
-static void take_launch(struct task *task, const struct launch *launch)
-{
-    task->flags |= TASK_ATTRIBUTED;
-    task->op = launch->op;
-    task->call = launch->call;
-    task->detail = launch->detail;
-    task->batch = launch->batch;
-}
-
 static void attribute(struct join *join, struct task *task, uint32_t index)
 {
     const struct launch *launch = &join->state->launches.at[index];
@@ -114,23 +108,49 @@ static void reject_doubtful(struct join *join, const struct task *task)
         task->id, task->stream);
 }
 
+static void count_if_lost(struct join *join, const struct task *task)
+{
+    join->device->kernels_lost += task_op(join->model, task)->flags & OP_LISTED && !(task->flags & TASK_WRAPPER);
+}
+
+/* A graph's tasks are reported when profiling begins, which may be after their first run. */
+static bool is_early(const struct join *join, const struct task *task, uint32_t launch)
+{
+    return launch != NO_INDEX && !(task_op(join->model, task)->flags & OP_IN_GRAPH) &&
+           starts_before(join, task, &join->state->launches.at[launch], false);
+}
+
+/* One from before the collection may be a leftover in the ring, whose ids a launch happens to repeat. */
+static int mark_early(struct join *join, const struct task *task, uint32_t index)
+{
+    if (task->end_ns >= join->device->folder->start_ns)
+        return array_add(join->model->store, &join->early_tasks, index);
+    join->leftovers++;
+    return 0;
+}
+
 static int attribute_all(struct join *join)
 {
     struct device *device = join->device;
+    struct store *store = join->model->store;
     size_t kept = 0;
     array_each(task, &device->tasks) {
         uint32_t launch = find_launch(join, task);
+        bool is_repeat = launch != NO_INDEX && is_spent(join, launch);
         if (launch != NO_INDEX)
             attribute(join, task, launch);
-        if (task->flags & TASK_BROKEN)
-            continue;
-        if (task->flags & TASK_SPANS_LOSS) {
+        if ((task->flags & (TASK_BROKEN | TASK_SPANS_LOSS)) == TASK_SPANS_LOSS)
             reject_doubtful(join, task);
+        if (task->flags & (TASK_BROKEN | TASK_SPANS_LOSS)) {
+            if (!is_repeat && join->state->log && join->state->log->damaged)
+                count_if_lost(join, task);
         } else if (task->end_ns != NO_TIME) {
+            if (is_early(join, task, launch) && mark_early(join, task, (uint32_t)kept))
+                return -1;
             if (task != &device->tasks.at[kept])
                 device->tasks.at[kept] = *task;
             kept++;
-        } else if (array_add(join->model->store, &device->open_tasks, *task)) {
+        } else if (array_add(store, &device->open_tasks, *task)) {
             return -1;
         }
     }
@@ -138,78 +158,38 @@ static int attribute_all(struct join *join)
     return 0;
 }
 
-static void report_unrun(const struct join *join, const struct launch *first_kernel, uint64_t others)
+/* The device's log covers every process: in real captures, one that launched nothing received thousands of records. */
+static int list_own_streams(const struct join *join)
 {
-    const struct model *model = join->model;
-    struct device *device = join->device;
-    if (first_kernel) {
-        const struct op *op = &model->ops.at[first_kernel->op];
-        folder_report(
-            device->folder, FINDING_KERNEL_NOT_RUN, device->kernels_not_run,
-            COUNTED("launched kernel") " not in the device's log, the first being %.200s (task %u of stream %u)",
-            WITH_PLURAL(device->kernels_not_run),
-            model_text(model, op->flags & OP_DESCRIBED ? op->name : op->host_type), first_kernel->key.id,
-            first_kernel->key.stream);
-    }
-    if (others && join->state->log)
-        folder_report(
-            device->folder, FINDING_TASK_NOT_LOGGED, others,
-            COUNTED("launched task") ", other than kernels, not in the device's log, which leaves out some types",
-            WITH_PLURAL(others));
-}
-
-static int gather_unrun(struct join *join)
-{
-    const struct launch *first_kernel = NULL;
-    uint64_t others = 0;
-    for (size_t i = 0; i < join->state->launches.count; i++) {
-        const struct launch *launch = &join->state->launches.at[i];
-        uint32_t flags = join->model->ops.at[launch->op].flags;
-        if (join->runs[i] || !launch->op)
-            continue;
-        /* A wrapper is not counted beside its subtasks, which are the launches before it. */
-        bool is_wrapper = launch->key.context == NO_CONTEXT && i && launch[-1].tick == launch->tick &&
-                          launch[-1].key.context != NO_CONTEXT && launch[-1].key.id == launch->key.id;
-        if (flags & OP_KERNEL && !is_wrapper && !join->device->kernels_not_run++)
-            first_kernel = launch;
-        others += !(flags & OP_KERNEL);
-        struct task task = new_task(launch->key, (uint64_t)NO_TIME, DEVICE_TYPE_UNKNOWN);
-        take_launch(&task, launch);
-        if (flags & OP_DESCRIBED && array_add(join->model->store, &join->device->unrun_tasks, task))
-            return -1;
-    }
-    report_unrun(join, first_kernel, others);
+    bool *own = join->state->own_streams = store_alloc(join->model->store, STREAMS, sizeof *own);
+    if (!own)
+        return -1;
+    array_each(launch, &join->state->launches)
+        own[launch->key.stream] = true;
+    array_each(flip, &join->state->host_flips.all)
+        own[flip->stream] = true;
     return 0;
 }
 
-/*
- * The device's log covers every process: in real captures, one that launched nothing received thousands of records. A
- * stream that this one never used is another's, unless records were lost.
- */
-static int count_unattributed(struct join *join)
+/* A few such tasks have wrong times. With many, it is the clocks that are misread, and their durations may be right. */
+static void judge_early_tasks(struct join *join)
 {
-    const struct model *model = join->model;
     struct device *device = join->device;
-    bool *known = NULL;
-    bool can_tell = !model->capture.is_job_layout && !model->capture.chip->has_wide_task_ids &&
-                    model->capture.host.info && model->capture.host.end_ns != NO_TIME && !host_is_damaged(model, "");
-    array_each(task, &device->tasks) {
-        if (task->flags & (TASK_ATTRIBUTED | TASK_WRAPPER) || task->end_ns < device->folder->start_ns)
-            continue;
-        if (!known) {
-            known = store_alloc(model->store, STREAMS, sizeof *known);
-            if (!known)
-                return -1;
-            array_each(launch, &join->state->launches)
-                known[launch->key.stream] = true;
-            array_each(flip, &join->state->host_flips.all)
-                known[flip->stream] = true;
-        }
-        device->unattributed_tasks++;
-        device->foreign_tasks += can_tell && !known[task->stream];
+    size_t early = join->early_tasks.count + join->leftovers;
+    if (is_many(join->early_tasks.count, device->tasks.count) || early * 3 > device->tasks.count * 2) {
+        folder_report(device->folder, FINDING_BAD_CLOCK, 1,
+                      "%zu of %zu tasks start before they were launched, so the clocks are misread: a rate in "
+                      "info.json or a start pair is wrong, or these records are of another run",
+                      early, device->tasks.count);
+        return;
     }
-    store_free(model->store, known);
-    return 0;
+    for (size_t i = 0; i < join->early_tasks.count; i++) {
+        struct task *task = &device->tasks.at[join->early_tasks.at[i]];
+        reject_task_time(join->load, device, task, "starts before it was launched");
+        count_if_lost(join, task);
+    }
+    if (join->early_tasks.count)
+        KEEP_IF(&device->tasks, task, !(task->flags & TASK_BROKEN));
 }
 
 static bool batches_hold(const struct join *join)
@@ -226,6 +206,7 @@ int join_tasks(struct load *load, struct device *device)
     struct device_load *state = &load->devices[device->id];
     size_t count = state->launches.count;
     struct join join = {
+        .load = load,
         .model = load->model,
         .device = device,
         .state = state,
@@ -249,9 +230,12 @@ int join_tasks(struct load *load, struct device *device)
     if (repeats && !join.by_batch && flips_are_logged(capture))
         folder_report(device->folder, FINDING_JOINED_BY_TIME, 1,
                       "host and device disagree on where task ids start again, so repeated ids are matched by time");
-    if (attribute_all(&join) || gather_unrun(&join) || count_unattributed(&join) ||
-        count_missing_launches(load, device, join.runs))
+    if (attribute_all(&join) || list_own_streams(&join))
         return -1;
+    judge_early_tasks(&join);
+    if (judge_unlogged(load, device, join.runs) || count_missing_launches(load, device, join.runs))
+        return -1;
+    array_free(load->store, &join.early_tasks);
     task_index_free(&join.first_launch);
     store_free(load->store, join.next_launch);
     store_free(load->store, join.runs);

@@ -1,6 +1,7 @@
 /* From each task_track record to the tasks that the device should log for it: one, or one for each context. */
 #include "common/sort.h"
 #include "parser/model/call_tree.h"
+#include "parser/model/launch_checks.h"
 #include "parser/model/ops.h"
 #include "parser/model/transfers.h"
 
@@ -12,6 +13,7 @@ struct launching {
     struct graphs graphs;
     struct ops ops;
     struct transfers transfers;
+    struct launch_checks checks;
     uint8_t *site_traits;
     struct device_load *device;
 };
@@ -65,7 +67,9 @@ static int add_track(void *context, struct reader *reader, const uint8_t *record
         graphs_add_launch(&launching->graphs, track.device, &launch);
     if (device->device)
         return array_add(load->store, &device->launches, launch);
+    device->tasks_without_folder++;
     device->kernels_without_folder += launching->ops.facts.at[launch.op].traits & TYPE_KERNEL;
+    device->was_enabled |= track.type == TASK_TYPE_PROFILING_ENABLE;
     return 0;
 }
 
@@ -234,6 +238,8 @@ static int expand(struct launching *launching, struct call_sweep *sweep, size_t 
     else if (launching->graphs.streams.count)
         track.key.model_id = graphs_model(&launching->graphs, launching->device->device->id, &track.launch,
                                           launching->ops.kinds.at[kind].is_static);
+    launch_checks_count(&launching->checks, kind, track.around.node, track.launch.tick,
+                        launching->ops.kinds.at[kind].is_static || track.key.model_id != NO_MODEL);
     bool in_transfer = track.around.transfer != NO_INDEX;
     bool is_operator = track.traits & TYPE_COMPUTES &&
                        !(traits_of_call(launching, track.around.node) & SITE_NO_OPERATOR) &&
@@ -272,14 +278,18 @@ int read_launches(struct load *load)
     struct launching launching = {.load = load, .descriptions.load = load, .graphs.load = load};
     launching.ops = (struct ops){.load = load, .descriptions = &launching.descriptions, .graphs = &launching.graphs};
     launching.transfers = (struct transfers){.load = load, .descriptions = &launching.descriptions};
+    launching.checks = (struct launch_checks){.load = load, .ops = &launching.ops};
     launching.site_traits = store_alloc(load->store, load->model->sites.count, 1);
     if (!launching.site_traits || descriptions_read(&launching.descriptions) || graphs_read(&launching.graphs) ||
         transfers_read_copies(&launching.transfers) ||
-        read_host_records(&load->model->capture.host, "compact.task_track", &compact_format, add_track, &launching))
+        read_host_records(&load->model->capture.host, "compact.task_track", &compact_format, add_track, &launching) ||
+        launch_checks_begin(&launching.checks))
         return -1;
     for (launching.device = load->devices; launching.device < load->devices + DEVICE_ID_LIMIT; launching.device++)
         if (expand_device(&launching))
             return -1;
+    if (launch_checks_finish(&launching.checks))
+        return -1;
     transfers_free(&launching.transfers);
     ops_free(&launching.ops);
     descriptions_free(&launching.descriptions);

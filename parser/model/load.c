@@ -7,10 +7,12 @@
 
 #include "common/machine.h"
 #include "parser/capture/collector_stats.h"
+#include "parser/capture/cross_checks.h"
 #include "parser/capture/drift.h"
 #include "parser/capture/packed.h"
 #include "parser/decode/host.h"
 #include "parser/model/finish.h"
+#include "parser/model/shortfall.h"
 #include "parser/model/usage.h"
 
 /* So small a capture is done before a second thread would have started. */
@@ -37,16 +39,21 @@ static const struct later_stage {
 } later_stages[] = {
     {.of_device = read_aicpu},
     {.of_all_devices_at_once = make_steps},
+    {.of_model = find_latest_time},
+    {.of_all_devices_at_once = check_task_times},
     {.of_device = launch_framework_tasks},
     {.of_all_devices_at_once = join_tasks},
     {.of_device = apply_block_counts},
     {.of_all_devices_at_once = name_aicpu_runs},
     {.of_model = make_device_ranges},
     {.of_device = join_aicpu_collectives},
+    {.of_all_devices_at_once = judge_unattributed_tasks},
     {.of_device = make_collectives},
     {.of_all_devices_at_once = read_cache_rates},
+    {.of_all_devices_at_once = check_for_missing_counters},
     {.of_model = plan_counters},
     {.of_all_devices_at_once = check_counters},
+    {.of_model = check_call_times},
     {.of_model = find_end},
     {.of_device = report_tasks},
     {.of_all_devices_at_once = report_overflows},
@@ -205,6 +212,8 @@ static int prepare(struct load *load)
     if (choose_devices(load))
         return -1;
     collector_stats_open(capture);
+    check_parts(capture, reads_all_devices(load->options));
+    check_clocks(capture);
     array_each(device, &model->devices)
         if (!load->options->no_drift && drift_read(device->folder))
             return -1;
@@ -246,13 +255,8 @@ static int close_ledgers(struct load *load)
     struct model *model = load->model;
     struct ledger *host = &model->capture.host.ledger;
     dictionary_report(&load->dictionary, host);
-    for (uint32_t id = 0; id < DEVICE_ID_LIMIT && reads_all_devices(load->options); id++)
-        if (load->devices[id].kernels_without_folder)
-            ledger_add(
-                host,
-                (struct finding){.kind = FINDING_KERNEL_NOT_RUN, .count = load->devices[id].kernels_without_folder},
-                COUNTED("kernel") " launched on device %u, of which there is no device data",
-                WITH_PLURAL(load->devices[id].kernels_without_folder), id);
+    if (reads_all_devices(load->options))
+        judge_devices_without_folder(load);
     if (!model->devices.count)
         ledger_add(host, (struct finding){.kind = FINDING_NO_DEVICE_DATA}, "there is no device data");
     collector_stats_close(&model->capture.host);
@@ -263,6 +267,7 @@ static int close_ledgers(struct load *load)
     array_each(device, &model->devices)
         if (close_ledger(model, device->folder))
             return -1;
+    note_shortfall(model);
     return 0;
 }
 

@@ -18,7 +18,10 @@ struct launch {
 struct device_load {
     struct device *device;         /* NULL if the capture has no folder for this id, or it is not selected */
     ARRAY(struct launch) launches; /* in order of time for each key */
-    uint64_t kernels_without_folder;
+    uint64_t tasks_without_folder, kernels_without_folder;
+    bool was_enabled;            /* the runtime sent it the task that begins profiling */
+    bool *own_streams;           /* by id: those that this process is known to have used */
+    uint64_t last_homeless_tick; /* the end of the last counter record that has no task, or 0 */
     struct flips host_flips, device_flips;
     ARRAY(struct device_mark) step_marks, trace_marks; /* of ts_track, and of the training trace */
     task_array tracked_tasks;                          /* timed by ts_track */
@@ -36,6 +39,9 @@ struct load {
     const struct load_options *options;
     struct error *error;
     struct dictionary dictionary;
+    int64_t latest_ns;              /* no sound time lies after it */
+    int64_t last_call_ns;           /* the host was reporting until then; NO_TIME without calls */
+    uint64_t launches_without_task; /* launch calls of the collection that hold no task_track record */
     ARRAY(struct aicpu_group) aicpu_groups;
     struct device_load devices[DEVICE_ID_LIMIT]; /* by id */
 };
@@ -58,6 +64,34 @@ static inline struct task_key key_of_task(const struct task *task)
     return (struct task_key){task->id, task->stream, task->context};
 }
 
+static inline void take_launch(struct task *task, const struct launch *launch)
+{
+    task->flags |= TASK_ATTRIBUTED;
+    task->op = launch->op;
+    task->call = launch->call;
+    task->detail = launch->detail;
+    task->batch = launch->batch;
+}
+
+/* Whether one time is earlier than another by more than a launch takes, and than two clocks can drift apart. */
+static inline bool is_well_before(const struct model *model, int64_t ns, int64_t later_ns)
+{
+    enum { MARGIN_NS = 2000000, DRIFT_DIVISOR = 5000 };
+    return ns + MARGIN_NS + MAX(ns - model->start_ns, 0) / DRIFT_DIVISOR < later_ns;
+}
+
+/* More than 1%, and more than the one at each end of a collection that can fall between two of its records. */
+static inline bool is_many(uint64_t count, uint64_t total)
+{
+    return count > 2 && count * 100 > total;
+}
+
+/* times.c. `problem` follows the word "it". */
+void reject_task_time(struct load *load, struct device *device, struct task *task, const char *problem);
+/* unlogged.c. `runs` tells for each of the device's launches whether the log has it. -1 without memory. */
+int judge_unlogged(struct load *load, struct device *device, const uint8_t *runs);
+void judge_devices_without_folder(struct load *load);
+
 /* The schedulers of a chip; the list ends with NULL. */
 const struct log_family *const *log_families(const struct chip *chip);
 
@@ -69,6 +103,7 @@ model_stage read_calls, read_launches, finish_calls, read_model_maps;
 device_stage read_ts_track, pair_tasks, attach_counters, read_frequencies, finish_tasks, make_steps;
 device_stage launch_framework_tasks, join_tasks, apply_block_counts, report_tasks, make_collectives, read_cache_rates;
 model_stage plan_counters, trim_to_collection;
-device_stage check_counters;
+model_stage find_latest_time, check_call_times;
+device_stage check_task_times, judge_unattributed_tasks, check_counters, check_for_missing_counters;
 
 #endif

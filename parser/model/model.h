@@ -83,6 +83,7 @@ enum task_flag {
     TASK_BROKEN = 1 << 3,      /* one of its records is missing or wrong; only while the model is built */
     TASK_SPANS_LOSS = 1 << 4,  /* records were lost between its start and its end */
     TASK_IMPLAUSIBLE = 1 << 5, /* its counters cannot be right: see pmu_is_implausible */
+    TASK_UNDESCRIBED = 1 << 6, /* a kernel that nothing names: no row, but the device was busy with it */
 };
 
 /* One run of one task on a device. */
@@ -258,8 +259,12 @@ struct device {
     struct interval window;       /* what the start of the collection and the selection keep */
     interval_array holes;         /* what the selection leaves out within the window */
     uint64_t kernels_not_run;     /* launched, and absent from the device's log */
-    uint64_t unattributed_tasks;  /* logged, and absent from the host's records */
-    uint64_t foreign_tasks;       /* those of them that probably belong to another process */
+    uint64_t kernels_lost;        /* launched and without a row, through damage */
+    uint64_t kernels_queued;      /* launched, and not yet run when the log ended */
+    uint64_t undescribed_kernels; /* see TASK_UNDESCRIBED; these figures are of the whole run, before any cut */
+    int64_t undescribed_ns;
+    uint64_t unattributed_tasks; /* logged, and absent from the host's records */
+    uint64_t foreign_tasks;      /* those of them that probably belong to another process */
 };
 
 /* What an input may be unable to tell. Where a part is absent, an empty array does not mean that nothing happened. */
@@ -298,6 +303,8 @@ struct model {
     bool is_cut;                             /* devices, steps or times were chosen */
     struct interval window;                  /* the same for the host: it spans those of the devices */
     uint64_t tasks_left_out, calls_left_out; /* sound, but outside the window */
+    uint64_t kernels_without_device;         /* launched on devices of which the capture has no folder */
+    uint64_t kernels_misdescribed;           /* whose name, type or tensors are among lost records */
 
     ARRAY(struct call_site) sites;
     ARRAY(struct call) calls;

@@ -21,6 +21,7 @@ struct pairing {
     struct stream_state {
         uint64_t tick, tick_before; /* of its last two records */
         uint32_t last_task;         /* the last to start, subtasks aside, plus 1 */
+        uint32_t task_before;       /* the same for the one before it */
     } * streams;
     uint64_t losses, last_tick;
     /* One record, or more, was lost since the tasks below the first index started; two or more since the second. */
@@ -64,10 +65,17 @@ static int add_start(struct pairing *pairing, struct reader *reader, const struc
 {
     task_array *tasks = &pairing->device->tasks;
     struct stream_state *stream = &pairing->streams[event->key.stream];
+    const struct task *earlier = *last_run == NO_INDEX ? NULL : &tasks->at[*last_run];
+    if (earlier && event->tick == (uint64_t)earlier->start_ns && !(earlier->flags & TASK_BROKEN)) {
+        reader->account->used--;
+        reader_reject(reader, FINDING_BAD_TIME, "tick", event->tick, "a later one: this record is there twice");
+        return 0;
+    }
     if (*last_run < pairing->lost_one_below && is_open(&tasks->at[*last_run]))
         break_task(reader, &tasks->at[*last_run], 1, "its end is among the lost records");
     *last_run = (uint32_t)tasks->count;
     if (event->key.context == NO_CONTEXT) {
+        stream->task_before = stream->last_task;
         stream->last_task = (uint32_t)tasks->count + 1;
     } else if (stream->last_task && tasks->at[stream->last_task - 1].id == event->key.id) {
         /* A MIX kernel logs a task, and within it a subtask that is the operator (seen in real 910B captures). */
@@ -91,6 +99,34 @@ static int add_lone_end(struct pairing *pairing, struct reader *reader, const st
     return array_add(pairing->load->store, &pairing->device->tasks, task);
 }
 
+static void reject_overlap(struct reader *reader, struct task *task)
+{
+    task->flags |= TASK_BROKEN;
+    account_reject_used(reader->account, 2);
+    reader_report(reader, (struct finding){.kind = FINDING_BAD_TIME, .field = "tick"},
+                  "task %u of stream %u is left out: it overlaps its neighbour, and a stream runs one task at a time",
+                  task->id, task->stream);
+}
+
+/* In real captures a task never starts before the one before it has ended. If it does, one of those times is wrong. */
+static void check_overlap(struct pairing *pairing, struct reader *reader, struct task *task)
+{
+    enum { TOLERANCE_DIVISOR = 5000 }; /* of a second */
+    uint32_t before = pairing->streams[task->stream].task_before;
+    if (!before)
+        return;
+    struct task *previous = &pairing->device->tasks.at[before - 1];
+    int64_t tolerance = (int64_t)pairing->device->folder->device_clock.hz / TOLERANCE_DIVISOR;
+    if (previous->end_ns <= task->start_ns + tolerance || task->end_ns <= previous->start_ns ||
+        previous->flags & TASK_BROKEN)
+        return;
+    bool start_is_wrong = task->start_ns<previous->start_ns, end_is_wrong = previous->end_ns> task->end_ns;
+    if (!start_is_wrong)
+        reject_overlap(reader, previous);
+    if (start_is_wrong || !end_is_wrong)
+        reject_overlap(reader, task);
+}
+
 static void add_end(struct pairing *pairing, struct reader *reader, const struct task_event *event, uint32_t index)
 {
     struct task *task = &pairing->device->tasks.at[index];
@@ -102,7 +138,9 @@ static void add_end(struct pairing *pairing, struct reader *reader, const struct
         return;
     }
     task->end_ns = (int64_t)event->tick;
-    if (index >= pairing->lost_two_below)
+    if (task->stream != NO_STREAM && pairing->streams[task->stream].last_task == index + 1)
+        check_overlap(pairing, reader, task);
+    if (index >= pairing->lost_two_below || task->flags & TASK_BROKEN)
         return;
     /* Its own end and the start of a later run may both be gone. A stream runs one task at a time. */
     task->flags |= TASK_SPANS_LOSS;

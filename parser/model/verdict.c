@@ -1,4 +1,4 @@
-/* Tells in the ledger what the joined tasks of a device amount to: what hung, what is nobody's, what is not there. */
+/* Tells in the ledger what the joined tasks of a device amount to: what hung, and whether any operator ran. */
 #include <inttypes.h>
 
 #include "parser/model/load.h"
@@ -18,6 +18,11 @@ static void report_open_tasks(const struct model *model, const struct device *de
     array_each(task, &device->open_tasks)
         if (task != last && !(task->flags & TASK_WRAPPER) && !others++)
             first_other = task;
+    /* Some types of task log no end. Their streams went on, so nothing hung there. */
+    bool others_may_hang = false;
+    array_each(task, &device->open_tasks)
+        others_may_hang |= task != last && !(task->flags & TASK_WRAPPER) &&
+                           (task->flags & TASK_LAST || task_op(model, task)->flags & OP_KERNEL);
     if (last)
         folder_report(device->folder, FINDING_TASK_NEVER_ENDED, 1,
                       "%.200s (task %u of stream %u) started %.6f s into the run and never ended: it is the last thing "
@@ -25,10 +30,14 @@ static void report_open_tasks(const struct model *model, const struct device *de
                       model_text(model, task_name(model, last)), last->id, last->stream,
                       (double)(last->start_ns - model->start_ns) / NS_PER_SECOND);
     if (first_other)
-        folder_report(device->folder, FINDING_TASK_NEVER_ENDED, others,
-                      COUNTED("task") "%s with a start and no end, the first being %.200s (task %u of stream %u)",
-                      WITH_PLURAL(others), last ? " more" : "", model_text(model, task_name(model, first_other)),
-                      first_other->id, first_other->stream);
+        ledger_add(&device->folder->ledger,
+                   (struct finding){.kind = FINDING_TASK_NEVER_ENDED,
+                                    .count = others,
+                                    .file = device->folder->name,
+                                    .is_routine = !others_may_hang},
+                   COUNTED("task") "%s with a start and no end, the first being %.200s (task %u of stream %u)",
+                   WITH_PLURAL(others), last ? " more" : "", model_text(model, task_name(model, first_other)),
+                   first_other->id, first_other->stream);
 }
 
 static bool ran_operator(const struct model *model, const struct device *device)
@@ -41,19 +50,7 @@ static bool ran_operator(const struct model *model, const struct device *device)
 
 int report_tasks(struct load *load, struct device *device)
 {
-    uint64_t unexplained = device->unattributed_tasks - device->foreign_tasks;
     report_open_tasks(load->model, device);
-    if (device->foreign_tasks)
-        folder_report(
-            device->folder, FINDING_OTHER_PROCESS, device->foreign_tasks,
-            COUNTED("task") " ran on streams that this process never used: probably another process shares the device",
-            WITH_PLURAL(device->foreign_tasks));
-    if (unexplained)
-        folder_report(
-            device->folder, FINDING_UNATTRIBUTED_TASKS, unexplained,
-            COUNTED("task") " without a host record, and so without a name: in task_time and the timeline, not "
-                            "in op_summary",
-            WITH_PLURAL(unexplained));
     if (!device->folder->sources.count)
         folder_report(device->folder, FINDING_NO_DEVICE_DATA, 1, "there is no device data");
     else if (load->devices[device->id].log && !ran_operator(load->model, device))

@@ -6,6 +6,7 @@
 
 #include "parser/ranks/job.h"
 #include "parser/table/json.h"
+#include "common/temporary.h"
 
 /* The innermost launcher comes first. Slurm's count is the step's, which a batch script without srun does not have. */
 static const struct launcher {
@@ -142,7 +143,7 @@ int work_finish(const struct work *work, const struct model *model, struct error
     json_t *summary = summary_make(model, BY_TYPE);
     char *text =
         json_object_set_new(summary, "work", work_json(work, &files)) ? NULL : json_dumps(summary, JSON_COMPACT);
-    int result = text ? file_replace(path.text, text, strlen(text), error) : error_no_memory(error);
+    int result = text ? temporary_replace(path.text, text, strlen(text), error) : error_no_memory(error);
     free(text);
     json_decref(summary);
     listing_free(&files);

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define STAGING_NAME ".npuprof-partial"
@@ -39,8 +41,11 @@ int outputs_open(struct outputs *outputs, const char *folder)
         snprintf(owner, sizeof owner, "%d", getpid());
     if (path_format(&staging, error, "%s/" STAGING_NAME "%s", folder, owner) || folder_remove(staging.text, error))
         return -1;
-    if (mkdir(staging.text, S_IRWXU))
+    temporary_hold();
+    if (mkdir(staging.text, S_IRWXU)) {
+        temporary_release();
         return error_errno(error, "cannot write to %s", folder);
+    }
     outputs->staging = staging;
     return 0;
 }
@@ -84,6 +89,14 @@ int outputs_failure(const struct outputs *outputs, const char *name)
     return error_errno(outputs->error, "cannot write %s/%s", outputs->folder.text, name);
 }
 
+static bool is_new(const struct outputs *outputs, const char *name)
+{
+    array_each(each, &outputs->names)
+        if (strcmp(*each, name) == 0)
+            return true;
+    return false;
+}
+
 static int remove_outdated(struct outputs *outputs, bool (*outdated)(void *context, const char *name), void *context)
 {
     struct listing listing;
@@ -91,12 +104,26 @@ static int remove_outdated(struct outputs *outputs, bool (*outdated)(void *conte
         return -1;
     int result = 0;
     for (size_t i = 0; i < listing.count && !result; i++)
-        if (outdated(context, listing.names[i]) && unlinkat(outputs->lock, listing.names[i], 0) && errno != ENOENT &&
+        if (outdated(context, listing.names[i]) && !is_new(outputs, listing.names[i]) && unlinkat(outputs->lock, listing.names[i], 0) && errno != ENOENT &&
             errno != EISDIR)
             result =
                 error_errno(outputs->error, "cannot remove the earlier %s/%s", outputs->folder.text, listing.names[i]);
     listing_free(&listing);
     return result;
+}
+
+/*
+ * The name never lacks a whole file, whenever the process is killed. A plain rename would do that too, but over a file
+ * it makes ext4 write the new one to disk first, which takes longer than the export. So the two are exchanged, and the
+ * earlier one goes with the staging folder.
+ */
+static int give_name(const struct outputs *outputs, const char *staged, const char *name)
+{
+    struct stat earlier;
+    if (fstatat(outputs->lock, name, &earlier, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(earlier.st_mode) &&
+        syscall(SYS_renameat2, AT_FDCWD, staged, outputs->lock, name, RENAME_EXCHANGE) == 0)
+        return 0;
+    return renameat(AT_FDCWD, staged, outputs->lock, name);
 }
 
 int outputs_commit(struct outputs *outputs, bool (*outdated)(void *context, const char *name), void *context)
@@ -105,24 +132,22 @@ int outputs_commit(struct outputs *outputs, bool (*outdated)(void *context, cons
         return -1;
     if (progress_cancelled(outputs->progress))
         return error_set(outputs->error, "interrupted");
-    if (outdated && remove_outdated(outputs, outdated, context))
-        return -1;
     array_each(name, &outputs->names) {
         struct path staged;
-        /* Renaming over a file makes ext4 write the new one to disk first, which takes longer than the export. */
-        unlinkat(outputs->lock, *name, 0);
-        if (staged_path(outputs, *name, &staged) || renameat(AT_FDCWD, staged.text, outputs->lock, *name))
+        if (staged_path(outputs, *name, &staged) || give_name(outputs, staged.text, *name))
             return outputs_failure(outputs, *name);
     }
-    return 0;
+    return outdated ? remove_outdated(outputs, outdated, context) : 0;
 }
 
 void outputs_close(struct outputs *outputs)
 {
     struct error ignored;
     progress_end(outputs->progress);
-    if (*outputs->staging.text)
+    if (*outputs->staging.text) {
         folder_remove(outputs->staging.text, &ignored);
+        temporary_release();
+    }
     if (*outputs->folder.text && outputs->lock >= 0)
         close(outputs->lock);
     *outputs->staging.text = '\0';

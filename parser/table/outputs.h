@@ -30,7 +30,7 @@ int outputs_open(struct outputs *outputs, const char *folder);
 /* The same for a folder within an input, which the user did not name: a symbolic link there is not followed. */
 int outputs_open_inside(struct outputs *outputs, const char *folder, const char *input);
 /*
- * Gives the files their names, in the order in which they were begun. Before that it removes every other file of the
+ * Gives the files their names, in the order in which they were begun. Only then it removes every other file of the
  * folder for which `outdated`, if given, is true.
  */
 int outputs_commit(struct outputs *outputs, bool (*outdated)(void *context, const char *name), void *context);

@@ -55,7 +55,7 @@ def test_databases_agree_in_their_values(qwen, tmp_path):
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     output = tmp_path_factory.mktemp("ranks")
-    run("npuprof", "analyse", shared("exports", "pytorch-2-ranks"), "-o", output)
+    run("npuprof", "analyse", shared("exports", "pytorch-2-ranks"), "-o", output, status=3)  # it lacks its captures
     return output
 
 

@@ -233,7 +233,9 @@ class Capture:
         if device is not None:
             files["dev_start.log"] = f"clock_monotonic_raw: {RAW_NS}\ncntvct: {DEVICE_TICK}\n"
             files = {f"{name}.{device}": text for name, text in files.items()}
-        return {**files, "sample.json": json.dumps({**self.sample, "devices": "64" if device is None else str(device)})}
+        counts = any(streams.get(self.pmu) for streams in self.device.values())
+        sample = self.sample if counts else {**self.sample, "ai_core_profiling": "off"}
+        return {**files, "sample.json": json.dumps({**sample, "devices": "64" if device is None else str(device)})}
 
     def write(self, parent, slice_records=None, name="PROF_000001_20231114221320000_AAAAAAAAAAAAAAAA"):
         """Write the capture, with so many records to a slice, and return its path."""

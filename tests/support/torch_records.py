@@ -92,5 +92,9 @@ class Recorder:
         (folder / "FRAMEWORK").mkdir(parents=True, exist_ok=True)
         for name, data in self.files.items():
             (folder / "FRAMEWORK" / name).write_bytes(data)
-        (folder / "profiler_info.json").write_text(json.dumps(info or settings(), indent=4))
+        info = info or settings()
+        sides = {"CPU": self.files.get("torch.op_range"), "NPU": list(folder.glob("PROF_*"))}
+        if "common_config" in info.get("config", {}):
+            info["config"]["common_config"]["activities"] = [f"ProfilerActivity.{side}" for side in sides if sides[side]]
+        (folder / "profiler_info.json").write_text(json.dumps(info, indent=4))
         return folder

@@ -30,7 +30,7 @@ def make_inputs(folder):
     """Leaves the input of each use in `folder`."""
     (folder / "run").mkdir()
     job = profile(folder / "run", "--rank", 1, "--ranks", 2, "--layers", 1, "--steps", 3, record=DETAILS)
-    recorder = play_pytorch(job, queued=True)
+    recorder = play_pytorch(job, queued=True)[0]
     recorder.memory(job.host.origin_ns + 1000, ALLOCATE, 4096, 512, (512, 1024, 512))
     shutil.rmtree(job.output)
     job.capture.rename(folder / CAPTURE)

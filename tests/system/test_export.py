@@ -340,10 +340,10 @@ def test_tables_as_json_hold_what_the_csv_does(tmp_path):
 
 def test_every_code_is_documented_with_its_severity():
     kinds = re.findall(r'X\(\w+, "([a-z-]+)", (\w+)\)', (ROOT / "parser/capture/ledger.h").read_text())
-    damage, warnings = (ROOT / "docs/diagnostics.md").read_text().split("## Damage")[1].split("## Warnings")
+    damage, warnings, routine = re.split("## (?:Damage|Warnings|Information)", (ROOT / "docs/diagnostics.md").read_text())[1:]
     documented = [
         (code, severity)
-        for text, severity in ((damage, "DAMAGE"), (warnings, "WARNING"))
+        for text, severity in ((damage, "DAMAGE"), (warnings, "WARNING"), (routine, "INFO"))
         for code in re.findall(r"^\| `([a-z-]+)` \|", text, re.M)
     ]
     assert sorted(documented) == sorted(kinds)

@@ -175,7 +175,7 @@ def test_a_replayed_graph_is_not_charged_to_the_operator_that_captured_it(tmp_pa
     job = profile(tmp_path, "--mode", "graph", "--layers", 1)
     recorder = Recorder()
     for tid in {e["tid"] for e in read_json(one(job.output, "msprof_[0-9]*.json")) if e["name"] == "Node@launch"}:
-        recorder.op("everything", 1, 1 << 59, tid)
+        recorder.op("everything", 1, job.host.origin_ns + 30 * 10**9, tid)
     folder = tmp_path / "job_ascend_pt"
     shutil.copytree(job.capture, folder / job.capture.name)
     assert "kernels count for no operator" in run("npuprof", "analyse", recorder.save(folder)).stdout

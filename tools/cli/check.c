@@ -19,7 +19,11 @@ static int print_text(const struct model *model)
         text_printf(&text, "device %u: %zu tasks, %zu operators, %zu steps\n", device->id, device->tasks.count,
                     device->operators.count, device->steps.count);
     diagnostics_findings(model, true, "", &text);
-    if (ledger_damaged(&model->ledger))
+    if (model->notes.length)
+        text_printf(&text, "%s\n", model->notes.bytes);
+    if (model->capture.is_being_recorded)
+        text_add(&text, "not complete: the capture is still being recorded\n");
+    else if (ledger_damaged(&model->ledger))
         text_add(&text, "damaged: records were lost or rejected\n");
     else
         text_add(&text, "complete: there is no sign of loss\n");

@@ -9,6 +9,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/watch.h"
+#include "common/temporary.h"
 
 /* Directly in the capture, where frameworks do not clean up. */
 #define DAMAGE_FILE "npuprof_damage.txt"
@@ -57,7 +58,7 @@ static void leave_damage_file(const struct model *model, const struct text *find
         return;
     if (!ledger_damaged(&model->ledger))
         unlink(path.text);
-    else if (file_replace(path.text, text_string(findings), findings->length, &error))
+    else if (temporary_replace(path.text, text_string(findings), findings->length, &error))
         printf("%s\n", error.text);
 }
 
@@ -69,12 +70,15 @@ static void tell_result(const struct model *model, const struct export_job *job,
     array_each(device, &model->devices)
         operators += device->operators.count;
     array_each(finding, &model->ledger.findings)
-        warnings += finding_severity(finding->kind) == WARNING;
+        warnings += severity_of(finding) == WARNING;
     if (job->show_top)
         print_top(model);
     /* The warnings explain a result that is damaged or empty. Otherwise they wait in the ledger. */
     if (damaged)
-        text_printf(&findings, "%s: data was lost; the outputs hold every sound record\n", model->capture.path);
+        text_printf(&findings, "%s: %s; the outputs hold every sound record\n", model->capture.path,
+                    model->capture.is_being_recorded ? "still being recorded" : "data was lost");
+    if (model->notes.length)
+        text_printf(&findings, "  %s\n", model->notes.bytes);
     diagnostics_findings(model, damaged || !operators, "  ", &findings);
     if (job->as_msprof)
         leave_damage_file(model, &findings);

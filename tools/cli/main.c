@@ -1,6 +1,7 @@
 /* npuprof: picks the subcommand. */
 #include <string.h>
 
+#include "common/temporary.h"
 #include "common/text.h"
 #include "npuprof/version.h"
 #include "tools/cli/commands.h"
@@ -25,6 +26,7 @@ static void print_help(FILE *out)
 
 int main(int argc, char **argv)
 {
+    temporary_catch_signals();
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;

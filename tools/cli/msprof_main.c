@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/temporary.h"
 #include "common/text.h"
 #include "npuprof/version.h"
 #include "tools/cli/msprof_export.h"
@@ -58,6 +59,7 @@ int main(int argc, char **argv)
     struct msprof_line line = {.flags = calloc(argc + 1, sizeof *line.flags)};
     if (!line.flags)
         return msprof_failure(&(struct error){"out of memory"});
+    temporary_catch_signals();
     int status = run(&line, argv + (argc > 0));
     free(line.flags);
     return status;

@@ -1,6 +1,7 @@
 #include "parser/export/page/page.h"
 
 #include "parser/model/memory_curve.h"
+#include "common/temporary.h"
 
 /* The build defines PAGE_FOLDER. */
 #define EMBED(symbol, file)                                                                                    \
@@ -173,7 +174,7 @@ int page_write(const struct page *page, const char *path, struct error *error)
     if (result)
         error_no_memory(error);
     else
-        result = file_replace(path, out.bytes, out.length, error);
+        result = temporary_replace(path, out.bytes, out.length, error);
     text_free(&out);
     return result;
 }

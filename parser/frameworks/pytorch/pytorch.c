@@ -1,6 +1,7 @@
 /* torch_npu's analyse(): which files a folder gets, and writing them as one set. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/machine.h"
 #include "parser/export/communication.h"
@@ -211,6 +212,9 @@ static int commit_outputs(struct writing *writing)
     bool is_whole = !writing->analysis->damaged && !writing->model->is_cut;
     if (write_diagnostics(writing) || (is_whole && outputs_write_bytes(&writing->outputs, DONE_FILE, "", 0)))
         return -1;
+    /* An earlier marker must not vouch for these files, even for a moment. */
+    if (!is_whole && !progress_cancelled(writing->outputs.progress))
+        unlinkat(writing->outputs.lock, DONE_FILE, 0);
     return outputs_commit(&writing->outputs, is_outdated, writing);
 }
 

@@ -1,0 +1,77 @@
+/* Finds the kernels that lack the counters that sample.json asked for. */
+#include "parser/model/counters.h"
+
+static bool is_set_to(const struct folder *folder, const char *key, const char *value)
+{
+    return strcmp(folder_setting(folder, key), value) == 0;
+}
+
+/* The last two settings limit counting to the operators that the user chose. */
+static bool asks_for_all_kernels(const struct folder *folder)
+{
+    return is_set_to(folder, "ai_core_profiling", "on") && is_set_to(folder, "ai_core_profiling_mode", "task-based") &&
+           !is_set_to(folder, "aicScale", "partial") && is_set_to(folder, "opType", "");
+}
+
+/* Whether it is an operator on the AI cores. An HWTS chip counts its vector cores on a channel of their own. */
+static bool is_counted(const struct model *model, const struct task *task, string_id vector_type)
+{
+    enum { ON_AI_CORES = OP_KERNEL | OP_OUTSIDE_WINDOW | OP_COMPUTES };
+    const struct op *op = task_op(model, task);
+    if ((op->flags & ON_AI_CORES) != ON_AI_CORES || task->flags & TASK_WRAPPER)
+        return false;
+    if (model->capture.chip->scheduler == SCHEDULER_HWTS)
+        return op->host_type != vector_type;
+    return !(op->flags & OP_TYPED_BY_DEVICE);
+}
+
+/* The side of a MIX kernel that does not lead has a record for each of its blocks. */
+static bool lacks_blocks(const struct model *model, const struct device *device, const struct task *task)
+{
+    struct counters_head head;
+    if (task->context == NO_CONTEXT)
+        return false;
+    counters_cycles(device, task->pmu, &head);
+    return head.has_partner && head.partner_records < task_op(model, task)->mix_blocks;
+}
+
+/* The channels start and stop one after the other, so a kernel at either end may be in the log alone. */
+static bool is_inside(const struct load *load, const struct device *device, const struct task *task)
+{
+    const struct model *model = load->model;
+    return task->call != NO_INDEX && !(task_op(model, task)->flags & OP_IN_GRAPH) &&
+           is_well_before(model, device->folder->start_ns, model->calls.at[task->call].start_ns) &&
+           task->end_ns < load->last_call_ns;
+}
+
+int check_for_missing_counters(struct load *load, struct device *device)
+{
+    struct model *model = load->model;
+    struct folder *folder = device->folder;
+    if (!asks_for_all_kernels(folder) || folder->end_ns == NO_TIME)
+        return 0;
+    const char *stem = log_families(model->capture.chip)[0]->pmu_stem;
+    const struct source *source = folder_source(folder, stem);
+    string_id vector_type = NO_INDEX;
+    array_each(op, &model->ops)
+        if (vector_type == NO_INDEX && strcmp(model_text(model, op->host_type), "KERNEL_AIVEC") == 0)
+            vector_type = op->host_type;
+    uint64_t uncounted = 0, inside = 0, counted = 0;
+    array_each(task, &device->tasks) {
+        counted += task->pmu != 0;
+        if ((task->pmu && !lacks_blocks(model, device, task)) || task->start_ns < folder->start_ns || !is_counted(model, task, vector_type))
+            continue;
+        counted -= task->pmu != 0;
+        uncounted++;
+        inside += is_inside(load, device, task);
+    }
+    if (uncounted && !(source && source->account.bytes))
+        folder_report(folder, FINDING_MISSING_PART, 1,
+                      "%s is missing: sample.json asks for counters, and " COUNTED("kernel") " ran", stem,
+                      WITH_PLURAL(uncounted));
+    else if (uncounted && (!counted || inside * 100 > counted + uncounted))
+        folder_report(folder, FINDING_COUNTERS_LOST, uncounted,
+                      "%" PRIu64 " of %" PRIu64 " kernels lack the counters that sample.json asks for", uncounted,
+                      counted + uncounted);
+    return 0;
+}
