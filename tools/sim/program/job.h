@@ -79,15 +79,15 @@ struct action {
     enum stream stream;
     uint64_t duration_ns;
     struct vnpu_load load;
+    bool opens_collective, closes_collective;
+    bool is_target; /* the kernel that faults strike */
     struct vnpu_mark mark;
     struct rt_operator operation; /* has a type for kernels and for the tasks of a collective */
     const char *transfer;         /* names a task of a collective */
     struct group group;
-    bool opens_collective, closes_collective;
     uint64_t bytes, elements; /* what a copy or a transfer moves; what its collective reduces */
     uint64_t output_bytes;    /* allocated when it is launched */
     size_t releases;          /* 1 + the index of the action whose output it frees, or 0 */
-    bool is_target;           /* the kernel that faults strike */
 };
 
 struct plan {
