@@ -47,6 +47,11 @@ struct store {
     struct error failure;
 };
 
+size_t store_limit(const struct store *store)
+{
+    return store->has_limit ? 4 * store->quarter_bytes : machine_memory_bytes() / 2;
+}
+
 struct store *store_open(size_t limit_bytes)
 {
     struct store *store = calloc(1, sizeof *store);

@@ -20,6 +20,8 @@ struct store;
 
 /* A limit of 0 means half of what the cgroup or the machine allows. Temporary files go to $TMPDIR or /var/tmp. */
 struct store *store_open(size_t limit_bytes);
+/* The limit in force. */
+size_t store_limit(const struct store *store);
 void store_close(struct store *store);
 
 /* Zeroed. */

@@ -1,8 +1,8 @@
 npuprof_library(npuprof_parser_core npuprof_common deps::jansson deps::csv deps::sqlite deps::zlib deps::zstd m)
 npuprof_protobuf(npuprof_parser_core)
 
-# The public library is library.c and what that reaches.
-add_library(npuprof_parser SHARED library.c)
+# The public library is these two files and what they reach.
+add_library(npuprof_parser SHARED library.c library_tables.c)
 target_link_libraries(npuprof_parser PRIVATE npuprof_parser_core)
 npuprof_allow_static_jansson(npuprof_parser)
 set_target_properties(npuprof_parser PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

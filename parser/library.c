@@ -1,10 +1,11 @@
-/* The public functions of libnpuprof_parser. */
+/* The public functions of libnpuprof_parser that read captures and export them. */
 #include "npuprof/parser.h"
 
 #include <stdlib.h>
 
 #include "parser/export/diagnostics.h"
 #include "parser/frameworks/analyse.h"
+#include "parser/library.h"
 
 _Static_assert(sizeof(struct npuprof_error) == sizeof(struct error), "one is copied to the other");
 _Static_assert((int)NPUPROF_FORMAT_CSV == FORMAT_CSV && (int)NPUPROF_FORMAT_JSON == FORMAT_JSON &&
@@ -16,7 +17,7 @@ struct npuprof_profile {
     char *diagnostics;
 };
 
-static int hand_over(const struct error *cause, struct npuprof_error *error)
+int hand_over(const struct error *cause, struct npuprof_error *error)
 {
     if (error)
         memcpy(error->message, cause->text, sizeof error->message);
@@ -24,7 +25,7 @@ static int hand_over(const struct error *cause, struct npuprof_error *error)
 }
 
 /* A caller may be older or newer than the library. A newer one must not ask for what this one would ignore. */
-static int take_options(void *known, size_t known_size, const void *given, struct error *error)
+int take_options(void *known, size_t known_size, const void *given, struct error *error)
 {
     if (!given)
         return 0;

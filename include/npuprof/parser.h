@@ -102,6 +102,52 @@ typedef void npuprof_analysed_fn(void *context, const struct npuprof_analysis *a
 NPUPROF_PARSER_API int npuprof_analyse(const char *path, const struct npuprof_analyse_options *options,
                                        npuprof_analysed_fn *done, void *context, struct npuprof_error *error);
 
+/* Named tables: those of `npuprof sql` for any input, or the sections of a diff or a merge. One thread uses them. */
+struct npuprof_tables;
+
+/* Each of the three returns NULL on failure, and `options` may be NULL. */
+NPUPROF_PARSER_API struct npuprof_tables *
+npuprof_tables__open(const char *path, const struct npuprof_open_options *options, struct npuprof_error *error);
+
+/* The texts are the values of the commands' flags of those names, and NULL is the default. */
+struct npuprof_diff_options {
+    size_t size;
+    const char *by, *judge, *fail_above;
+};
+NPUPROF_PARSER_API struct npuprof_tables *npuprof_tables__diff(const char *a, const char *b,
+                                                               const struct npuprof_diff_options *options,
+                                                               struct npuprof_error *error);
+
+struct npuprof_merge_options {
+    size_t size;
+    const char *by, *wide, *pattern, *rows, *columns, *baseline;
+};
+/* Each input is PATH or LABEL=PATH, and NULL ends them. */
+NPUPROF_PARSER_API struct npuprof_tables *npuprof_tables__merge(const char *const *inputs,
+                                                                const struct npuprof_merge_options *options,
+                                                                struct npuprof_error *error);
+NPUPROF_PARSER_API void npuprof_tables__close(struct npuprof_tables *tables);
+
+NPUPROF_PARSER_API bool npuprof_tables__damaged(const struct npuprof_tables *tables);
+/* Whole lines for the user. Reading a table may add some, and the text lasts until then. */
+NPUPROF_PARSER_API const char *npuprof_tables__notes(const struct npuprof_tables *tables);
+/* Writes what --html writes. */
+NPUPROF_PARSER_API int npuprof_tables__write_page(struct npuprof_tables *tables, const char *path,
+                                                  struct npuprof_error *error);
+
+/* A copy of a table or of a query's result, as columns. It outlives the tables. Both return NULL on failure. */
+struct npuprof_rows;
+NPUPROF_PARSER_API struct npuprof_rows *npuprof_tables__read(struct npuprof_tables *tables, const char *name,
+                                                             struct npuprof_error *error);
+NPUPROF_PARSER_API struct npuprof_rows *npuprof_tables__query(struct npuprof_tables *tables, const char *sql,
+                                                              struct npuprof_error *error);
+NPUPROF_PARSER_API void npuprof_rows__free(struct npuprof_rows *rows);
+
+/* Fills a stream of Arrow's C interface, with columns of int64, float64 and large UTF-8. It outlives the rows. */
+struct ArrowArrayStream;
+NPUPROF_PARSER_API int npuprof_rows__stream(struct npuprof_rows *rows, struct ArrowArrayStream *stream,
+                                            struct npuprof_error *error);
+
 #ifdef __cplusplus
 }
 #endif

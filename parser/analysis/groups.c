@@ -87,3 +87,15 @@ void groups_free(struct groups *groups)
     array_free(groups->model->store, &groups->all);
     store_free(groups->model->store, groups->of_op);
 }
+
+bool grouping_by_word(const char *word, enum grouping *grouping)
+{
+    static const char *const words[] = {[BY_TYPE] = "type", [BY_NAME] = "name", [BY_SHAPE] = "shape"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcmp(word, words[i]) == 0) {
+            *grouping = (enum grouping)i;
+            return true;
+        }
+    }
+    return false;
+}

@@ -6,6 +6,8 @@
 
 /* Each refines the type. */
 enum grouping { BY_TYPE, BY_NAME, BY_SHAPE, BY_KERNEL = BY_NAME | BY_SHAPE };
+/* False if the word is none of type, name and shape. */
+bool grouping_by_word(const char *word, enum grouping *grouping);
 
 struct group_key {
     string_id type, name, shapes; /* UNKNOWN_TEXT where the grouping does not go by it */

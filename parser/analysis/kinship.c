@@ -22,6 +22,16 @@ static bool is_same_run(const struct relative *a, const struct relative *b)
            llabs(a->origin_ns - b->origin_ns) < NS_PER_SECOND;
 }
 
+struct relative model_relative(const struct model *model, int64_t rank, const struct usage *usage)
+{
+    return (struct relative){.rank = rank,
+                             .time = model_collection(model),
+                             .origin_ns = model->origin_ns,
+                             .operators = (int64_t)usage->count,
+                             .device_ns = usage->total_ns,
+                             .is_raw = !model_lacks(model, PART_LEDGER)};
+}
+
 int kinship_add(struct kinship *kinship, struct relative relative)
 {
     uint64_t work = hash_mix((uint64_t)relative.operators) ^ (uint64_t)relative.device_ns;

@@ -3,7 +3,7 @@
 #ifndef PARSER_ANALYSIS_KINSHIP_H
 #define PARSER_ANALYSIS_KINSHIP_H
 
-#include "parser/model/model.h"
+#include "parser/analysis/tallies.h"
 
 struct relative {
     int64_t rank;         /* or NO_RANK */
@@ -23,6 +23,8 @@ struct kinship {
 /* The collection if the input tells it, else from the first operator to the last. */
 struct interval model_collection(const struct model *model);
 
+/* `usage` is that of all its operators. */
+struct relative model_relative(const struct model *model, int64_t rank, const struct usage *usage);
 /* Returns 1, and adds nothing, for another form of a run that is there already. -1 without memory. */
 int kinship_add(struct kinship *kinship, struct relative relative);
 /* They are if each has a rank of its own, or if they ran at the same time. */

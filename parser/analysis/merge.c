@@ -82,7 +82,7 @@ int merge_widen(struct answers *answers, const char *key)
         return -1;
     wide->note = runs->note;
     for (size_t i = KEY_COLUMNS; i < width; i++)
-        blank[i] = column_is_real(&columns[i]) ? REAL(NAN) : WHOLE(UNKNOWN);
+        blank[i] = value_unknown(columns[i].kind);
     ARRAY(struct operator_key) keys = {0};
     struct set index = {0};
     for (size_t row = 0, column = KEY_COLUMNS; row < rows; row++) {

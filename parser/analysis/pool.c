@@ -43,12 +43,7 @@ int pool_add(struct pool *pool, const struct model *model, int64_t rank)
     if (tallies_make(&tallies, model, 0) || groups_make(&groups, &tallies, NULL, pool->grouping) ||
         groups_gather_durations(&groups))
         return -1;
-    int is_known = kinship_add(&pool->kinship, (struct relative){.rank = rank,
-                                                                 .time = model_collection(model),
-                                                                 .origin_ns = model->origin_ns,
-                                                                 .operators = (int64_t)groups.usage.count,
-                                                                 .device_ns = groups.usage.total_ns,
-                                                                 .is_raw = !model_lacks(model, PART_LEDGER)});
+    int is_known = kinship_add(&pool->kinship, model_relative(model, rank, &groups.usage));
     if (is_known)
         return MIN(is_known, 0);
     array_each(group, &groups.all)

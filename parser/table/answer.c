@@ -149,13 +149,13 @@ static int print_notes(FILE *stream, const struct answers *answers)
 }
 
 /* The rows are streamed, since there may be one for each of a million names. Commands and keys need no escaping. */
-int answers_print_json(FILE *stream, const struct answers *answers, size_t most_rows)
+int answers_print_json(FILE *stream, const struct answers *answers, enum dialect dialect, size_t most_rows)
 {
     fprintf(stream, "{\n  \"format\": \"npuprof-%s\",\n  \"version\": %d,", answers->command, ANSWERS_VERSION);
     array_each(answer, &answers->all) {
         struct table table = answer_table(*answer, most_rows);
         fprintf(stream, "\n  \"%s\": ", table.form.key);
-        if (table_print(stream, &table, &answers->texts, ANSWER_JSON))
+        if (table_print(stream, &table, &answers->texts, dialect))
             return -1;
         fputs(",", stream);
     }
@@ -167,13 +167,14 @@ int answers_print_json(FILE *stream, const struct answers *answers, size_t most_
 
 struct saving {
     const struct answers *answers;
+    enum dialect dialect;
     size_t most_rows;
 };
 
 static int print_saved_json(FILE *stream, const void *context)
 {
     const struct saving *saving = context;
-    return answers_print_json(stream, saving->answers, saving->most_rows);
+    return answers_print_json(stream, saving->answers, saving->dialect, saving->most_rows);
 }
 
 static int write_files(struct outputs *outputs, const struct saving *saving)
@@ -191,12 +192,14 @@ static int write_files(struct outputs *outputs, const struct saving *saving)
     return outputs_commit(outputs, NULL, NULL);
 }
 
-int answers_save(const struct answers *answers, size_t most_rows, const char *folder, struct error *error)
+int answers_save(const struct answers *answers, enum dialect dialect, size_t most_rows, const char *folder,
+                 struct error *error)
 {
     struct outputs outputs = {.store = answers->store, .strings = &answers->texts, .jobs = 1, .error = error};
     int result = outputs_open(&outputs, folder);
     if (!result)
-        result = write_files(&outputs, &(struct saving){.answers = answers, .most_rows = most_rows});
+        result =
+            write_files(&outputs, &(struct saving){.answers = answers, .dialect = dialect, .most_rows = most_rows});
     outputs_close(&outputs);
     return result;
 }

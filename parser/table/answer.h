@@ -63,8 +63,9 @@ static inline double percent_of(int64_t part, int64_t whole)
 struct table answer_table(const struct answer *answer, size_t most_rows);
 
 /* Prints one object: its format and version, the answers by their keys, and their notes. -1 without memory. */
-int answers_print_json(FILE *stream, const struct answers *answers, size_t most_rows);
+int answers_print_json(FILE *stream, const struct answers *answers, enum dialect dialect, size_t most_rows);
 /* Writes COMMAND_KEY.csv for each answer, and COMMAND.json. */
-int answers_save(const struct answers *answers, size_t most_rows, const char *folder, struct error *error);
+int answers_save(const struct answers *answers, enum dialect dialect, size_t most_rows, const char *folder,
+                 struct error *error);
 
 #endif

@@ -1,5 +1,7 @@
 #include "parser/table/cells.h"
 
+#include <stdio.h>
+
 #include "parser/table/escape.h"
 
 bool row_room(struct row *row, size_t bytes)
@@ -138,11 +140,21 @@ static void cell_object(struct row *row, const char *json)
         cell_end(row, mempcpy(cell_begin(row), json, length));
 }
 
+static void cell_exact_real(struct row *row, double value)
+{
+    char *cursor = cell_begin(row);
+    cell_end(row, cursor + snprintf(cursor, NUMBER_BYTES, EXACT_REAL_FORMAT, value));
+}
+
 void cell_value(struct row *row, const struct column *column, union value value)
 {
-    if (!value_is_known(column, value))
+    if (!value_is_known(column, value) && column->flags & COLUMN_EXACT)
+        cell_empty(row);
+    else if (!value_is_known(column, value))
         cell_unknown(row);
-    else if (column->flags & COLUMN_OBJECT && row->dialect == ANSWER_JSON)
+    else if (column->flags & COLUMN_EXACT && column_is_real(column) && !row_is_typed(row))
+        cell_exact_real(row, value.real);
+    else if (column->flags & COLUMN_OBJECT && (row->dialect == ANSWER_JSON || row->dialect == PLAIN_JSON))
         cell_object(row, value.text);
     else if (column->kind == COLUMN_TEXT)
         cell_string(row, value.text);

@@ -16,6 +16,7 @@ enum dialect {
     ANSWER_CSV,   /* the same in microseconds */
     TABLE_JSON,   /* the vendor's: an array of objects. Instants are strings, so that no double rounds them */
     ANSWER_JSON,  /* the same, laid out as a member of a larger object */
+    PLAIN_JSON,   /* that again, with null for an unknown */
     TYPED_VALUES, /* no text: see struct table_reader */
 };
 
@@ -84,6 +85,8 @@ ALWAYS_INLINE void cell_unknown(struct row *row)
         cell_end(row, put_literal(row->cursor, "N/A"));
     else if (row_is_typed(row))
         typed_whole(row->typed, UNKNOWN);
+    else if (row->dialect == PLAIN_JSON)
+        cell_end(row, put_literal(cell_begin(row), "null"));
     else
         cell_end(row, put_literal(cell_begin(row), "\"N/A\""));
 }

@@ -29,7 +29,9 @@ enum column_flag {
     COLUMN_NUMERIC = 8,   /* a database declares it NUMERIC instead of INTEGER or REAL */
     COLUMN_PRIMARY = 16,  /* in a database, the primary key */
     COLUMN_OBJECT = 32,   /* a text that is a JSON object, which JSON holds as such */
+    COLUMN_EXACT = 64,    /* of a query: a real keeps all its digits, and in CSV an unknown is empty */
 };
+#define EXACT_REAL_FORMAT "%.15g"
 
 struct column {
     const char *key;   /* in CSV and JSON. Stable: programs depend on it */
@@ -49,7 +51,6 @@ struct form {
 #define COLUMNS(array) .columns = (array), .column_count = COUNT_OF(array)
 
 /* In the vendor's tables one name serves programs and people: COLUMN("Task ID", ID), FORM("task_time", columns). */
-/* clang-format off */
 /* clang-format off */
 #define COLUMN(name, type) {.key = (name), .kind = COLUMN_##type}
 #define FORM(name, array) {.key = (name), .columns = (array), .column_count = COUNT_OF(array)}
@@ -73,6 +74,20 @@ static inline const char *column_title(const struct column *column)
 static inline bool column_is_real(const struct column *column)
 {
     return column->kind >= COLUMN_PERCENT;
+}
+
+static inline const char *column_sql_type(const struct column *column)
+{
+    if (column->kind == COLUMN_TEXT)
+        return "TEXT";
+    return column_is_real(column) ? "REAL" : "INTEGER";
+}
+
+static inline union value value_unknown(enum column_kind kind)
+{
+    if (kind == COLUMN_TEXT)
+        return TEXT(NULL);
+    return kind >= COLUMN_PERCENT ? REAL(NAN) : WHOLE(UNKNOWN);
 }
 
 static inline bool value_is_known(const struct column *column, union value value)

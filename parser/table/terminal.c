@@ -64,6 +64,8 @@ static const char *shown_text(const struct column *column, union value value, st
     if (column->kind == COLUMN_TEXT && value.text)
         return value.text;
     *figure = figure_of(column->kind, value);
+    if (column->flags & COLUMN_EXACT && column_is_real(column) && isfinite(value.real))
+        snprintf(figure->text, sizeof figure->text, EXACT_REAL_FORMAT, value.real);
     return figure->text;
 }
 
@@ -170,7 +172,8 @@ static void widen_columns(const struct form *form, const union value *values, si
 {
     for (size_t i = 0; i < form->column_count; i++) {
         const struct column *column = &form->columns[i];
-        if (column->flags & COLUMN_DETAIL || (i && !value_is_known(column, values[i])))
+        if (column->flags & COLUMN_DETAIL ||
+            (i && !(column->flags & COLUMN_EXACT) && !value_is_known(column, values[i])))
             continue;
         struct figure figure;
         size_t width = MAX(text_width(shown_text(column, values[i], &figure)), text_width(column_title(column)));

@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT
 
 # Each folder of the parser includes only those before it.
-PARSER_ORDER = ["capture", "decode", "model", "import", "table", "analysis", "ranks", "export", "frameworks"]
+PARSER_ORDER = ["capture", "decode", "model", "import", "table", "analysis", "ranks", "export", "frameworks", "query"]
 
 # The other top folders that each may include.
 ALLOWED = {
@@ -41,7 +41,7 @@ def includes(root, source):
 
 
 def parser_rank(path):
-    """Of the files directly in parser/, headers serve every folder, and library.c is on top of them all."""
+    """Of the files directly in parser/, headers serve every folder, and the library is on top of them all."""
     if len(path.parts) == 2:
         return -1 if path.suffix == ".h" else len(PARSER_ORDER)
     return PARSER_ORDER.index(path.parts[1])

@@ -1,15 +1,11 @@
 """The Python package, in interpreters of its own, over the virtual NPU."""
 
-import json
-import os
-import sys
-import textwrap
 from decimal import Decimal
 
 import pytest
-from collecting import COLLECTOR
-from harness import LIB, ROOT, SANITIZE, one, read_csv, read_json, run, table
+from harness import LIB, one, read_csv, read_json, run, table
 from mindspore_files import texts
+from scripts import python
 
 # Loads CANN as a framework's import does, and defines run(NAME), which runs a kernel of 2 µs.
 CANN = f"""
@@ -24,19 +20,6 @@ TABLE = (
     "Input Shapes,Input Data Types,Input Formats,Output Shapes,Output Data Types,Output Formats\n"
     "1,7,5,42,Add,AI_CORE,1767225600000000.001\t,2.5,0,N/A,N/A,N/A,N/A,N/A,N/A\n"
 )
-
-
-def python(folder, *pieces, status=0, options=None, preload=False):
-    """Runs the pieces as one script. Returns the outcome."""
-    (folder / "script.py").write_text("\n".join(map(textwrap.dedent, pieces)))
-    env = {"PYTHONPATH": f"{ROOT}/tools/python:{folder}", "LD_PRELOAD": str(COLLECTOR) if preload else ""}
-    if options is not None:
-        env["PROFILER_OPTIONS"] = options if isinstance(options, str) else json.dumps(options)
-    if "address" in SANITIZE:
-        # The interpreter is not instrumented, and does not free what it holds at exit.
-        runtime = run(os.environ.get("CC", "cc"), "-print-file-name=libasan.so").stdout.strip()
-        env |= {"LD_PRELOAD": f"{runtime} {env['LD_PRELOAD']}", "ASAN_OPTIONS": "detect_leaks=0"}
-    return run(sys.executable, "-B", "script.py", cwd=folder, env=env, status=status)
 
 
 def answer(folder, *pieces, **keywords):

@@ -21,6 +21,7 @@ static const struct flag own_flags[] = {
     {"skip-runs", 0, "N", "leave out each operator's first runs, as warm-up"},
     {"top", 'n', "N|all", "rows a table (default: a screenful as text, and all otherwise)"},
     {"json", 0, NULL, "print JSON"},
+    {"dialect", 0, "vendor|plain", "in JSON an unknown is \"N/A\" (the default), or with plain null"},
     {"csv", 0, NULL, "print one table as CSV"},
     {"output", 'o', "DIR", "also write every table as CSV, and all as JSON"},
     RESOURCE_FLAGS,
@@ -32,35 +33,31 @@ const struct flag *answering_flags(void)
     return own_flags;
 }
 
-int visit_models(struct answering *answering, const char *path, model_visitor *visit, void *context)
+void tell_notes(struct text *notes)
 {
-    struct error *error = &answering->error;
-    input_array inputs = {0};
-    if (inputs_find(answering->store, path, &inputs, error))
-        return -1;
-    array_each(input, &inputs) {
-        struct model *model = input_load(input, &answering->options.load, error);
-        if (!model)
-            return -1;
-        int result = visit(context, model, rank_of_model(model));
-        model_free(model);
-        if (result)
-            return error_no_memory(error);
+    for (const char *line = text_string(notes); *line; line += strspn(line, "\n")) {
+        int length = (int)strcspn(line, "\n");
+        fprintf(stderr, "npuprof: %.*s\n", length, line);
+        line += length;
     }
-    return store_failure(answering->store, error);
+    text_free(notes);
+}
+
+static int take_dialect(const struct arguments *arguments, enum dialect *dialect)
+{
+    const char *text = text_or(argument(arguments, "dialect"), "vendor");
+    *dialect = strcmp(text, "plain") == 0 ? PLAIN_JSON : ANSWER_JSON;
+    if (*dialect != PLAIN_JSON && strcmp(text, "vendor") != 0)
+        return usage_error(arguments, "--dialect is '%s', expected vendor or plain", text);
+    return 0;
 }
 
 static int take_grouping(const struct arguments *arguments, enum grouping *grouping)
 {
-    static const char *const names[] = {[BY_TYPE] = "type", [BY_NAME] = "name", [BY_SHAPE] = "shape"};
     const char *text = argument(arguments, "by");
-    for (size_t i = 0; text && i < COUNT_OF(names); i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *grouping = (enum grouping)i;
-            return 0;
-        }
-    }
-    return text ? usage_error(arguments, "--by is '%s', expected type, name or shape", text) : 0;
+    if (text && !grouping_by_word(text, grouping))
+        return usage_error(arguments, "--by is '%s', expected type, name or shape", text);
+    return 0;
 }
 
 /* Whoever forgets the FILE of --html gives it an input instead. */
@@ -92,8 +89,8 @@ int run_answering(const struct arguments *arguments, enum grouping grouping,
     else if (argument_number(arguments, "top", 1, UINT32_MAX, &answering.most_rows))
         return EXIT_USAGE;
     if (take_load_options(arguments, &answering.options.load) ||
-        take_grouping(arguments, &answering.options.grouping) || check_destination(arguments, "html") ||
-        check_destination(arguments, "timeline"))
+        take_grouping(arguments, &answering.options.grouping) || take_dialect(arguments, &answering.json_dialect) ||
+        check_destination(arguments, "html") || check_destination(arguments, "timeline"))
         return EXIT_USAGE;
     if (answering.as_csv && answering.as_json)
         return usage_error(arguments, "--csv and --json both print; -o DIR writes both forms");
@@ -119,7 +116,7 @@ int write_answers(struct answering *answering, const struct page *page)
         return -1;
     if (!answering->folder)
         return 0;
-    return answers_save(answers, data_rows(answering), answering->folder, &answering->error);
+    return answers_save(answers, answering->json_dialect, data_rows(answering), answering->folder, &answering->error);
 }
 
 static size_t terminal_columns(void)
@@ -148,7 +145,7 @@ int print_answers(struct answering *answering, const struct answers *answers, si
 {
     int result = 0;
     if (answering->as_json) {
-        result = answers_print_json(stdout, answers, data_rows(answering));
+        result = answers_print_json(stdout, answers, answering->json_dialect, data_rows(answering));
     } else if (answering->as_csv && answers->all.count) {
         struct table table = answer_table(*array_last(&answers->all), data_rows(answering));
         result = table_print(stdout, &table, &answers->texts, ANSWER_CSV);

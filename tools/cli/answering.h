@@ -1,4 +1,4 @@
-/* What report, diff and merge share: the flags that choose operators, and the forms in which answers are given. */
+/* What report, diff, merge and sql share: the flags that choose operators, and the forms in which answers are given. */
 #ifndef TOOLS_CLI_ANSWERING_H
 #define TOOLS_CLI_ANSWERING_H
 
@@ -10,6 +10,7 @@ struct answering {
     struct store *store;
     size_t most_rows; /* 0 unless --top was given */
     bool as_csv, as_json;
+    enum dialect json_dialect;
     const char *folder, *page;
     struct error error;
 };
@@ -20,10 +21,8 @@ const struct flag *answering_flags(void);
 int run_answering(const struct arguments *arguments, enum grouping grouping,
                   int (*answer)(const struct arguments *arguments, struct answering *answering));
 
-/* `rank` may be NO_RANK. Returns -1 without memory. */
-typedef int model_visitor(void *context, const struct model *model, int64_t rank);
-/* Loads each input at a path in turn. Returns 0, or -1 with the error set. */
-int visit_models(struct answering *answering, const char *path, model_visitor *visit, void *context);
+/* Prints each line on standard error, and frees the text. */
+void tell_notes(struct text *notes);
 
 /* Whether standard output is to be text for people. */
 static inline bool answering_in_text(const struct answering *answering)

@@ -7,13 +7,9 @@
 #include "tools/cli/commands.h"
 
 static const struct command *const commands[] = {
-    &record_command,   &export_command,
-    &check_command,    &analyse_command,
-    &report_command,   &diff_command,
-    &merge_command,    &pack_command,
-    &env_command,      &ctl_command,
-    &sample_command,   &doctor_command,
-    &selftest_command, NULL,
+    &record_command, &export_command, &check_command,  &analyse_command,  &report_command,
+    &diff_command,   &merge_command,  &sql_command,    &pack_command,     &env_command,
+    &ctl_command,    &sample_command, &doctor_command, &selftest_command, NULL,
 };
 
 static void print_help(FILE *out)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "parser/export/merged_timeline.h"
+#include "parser/query/inquiry.h"
 #include "tools/cli/answering.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
@@ -13,15 +14,10 @@ enum { FIRST_SCREEN_ROWS = 8, SHOWN_ROWS = 20 };
 
 struct reporting {
     struct answering *answering;
-    struct report report;
-    struct job job;
-    enum scope scope;
-    struct model *model; /* of one process; else NULL */
+    struct inquiry inquiry;
     section_set shown;
-    bool is_chosen;     /* --show was given */
-    bool sets_roofline; /* --peak, --flop or --bytes was */
+    bool is_chosen; /* --show was given */
     const char *timeline;
-    double link_rates[TRANSPORTS];
 };
 
 static int add_section(const struct arguments *arguments, const char *key, section_set *sections)
@@ -83,123 +79,23 @@ static int take_link_rates(const struct arguments *arguments, double *rates)
     return 0;
 }
 
-/* The first section that the user named and that the scope lacks, or NULL. */
-static const char *section_outside(const struct reporting *reporting, enum scope scope)
-{
-    section_set outside = reporting->shown & ~sections_of(scope);
-    if (!reporting->is_chosen || reporting->shown == ALL_SECTIONS || !outside)
-        return NULL;
-    return section_keys[__builtin_ctzll(outside)];
-}
-
-static int check_devices(const struct model *model, const struct numbers *wanted, struct error *error)
-{
-    for (const struct number_range *range = wanted->at; range < wanted->at + wanted->count; range++)
-        for (uint32_t id = (uint32_t)range->first; id <= range->last; id++)
-            if (!model_device(model, id))
-                return error_set(error, "%s has no device %u", model->path, id);
-    return 0;
-}
-
-/* Several devices of one process are ranks too. */
-static int report_as_job(struct reporting *reporting)
-{
-    const struct model *model = reporting->model;
-    bool communicates = false;
-    for (size_t i = 0; i < model->devices.count; i++)
-        communicates |= reporting->report.activities[i].communicating.set.count ||
-                        model->devices.at[i].collectives.count || model->devices.at[i].link_totals.count ||
-                        model->devices.at[i].open_collectives.count;
-    bool has_ranks =
-        section_outside(reporting, OF_PROCESS) || reporting->timeline || (model->devices.count > 1 && communicates);
-    if (!has_ranks && !communicates) {
-        collectives_answer(&reporting->report);
-        return 0;
-    }
-    if (job_add_report(&reporting->job, &reporting->report, &reporting->answering->error))
-        return -1;
-    reporting->job.given_rates = reporting->link_rates;
-    return report_communication(&reporting->report, &reporting->job, has_ranks);
-}
-
-static int report_one(struct reporting *reporting)
-{
-    const struct load_options *options = &reporting->answering->options.load;
-    struct error *error = &reporting->answering->error;
-    reporting->scope = OF_PROCESS;
-    reporting->model = input_load(reporting->job.inputs.at, options, error);
-    if (!reporting->model || check_devices(reporting->model, &options->selection.devices, error))
-        return -1;
-    error_no_memory(error); /* unless a step below names another cause */
-    if (report_model(&reporting->report, reporting->model) || report_as_job(reporting)) {
-        store_failure(reporting->model->store, error);
-        return error_wrap(error, "%s", reporting->model->path);
-    }
-    if (store_failure(reporting->model->store, error))
-        return -1;
-    return check_stated_work(&reporting->report.roofline, reporting->model->path, error);
-}
-
-static int report_many(struct reporting *reporting)
-{
-    struct answering *answering = reporting->answering;
-    struct job *job = &reporting->job;
-    const char *section = section_outside(reporting, OF_JOB | OF_RUNS);
-    if (section)
-        return error_set(&answering->error,
-                         "%s holds several ranks or runs, and %s is a section of one rank: name its folder", job->path,
-                         section);
-    if (job_gather(job, &answering->options, &answering->error))
-        return -1;
-    if (job->taken.count == 1 && !job->failures.count && !answering->options.load.selection.devices.count &&
-        job->inputs.at[job->taken.at[0].input].kind != INPUT_SUMMARY) {
-        /* All were forms of one run. */
-        input_array inputs = {.at = &job->inputs.at[job->taken.at[0].input], .count = 1};
-        if (job_init(job, answering->store, job->path))
-            return -1;
-        job->inputs = inputs;
-        return report_one(reporting);
-    }
-    if (reporting->sets_roofline)
-        return error_set(&answering->error,
-                         "%s holds several ranks or runs, and --peak, --flop and --bytes are for one: name its folder",
-                         job->path);
-    job->given_rates = reporting->link_rates;
-    reporting->scope = kinship_is_one_job(&job->kinship) ? OF_JOB : OF_RUNS;
-    if (reporting->scope == OF_JOB)
-        return report_job(&reporting->report, job, !answering->options.load.selection.devices.count);
-    if (reporting->timeline || section_outside(reporting, OF_RUNS))
-        return error_set(&answering->error,
-                         "%s holds %zu runs that are not the ranks of one job; a report without flags lists them",
-                         job->path, job->taken.count);
-    if (!reporting->is_chosen && !answering->as_json)
-        reporting->shown = answering->as_csv ? SECTION_BIT(RUNS) : RUNS_SCREEN;
-    reporting->report.sections |= reporting->shown;
-    return report_runs(&reporting->report, job);
-}
-
 static int make_report(const struct arguments *arguments, struct reporting *reporting)
 {
     struct answering *answering = reporting->answering;
-    struct job *job = &reporting->job;
-    const char *title = arguments->operands[0];
-    if (arguments->operand_count > 1)
-        title = store_printf(answering->store, "%s and %d more", title, arguments->operand_count - 1);
-    if (!title || answers_init(&reporting->report.answers, answering->store, "report") ||
-        job_init(job, answering->store, title))
+    struct inquiry *inquiry = &reporting->inquiry;
+    struct error *error = &answering->error;
+    if (inquiry_open(inquiry, answering->store, &answering->options, (const char *const *)arguments->operands,
+                     (size_t)arguments->operand_count, error) ||
+        inquiry_run(inquiry, error))
         return -1;
-    for (char **path = arguments->operands; *path; path++)
-        if (inputs_find(answering->store, *path, &job->inputs, &answering->error))
-            return -1;
-    bool is_one = job->inputs.count == 1 && job->inputs.at[0].kind != INPUT_SUMMARY;
-    if (is_one ? report_one(reporting) : report_many(reporting))
+    if (inquiry->model && check_stated_work(&inquiry->report.roofline, inquiry->model->path, error))
         return -1;
-    report_finish(&reporting->report);
-    if (reporting->timeline && job_write_timeline(job, &answering->options, reporting->timeline, &answering->error))
+    if (inquiry->scope == OF_RUNS && !reporting->is_chosen && !answering->as_json)
+        reporting->shown = answering->as_csv ? SECTION_BIT(RUNS) : RUNS_SCREEN;
+    if (reporting->timeline && job_write_timeline(&inquiry->job, &answering->options, reporting->timeline, error))
         return -1;
-    return write_answers(answering, &(struct page){.answers = &reporting->report.answers,
-                                                   .model = reporting->model,
-                                                   .job = reporting->scope == OF_RUNS ? NULL : job});
+    struct page page = inquiry_page(inquiry);
+    return write_answers(answering, &page);
 }
 
 static void print_further_sections(const struct reporting *reporting)
@@ -208,7 +104,7 @@ static void print_further_sections(const struct reporting *reporting)
     const char *separator = "";
     int column = printf("\nMore: --show ");
     for (enum section section = 0; section < SECTION_COUNT; section++) {
-        if ((sections_of(reporting->scope) & ~reporting->shown) >> section & 1) {
+        if ((sections_of(reporting->inquiry.scope) & ~reporting->shown) >> section & 1) {
             if (column + (int)strlen(section_keys[section]) > WIDTH) {
                 column = printf(",\n      ");
                 separator = "";
@@ -217,28 +113,29 @@ static void print_further_sections(const struct reporting *reporting)
             separator = ",";
         }
     }
-    if (reporting->scope != OF_RUNS)
-        printf(" or all;%s --html FILE\n", reporting->scope == OF_JOB ? " --timeline FILE;" : "");
+    if (reporting->inquiry.scope != OF_RUNS)
+        printf(" or all;%s --html FILE\n", reporting->inquiry.scope == OF_JOB ? " --timeline FILE;" : "");
 }
 
 /* Whatever is printed, nobody is left to believe that damaged or rounded input was sound. */
 static int print_report(struct reporting *reporting, bool damaged)
 {
-    const struct answer *overview = answer_find(&reporting->report.answers, section_keys[SECTION_OVERVIEW]);
+    const struct answer *overview = answer_find(&reporting->inquiry.report.answers, section_keys[SECTION_OVERVIEW]);
     if (!(reporting->shown & SECTION_BIT(OVERVIEW)) && overview->note)
         fprintf(stderr, "npuprof: %s\n", overview->note);
     if (!(reporting->shown & SECTION_BIT(OVERVIEW)) && damaged)
         fprintf(stderr, "npuprof: %s: data was lost, so figures may be too low; see --show findings\n",
-                reporting->job.path);
-    reporting->report.sections = reporting->shown;
-    report_finish(&reporting->report);
-    if (reporting->is_chosen && !reporting->report.answers.all.count)
-        return error_set(&reporting->answering->error, "%s: %s", reporting->job.path,
+                reporting->inquiry.job.path);
+    reporting->inquiry.report.sections = reporting->shown;
+    report_finish(&reporting->inquiry.report);
+    if (reporting->is_chosen && !reporting->inquiry.report.answers.all.count)
+        return error_set(&reporting->answering->error, "%s: %s", reporting->inquiry.job.path,
                          reporting->shown == SECTION_BIT(RUNS)
                              ? "this is one run or one job, so there are no runs to list"
                              : "tables have no ledger; that needs the capture");
     size_t rows = reporting->is_chosen ? SHOWN_ROWS : FIRST_SCREEN_ROWS;
-    if (print_answers(reporting->answering, &reporting->report.answers, reporting->scope == OF_RUNS ? SIZE_MAX : rows))
+    if (print_answers(reporting->answering, &reporting->inquiry.report.answers,
+                      reporting->inquiry.scope == OF_RUNS ? SIZE_MAX : rows))
         return -1;
     if (!reporting->is_chosen && answering_in_text(reporting->answering))
         print_further_sections(reporting);
@@ -249,28 +146,29 @@ static int answer(const struct arguments *arguments, struct answering *answering
 {
     struct reporting reporting = {
         .answering = answering, .is_chosen = argument(arguments, "show"), .timeline = argument(arguments, "timeline")};
-    if (take_sections(arguments, &reporting.shown) || take_link_rates(arguments, reporting.link_rates))
+    if (take_sections(arguments, &reporting.shown) || take_link_rates(arguments, reporting.inquiry.link_rates))
         return EXIT_USAGE;
     if (!reporting.is_chosen && answering->as_json)
         reporting.shown = ALL_SECTIONS;
     else if (!reporting.is_chosen)
         reporting.shown = answering->as_csv ? SECTION_BIT(OPERATORS) : FIRST_SCREEN;
-    reporting.sets_roofline = has_roofline_flags(arguments);
-    if (reporting.sets_roofline && !reporting.is_chosen)
+    reporting.inquiry.sets_roofline = has_roofline_flags(arguments);
+    if (reporting.inquiry.sets_roofline && !reporting.is_chosen)
         reporting.shown = (answering->as_csv ? 0 : reporting.shown) | SECTION_BIT(ROOFLINE);
     if (answering->as_csv && reporting.shown & (reporting.shown - 1))
         return usage_error(arguments, "--csv prints one section; -o DIR writes them all");
-    reporting.report = (struct report){
+    reporting.inquiry.required = reporting.is_chosen && reporting.shown != ALL_SECTIONS ? reporting.shown : 0;
+    reporting.inquiry.needs_ranks = reporting.timeline;
+    reporting.inquiry.report = (struct report){
         .sections = answering->folder || answering->page ? ALL_SECTIONS : reporting.shown | SECTION_BIT(OVERVIEW),
-        .grouping = answering->options.grouping,
-        .most_gaps = MAX(answering->most_rows, DEFAULT_GAPS),
+        .most_gaps = answering->most_rows,
     };
-    if (take_roofline_flags(arguments, answering->store, &reporting.report.roofline))
+    if (take_roofline_flags(arguments, answering->store, &reporting.inquiry.report.roofline))
         return EXIT_USAGE;
     int result = make_report(arguments, &reporting);
-    bool damaged = reporting.model ? model_wholeness(reporting.model) == CAPTURE_DAMAGED : job_damaged(&reporting.job);
+    bool damaged = inquiry_is_damaged(&reporting.inquiry);
     result = result || print_report(&reporting, damaged);
-    model_free(reporting.model);
+    model_free(reporting.inquiry.model);
     return exit_status_of(result, damaged);
 }
 
@@ -281,9 +179,7 @@ static int run(const struct arguments *arguments)
 
 static const struct flag flags[] = {
     {"show", 's', "SECTION,...",
-     "overview, findings, operators, roofline, peaks, pipes, matmuls, steps, gaps, launches, calls, ranges,\n"
-     "                                memory, owners, ledger, records; collectives, links; ranks,\n"
-     "                                rank_steps, clocks; runs; or all"},
+     "such as findings, steps or roofline, or all; a report's last lines list those that its input has"},
     {"by", 0, "type|name|shape", "how operators are grouped (default: type)"},
     {"peak", 0, "NAME=VALUE,...", "set a peak that --show peaks lists, such as memory=1250"},
     {"flop", 0, "[NAME=]N", "the operations of one run of a custom kernel, for the roofline; may be repeated"},

@@ -19,6 +19,22 @@ _TEXT_TITLE = re.compile(r"name|type$|shapes|subgraph", re.IGNORECASE)
 _INSTANT = 1e9
 
 
+class _Instant(Decimal):
+    """A Decimal to which a float can be added, so that a start plus a duration is an end."""
+
+    def __add__(self, other: Decimal | float) -> Decimal:
+        return _Instant(super().__add__(_exact(other)))
+
+    def __sub__(self, other: Decimal | float) -> Decimal:
+        return _Instant(super().__sub__(_exact(other)))
+
+    __radd__ = __add__
+
+
+def _exact(number: Decimal | float) -> Decimal:
+    return Decimal(repr(number)) if isinstance(number, float) else Decimal(number)
+
+
 def _converter(title: str, cells: Sequence[str]) -> Callable[[str], Cell]:
     """One type for a whole column."""
     known = [cell for cell in cells if cell not in _UNKNOWN]
@@ -26,7 +42,7 @@ def _converter(title: str, cells: Sequence[str]) -> Callable[[str], Cell]:
         return _text
     if all(map(_INTEGER.match, known)):
         return int
-    return Decimal if any(abs(float(cell)) >= _INSTANT and len(cell) > 16 for cell in known) else float
+    return _Instant if any(abs(float(cell)) >= _INSTANT and len(cell) > 16 for cell in known) else float
 
 
 def _text(cell: str) -> str:

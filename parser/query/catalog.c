@@ -1,0 +1,240 @@
+#include "parser/query/catalog.h"
+
+#include <strings.h>
+
+#define SCHEMA_TABLE "schema"
+/* Every section has this name, and also its bare key unless a table of the model has that. */
+#define SECTION_PREFIX "report_"
+
+static int add_name(struct catalog *catalog, const char *name)
+{
+    array_each(known, &catalog->names)
+        if (name && strcmp(*known, name) == 0)
+            return 0;
+    return name ? array_add(catalog->store, &catalog->names, name) : -1;
+}
+
+static int name_tables(struct catalog *catalog)
+{
+    for (size_t i = 0; model_table_name(i); i++)
+        if (add_name(catalog, model_table_name(i)))
+            return -1;
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        if (add_name(catalog, section_keys[section]) ||
+            add_name(catalog, store_printf(catalog->store, SECTION_PREFIX "%s", section_keys[section])))
+            return -1;
+    return add_name(catalog, SCHEMA_TABLE);
+}
+
+/* Takes the model, unless it is another form of a run that is there already. */
+static int add_model(struct catalog *catalog, struct kinship *kinship, struct model *model)
+{
+    struct loaded_input input = {.model = model, .rank = rank_of_model(model)};
+    struct tallies tallies;
+    int is_known = -1;
+    if (catalog->inquiry.job.inputs.count == 1)
+        is_known = 0;
+    else if (!tallies_make(&tallies, model, 0))
+        is_known = kinship_add(kinship, model_relative(model, input.rank, &tallies.usage));
+    if (is_known || array_add(catalog->store, &catalog->inputs, input)) {
+        model_free(model);
+        return is_known > 0 ? 0 : -1;
+    }
+    if (model->notes.length)
+        text_printf(&catalog->notes, "%s: %s\n", model->path, model->notes.bytes);
+    if (model_wholeness(model) == CAPTURE_DAMAGED) {
+        catalog->damaged = true;
+        text_printf(&catalog->notes, "%s: data was lost, so counts and totals may be too low\n", model->path);
+    }
+    return 0;
+}
+
+int catalog_open(struct catalog *catalog, struct store *store, const char *path, const struct job_options *options,
+                 struct error *error)
+{
+    *catalog = (struct catalog){.store = store, .options = *options};
+    struct kinship kinship = {.store = store};
+    const input_array *inputs = &catalog->inquiry.job.inputs;
+    error_no_memory(error);
+    if (inquiry_open(&catalog->inquiry, store, &catalog->options, &path, 1, error) || name_tables(catalog))
+        return -1;
+    struct load_options load = options->load;
+    /* All models are held at once, so they share the limit. */
+    load.memory_limit = store_limit(store) / inputs->count;
+    array_each(input, inputs) {
+        if (input->kind == INPUT_SUMMARY) {
+            text_printf(&catalog->notes, "%s is a summary, so it is only in the report's tables\n", input->path);
+            continue;
+        }
+        struct model *model = input_load(input, &load, error);
+        if (!model || (inputs->count == 1 && check_devices(model, &load.selection.devices, error))) {
+            model_free(model);
+            return -1;
+        }
+        if (add_model(catalog, &kinship, model))
+            return error_no_memory(error);
+    }
+    if (!kinship_is_one_job(&kinship))
+        text_printf(&catalog->notes,
+                    "%s holds %zu runs that are not the ranks of one job; the column `input` tells them apart\n", path,
+                    kinship.all.count);
+    return 0;
+}
+
+int catalog_of_answers(struct catalog *catalog, const struct answers *answers)
+{
+    *catalog = (struct catalog){.store = answers->store, .answers = answers};
+    array_each(answer, &answers->all)
+        if (add_name(catalog, (*answer)->form.key))
+            return -1;
+    return add_name(catalog, SCHEMA_TABLE);
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    if (!catalog->inputs.count || catalog->inquiry.model != catalog->inputs.at[0].model)
+        model_free(catalog->inquiry.model);
+    array_each(input, &catalog->inputs)
+        model_free(input->model);
+    text_free(&catalog->notes);
+}
+
+int catalog_inquire(struct catalog *catalog, struct error *error)
+{
+    struct inquiry *inquiry = &catalog->inquiry;
+    if (catalog->answers)
+        return 0;
+    if (catalog->has_inquired)
+        return error_set(error, "%s: the report could not be made", inquiry->job.path);
+    catalog->has_inquired = true;
+    if (inquiry->job.inputs.count == 1 && catalog->inputs.count)
+        inquiry->model = catalog->inputs.at[0].model;
+    inquiry->report.sections = ALL_SECTIONS;
+    if (inquiry_run(inquiry, error))
+        return -1;
+    catalog->damaged |= inquiry_is_damaged(inquiry);
+    catalog->answers = &inquiry->report.answers;
+    return 0;
+}
+
+static bool is_model_table(const struct catalog *catalog, const char *name, size_t *index)
+{
+    for (*index = 0; catalog->inquiry.options && model_table_name(*index); ++*index)
+        if (strcmp(model_table_name(*index), name) == 0)
+            return true;
+    return false;
+}
+
+static const char *section_of(const char *name)
+{
+    return starts_with(name, SECTION_PREFIX) ? name + strlen(SECTION_PREFIX) : name;
+}
+
+static int make_of_answer(struct catalog *catalog, const struct answer *answer, struct relation *relation)
+{
+    struct column *columns = store_alloc(catalog->store, answer->form.column_count, sizeof *columns);
+    if (!columns)
+        return -1;
+    for (size_t i = 0; i < answer->form.column_count; i++) {
+        struct column *column = &columns[i];
+        *column = answer->form.columns[i];
+        bool is_time = column->kind == COLUMN_TIME || column->kind == COLUMN_INSTANT;
+        int stem = (int)strlen(column->key) - (ends_with(column->key, "_us") ? 3 : 0);
+        if (is_time && !(column->key = store_printf(catalog->store, "%.*s_ns", stem, column->key)))
+            return -1;
+    }
+    relation->form = (struct form){.columns = columns, .column_count = answer->form.column_count};
+    if (answer->note)
+        text_printf(&catalog->notes, "%s: %s\n", answer->form.key, answer->note);
+    struct relation_part part = {.table = answer_table(answer, SIZE_MAX), .strings = &answer->answers->texts};
+    return array_add(catalog->store, &relation->parts, part);
+}
+
+static const struct column schema_columns[] = {COLUMN("table_name", TEXT), COLUMN("column_name", TEXT),
+                                               COLUMN("type", TEXT)};
+
+/* A section is listed under its shortest name. */
+static bool is_listed(const struct catalog *catalog, const char *name)
+{
+    size_t index;
+    if (is_model_table(catalog, name, &index))
+        return true;
+    bool needs_prefix = is_model_table(catalog, section_of(name), &index);
+    return answer_find(catalog->answers, section_of(name)) && needs_prefix == starts_with(name, SECTION_PREFIX);
+}
+
+static int make_table(struct catalog *catalog, const char *name, struct relation *relation, struct error *error)
+{
+    size_t index;
+    if (is_model_table(catalog, name, &index))
+        return model_table_make(catalog, index, relation) ? error_no_memory(error) : 0;
+    if (catalog_inquire(catalog, error))
+        return -1;
+    const struct answer *answer = answer_find(catalog->answers, section_of(name));
+    if (!answer)
+        return error_set(
+            error, "the report of this input has no section %s; the table " SCHEMA_TABLE " lists those that it has",
+            section_of(name));
+    return make_of_answer(catalog, answer, relation) ? error_no_memory(error) : 0;
+}
+
+static int make_schema(struct catalog *catalog, struct relation *relation, struct error *error)
+{
+    struct answers *answers = store_alloc(catalog->store, 1, sizeof *answers);
+    if (!answers || answers_init(answers, catalog->store, "sql"))
+        return error_no_memory(error);
+    if (catalog_inquire(catalog, error))
+        return -1;
+    struct answer *schema = answer_for(answers, &(struct form)FORM(SCHEMA_TABLE, schema_columns));
+    /* Listing a table is not reading it, so its notes stay unsaid. */
+    struct text notes = catalog->notes;
+    int result = 0;
+    catalog->notes = (struct text){0};
+    array_each(name, &catalog->names) {
+        struct relation listed = {0};
+        if (!result && is_listed(catalog, *name))
+            result = make_table(catalog, *name, &listed, error);
+        for (size_t i = 0; !result && i < listed.form.column_count; i++)
+            answer_row(schema, TEXT(*name), TEXT(listed.form.columns[i].key),
+                       TEXT(column_sql_type(&listed.form.columns[i])));
+    }
+    text_free(&catalog->notes);
+    catalog->notes = notes;
+    if (result)
+        return -1;
+    return !schema || make_of_answer(catalog, schema, relation) ? error_no_memory(error) : 0;
+}
+
+static const char *known_name(const struct catalog *catalog, const char *name, struct error *error)
+{
+    struct suggestion nearest = {.typed = name};
+    array_each(known, &catalog->names) {
+        if (strcasecmp(*known, name) == 0)
+            return *known;
+        suggestion_offer(&nearest, *known);
+    }
+    if (nearest.best)
+        error_set(error, "there is no table %.200s; did you mean %s?", name, nearest.best);
+    else
+        error_set(error, "there is no table %.200s; the table " SCHEMA_TABLE " lists them", name);
+    return NULL;
+}
+
+const struct relation *catalog_find(struct catalog *catalog, const char *typed, struct error *error)
+{
+    const char *name = known_name(catalog, typed, error);
+    if (!name)
+        return NULL;
+    array_each(made, &catalog->relations)
+        if ((*made)->form.key == name)
+            return *made;
+    struct relation *relation = store_alloc(catalog->store, 1, sizeof *relation);
+    error_no_memory(error);
+    if (!relation)
+        return NULL;
+    bool is_schema = strcmp(name, SCHEMA_TABLE) == 0;
+    if (is_schema ? make_schema(catalog, relation, error) : make_table(catalog, name, relation, error))
+        return NULL;
+    relation->form.key = name;
+    return array_add(catalog->store, &catalog->relations, relation) ? NULL : relation;
+}
