@@ -68,6 +68,7 @@ void explain_empty_sections(struct report *report)
     const struct model *model = report->model;
     const char *no_kernels = why_no_kernels(report);
     give_reason(report, SECTION_OPERATORS, text_or(no_kernels, "none"));
+    give_reason(report, SECTION_ROOFLINE, text_or(no_kernels, "none"));
     give_reason(report, SECTION_PIPES, text_or(no_kernels, why_no_pipes(report)));
     give_reason(report, SECTION_MATMULS, text_or(no_kernels, why_no_matmuls(model)));
     if (model_lacks(model, PART_TIMES))

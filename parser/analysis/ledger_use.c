@@ -50,9 +50,11 @@ static void name_damage(struct report *report, const struct ledger *ledger, enum
         damage.action = remedy_of(kind);
         damage.evidence[0] = (struct evidence)COUNT_EVIDENCE("count", ledger->tallies[kind].count);
         if (kind == FINDING_UNFINISHED && report->model->capture.is_being_recorded)
-            report_finding(report, damage, "The capture is still being recorded, so these figures are of a part of it.");
+            report_finding(report, damage,
+                           "The capture is still being recorded, so these figures are of a part of it.");
         else
-            report_finding(report, damage, "Data was lost or rejected, so figures may be too low: %s, %s in all. %s: %s",
+            report_finding(report, damage,
+                           "Data was lost or rejected, so figures may be too low: %s, %s in all. %s: %s",
                            finding_code(kind), COUNT_TEXT(ledger->tallies[kind].count),
                            finding->file ? finding->file : "The first", finding->message);
         return;

@@ -11,10 +11,8 @@ static const struct column matmul_columns[] = {
     {"flop", "FLOP a run", COLUMN_COUNT, 0},
     {"tflops", "TFLOP/s", COLUMN_REAL, 0},
 };
-static const struct form matmuls_form = {.key = "matmuls",
-                                         .title = "Matrix products",
-                                         .when_empty = "none with known shapes; level 0 does not record them",
-                                         COLUMNS(matmul_columns)};
+static const struct form matmuls_form = {
+    .key = "matmuls", .title = "Matrix products", .when_empty = "none", COLUMNS(matmul_columns)};
 
 struct product {
     const struct op *op;

@@ -51,7 +51,8 @@ static void check_row_count(const struct import *import, const json_t *diagnosti
                (struct finding){.kind = FINDING_SHORT_TABLE, .count = stated - import->table_rows, .file = table},
                "the table has " COUNTED("row") ", and the diagnostics.json beside it counts %" PRIu64,
                WITH_PLURAL(import->table_rows), stated);
-    model_note(model, "The table lacks %" PRIu64 " of the %" PRIu64 " kernels that were exported: it was cut or edited.",
+    model_note(model,
+               "The table lacks %" PRIu64 " of the %" PRIu64 " kernels that were exported: it was cut or edited.",
                stated - import->table_rows, stated);
 }
 
@@ -69,7 +70,8 @@ int read_diagnostics_beside(struct import *import, const char *table)
 {
     struct path path;
     const char *name = path_name(table);
-    if (strstr(name, "_slice_") || path_format(&path, import->error, "%.*sdiagnostics.json", (int)(name - table), table))
+    if (strstr(name, "_slice_") ||
+        path_format(&path, import->error, "%.*sdiagnostics.json", (int)(name - table), table))
         return 0;
     json_t *diagnostics = json_object_read(path.text, &(struct error){0});
     if (diagnostics && lists(diagnostics, name)) {

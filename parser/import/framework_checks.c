@@ -6,7 +6,8 @@
 static bool has_file(const char *folder, const char *name)
 {
     struct path path;
-    return !path_format(&path, &(struct error){0}, "%s/%s", folder, name) && (is_file(path.text) || is_folder(path.text));
+    return !path_format(&path, &(struct error){0}, "%s/%s", folder, name) &&
+           (is_file(path.text) || is_folder(path.text));
 }
 
 /* torch_npu can delete FRAMEWORK once it has analysed it. An analysis of ours says whether the run was whole then. */

@@ -20,8 +20,8 @@ struct import {
     struct map known_steps;  /* of the step trace, by a hash of device, model, iteration and end */
     bool rows_lack_device;   /* the table of operators names none */
     uint64_t rejected_count; /* of events or rows whose times are impossible */
-    const char *table_name; /* of the last table of operators that was read, or NULL */
-    uint64_t table_rows; /* of all of them */
+    const char *table_name;  /* of the last table of operators that was read, or NULL */
+    uint64_t table_rows;     /* of all of them */
 };
 
 typedef int file_reader(struct import *import, const char *path);

@@ -50,8 +50,9 @@ static void note_device(struct model *model, const struct device *device)
                    first_damage_code(model));
     if (device->kernels_queued * 100 > launched)
         model_note(model,
-                   "Device %u lacks %" PRIu64 " of %" PRIu64 " kernels (%.1f%%), which had not run when the log ended; "
-                   "synchronise before profiling stops.",
+                   "Device %u lacks %" PRIu64 " of %" PRIu64
+                   " kernels (%.1f%%), which had not run when the log ended: the job hung, or profiling stopped before "
+                   "the device was synchronised.",
                    device->id, device->kernels_queued, launched,
                    100 * (double)device->kernels_queued / (double)launched);
     if (undescribed_matter(device, device->undescribed_kernels, device->undescribed_ns))

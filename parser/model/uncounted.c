@@ -59,7 +59,8 @@ int check_for_missing_counters(struct load *load, struct device *device)
     uint64_t uncounted = 0, inside = 0, counted = 0;
     array_each(task, &device->tasks) {
         counted += task->pmu != 0;
-        if ((task->pmu && !lacks_blocks(model, device, task)) || task->start_ns < folder->start_ns || !is_counted(model, task, vector_type))
+        if ((task->pmu && !lacks_blocks(model, device, task)) || task->start_ns < folder->start_ns ||
+            !is_counted(model, task, vector_type))
             continue;
         counted -= task->pmu != 0;
         uncounted++;

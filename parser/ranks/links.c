@@ -20,12 +20,15 @@ static const struct column link_columns[] = {
 };
 static const struct form links_form = {.key = "links",
                                        .title = "Links, slowest first",
-                                       .when_empty = "no transfers were recorded; level 0 has none",
+                                       .when_empty = "no transfers between ranks were recorded",
                                        COLUMNS(link_columns)};
 
 struct answer *links_answer(struct report *report)
 {
-    return answer_for(&report->answers, &links_form);
+    struct answer *answer = answer_for(&report->answers, &links_form);
+    if (answer && report->model && report->model->capture.is_level0)
+        answer->form.when_empty = "level 0 records no transfers";
+    return answer;
 }
 
 DEFINE_SORT(sort_links, struct job_link,

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/temporary.h"
 #include "parser/ranks/job.h"
 #include "parser/table/json.h"
-#include "common/temporary.h"
 
 /* The innermost launcher comes first. Slurm's count is the step's, which a batch script without srun does not have. */
 static const struct launcher {

@@ -104,8 +104,8 @@ static int remove_outdated(struct outputs *outputs, bool (*outdated)(void *conte
         return -1;
     int result = 0;
     for (size_t i = 0; i < listing.count && !result; i++)
-        if (outdated(context, listing.names[i]) && !is_new(outputs, listing.names[i]) && unlinkat(outputs->lock, listing.names[i], 0) && errno != ENOENT &&
-            errno != EISDIR)
+        if (outdated(context, listing.names[i]) && !is_new(outputs, listing.names[i]) &&
+            unlinkat(outputs->lock, listing.names[i], 0) && errno != ENOENT && errno != EISDIR)
             result =
                 error_errno(outputs->error, "cannot remove the earlier %s/%s", outputs->folder.text, listing.names[i]);
     listing_free(&listing);

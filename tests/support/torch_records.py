@@ -95,6 +95,7 @@ class Recorder:
         info = info or settings()
         sides = {"CPU": self.files.get("torch.op_range"), "NPU": list(folder.glob("PROF_*"))}
         if "common_config" in info.get("config", {}):
-            info["config"]["common_config"]["activities"] = [f"ProfilerActivity.{side}" for side in sides if sides[side]]
+            activities = [f"ProfilerActivity.{side}" for side in sides if sides[side]]
+            info["config"]["common_config"]["activities"] = activities
         (folder / "profiler_info.json").write_text(json.dumps(info, indent=4))
         return folder

@@ -340,7 +340,8 @@ def test_tables_as_json_hold_what_the_csv_does(tmp_path):
 
 def test_every_code_is_documented_with_its_severity():
     kinds = re.findall(r'X\(\w+, "([a-z-]+)", (\w+)\)', (ROOT / "parser/capture/ledger.h").read_text())
-    damage, warnings, routine = re.split("## (?:Damage|Warnings|Information)", (ROOT / "docs/diagnostics.md").read_text())[1:]
+    page = (ROOT / "docs/diagnostics.md").read_text()
+    damage, warnings, routine = re.split("## (?:Damage|Warnings|Information)", page)[1:]
     documented = [
         (code, severity)
         for text, severity in ((damage, "DAMAGE"), (warnings, "WARNING"), (routine, "INFO"))

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "common/sort.h"
+#include "common/temporary.h"
 #include "parser/export/diagnostics.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/watch.h"
-#include "common/temporary.h"
 
 /* Directly in the capture, where frameworks do not clean up. */
 #define DAMAGE_FILE "npuprof_damage.txt"

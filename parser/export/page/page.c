@@ -1,7 +1,7 @@
 #include "parser/export/page/page.h"
 
-#include "parser/model/memory_curve.h"
 #include "common/temporary.h"
+#include "parser/model/memory_curve.h"
 
 /* The build defines PAGE_FOLDER. */
 #define EMBED(symbol, file)                                                                                    \
