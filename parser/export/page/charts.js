@@ -1,4 +1,4 @@
-// The charts, in SVG: stacked times, memory curves, and one run against another.
+// The charts, in SVG: axes, stacked times, layers and memory curves.
 
 const SPLIT = [["compute", "Compute"], ["exposed", "Exposed communication"], ["idle", "Idle"]];
 const CHART = { height: 200, left: 62, right: 12, top: 10, bottom: 24 };
@@ -6,7 +6,9 @@ const CHART = { height: 200, left: 62, right: 12, top: 10, bottom: 24 };
 // A chart is drawn at the width that it gets, so that its text keeps its size.
 function fluid(box, draw) {
   const frame = element("div", { class: "chart", style: `height:${box.height}px` });
-  new ResizeObserver(() => frame.replaceChildren(draw({ ...box, width: Math.max(frame.clientWidth, 200) }))).observe(frame);
+  const redraw = () => frame.replaceChildren(draw({ ...box, width: Math.max(frame.clientWidth, 200) }));
+  new ResizeObserver(redraw).observe(frame);
+  addEventListener("markchange", redraw);
   return frame;
 }
 
@@ -43,6 +45,20 @@ function makePlot(label, horizontal, vertical, box) {
 
 const axisFromZero = (most, text, unit = 1) => ({ from: 0, to: most, ticks: ticks(0, most, unit * tickStep(most / unit, 5)), text: tersely(text) });
 
+function logarithmicAxis(from, to, text, factors = [1]) {
+  const powers = ticks(Math.floor(Math.log10(from)), Math.log10(to), 1);
+  const marks = powers.flatMap((power) => factors.map((factor) => factor * 10 ** power));
+  return { from, to, map: Math.log, ticks: marks.filter((value) => value >= from && value <= to), text };
+}
+
+function axisTitles(across, up, box) {
+  const middle = { x: (box.left + box.width - box.right) / 2, y: (box.top + box.height - box.bottom) / 2 };
+  return [
+    element("svg:text", { x: middle.x, y: box.height - 4, "text-anchor": "middle" }, across),
+    element("svg:text", { transform: `translate(12 ${middle.y}) rotate(-90)`, "text-anchor": "middle" }, up),
+  ];
+}
+
 // One stacked bar a row. Past a few hundred, a bar shows the longest row of those that it stands for.
 function splitChart(all, name, totalKey) {
   const MOST_BARS = 300;
@@ -72,93 +88,97 @@ function drawBars(bars, name, totalKey, box) {
       svg.append(element("svg:rect", { ...shape, fill: `var(--${key})`, ...tipped(text) }));
       below = top;
     }
+    const outline = { x: x(i) - width / 2 - 1, width: width + 2, y: y(below) - 1, height: y(0) - y(below) + 2 };
+    if (isMarked(bar)) svg.append(element("svg:rect", { ...outline, class: "outline" }));
   });
   return svg;
 }
 
-// The allocator's curves hide under the device's, which may be tens of times higher, so that one stands alone.
-function memoryCharts(all) {
+// One bar for each kind of layer: what its operators take of one repeat, and the rest of its span.
+function layerChart(layers, costs) {
+  const MOST_LAYERS = 12, shown = layers.filter((layer) => layer.span_us > 0).slice(0, MOST_LAYERS);
+  if (!shown.length) return [];
+  const totals = new Map();
+  for (const { type, total_us } of costs) totals.set(type, (totals.get(type) ?? 0) + total_us);
+  const types = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a)).slice(0, FAMILY_COLOURS);
+  const partsOf = (layer) => {
+    const own = costs.filter((cost) => cost.device === layer.device && cost.layer === layer.layer);
+    const named = own.filter((cost) => types.includes(cost.type)).map((cost) => [familyColour(types, cost.type), cost.type, cost.mean_us]);
+    const others = sum(own.filter((cost) => !types.includes(cost.type)).map((cost) => cost.mean_us));
+    return [...named, ["other", "other operators", others], ["idle", "idle", layer.span_us - layer.busy_us]].filter(([, , us]) => us > 0);
+  };
+  const lengthOf = (layer) => sum(partsOf(layer).map(([, , us]) => us)), longest = greatest(shown.map(lengthOf));
+  const line = (layer) => {
+    const name = [overview.devices > 1 && `Device ${layer.device}`, `layer ${layer.layer}`, known(layer.direction) && layer.direction];
+    const part = ([colour, title, us]) =>
+      element("div", { style: `flex:${us / longest} 0 0;background:var(--${colour})`, ...tipped(`${title}\n${figures.time(us)} in one layer`) },
+        element("span", {}, us / longest > 0.07 ? title : ""));
+    const rest = element("div", { style: `flex:${1 - lengthOf(layer) / longest} 0 0` });
+    return [
+      element("dt", {}, capital(name.filter(Boolean).join(", ")), element("small", {}, `${figure("count", layer.repeats)} × ${figures.time(layer.span_us)}`)),
+      element("dd", {}, ...partsOf(layer).map(part), rest),
+    ];
+  };
+  return [
+    element("dl", { class: "layer-bars" }, ...shown.flatMap(line)),
+    legend([...types.map((type) => [familyColour(types, type), type.slice(0, 40)]), ["other", "other operators"], ["idle", "idle"]]),
+    layers.length > MOST_LAYERS ? note(`The largest ${MOST_LAYERS} of ${layers.length} are drawn.`) : null,
+  ];
+}
+
+// A type keeps the colour that it has on the timeline, and one without takes a colour that is left.
+function familyColour(types, type) {
+  const drawn = timeline?.families.slice(0, FAMILY_COLOURS) ?? [];
+  if (drawn.includes(type)) return `c${drawn.indexOf(type)}`;
+  const free = ticks(0, FAMILY_COLOURS - 1, 1).filter((i) => !types.includes(drawn[i]));
+  return `c${free[types.filter((other) => !drawn.includes(other)).indexOf(type)]}`;
+}
+
+const MEASURE_COLOURS = { allocated: "c0", reserved: "c1", process: "c2", device: "c3" };
+
+// A chart for each device, all to one scale. The whole card's curve may be tens of times higher than the process's
+// own, so it is drawn only where it stands alone.
+function memoryCharts({ all, total }) {
   const curves = all.filter((curve) => curve.points.length);
   const own = curves.filter((curve) => curve.measure !== "device");
   const shown = own.length ? own : curves;
   if (!shown.length) return [];
-  const several = shown.some((curve) => curve.device !== shown[0].device);
-  const entries = shown.map((curve, i) => [`c${i % 7}`, several ? `Device ${curve.device}, ${curve.measure}` : curve.measure]);
+  const devices = distinct(shown.map((curve) => curve.device)), points = shown.flatMap((curve) => curve.points);
+  const from = least(points.map(([ns]) => ns));
+  const scale = { from, to: Math.max(greatest(points.map(([ns]) => ns)), from + 1), most: greatest(points.map(([, bytes]) => bytes)) * 1.05 || 1 };
+  const panel = (device) => {
+    const draw = (box) => drawCurves(shown.filter((curve) => curve.device === device), scale, box);
+    return element("div", {}, devices.length > 1 ? element("h3", {}, `Device ${device}`) : null,
+      fluid({ ...CHART, height: devices.length > 2 ? 140 : CHART.height }, draw));
+  };
   const thinned = shown.some((curve) => curve.points.length < curve.total);
-  const chart = fluid(CHART, (box) => drawCurves(shown, entries, box));
-  return [chart, legend(entries), thinned ? note("Aggregated: a long curve keeps the lowest and highest point of each thousandth.") : null];
+  return [
+    element("div", { class: "panels" }, ...devices.map(panel)),
+    legend(distinct(shown.map((curve) => curve.measure)).map((measure) => [MEASURE_COLOURS[measure], measure])),
+    thinned ? note("Aggregated: a long curve keeps the lowest and highest point of each thousandth.") : null,
+    total > all.length ? note(`The first ${all.length} of ${total} curves are drawn; --device chooses others.`) : null,
+  ];
 }
 
-function drawCurves(shown, entries, box) {
-  const points = shown.flatMap((curve) => curve.points);
-  const extreme = (pick, column) => points.reduce((best, point) => pick(best, point[column]), points[0][column]);
-  const from = extreme(Math.min, 0), to = Math.max(extreme(Math.max, 0), from + 1), most = extreme(Math.max, 1) * 1.05 || 1;
-  const marks = ticks(from, to - ((to - from) * 20) / box.width, tickStep(to - from, box.width / 110));
-  const across = { from, to, ticks: marks, text: tersely((ns) => figures.time(ns / 1000)) };
+function drawCurves(curves, { from, to, most }, box) {
+  const marks = ticks(from, to - ((to - from) * 20) / box.width, tickStep(to - from, Math.max(4, box.width / 110)));
+  const across = { from, to, ticks: marks, text: tersely(nanoseconds) };
   const unit = 1024 ** Math.max(0, Math.floor(Math.log(most / 4) / Math.log(1024)));
-  const { svg, x, y } = makePlot("Memory over time", across, axisFromZero(most, figures.bytes, unit), box);
-  shown.forEach((curve, i) => {
-    const [colour, title] = entries[i];
+  const { device } = curves[0];
+  const { svg, x, y } = makePlot(`Memory of device ${device} over time`, across, axisFromZero(most, figures.bytes, unit), box);
+  curves.forEach((curve, i) => {
+    const colour = `var(--${MEASURE_COLOURS[curve.measure]})`;
     const path = curve.points.map(([ns, bytes], k) => (k ? `H${x(ns).toFixed(1)}V${y(bytes).toFixed(1)}` : `M${x(ns)} ${y(bytes)}`)).join("");
     const [ns, bytes] = curve.points.reduce((a, b) => (b[1] > a[1] ? b : a));
-    const peak = `Peak ${title}: ${figures.bytes(bytes)} at ${figures.time(ns / 1000)}`;
-    if (!i) svg.append(element("svg:path", { d: `${path}V${y(0)}H${x(curve.points[0][0])}Z`, fill: `var(--${colour})`, opacity: 0.15 }));
+    const peak = `Peak ${curve.measure} on device ${device}: ${figures.bytes(bytes)} at ${nanoseconds(ns)}`;
+    if (!i) svg.append(element("svg:path", { d: `${path}V${y(0)}H${x(curve.points[0][0])}Z`, fill: colour, opacity: 0.15 }));
     svg.append(
-      element("svg:path", { d: path, fill: "none", stroke: `var(--${colour})`, "stroke-width": 1.6 }),
-      element("svg:circle", { cx: x(ns), cy: y(bytes), r: 4, fill: `var(--${colour})`, ...tipped(peak) }),
+      element("svg:path", { d: path, fill: "none", stroke: colour, "stroke-width": 1.6 }),
+      element("svg:circle", { cx: x(ns), cy: y(bytes), r: 4, fill: colour, ...tipped(peak) }),
     );
   });
-  return svg;
-}
-
-const VERDICT_COLOURS = { same: "other", unclear: "exposed", faster: "good", slower: "bad" };
-
-function diffChart(changes, overview) {
-  const rows = changes.filter((row) => row.a_median_us > 0 && row.b_median_us > 0);
-  if (!rows.length) return [note("No operator ran on both sides.")];
-  const chart = fluid({ height: 460, left: 76, right: 24, top: 10, bottom: 46 }, (box) => drawDots(rows, overview, box));
-  return [chart, legend(Object.entries(VERDICT_COLOURS).map(([verdict, colour]) => [colour, verdict]))];
-}
-
-function drawDots(rows, overview, box) {
-  const medians = rows.flatMap((row) => [row.a_median_us, row.b_median_us]);
-  const from = Math.min(...medians) / 1.5, to = Math.max(...medians) * 1.5;
-  const factors = to / from > (box.width < 500 ? 20 : 300) ? [1] : [1, 2, 5];
-  const marks = ticks(-3, 9, 1).flatMap((power) => factors.map((factor) => factor * 10 ** power));
-  const axis = { from, to, map: Math.log, ticks: marks.filter((us) => us >= from && us <= to), text: tersely(figures.time) };
-  const { svg, x, y } = makePlot("Median time of each operator in B against A, on logarithmic axes", axis, axis, box);
-  svg.append(
-    ...axis.ticks.map((us) => element("svg:line", { class: "grid", x1: x(us), x2: x(us), y1: y(from), y2: y(to) })),
-    element("svg:line", { x1: x(from), y1: y(from), x2: x(to), y2: y(to), stroke: "var(--soft)", "stroke-dasharray": "4 4" }),
-    element("svg:text", { x: x(Math.sqrt(from * to)), y: box.height - 4, "text-anchor": "middle" }, "Median in A"),
-    element("svg:text", { transform: `translate(12 ${y(Math.sqrt(from * to))}) rotate(-90)`, "text-anchor": "middle" }, "Median in B"),
-    element("svg:text", { class: "caption", x: box.left + 10, y: 34 },
-      `Correlation ${figure("real", overview.correlation)}, mean error ${figure("percent", overview.mean_error_percent)}`),
-  );
-  for (const row of [...rows].reverse()) {
-    const text = `${[row.type, row.name, row.shapes].filter(known).join("\n")}\n` +
-      `${figures.time(row.a_median_us)} → ${figures.time(row.b_median_us)} (${figure("change", row.change_percent)})`;
-    const dot = { cx: x(row.a_median_us), cy: y(row.b_median_us), r: 4, opacity: 0.8, fill: `var(--${VERDICT_COLOURS[row.verdict]})` };
-    svg.append(element("svg:circle", { ...dot, ...tipped(text) }));
+  if (records(data.answers.memory).some((row) => row.device === device && isMarked(row))) {
+    svg.append(element("svg:rect", { class: "outline", x: 1, y: 1, width: box.width - 2, height: box.height - 2, rx: 6 }));
   }
   return svg;
-}
-
-// What the sure changes of each type add to B's time, or take from it.
-function effectChart(changes) {
-  const MOST_TYPES = 14, effects = new Map();
-  for (const { verdict, type, effect_us } of changes) {
-    effects.set(type, (effects.get(type) ?? 0) + (verdict === "same" || verdict === "unclear" ? 0 : effect_us));
-  }
-  const largest = [...effects].sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).slice(0, MOST_TYPES);
-  const bar = (us) => element("i", { style: `width:${70 * Math.abs(us / (largest[0][1] || 1))}%` });
-  const line = ([type, us]) => [
-    element("dt", {}, elided(type)),
-    element("dd", { class: us > 0 ? "bad" : us ? "good" : "same" }, bar(us), us ? `${us > 0 ? "+" : ""}${figures.time(us)}` : "no sure change"),
-  ];
-  return [
-    element("h3", {}, "Effect on B's time, by type"),
-    element("dl", { class: "effects" }, ...largest.flatMap(line)),
-    effects.size > MOST_TYPES ? note(`The first ${MOST_TYPES} of ${effects.size} types.`) : null,
-  ];
 }

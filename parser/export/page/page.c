@@ -3,21 +3,36 @@
 #include "common/temporary.h"
 #include "parser/model/memory_curve.h"
 
-/* The build defines PAGE_FOLDER. */
-#define EMBED(symbol, file)                                                                                    \
-    __asm__(".pushsection .rodata." #symbol ",\"a\"\n.local " #symbol "\n" #symbol ":\n.incbin \"" PAGE_FOLDER \
-            "/" file "\"\n.byte 0\n.popsection");                                                              \
+/* The build defines PAGE_FOLDER. A symbol is a string of its files, one after the other. */
+#define PAGE_FILE(name) ".incbin \"" PAGE_FOLDER "/" name "\"\n"
+#define EMBED(symbol, files)                                                                   \
+    __asm__(".pushsection .rodata." #symbol ",\"a\"\n.local " #symbol "\n" #symbol ":\n" files \
+            ".byte 0\n.popsection");                                                           \
     extern const char(symbol)[] __attribute__((visibility("hidden")))
 
-EMBED(page_html, "page.html");
-EMBED(page_css, "page.css");
-EMBED(page_tables_js, "tables.js");
-EMBED(page_charts_js, "charts.js");
-EMBED(page_timeline_js, "timeline.js");
-EMBED(page_js, "page.js");
+EMBED(page_html, PAGE_FILE("page.html"));
+EMBED(page_css, PAGE_FILE("page.css"));
+/* clang-format off */
+EMBED(page_js,
+      PAGE_FILE("elements.js")
+      PAGE_FILE("navigation.js")
+      PAGE_FILE("tables.js")
+      PAGE_FILE("charts.js")
+      PAGE_FILE("roofline.js")
+      PAGE_FILE("heat_map.js")
+      PAGE_FILE("lanes.js")
+      PAGE_FILE("launch.js")
+      PAGE_FILE("timeline.js")
+      PAGE_FILE("findings.js")
+      PAGE_FILE("report.js")
+      PAGE_FILE("diff.js")
+      PAGE_FILE("page.js"));
+/* clang-format on */
 
-enum { LARGEST_PAGE_BYTES = 19000000, MOST_ROWS = 5000, MOST_BLOCKS = 300000, MOST_CURVES = 32, CURVE_BUCKETS = 1000 };
-enum { SENTENCE_BYTES = 4 * PAGE_TEXT_BYTES };
+enum { LARGEST_PAGE_BYTES = 19000000, MOST_ROWS = 5000, MOST_BLOCKS = 300000, MOST_CURVES = 64, CURVE_BUCKETS = 1000 };
+enum { SENTENCE_BYTES = 6 * PAGE_TEXT_BYTES };
+/* The heat map needs a row for each step of each rank, and those rows are short. */
+enum { HEAT_MAP_ROW_FACTOR = 20 };
 
 /* A long curve keeps the lowest and the highest point of each bucket, and so its peak. */
 static json_t *points_json(const struct memory_curve *curve, size_t count)
@@ -60,7 +75,7 @@ static json_t *curves_json(const struct model *model)
                     json_pack("{si ss sI so}", "device", (int)curve->device_id, "measure", measure_names[curve->kind],
                               "total", (json_int_t)count, "points", points_json(curve, count)));
     }
-    return list;
+    return json_pack("{so sI}", "all", list, "total", (json_int_t)curves.count);
 }
 
 static json_t *sentence_json(const char *text)
@@ -77,8 +92,9 @@ static json_t *fields_json(const struct form *form)
     };
     json_t *fields = json_array();
     for (const struct column *column = form->columns; column < form->columns + form->column_count; column++)
-        list_append(&fields, json_pack("{so so ss}", "key", sentence_json(column->key), "title",
-                                       sentence_json(column_title(column)), "kind", kinds[column->kind]));
+        list_append(&fields, json_pack("{so so ss sb}", "key", sentence_json(column->key), "title",
+                                       sentence_json(column_title(column)), "kind", kinds[column->kind], "isDetail",
+                                       (int)(column->flags & COLUMN_DETAIL)));
     return fields;
 }
 
@@ -114,7 +130,8 @@ static json_t *answers_json(const struct answers *answers, size_t most_rows)
     json_t *tables = json_object();
     array_each(answer, &answers->all) {
         struct table table = answer_table(*answer, SIZE_MAX);
-        member_set(&tables, table.form.key, table_json(&table, &answers->texts, most_rows));
+        size_t factor = strcmp(table.form.key, "rank_steps") == 0 ? HEAT_MAP_ROW_FACTOR : 1;
+        member_set(&tables, table.form.key, table_json(&table, &answers->texts, factor * most_rows));
     }
     return tables;
 }
@@ -135,7 +152,8 @@ static int append_to_script(const char *bytes, size_t length, void *context)
 
 static int write_data(struct text *out, const struct page *page, unsigned halvings)
 {
-    json_t *data = json_pack("{ss so so so}", "command", page->answers->command, "answers",
+    json_t *data = json_pack("{ss so sI so so so}", "command", page->answers->command, "filter",
+                             sentence_json(page->filter), "elapsed", (json_int_t)MAX(page->elapsed_ns, 0), "answers",
                              answers_json(page->answers, MOST_ROWS >> halvings | 1), "curves", curves_json(page->model),
                              "timeline", picture_json(page, MOST_BLOCKS >> halvings));
     int result = json_dump_callback(data, append_to_script, out, JSON_COMPACT | JSON_VALUE_DIGITS);
@@ -158,7 +176,7 @@ static int write_page(struct text *out, const struct page *page, unsigned halvin
     rest = write_until(out, rest, "\"data\"");
     int result = write_data(out, page, halvings);
     rest = write_until(out, rest, "/* script */");
-    text_printf(out, "%s\n%s\n%s\n%s%s", page_tables_js, page_charts_js, page_timeline_js, page_js, rest);
+    text_printf(out, "%s%s", page_js, rest);
     return result || out->failed ? -1 : 0;
 }
 

@@ -10,6 +10,8 @@ struct page {
     const struct answers *answers;
     const struct model *model;
     const struct job *job;
+    const char *filter; /* the flags that chose a part of the run, as typed; NULL or empty for the whole */
+    int64_t elapsed_ns; /* what gains are weighed against; 0 if there are none */
 };
 
 /* Keeps the file under 20 MB, however large the input, and the page says what it left out for that. */

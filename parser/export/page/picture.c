@@ -1,23 +1,32 @@
 /* The page's timeline. Where there are too many slices to draw, those within a grain of time merge into one block. */
 #include <inttypes.h>
 
-#include "parser/export/page/page.h"
+#include "parser/export/page/launchers.h"
 #include "parser/model/host_calls.h"
 
 enum { MOST_DEPTH = 3, MOST_HOST_LANES = 48, MOST_RANKS = 64 };
 
-enum lane_kind { LANE_STEPS, LANE_STREAM, LANE_COMMUNICATION, LANE_RANGES, LANE_FRAMEWORK, LANE_API };
+enum lane_kind { LANE_STEPS, LANE_LAYERS, LANE_STREAM, LANE_COMMUNICATION, LANE_RANGES, LANE_FRAMEWORK, LANE_API };
 
-/* The key of a label. A step's name is its number. */
+enum label_kind { LABEL_TEXT, LABEL_STEP, LABEL_LAYER };
+
+/* The key of a label. A step's or a layer's name is its number, and a layer's family is its kind. */
 struct label {
     string_id name, family, detail;
-    uint32_t is_step;
+    uint32_t kind;
+};
+
+struct slice {
+    int64_t start_ns, end_ns;
+    struct label label;
+    uint32_t row; /* of the device's operators, plus 1; 0 for what is no operator */
 };
 
 struct block {
     int64_t start_ns, end_ns, busy_ns, longest_ns;
     struct label label; /* of the longest slice */
     uint32_t count;
+    uint32_t row; /* as in the first slice */
 };
 
 struct tier {
@@ -46,8 +55,9 @@ struct picture {
 };
 
 /* Nested slices go to the rows below. Returns 1 once there are too many blocks, and -1 without memory. */
-static int draw(struct picture *picture, struct lane_key key, struct label label, int64_t start_ns, int64_t end_ns)
+static int draw(struct picture *picture, struct lane_key key, struct slice slice)
 {
+    const int64_t start_ns = slice.start_ns, end_ns = slice.end_ns;
     uint32_t place = set_intern(picture->store, &picture->index, &picture->keys, &key);
     if (place == NO_INDEX ||
         (place == picture->lanes.count && array_add(picture->store, &picture->lanes, (struct band){0})))
@@ -65,7 +75,8 @@ static int draw(struct picture *picture, struct lane_key key, struct label label
     picture->to_ns = MAX(picture->to_ns, end_ns);
     struct block *last = row->blocks.count ? array_last(&row->blocks) : NULL;
     if (!last || !picture->grain_ns || end_ns - last->start_ns > picture->grain_ns) {
-        struct block block = {.start_ns = start_ns, .end_ns = end_ns, .label = label, .count = 1};
+        struct block block = {
+            .start_ns = start_ns, .end_ns = end_ns, .label = slice.label, .count = 1, .row = slice.row};
         block.busy_ns = block.longest_ns = end_ns - start_ns;
         if (array_add(picture->store, &row->blocks, block))
             return -1;
@@ -76,25 +87,60 @@ static int draw(struct picture *picture, struct lane_key key, struct label label
     last->count++;
     if (end_ns - start_ns > last->longest_ns) {
         last->longest_ns = end_ns - start_ns;
-        last->label = label;
+        last->label = slice.label;
     }
     return 0;
 }
 
 static int draw_step(struct picture *picture, int64_t owner, int64_t id, int64_t start_ns, int64_t end_ns)
 {
-    return draw(picture, (struct lane_key){.owner = (uint64_t)owner, .kind = LANE_STEPS},
-                (struct label){.name = (uint32_t)id, .is_step = true}, start_ns, end_ns);
+    struct slice slice = {.start_ns = start_ns, .end_ns = end_ns, .label = {.name = (uint32_t)id, .kind = LABEL_STEP}};
+    return draw(picture, (struct lane_key){.owner = (uint64_t)owner, .kind = LANE_STEPS}, slice);
+}
+
+/* Layers on several streams may overlap a little. Each is cut where the next begins, so that they share one row. */
+static int draw_layers(struct picture *picture, const struct device *device)
+{
+    int result = 0;
+    for (size_t i = 0; !result && i < device->layers.count; i++) {
+        const struct layer *layer = &device->layers.at[i];
+        struct slice slice = {.start_ns = layer->start_ns,
+                              .end_ns = layer->end_ns,
+                              .label = {.name = layer->number, .family = layer->kind, .kind = LABEL_LAYER}};
+        if (i + 1 < device->layers.count && layer[1].start_ns > layer->start_ns)
+            slice.end_ns = MIN(slice.end_ns, layer[1].start_ns);
+        result = draw(picture, (struct lane_key){.owner = device->id, .kind = LANE_LAYERS}, slice);
+    }
+    return result;
+}
+
+/* A slice's `row` for the collective that starts then. A job's ranks have no device, and so no rows. */
+static uint32_t collective_row(const struct device *device, int64_t start_ns)
+{
+    if (!device)
+        return 0;
+    size_t count = device->operators.count;
+    size_t row = FIRST_FAILING(i, 0, count, operator_at(device, i).start_ns < start_ns);
+    if (row == count || !operator_at(device, row).collective || operator_at(device, row).start_ns != start_ns)
+        return 0;
+    /* Of two that start at once, we cannot tell which is meant. */
+    if (row + 1 < count && operator_at(device, row + 1).collective && operator_at(device, row + 1).start_ns == start_ns)
+        return 0;
+    return (uint32_t)row + 1;
 }
 
 static int draw_collectives(struct picture *picture, int64_t owner, uint32_t lane, const collective_run_array *runs,
-                            const struct rank_clock *clock)
+                            const struct rank_clock *clock, const struct device *device)
 {
     struct lane_key key = {.owner = (uint64_t)owner, .kind = LANE_COMMUNICATION, .stream = lane};
     int result = 0;
-    for (size_t i = 0; !result && i < runs->count; i++)
-        result = draw(picture, key, (struct label){.name = runs->at[i].type, .detail = runs->at[i].group},
-                      job_time_ns(clock, runs->at[i].start_ns), job_time_ns(clock, runs->at[i].end_ns));
+    for (size_t i = 0; !result && i < runs->count; i++) {
+        struct slice slice = {.start_ns = job_time_ns(clock, runs->at[i].start_ns),
+                              .end_ns = job_time_ns(clock, runs->at[i].end_ns),
+                              .label = {.name = runs->at[i].type, .detail = runs->at[i].group},
+                              .row = collective_row(device, runs->at[i].start_ns)};
+        result = draw(picture, key, slice);
+    }
     return result;
 }
 
@@ -104,6 +150,8 @@ static int draw_device(struct picture *picture, const struct model *model, const
     array_each(step, &device->steps)
         if (!result && step->start_ns != NO_TIME)
             result = draw_step(picture, device->id, step->id, step->start_ns, step->end_ns);
+    if (!result)
+        result = draw_layers(picture, device);
     for (size_t row = 0; !result && row < device->operators.count; row++) {
         struct operator_run run = operator_at(device, row);
         const struct op *op = run_op(model, run);
@@ -112,13 +160,16 @@ static int draw_device(struct picture *picture, const struct model *model, const
                                .stream = run_stream(run) == NO_STREAM ? NO_INDEX : run_stream(run)};
         struct label label = {.name = op->name, .family = op_type(op), .detail = op->tensors[INPUTS].shapes};
         if (run.task && !operator_is_hidden(device, row))
-            result = draw(picture, key, label, run.start_ns, run.end_ns);
+            result =
+                draw(picture, key,
+                     (struct slice){
+                         .start_ns = run.start_ns, .end_ns = run.end_ns, .label = label, .row = (uint32_t)row + 1});
     }
     collective_run_array runs = {0};
     if (!result)
         result = collective_runs_list(model, device, &runs);
     if (!result)
-        result = draw_collectives(picture, device->id, 0, &runs, &(struct rank_clock){0});
+        result = draw_collectives(picture, device->id, 0, &runs, &(struct rank_clock){0}, device);
     array_free(model->store, &runs);
     return result;
 }
@@ -130,14 +181,17 @@ static int draw_model(struct picture *picture, const struct model *model)
         result = draw_device(picture, model, &model->devices.at[i]);
     array_each(mark, &model->user_marks)
         if (!result && mark->end_ns > mark->start_ns)
-            result = draw(picture, (struct lane_key){.owner = mark->thread, .kind = LANE_RANGES},
-                          (struct label){.name = mark->message}, mark->start_ns, mark->end_ns);
+            result =
+                draw(picture, (struct lane_key){.owner = mark->thread, .kind = LANE_RANGES},
+                     (struct slice){.start_ns = mark->start_ns, .end_ns = mark->end_ns, .label.name = mark->message});
     for (enum host_layer layer = HOST_LAYERS; layer-- > 0;) {
         for (size_t i = 0; !result && i < host_call_count(model, layer); i++) {
             struct host_call call = host_call_at(model, layer, i);
             if (call.name != UNKNOWN_TEXT)
                 result = draw(picture, (struct lane_key){.owner = call.thread, .kind = LANE_API - layer},
-                              (struct label){.name = call.name, .detail = call.level}, call.start_ns, call.end_ns);
+                              (struct slice){.start_ns = call.start_ns,
+                                             .end_ns = call.end_ns,
+                                             .label = {.name = call.name, .detail = call.level}});
         }
     }
     return result;
@@ -151,8 +205,8 @@ static int draw_rank(struct picture *picture, const struct job *job, const struc
             result = draw_step(picture, rank->id, step->id, job_time_ns(&rank->clock, step->start_ns),
                                job_time_ns(&rank->clock, step->start_ns + step->split.whole_ns));
     for (uint32_t i = 0; !result && i < rank->members.count; i++)
-        result =
-            draw_collectives(picture, rank->id, i, &job->members.at[rank->members.at[i]].collectives, &rank->clock);
+        result = draw_collectives(picture, rank->id, i, &job->members.at[rank->members.at[i]].collectives, &rank->clock,
+                                  NULL);
     return result;
 }
 
@@ -202,6 +256,7 @@ struct drawing {
     const char *owner; /* of the lanes that are not the host's: Device or Rank */
     int64_t origin_ns;
     struct labels labels;
+    struct launchers launchers;
     json_t *numbers[SHARED_NUMBERS];
 };
 
@@ -230,14 +285,32 @@ static json_t *tier_json(struct drawing *drawing, const struct tier *tier)
     return list;
 }
 
+/* A launch for each block of a device's row, as launch_append gives it. Empty where the input shows no host. */
+static json_t *launches_json(struct drawing *drawing, const struct lane_key *key, const struct tier *tier)
+{
+    const struct model *model = drawing->launchers.model;
+    json_t *list = json_array();
+    if (!model || !model->calls.count || (key->kind != LANE_STREAM && key->kind != LANE_COMMUNICATION))
+        return list;
+    const struct device *device = model_device(model, (uint32_t)key->owner);
+    array_each(block, &tier->blocks) {
+        if (block->row && block->count == 1)
+            launch_append(&drawing->launchers, &list, operator_at(device, block->row - 1));
+        else
+            list_append(&list, json_integer(-1));
+    }
+    return list;
+}
+
 static json_t *lane_json(struct drawing *drawing, const struct lane_key *key, const struct band *band)
 {
-    static const char *const kinds[] = {"steps", "stream", "communication", "ranges", "framework", "api"};
+    static const char *const kinds[] = {"steps", "layers", "stream", "communication", "ranges", "framework", "api"};
     char owner[2 * NUMBER_BYTES];
     snprintf(owner, sizeof owner, "%s %" PRIu64, key->kind >= LANE_RANGES ? "Thread" : drawing->owner, key->owner);
     json_t *rows = json_array();
     for (size_t depth = 0; depth < MOST_DEPTH && band->rows[depth].blocks.count; depth++)
-        list_append(&rows, tier_json(drawing, &band->rows[depth]));
+        list_append(&rows, json_pack("{so so}", "numbers", tier_json(drawing, &band->rows[depth]), "launches",
+                                     launches_json(drawing, key, &band->rows[depth])));
     return json_pack("{ss ss si so}", "owner", owner, "kind", kinds[key->kind], "stream", (int)key->stream, "rows",
                      rows);
 }
@@ -265,9 +338,12 @@ static json_t *detail_json(const struct strings *strings, string_id id)
 
 static json_t *label_json(const struct strings *strings, const struct label *label)
 {
-    char step[NUMBER_BYTES];
-    snprintf(step, sizeof step, "Step %" PRIu32, label->name);
-    json_t *name = short_string_json(label->is_step ? step : string_of(strings, label->name), PAGE_TEXT_BYTES);
+    if (label->kind == LABEL_STEP)
+        return json_pack("[oss]", json_sprintf("Step %" PRIu32, label->name), "", "");
+    if (label->kind == LABEL_LAYER)
+        return json_pack("[ooo]", json_sprintf("Layer %" PRIu32 ", repeat %" PRIu32, label->family, label->name),
+                         json_sprintf("#%" PRIu32, label->name), json_string(""));
+    json_t *name = short_string_json(string_of(strings, label->name), PAGE_TEXT_BYTES);
     return json_pack("[ooo]", name, detail_json(strings, label->family), detail_json(strings, label->detail));
 }
 
@@ -275,7 +351,7 @@ json_t *picture_json(const struct page *page, size_t most_blocks)
 {
     struct store *store = page->answers->store;
     struct picture picture = {.store = store, .from_ns = INT64_MAX, .to_ns = INT64_MIN, .most_blocks = most_blocks};
-    struct drawing drawing = {.store = store};
+    struct drawing drawing = {.store = store, .launchers.model = page->model};
     if (page->model && !model_lacks(page->model, PART_TIMES)) {
         picture.strings = &page->model->strings;
         drawing.owner = "Device";
@@ -292,10 +368,10 @@ json_t *picture_json(const struct page *page, size_t most_blocks)
     json_t *lanes = lanes_json(&drawing, &picture), *labels = json_array();
     array_each(label, &drawing.labels.all)
         list_append(&labels, label_json(picture.strings, label));
-    json_t *whole =
-        json_pack("{so so sI sI sI si si}", "lanes", lanes, "labels", labels, "grain", (json_int_t)picture.grain_ns,
-                  "slices", (json_int_t)picture.slices, "blocks", (json_int_t)picture.blocks, "hidesCalls",
-                  picture.hides_calls, "hidesRanks", picture.hides_ranks);
+    json_t *whole = json_pack("{so so so sI sI sI si si}", "lanes", lanes, "labels", labels, "launchers",
+                              launchers_json(&drawing.launchers), "grain", (json_int_t)picture.grain_ns, "slices",
+                              (json_int_t)picture.slices, "blocks", (json_int_t)picture.blocks, "hidesCalls",
+                              picture.hides_calls, "hidesRanks", picture.hides_ranks);
     erase(&picture);
     return whole;
 }

@@ -1,88 +1,28 @@
-// Elements, figures, and tables that sort and search. Users' text only ever becomes a text node.
+// Tables that sort and search, and that put first the rows which a link marks.
 
-function element(tag, attributes = {}, ...children) {
-  const node = tag.startsWith("svg:")
-    ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4))
-    : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else node.setAttribute(name, value);
-  }
-  node.append(...children.filter((child) => child !== null));
-  return node;
+const signedTime = (us) => `${us > 0 ? "+" : ""}${figures.time(us)}`;
+const PIPE_NAMES = { mte1: "MTE1", mte2: "MTE2", mte3: "MTE3" };
+const hasBar = (key) => /^(share|last|shortfall|peak|link)_percent$/.test(key);
+
+function textCell(key, text) {
+  if (["verdict", "severity", "capture"].includes(key)) return pill(text, text.split(" ")[0]);
+  if (key === "limit") return PIPE_NAMES[text] ?? text;
+  if (["cause", "part", "measure", "waited_for", "role"].includes(key)) return text;
+  return /shapes|types|fused_call/.test(key) ? elided(text, 0) : elided(text);
 }
 
-const known = (value) => value !== "N/A" && value !== undefined;
-const note = (text) => element("p", { class: "note" }, text);
-const pill = (text, tone) => element("span", { class: `pill ${tone}` }, text);
-const button = (text, click, attributes = {}) => element("button", { type: "button", click, ...attributes }, text);
-
-function scaled(size, step, units) {
-  let unit = 0;
-  for (; unit < units.length - 1 && Math.abs(size) >= 999.5; unit++) size /= step;
-  const places = !unit || Math.abs(size) >= 99.95 ? 0 : Math.abs(size) >= 9.995 ? 1 : 2;
-  return size ? `${size.toFixed(places)} ${units[unit]}` : "0";
-}
-
-const figures = {
-  text: (value) => value,
-  id: String,
-  count: (value) => value.toLocaleString("en-US"),
-  time: (us) => scaled(us * 1000, 1000, ["ns", "µs", "ms", "s"]),
-  bytes: (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB"]),
-  percent: (value) => `${(+value.toFixed(1)).toFixed(1)}%`,
-  change: (value) => `${value > 0 ? "+" : ""}${value.toFixed(1)}%`,
-  real: (value) => value.toFixed(3),
-};
-const figure = (kind, value) => (known(value) ? figures[kind](value) : "N/A");
-
-// For an axis, whose figures are round.
-const tersely = (format) => (value) => format(value).replace(/(\.\d*?)0+ /, "$1 ").replace(". ", " ");
-
-// An answer's rows as objects.
-function records(answer) {
-  return (answer?.rows ?? []).map((row) => Object.fromEntries(answer.fields.map((field, i) => [field.key, row[i]])));
-}
-
-function legend(entries) {
-  const entry = ([colour, text]) => element("span", {}, element("i", { style: `background:var(--${colour})` }), text);
-  return element("div", { class: "legend" }, ...entries.map(entry));
-}
-
-function showTip(event, text) {
-  const tip = document.getElementById("tip");
-  tip.hidden = !text;
-  if (!text) return;
-  tip.textContent = text;
-  tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
-  tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
-}
-
-const tipped = (text) => ({ pointermove: (event) => showTip(event, text), pointerleave: (event) => showTip(event) });
-
-// Names tend to differ at both ends, so a long one loses its middle.
-function elided(text, tail = 16) {
-  const LONGEST_WHOLE = 24, letters = [...text], cut = letters.length - tail;
-  if (letters.length <= LONGEST_WHOLE) return text;
-  const part = (...range) => element("span", {}, letters.slice(...range).join(""));
-  return element("span", { class: "elided", title: text }, part(0, cut), part(cut));
-}
-
-// `reveal`, if there is a timeline, shows a stretch of time on it.
-function cell(section, { key, kind }, row, reveal) {
-  const value = row[key], text = figure(kind, value), align = kind === "text" ? "text" : "";
-  const td = (look, content, style = "") => element("td", { class: `${align} ${look}`, style }, content);
+function cell(section, { key, kind }, row, isLeading) {
+  const value = row[key], text = figure(kind, value), looks = `${kind === "text" ? "text" : ""} ${isLeading ? "leading" : ""}`;
+  const td = (look, content, style = "") => element("td", { class: `${looks} ${look}`, style }, content);
   if (!known(value)) return td("unknown", text);
   if (key === "message") return td("prose", text);
-  if (["verdict", "severity", "capture"].includes(key)) return td("", pill(text, text.split(" ")[0]));
-  if (kind === "text") return td("", /shapes|types/.test(key) ? elided(text, 0) : elided(text));
-  if (key === "start_us" && reveal) {
-    const show = () => reveal(1000 * value, 1000 * (value + row.duration_us));
-    return td("", button(text, show, { class: "link", title: "Show on the timeline" }));
-  }
+  if (kind === "text") return td("", textCell(key, text));
+  if (key === "start_us" && placeInTime(row)) return td("", link(text, placeInTime(row), { title: "Show on the timeline" }));
+  if (key === "effect_us") return td("", signedTime(value));
+  if (key === "change_us") return td(value > 0 ? "bad" : "good", signedTime(value));
   const fill = `--fill:${Math.max(0, Math.min(value / 100, 1))}`;
   if (kind === "percent" && section === "pipes") return td(key === `${row.limit}_percent` ? "heat limit" : "heat", text, fill);
-  return /^(share|last|shortfall)_percent$/.test(key) ? td("bar", text, fill) : td("", text);
+  return hasBar(key) ? td("bar", text, fill) : td("", text);
 }
 
 const textOrder = new Intl.Collator("en", { numeric: true });
@@ -95,24 +35,46 @@ function rowOrder(key, direction) {
   };
 }
 
-const isName = (field) => ["text", "id"].includes(field.kind);
+// The columns that have something to say, and those of them that are shown at first.
+function chooseFields(section, answer) {
+  const MOST_FIELDS = 10, KEPT_DETAILS = ["device", "stage", "group", "start_us"];
+  const rows = records(answer), hidden = [overview.devices === 1 && "device", section === "pipes" && "limit"];
+  const all = answer.fields.filter(({ key }, i) => !hidden.includes(key) && (!i || rows.some((row) => known(row[key]))));
+  const isKept = ({ key, isDetail }) => !isDetail || KEPT_DETAILS.includes(key) || (key === "name" && !all.some((field) => field.key === "shapes"));
+  return { all, main: all.length > MOST_FIELDS ? all.filter(isKept) : all };
+}
+
+// The column that says what a row is. It stays in view while the others scroll.
+function leadingField(fields) {
+  const named = ["rank", "type", "name", "step", "operator", "cause", "owner", "part"].map((key) => fields.find((field) => field.key === key));
+  return named.find(Boolean) ?? fields.find((field) => field.kind === "text");
+}
+
+function markNote(count) {
+  if (!count) return "";
+  const cause = known(place.finding) ? records(data.answers.findings)[place.finding].code : `“${place.words.join(" ")}”`;
+  return `${counted(count, "row")} marked for ${cause}. Back returns.`;
+}
 
 // Gives the table, with its foot, and the search box that belongs to it. A few rows need neither.
-function makeTable(section, answer, { hidden, reveal }) {
+function makeTable(section, answer) {
   const FEW_ROWS = 4, MORE_ROWS = 100;
-  const rows = records(answer), isShort = answer.total <= FEW_ROWS;
-  const fields = answer.fields.filter(({ key }, i) => !hidden.includes(key) && (!i || rows.some((row) => known(row[key]))));
-  const body = element("tbody"), status = element("span", { role: "status" });
-  let limit = rows.length <= 12 ? 12 : 10;
+  const rows = [...records(answer)], isShort = answer.total <= FEW_ROWS, { all, main } = chooseFields(section, answer);
+  const head = element("tr"), body = element("tbody"), status = element("span", { role: "status" });
+  const marks = element("p", { class: "note marks" });
+  let limit = rows.length <= 12 ? 12 : 10, fields = main, hadMarks = false;
 
   function draw() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean), named = answer.fields.filter(isName);
-    const has = (row, word) => named.some(({ key }) => String(row[key]).toLowerCase().includes(word));
-    const found = rows.filter((row) => words.every((word) => has(row, word)));
-    const line = (row) => element("tr", {}, ...fields.map((field) => cell(section, field, row, reveal)));
+    const words = wordsOf(search.value), matching = rows.filter((row) => rowHasWords(section, row, words));
+    const marked = matching.filter(isMarked), found = marked.concat(matching.filter((row) => !isMarked(row)));
+    const leading = leadingField(fields);
+    const line = (row) => element("tr", { class: isMarked(row) ? "marked" : "" }, ...fields.map((field) => cell(section, field, row, field === leading)));
+    head.replaceChildren(...fields.map((field) => headers.get(field)));
     body.replaceChildren(...found.slice(0, limit).map(line));
+    for (const [field, header] of headers) header.classList.toggle("leading", field === leading);
     more.hidden = found.length <= limit;
-    status.textContent = found.length ? `${figures.count(Math.min(limit, found.length))} of ${figures.count(found.length)} rows` : "No row matches";
+    status.textContent = found.length ? `${figures.count(Math.min(limit, found.length))} of ${counted(found.length, "row")}` : "No row matches";
+    marks.textContent = markNote(marked.length);
   }
 
   function sortBy(field, header) {
@@ -121,21 +83,43 @@ function makeTable(section, answer, { hidden, reveal }) {
     header.setAttribute("aria-sort", ascending ? "ascending" : "descending");
     rows.sort(rowOrder(field.key, ascending ? 1 : -1));
     draw();
+    header.firstChild.focus({ preventScroll: true });
   }
 
-  const headers = fields.map((field) => {
+  const headers = new Map(all.map((field) => {
     const header = element("th", { scope: "col", class: field.kind === "text" ? "text" : "", "data-key": field.key });
     header.append(button(field.title, () => sortBy(field, header)));
-    return header;
-  });
-  const search = element("input", { type: "search", placeholder: "Search", "aria-label": `Search ${answer.title}`, input: draw });
+    return [field, header];
+  }));
+  const search = element("input", { type: "search", placeholder: "Filter rows", "aria-label": `Filter ${answer.title}`, input: draw });
   const more = button("Show more", () => {
     limit += MORE_ROWS;
     draw();
   });
+  const widen = button("All columns", () => {
+    fields = fields === main ? all : main;
+    widen.textContent = fields === main ? "All columns" : "Fewer columns";
+    draw();
+  });
+  addEventListener("markchange", () => {
+    const hasMarks = place.section === section && markedRows.size > 0;
+    if (hasMarks) search.value = "";
+    if (hasMarks || hadMarks) draw();
+    hadMarks = hasMarks;
+  });
   const cut = `This page holds the first ${figures.count(rows.length)} of ${figures.count(answer.total)} rows; --csv gives all.`;
-  const table = element("table", { "aria-label": answer.title }, element("thead", {}, element("tr", {}, ...headers)), body);
-  const foot = element("div", { class: "foot" }, more, status, answer.total > rows.length ? element("span", { class: "warn" }, cut) : null);
+  const table = element("table", { "aria-label": answer.title }, element("thead", {}, head), body);
+  const foot = element("div", { class: "foot" }, more, main.length < all.length ? widen : null, isShort ? null : status,
+    answer.total > rows.length ? element("span", { class: "warn" }, cut) : null);
   draw();
-  return { search: isShort ? null : search, parts: [element("div", { class: "scroll" }, table), isShort ? null : foot] };
+  return { search: isShort ? null : search, parts: [marks, element("div", { class: "scroll" }, table), foot] };
+}
+
+function addAnswer(key, answer, chart = []) {
+  if (!answer.total) {
+    addSection(key, answer.title, [note(`${capital(answer.empty)}.`)], [noteOf(answer)], { isEmpty: true });
+    return;
+  }
+  const { search, parts } = makeTable(key, answer);
+  addSection(key, answer.title, [search], [...chart, ...parts, noteOf(answer)]);
 }

@@ -1,65 +1,9 @@
-// The zoomable timeline, on a canvas. Times are nanoseconds from the first operator.
-
-const LANE_NAMES = { steps: "Steps", communication: "Collectives", ranges: "Ranges", framework: "Framework", api: "CANN" };
-const LANE_COLOURS = { steps: "step", communication: "exposed", ranges: "range", framework: "range", api: "host" };
-const MUTED_LANES = ["steps", "ranges", "framework", "api"];
-// On a narrow screen a lane's owner stands above it, not beside it.
-const OWNER_WIDTH = innerWidth < 700 ? 0 : 106, GUTTER = OWNER_WIDTH + 80, AXIS = 24, ROW = 22, FAMILY_COLOURS = 7;
-const LANE_ORDER = ["steps", "stream", "communication", "ranges", "framework", "api"];
-
-function orderLanes(lanes) {
-  const owners = [...new Set(lanes.map((lane) => lane.owner))];
-  const apart = (list, a, b) => list.indexOf(a) - list.indexOf(b);
-  return [...lanes].sort((a, b) => apart(owners, a.owner, b.owner) || apart(LANE_ORDER, a.kind, b.kind) || a.stream - b.stream);
-}
-
-// A row arrives as five numbers a block: start after the previous start, length, label, slices, busy time.
-function unpackRows(timeline) {
-  const rows = [];
-  let top = AXIS;
-  orderLanes(timeline.lanes).forEach((lane, i, lanes) => {
-    const first = !i || lanes[i - 1].owner !== lane.owner;
-    top += !first ? 1 : OWNER_WIDTH ? 10 : ROW;
-    lane.rows.forEach((numbers, depth) => {
-      const starts = new Float64Array(numbers.length / 5);
-      starts.forEach((_, k) => (starts[k] = (k ? starts[k - 1] : 0) + numbers[5 * k]));
-      const name = LANE_NAMES[lane.kind] ?? (lane.stream < 0 ? "Operators" : `Stream ${lane.stream}`);
-      rows.push({ lane, numbers, starts, top, name, depth, first: first && !depth });
-      top += ROW;
-    });
-  });
-  return rows;
-}
-
-const blockEnd = (row, k) => row.starts[k] + row.numbers[5 * k + 1];
-
-// The last block that starts by an instant, or the first.
-function blockAt(row, ns) {
-  let low = 0, high = row.starts.length - 1;
-  while (low < high) {
-    const middle = (low + high + 1) >> 1;
-    if (row.starts[middle] <= ns) low = middle;
-    else high = middle - 1;
-  }
-  return low;
-}
-
-// The operator types that take the most time get a colour each.
-function rankFamilies(timeline, rows) {
-  const totals = new Map();
-  for (const { lane, numbers } of rows) {
-    for (let i = 0; lane.kind === "stream" && i < numbers.length; i += 5) {
-      const family = timeline.labels[numbers[i + 2]][1];
-      totals.set(family, (totals.get(family) ?? 0) + numbers[i + 1]);
-    }
-  }
-  return [...totals].sort((a, b) => b[1] - a[1]).map(([family]) => family);
-}
+// The zoomable timeline, on a canvas.
 
 class Timeline {
-  constructor(data, slowOwners) {
+  constructor(data) {
     this.data = data;
-    this.slowOwners = slowOwners;
+    this.slowOwners = [];
     this.rows = unpackRows(data);
     this.families = rankFamilies(data, this.rows);
     const colours = new Map(this.families.slice(0, FAMILY_COLOURS).map((family, i) => [family, `c${i}`]));
@@ -74,19 +18,49 @@ class Timeline {
     this.canvas = element("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline", "aria-describedby": "timeline-help" });
     this.canvas.style.height = `${this.rows.at(-1).top + ROW + 6}px`;
     this.readout = element("p", { class: "note", role: "status" });
+    this.launchPanel = element("div", { class: "launch" });
     this.listen();
     this.show(...this.home);
     new ResizeObserver(() => this.draw()).observe(this.canvas);
     addEventListener("themechange", () => this.draw());
+    addEventListener("markchange", () => this.redraw());
+  }
+
+  redraw() {
+    this.frame ??= requestAnimationFrame(() => this.draw());
+  }
+
+  // The rows of a device or a rank, such as "Device 3".
+  rowsOf(owner) {
+    return this.rows.filter((row) => row.lane.owner === owner);
+  }
+
+  // For each label, whether it has all these words.
+  labelsWith(words) {
+    return this.data.labels.map((label) => hasWords(label.join(" ").toLowerCase(), words));
+  }
+
+  // The blocks whose label has all these words: their number, and the longest.
+  find(words) {
+    const matches = this.labelsWith(words), found = { count: 0, longest: null };
+    let longestLength = -1;
+    for (const row of matches.includes(true) ? this.rows : []) {
+      for (let k = 0; k < row.starts.length; k++) {
+        if (!matches[row.numbers[5 * k + 2]]) continue;
+        found.count++;
+        if (row.numbers[5 * k + 1] > longestLength) [found.longest, longestLength] = [{ row, k }, row.numbers[5 * k + 1]];
+      }
+    }
+    return found;
   }
 
   show(from, to) {
-    const [least, most] = this.limits, margin = (most - least) / 100 + 50;
-    const span = Math.min(Math.max(to - from, 100), most - least + 2 * margin);
-    this.from = Math.max(least - margin, Math.min((from + to - span) / 2, most + margin - span));
+    const [first, last] = this.limits, margin = (last - first) / 100 + 50;
+    const span = Math.min(Math.max(to - from, 100), last - first + 2 * margin);
+    this.from = Math.max(first - margin, Math.min((from + to - span) / 2, last + margin - span));
     this.to = this.from + span;
     Object.assign(this.canvas.dataset, { from: this.from, to: this.to });
-    this.frame ??= requestAnimationFrame(() => this.draw());
+    this.redraw();
   }
 
   zoom(factor, around = (this.from + this.to) / 2) {
@@ -107,11 +81,11 @@ class Timeline {
   }
 
   describe({ row, k }) {
-    const [length, label, count, busy] = row.numbers.slice(5 * k + 1, 5 * k + 5), time = (ns) => figures.time(ns / 1000);
+    const [length, label, count, busy] = row.numbers.slice(5 * k + 1, 5 * k + 5);
     const [name, family, detail] = this.data.labels[label];
-    const merged = count > 1 ? `${figures.count(count)} slices merged, busy for ${time(busy)}. The longest:` : "";
-    const place = `${time(length)} at ${time(row.starts[k])} on ${row.lane.owner}, ${row.name}`;
-    return [merged, name, family === name ? "" : family, detail, place].filter(Boolean);
+    const merged = count > 1 ? `${figures.count(count)} slices merged, busy for ${nanoseconds(busy)}. The longest:` : "";
+    const where = `${nanoseconds(length)} at ${nanoseconds(row.starts[k])} on ${row.lane.owner}, ${row.name}`;
+    return [merged, name, family === name || row.lane.kind === "layers" ? "" : family, detail, where].filter(Boolean);
   }
 
   blockUnder(event) {
@@ -121,32 +95,71 @@ class Timeline {
     return row.starts[k] <= ns + slack && blockEnd(row, k) >= ns - slack ? { row, k } : null;
   }
 
-  select(chosen) {
+  // `anchor` is the instant at which the up and down keys stay, however long the blocks that they pass.
+  select(chosen, anchor = chosen && (chosen.row.starts[chosen.k] + blockEnd(chosen.row, chosen.k)) / 2) {
     this.chosen = chosen;
+    this.anchor = anchor;
+    this.launch = chosen && launchOf(chosen, this.rows);
     this.readout.textContent = chosen ? this.describe(chosen).join(" · ") : "";
-    const start = chosen?.row.starts[chosen.k];
-    const outside = chosen && (start > this.to || blockEnd(chosen.row, chosen.k) < this.from);
-    this.pan(outside ? (start - this.from) / (this.to - this.from) - 0.5 : 0);
+    this.launchPanel.replaceChildren(...(chosen ? launchParts(chosen, this.launch, () => this.fitLaunch()) : []));
+    this.redraw();
   }
 
-  moveSelection(rowsDown, blocksOn) {
-    const now = this.chosen;
-    const row = now ? (this.rows[this.rows.indexOf(now.row) + rowsDown] ?? now.row) : this.rows[0];
-    const k = row === now?.row ? now.k + blocksOn : blockAt(row, now ? now.row.starts[now.k] : (this.from + this.to) / 2);
-    this.select({ row, k: Math.max(0, Math.min(k, row.starts.length - 1)) });
+  isInView(row, k) {
+    return row.starts[k] <= this.to && blockEnd(row, k) >= this.from;
+  }
+
+  scrollTo(first, last = first) {
     const frame = this.canvas.parentElement;
-    frame.scrollTop = Math.min(Math.max(frame.scrollTop, row.top + ROW - frame.clientHeight), row.top - AXIS);
+    frame.scrollTop = Math.min(Math.max(frame.scrollTop, last.top + ROW - frame.clientHeight), first.top - AXIS - 10);
+  }
+
+  // To the next row up or down that has something in view. The view itself never moves.
+  moveAcross(direction) {
+    const anchor = this.chosen && this.anchor >= this.from && this.anchor <= this.to ? this.anchor : (this.from + this.to) / 2;
+    const step = this.chosen ? direction : 1;
+    for (let i = this.rows.indexOf(this.chosen?.row) + step; this.rows[i]; i += step) {
+      const row = this.rows[i], k = nearestBlock(row, anchor);
+      if (!this.isInView(row, k)) continue;
+      this.select({ row, k }, anchor);
+      this.scrollTo(row);
+      return;
+    }
+  }
+
+  moveAlong(direction) {
+    if (!this.chosen) return this.moveAcross(1);
+    const { row } = this.chosen, k = Math.max(0, Math.min(this.chosen.k + direction, row.starts.length - 1));
+    this.select({ row, k });
+    if (!this.isInView(row, k)) this.pan((row.starts[k] - this.from) / (this.to - this.from) - 0.5);
+  }
+
+  showAround(from, to, share) {
+    this.show(from - (to - from) * share, to + (to - from) * share);
   }
 
   fit(chosen) {
-    if (!chosen) return;
-    const from = chosen.row.starts[chosen.k], to = blockEnd(chosen.row, chosen.k);
-    this.show(from - (to - from) / 10, to + (to - from) / 10);
+    if (chosen) this.showAround(chosen.row.starts[chosen.k], blockEnd(chosen.row, chosen.k), 0.1);
   }
 
-  reveal(from, to) {
-    this.show(from - (to - from) / 4, to + (to - from) / 4);
-    this.canvas.closest("section").scrollIntoView();
+  fitLaunch() {
+    if (!this.launch?.hops.length) return;
+    const { row, k } = this.chosen, hops = [...this.launch.hops, { from: row.starts[k], to: blockEnd(row, k) }];
+    this.showAround(least(hops.map((hop) => hop.from)), greatest(hops.map((hop) => hop.to)), 0.15);
+  }
+
+  // Follows a link: to a stretch of time or the whole run of a device or a rank, or to what a search found.
+  goTo({ owner, from, to, words }) {
+    const found = words && this.find(words).longest, rows = found ? [found.row] : this.rowsOf(owner);
+    if (found) {
+      this.select(found);
+      this.showAround(found.row.starts[found.k], blockEnd(found.row, found.k), 5);
+    } else if (known(from)) {
+      this.showAround(from, to, 0.25);
+    } else if (owner) {
+      this.show(...this.home);
+    }
+    if (rows.length) this.scrollTo(rows[0], rows.at(-1));
     this.canvas.focus({ preventScroll: true });
   }
 
@@ -157,11 +170,13 @@ class Timeline {
       [["ArrowLeft", "a"], () => this.pan(-0.2)],
       [["ArrowRight", "d"], () => this.pan(0.2)],
       [["0", "Home"], () => this.show(...this.home)],
-      [["ArrowUp"], () => this.moveSelection(-1, 0)],
-      [["ArrowDown"], () => this.moveSelection(1, 0)],
-      [[","], () => this.moveSelection(0, -1)],
-      [["."], () => this.moveSelection(0, 1)],
+      [["ArrowUp"], () => this.moveAcross(-1)],
+      [["ArrowDown"], () => this.moveAcross(1)],
+      [[","], () => this.moveAlong(-1)],
+      [["."], () => this.moveAlong(1)],
       [["Enter"], () => this.fit(this.chosen)],
+      [["l"], () => this.fitLaunch()],
+      [["Escape"], () => this.select(null)],
     ];
   }
 
@@ -182,8 +197,11 @@ class Timeline {
     });
     on("pointerdown", (event) => {
       this.canvas.setPointerCapture(event.pointerId);
-      this.dragX = event.clientX;
-      this.select(this.blockUnder(event));
+      this.dragX = this.pressX = event.clientX;
+    });
+    // A drag keeps the selection, so that its arrow can be followed.
+    on("pointerup", (event) => {
+      if (Math.abs(event.clientX - this.pressX) < 4) this.select(this.blockUnder(event), this.timeAt(event));
     });
     on("pointermove", (event) => {
       const dragging = this.canvas.hasPointerCapture(event.pointerId), block = dragging ? null : this.blockUnder(event);
@@ -196,13 +214,14 @@ class Timeline {
   }
 
   // Draws at most about one block a pixel, so the cost follows the width and not the data.
-  drawRow(pen, colour, row, x) {
+  drawRow(pen, colour, row, x, matches) {
     const pixel = (this.to - this.from) / this.width, { starts, numbers } = row;
     for (let k = blockAt(row, this.from); k < starts.length && starts[k] <= this.to; ) {
       const left = Math.max(x(starts[k]), GUTTER), width = Math.min(x(blockEnd(row, k)), GUTTER + this.width) - left;
       const label = numbers[5 * k + 2], merged = numbers[5 * k + 3] > 1;
       if (width >= 0) {
         pen.globalAlpha = merged ? 0.35 + 0.65 * Math.min(1, numbers[5 * k + 4] / (numbers[5 * k + 1] || 1)) : 1;
+        if (matches && !matches[label]) pen.globalAlpha = 0.15;
         pen.fillStyle = colour(LANE_COLOURS[row.lane.kind] ?? this.labelColours[label]);
         pen.fillRect(left, row.top, width > 3 ? width - 1 : Math.max(width, 1), ROW - 2);
         pen.globalAlpha = 1;
@@ -242,19 +261,51 @@ class Timeline {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `12px ${style.fontFamily}`;
     this.drawAxis(pen, colour, x, canvas.clientHeight);
+    const target = place.section === "timeline" ? place : {}, matches = target.words && this.labelsWith(target.words);
+    canvas.dataset.marked = target.owner ?? "";
+    this.drawMark(pen, colour, x, target);
     for (const row of this.rows) {
-      this.drawRow(pen, colour, row, x);
+      this.drawRow(pen, colour, row, x, matches);
       const { owner } = row.lane, isSlow = this.slowOwners.includes(owner);
       pen.fillStyle = colour(isSlow ? "warn" : "ink");
       if (row.first) pen.fillText(isSlow ? `${owner} (slow)` : owner, 2, row.top + (OWNER_WIDTH ? 14 : -5), 100);
       pen.fillStyle = colour("soft");
       if (!row.depth) pen.fillText(row.name, OWNER_WIDTH + 2, row.top + 14, GUTTER - OWNER_WIDTH - 6);
     }
-    if (!this.chosen) return;
-    const { row, k } = this.chosen, left = Math.max(x(row.starts[k]), GUTTER), width = x(blockEnd(row, k)) - left;
-    pen.strokeStyle = colour("ink");
+    canvas.dataset.arrows = 0;
+    if (this.chosen) this.drawSelection(pen, colour, x);
+  }
+
+  // A wash behind the rows that a link led to, and a frame around its stretch of time.
+  drawMark(pen, colour, x, { owner, from, to }) {
+    const rows = this.rowsOf(owner);
+    if (!rows.length) return;
+    const top = rows[0].top - 3, height = rows.at(-1).top + ROW + 1 - top;
+    pen.fillStyle = colour("mark");
+    pen.fillRect(0, top, GUTTER + this.width, height);
+    if (!known(from) || to < this.from || from > this.to) return;
+    const left = Math.max(x(from), GUTTER);
+    pen.strokeStyle = colour("warn");
     pen.lineWidth = 2;
-    if (width >= 0) pen.strokeRect(left, row.top, Math.min(Math.max(width, 1), this.width), ROW - 2);
+    pen.strokeRect(left, top, Math.min(x(to), GUTTER + this.width) - left, height);
+  }
+
+  // Frames the chosen block and those that launched it, with an arrow from each to the next.
+  drawSelection(pen, colour, x) {
+    const { row, k } = this.chosen;
+    const hops = [...(this.launch?.hops ?? []), { row, from: row.starts[k], to: blockEnd(row, k) }];
+    const within = (ns) => Math.max(GUTTER - 5, Math.min(x(ns), GUTTER + this.width + 5));
+    pen.beginPath();
+    pen.rect(GUTTER - 1, 0, this.width + 1, this.canvas.clientHeight);
+    pen.clip();
+    pen.strokeStyle = pen.fillStyle = colour("ink");
+    pen.lineWidth = 2;
+    hops.forEach((hop, i) => {
+      pen.strokeRect(within(hop.from), hop.row.top, Math.max(within(hop.to) - within(hop.from), 1), ROW - 2);
+      const point = ({ from, row: { top } }) => ({ x: within(from), y: top + ROW / 2 });
+      if (i) drawArrow(pen, point(hops[i - 1]), point(hop));
+    });
+    this.canvas.dataset.arrows = hops.length - 1;
   }
 }
 
@@ -265,11 +316,12 @@ function timelineParts(timeline) {
   if (data.lanes.some((lane) => lane.kind === "communication")) entries.push(["exposed", "collectives"]);
   const notes = [
     data.grain && `Aggregated: ${figures.count(data.slices)} slices are drawn as ${figures.count(data.blocks)} blocks. ` +
-      `Those within ${figures.time(data.grain / 1000)} are merged, and paler where less busy; choose steps with --step to see each one.`,
+      `Those within ${nanoseconds(data.grain)} are merged, and paler where less busy; choose steps with --step to see each one and its launch.`,
     data.hidesCalls && "Only the outer three levels of calls, on the first threads, are drawn.",
     data.hidesRanks && "Only the first ranks and the slow ones are drawn; --timeline writes them all.",
   ];
   const help = [["← →", "or drag to move"], ["+ −", "or click and scroll to zoom"], ["0", "resets"], ["↑ ↓ , .", "choose a slice"], ["Enter", "fits it"]];
+  if (data.launchers.length) help.push(["l", "fits it with its launch"]);
   const hint = ([keys, text]) => element("span", {}, ...keys.split(" ").map((key) => element("kbd", {}, key)), ` ${text} `);
   return {
     controls: [
@@ -281,6 +333,7 @@ function timelineParts(timeline) {
       element("div", { class: "scroll lanes" }, timeline.canvas),
       entries.length ? legend(entries) : null,
       timeline.readout,
+      timeline.launchPanel,
       element("p", { class: "note keys", id: "timeline-help" }, ...help.map(hint)),
       ...notes.filter(Boolean).map(note),
     ],
