@@ -78,7 +78,7 @@ const tipped = (text) => ({ pointermove: (event) => showTip(event, text), pointe
 
 // Names tend to differ at both ends, so a long one loses its middle.
 function elided(text, tail = 16) {
-  const LONGEST_WHOLE = 24, letters = [...text], cut = letters.length - tail;
+  const LONGEST_WHOLE = 30, letters = [...text], cut = letters.length - tail;
   if (letters.length <= LONGEST_WHOLE) return text;
   const part = (...range) => element("span", {}, letters.slice(...range).join(""));
   return element("span", { class: "elided", title: text }, part(0, cut), part(cut));

@@ -44,13 +44,25 @@ function evidenceRows(finding, section) {
   return own.length < rows.length ? own : [];
 }
 
+// Whether a job passes on what one rank's own report found.
+function isOfOneRank({ code, rank }) {
+  const ofJobs = ["ranks", "clocks", "links", "collectives"];
+  return known(rank) && !data.answers.gaps && !ofJobs.includes(EVIDENCE[code]?.[0]);
+}
+
+function rankReportNote(finding) {
+  const folder = isOfOneRank(finding) ? records(data.answers.ranks).find((row) => row.rank === finding.rank)?.folder : undefined;
+  return known(folder) ? element("p", { class: "note" }, "The report of ", element("code", {}, folder), " has this rank's own sections.") : null;
+}
+
 function evidenceLinks(finding, index) {
   const sections = (EVIDENCE[finding.code] ?? []).filter((section) => data.answers[section]?.total);
-  // A job's page lacks the sections of one rank, but can say which rank it is and where its folder lies.
-  if (known(finding.rank) && data.answers.ranks?.total && !sections.includes("ranks") && !sections.includes("clocks")) sections.push("ranks");
+  // A job's page lacks the sections of one rank, but can say which rank and which operator it is.
+  if (isOfOneRank(finding)) sections.push(...["ranks", "operators"].filter((key) => !sections.includes(key) && evidenceRows(finding, key).length));
   const links = sections.map((section) => link(sectionName(section), { section, finding: index }));
   const { start_us, longest_us } = finding.evidence;
-  const gap = (known(overview.ranks) && !data.answers.gaps) ? null : placeInTime({ ...finding, start_us, duration_us: longest_us });
+  // A rank counts its times from its own start, not from the job's.
+  const gap = isOfOneRank(finding) ? null : placeInTime({ ...finding, start_us, duration_us: longest_us });
   const owner = (overview.devices > 1 || overview.ranks > 1) && ownerOf(finding);
   if (gap) links.push(link("Timeline", gap));
   else if (owner) links.push(link(`${owner} on the timeline`, { section: "timeline", owner }));
@@ -79,7 +91,7 @@ function findingEntry(finding, index) {
   const numbers = Object.entries(typeof evidence === "object" ? evidence : {}).filter(([, value]) => known(value) && value !== "");
   const links = evidenceLinks(finding, index);
   const details = element("details", {}, element("summary", {}, "Figures"), element("dl", {}, ...numbers.map(evidenceFigure)));
-  return element("li", {},
+  const entry = element("li", {},
     element("div", { class: "verdict" },
       element("h3", { class: `pill ${GRAVE_CODES.includes(code) ? "bad" : "warn"}` }, code),
       where ? element("span", { class: "where" }, where) : null,
@@ -87,7 +99,10 @@ function findingEntry(finding, index) {
     element("div", {},
       element("p", { class: "message" }, message),
       known(action) ? element("p", { class: "action" }, element("strong", {}, "Change: "), action) : null,
-      element("div", { class: "evidence" }, links.length ? "See" : null, ...links, numbers.length ? details : null)));
+      element("div", { class: "evidence" }, links.length ? "See" : null, ...links, numbers.length ? details : null),
+      rankReportNote(finding)));
+  addEventListener("markchange", () => entry.classList.toggle("marked", isMarked(finding)));
+  return entry;
 }
 
 function addFindings(answer) {

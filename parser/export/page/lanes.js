@@ -13,6 +13,15 @@ function orderLanes(lanes) {
   return [...lanes].sort((a, b) => apart(owners, a.owner, b.owner) || apart(LANE_ORDER, a.kind, b.kind) || a.stream - b.stream);
 }
 
+// A rank has a lane for each of its groups, which its role names best.
+function laneName({ owner, kind, stream, rows }) {
+  if (kind === "stream") return stream < 0 ? "Operators" : `Stream ${stream}`;
+  if (kind !== "communication" || !owner.startsWith("Rank")) return LANE_NAMES[kind];
+  const group = blockLabel(rows[0], 0)[2];
+  const role = records(data.answers.collectives).find((row) => row.group === group && known(row.role))?.role;
+  return role ?? (group.length > 11 ? `…${group.slice(-10)}` : group || LANE_NAMES[kind]);
+}
+
 // A row arrives as five numbers a block: start after the previous start, length, label, slices, busy time.
 function unpackRows(timeline) {
   const rows = [];
@@ -23,8 +32,7 @@ function unpackRows(timeline) {
     lane.rows.forEach(({ numbers, launches }, depth) => {
       const starts = new Float64Array(numbers.length / 5);
       starts.forEach((_, k) => (starts[k] = (k ? starts[k - 1] : 0) + numbers[5 * k]));
-      const name = LANE_NAMES[lane.kind] ?? (lane.stream < 0 ? "Operators" : `Stream ${lane.stream}`);
-      rows.push({ lane, numbers, launches, starts, top, name, depth, first: first && !depth });
+      rows.push({ lane, numbers, launches, starts, top, name: laneName(lane), depth, first: first && !depth });
       top += ROW;
     });
   });

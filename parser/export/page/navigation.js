@@ -84,8 +84,10 @@ function namesOfType(type) {
 function namesOfRow(section, row) {
   const names = data.answers[section].fields.filter((field) => isName(field) && known(row[field.key])).map(({ key }) => String(row[key]));
   if (section === "links") return [...names, `${row.source}-${row.destination}`];
-  if (section === "operators" && !known(row.name)) return names.concat(namesOfType(row.type));
-  return names;
+  if (section !== "operators" || known(row.name)) return names;
+  // A job's page knows no kernels but those that its findings name. Such a name ends in its type.
+  const subjects = records(data.answers.findings).map(({ subject }) => subject).filter((subject) => subject.endsWith(`_${row.type}`));
+  return names.concat(namesOfType(row.type), subjects);
 }
 
 const searchTexts = new WeakMap();
@@ -99,7 +101,7 @@ const rowsWith = (section, words) => records(data.answers[section]).filter((row)
 
 // A link to each section that has the words.
 function searchResults(words) {
-  const tables = [...document.querySelectorAll("section:has(table)")].map(({ id }) => [id, rowsWith(id, words).length]);
+  const tables = [...document.querySelectorAll("#findings, section:has(table)")].map(({ id }) => [id, rowsWith(id, words).length]);
   const found = [...tables, ["timeline", timeline?.find(words).count]].filter(([, count]) => count);
   const links = found.map(([section, count]) => link(`${sectionName(section)} (${figures.count(count)})`, { section, words }));
   return links.length ? ["Found in", ...links] : ["Nothing on this page has that name."];

@@ -16,7 +16,7 @@ struct label {
     uint32_t kind;
 };
 
-struct slice {
+struct drawn_slice {
     int64_t start_ns, end_ns;
     struct label label;
     uint32_t row; /* of the device's operators, plus 1; 0 for what is no operator */
@@ -55,7 +55,7 @@ struct picture {
 };
 
 /* Nested slices go to the rows below. Returns 1 once there are too many blocks, and -1 without memory. */
-static int draw(struct picture *picture, struct lane_key key, struct slice slice)
+static int draw(struct picture *picture, struct lane_key key, struct drawn_slice slice)
 {
     const int64_t start_ns = slice.start_ns, end_ns = slice.end_ns;
     uint32_t place = set_intern(picture->store, &picture->index, &picture->keys, &key);
@@ -94,7 +94,8 @@ static int draw(struct picture *picture, struct lane_key key, struct slice slice
 
 static int draw_step(struct picture *picture, int64_t owner, int64_t id, int64_t start_ns, int64_t end_ns)
 {
-    struct slice slice = {.start_ns = start_ns, .end_ns = end_ns, .label = {.name = (uint32_t)id, .kind = LABEL_STEP}};
+    struct drawn_slice slice = {
+        .start_ns = start_ns, .end_ns = end_ns, .label = {.name = (uint32_t)id, .kind = LABEL_STEP}};
     return draw(picture, (struct lane_key){.owner = (uint64_t)owner, .kind = LANE_STEPS}, slice);
 }
 
@@ -104,9 +105,9 @@ static int draw_layers(struct picture *picture, const struct device *device)
     int result = 0;
     for (size_t i = 0; !result && i < device->layers.count; i++) {
         const struct layer *layer = &device->layers.at[i];
-        struct slice slice = {.start_ns = layer->start_ns,
-                              .end_ns = layer->end_ns,
-                              .label = {.name = layer->number, .family = layer->kind, .kind = LABEL_LAYER}};
+        struct drawn_slice slice = {.start_ns = layer->start_ns,
+                                    .end_ns = layer->end_ns,
+                                    .label = {.name = layer->number, .family = layer->kind, .kind = LABEL_LAYER}};
         if (i + 1 < device->layers.count && layer[1].start_ns > layer->start_ns)
             slice.end_ns = MIN(slice.end_ns, layer[1].start_ns);
         result = draw(picture, (struct lane_key){.owner = device->id, .kind = LANE_LAYERS}, slice);
@@ -135,10 +136,10 @@ static int draw_collectives(struct picture *picture, int64_t owner, uint32_t lan
     struct lane_key key = {.owner = (uint64_t)owner, .kind = LANE_COMMUNICATION, .stream = lane};
     int result = 0;
     for (size_t i = 0; !result && i < runs->count; i++) {
-        struct slice slice = {.start_ns = job_time_ns(clock, runs->at[i].start_ns),
-                              .end_ns = job_time_ns(clock, runs->at[i].end_ns),
-                              .label = {.name = runs->at[i].type, .detail = runs->at[i].group},
-                              .row = collective_row(device, runs->at[i].start_ns)};
+        struct drawn_slice slice = {.start_ns = job_time_ns(clock, runs->at[i].start_ns),
+                                    .end_ns = job_time_ns(clock, runs->at[i].end_ns),
+                                    .label = {.name = runs->at[i].type, .detail = runs->at[i].group},
+                                    .row = collective_row(device, runs->at[i].start_ns)};
         result = draw(picture, key, slice);
     }
     return result;
@@ -162,7 +163,7 @@ static int draw_device(struct picture *picture, const struct model *model, const
         if (run.task && !operator_is_hidden(device, row))
             result =
                 draw(picture, key,
-                     (struct slice){
+                     (struct drawn_slice){
                          .start_ns = run.start_ns, .end_ns = run.end_ns, .label = label, .row = (uint32_t)row + 1});
     }
     collective_run_array runs = {0};
@@ -181,17 +182,17 @@ static int draw_model(struct picture *picture, const struct model *model)
         result = draw_device(picture, model, &model->devices.at[i]);
     array_each(mark, &model->user_marks)
         if (!result && mark->end_ns > mark->start_ns)
-            result =
-                draw(picture, (struct lane_key){.owner = mark->thread, .kind = LANE_RANGES},
-                     (struct slice){.start_ns = mark->start_ns, .end_ns = mark->end_ns, .label.name = mark->message});
+            result = draw(
+                picture, (struct lane_key){.owner = mark->thread, .kind = LANE_RANGES},
+                (struct drawn_slice){.start_ns = mark->start_ns, .end_ns = mark->end_ns, .label.name = mark->message});
     for (enum host_layer layer = HOST_LAYERS; layer-- > 0;) {
         for (size_t i = 0; !result && i < host_call_count(model, layer); i++) {
             struct host_call call = host_call_at(model, layer, i);
             if (call.name != UNKNOWN_TEXT)
                 result = draw(picture, (struct lane_key){.owner = call.thread, .kind = LANE_API - layer},
-                              (struct slice){.start_ns = call.start_ns,
-                                             .end_ns = call.end_ns,
-                                             .label = {.name = call.name, .detail = call.level}});
+                              (struct drawn_slice){.start_ns = call.start_ns,
+                                                   .end_ns = call.end_ns,
+                                                   .label = {.name = call.name, .detail = call.level}});
         }
     }
     return result;

@@ -28,7 +28,8 @@ function chartOf(key, answer) {
 }
 
 function addReport() {
-  const { overview: _, findings, ranks, rank_steps, ...others } = data.answers;
+  const { overview: _, findings, ranks, rank_steps, peaks, ...rest } = data.answers;
+  const others = peaks ? { ...rest, peaks } : rest;
   addTitle(overview.input, [known(overview.chip) ? pill(`Ascend ${overview.chip}`, "") : null, capturePill(overview.capture)], []);
   addFindings(findings);
   addOverview();

@@ -38,7 +38,8 @@ function rowOrder(key, direction) {
 // The columns that have something to say, and those of them that are shown at first.
 function chooseFields(section, answer) {
   const MOST_FIELDS = 10, KEPT_DETAILS = ["device", "stage", "group", "start_us"];
-  const rows = records(answer), hidden = [overview.devices === 1 && "device", section === "pipes" && "limit"];
+  const rows = records(answer), lacksCores = section === "roofline" && !rows.some((row) => known(row.cores_used));
+  const hidden = [overview.devices === 1 && "device", section === "pipes" && "limit", lacksCores && "cores"];
   const all = answer.fields.filter(({ key }, i) => !hidden.includes(key) && (!i || rows.some((row) => known(row[key]))));
   const isKept = ({ key, isDetail }) => !isDetail || KEPT_DETAILS.includes(key) || (key === "name" && !all.some((field) => field.key === "shapes"));
   return { all, main: all.length > MOST_FIELDS ? all.filter(isKept) : all };
