@@ -5,11 +5,12 @@
 /* Every model has a few. They are an overhead from this share of the kernels' time on. */
 enum { OVERHEAD_PERCENT = 10 };
 
+static const char *const layout_types[] = {"Cast", "TransData", "Transpose", "TransposeD", "AsStrided", "ViewCopy"};
+
 static bool is_layout_type(const char *type)
 {
-    static const char *const types[] = {"Cast", "TransData", "Transpose", "TransposeD", "AsStrided", "ViewCopy"};
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (strcmp(type, types[i]) == 0)
+    for (size_t i = 0; i < COUNT_OF(layout_types); i++)
+        if (strcmp(type, layout_types[i]) == 0)
             return true;
     return false;
 }
@@ -54,7 +55,9 @@ static const struct device *find_worst_device(const struct report *report, const
 
 static void name_overhead(struct report *report, struct overhead *overhead, double percent, int64_t claimed_ns)
 {
-    struct text culprits = {0};
+    struct text culprits = {0}, types = {0};
+    for (size_t i = 0; i < COUNT_OF(layout_types); i++)
+        text_printf(&types, "%s%s", i ? " " : "", layout_types[i]);
     overhead_describe(report->model->store, overhead, &culprits);
     text_add(&culprits, ".");
     if (claimed_ns)
@@ -68,7 +71,8 @@ static void name_overhead(struct report *report, struct overhead *overhead, doub
                   "block, transpose weights once when loading them, and avoid .contiguous() after a permute.",
         .gain_ns = overhead->ns,
         .evidence = {COUNT_EVIDENCE("kernels", overhead->count), TIME_EVIDENCE("total_us", overhead->ns + claimed_ns),
-                     TIME_EVIDENCE("in_sequences_us", claimed_ns), REAL_EVIDENCE("share_percent", percent)},
+                     TIME_EVIDENCE("in_sequences_us", claimed_ns), REAL_EVIDENCE("share_percent", percent),
+                     TEXT_EVIDENCE("counted_types", text_string(&types))},
     };
     report_finding(report, finding,
                    "Casts, transposes and format conversions are %.0f%% of the kernels' time on device %u. %s of them "
@@ -76,6 +80,7 @@ static void name_overhead(struct report *report, struct overhead *overhead, doub
                    percent, overhead->device->id, COUNT_TEXT(overhead->count), TIME_TEXT(overhead->ns),
                    text_string(&culprits));
     text_free(&culprits);
+    text_free(&types);
 }
 
 int ask_layout(struct report *report)

@@ -27,8 +27,7 @@ static bool is_in_framework(const char *frame, size_t length)
     return *frame == '<';
 }
 
-/* The innermost frame that is not the framework's own, with only the last folder of its path. */
-static string_id user_frame(const char *stack, struct strings *texts)
+const char *user_frame(const char *stack, size_t *frame_length)
 {
     for (const char *frame = stack; *frame; frame += strspn(frame, ";\r\n")) {
         size_t length = strcspn(frame, ";\r\n");
@@ -38,11 +37,12 @@ static string_id user_frame(const char *stack, struct strings *texts)
             const char *folder = file ? memrchr(frame, '/', (size_t)(file - frame)) : NULL;
             if (folder)
                 frame = folder + 1;
-            return intern_bytes(texts, frame, (size_t)(end - frame));
+            *frame_length = (size_t)(end - frame);
+            return frame;
         }
         frame = end;
     }
-    return UNKNOWN_TEXT;
+    return NULL;
 }
 
 struct finder {
@@ -59,8 +59,11 @@ static string_id source_of(struct finder *finder, const struct framework_op *op)
     uint32_t *source = map_slot(model->store, &finder->sources, op->stack);
     if (!source)
         return UNKNOWN_TEXT;
-    if (*source == NO_INDEX)
-        *source = user_frame(model_text(model, op->stack), finder->texts);
+    if (*source == NO_INDEX) {
+        size_t length;
+        const char *frame = user_frame(model_text(model, op->stack), &length);
+        *source = frame ? intern_bytes(finder->texts, frame, length) : UNKNOWN_TEXT;
+    }
     return *source;
 }
 

@@ -17,4 +17,7 @@ int wait_places_find(const struct idle *idle, struct strings *texts, wait_place_
 /* The framework's outermost real operator around the launch of a run, such as aten::linear; or NULL. */
 const struct framework_op *calling_op(const struct model *model, struct operator_run run);
 
+/* A stack's innermost frame that is not the framework's own, with only the last folder of its path; or NULL. */
+const char *user_frame(const char *stack, size_t *frame_length);
+
 #endif

@@ -97,6 +97,14 @@ class Browser:
     def focus(self, selector):
         self.evaluate(f"document.querySelector({json.dumps(selector)}).focus()")
 
+    def click(self, selector):
+        """Follows a link or presses a button, as the keyboard would."""
+        self.focus(selector)
+        self.press("Enter")
+
+    def go_back(self):
+        self.evaluate("new Promise((done) => (addEventListener('popstate', () => done()), history.back()))")
+
     def press(self, *keys):
         for key in keys:
             text = "\r" if key == "Enter" else key if len(key) == 1 else ""

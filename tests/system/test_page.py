@@ -1,9 +1,11 @@
 """The HTML page, in headless Chromium without a network. Sanitized builds only write the pages."""
 
+import json
+
 import pytest
 from browser import Browser
 from harness import SANITIZE, run
-from reports import HOSTILE_NAME, kernel, record, record_rank, report, write_kernels
+from reports import EPOCH_US, HOSTILE_NAME, answers, kernel, record, record_rank, report, write_kernels
 
 CANVAS = "document.querySelector('canvas')"
 
@@ -22,9 +24,9 @@ def browser(tmp_path_factory):
 def show(browser, tmp_path):
     """Writes a command's page and opens it. Afterwards it must have had no error and asked for nothing."""
 
-    def write_and_open(*command, **options):
+    def write_and_open(*command, status=0, **options):
         page = tmp_path / "page.html"
-        run("npuprof", *command, "--html", page)
+        run("npuprof", *command, "--html", page, status=status)
         assert page.stat().st_size < 20_000_000
         assert page.read_text().count("</script>") == 2
         if not browser:
@@ -52,7 +54,7 @@ def test_everything_is_there_in_light_and_dark(show, capture):
     page = show("report", capture, scheme="dark")
     sections = page.evaluate("[...document.querySelectorAll('section')].map((section) => section.id)")
     assert {"overview", "timeline", "operators", "pipes", "steps", "memory", "owners", "ledger"} <= set(sections)
-    assert page.texts("#findings dt") == ["leak"] and "Capture whole" in page.texts("#overview .pill")
+    assert page.texts("#findings h3") == ["leak"] and "Capture whole" in page.texts("#title .pill")
     assert len(page.texts("#memory circle")) == 4 and len(page.texts("#steps rect")) == 2 * 6 * 3
     background = "getComputedStyle(document.body).backgroundColor"
     dark = page.evaluate(background)
@@ -92,6 +94,7 @@ def test_the_timeline_zooms_and_names_its_slices(show, capture):
     assert span(page) == pytest.approx(whole / 4) and page.evaluate(f"{CANVAS}.toDataURL()") != picture
     page.press("0")
     assert span(page) == pytest.approx(whole)
+    page.evaluate(f"{CANVAS}.closest('section').scrollIntoView()")
     top = page.evaluate(f"{CANVAS}.getBoundingClientRect().top")
     page.call("Input.dispatchMouseEvent", type="mouseWheel", x=700, y=top + 60, deltaX=0, deltaY=-120)
     zoomed = f"{CANVAS}.dataset.to - {CANVAS}.dataset.from < {whole * 0.9}"
@@ -101,15 +104,125 @@ def test_the_timeline_zooms_and_names_its_slices(show, capture):
     assert span(page) == pytest.approx(1200 * float(report(capture)["steps"][1]["duration_us"]))
 
 
-def test_a_finding_leads_to_its_evidence_and_a_step_to_the_timeline(show, capture):
-    page, step = show("report", capture), report(capture)["steps"][0]
-    page.focus("#findings a")
+def test_the_page_opens_with_the_findings_their_gains_and_actions(show, tmp_path):
+    record(tmp_path / "run", "--steps", 3, "--fault", "host-bound", "--fault", "unfused")
+    page, answer = show("report", tmp_path / "run"), report(tmp_path / "run")
+    findings = answer["findings"]
+    assert page.evaluate("document.querySelector('section').id") == "findings" and page.texts("#filter") == []
+    assert page.texts("#findings h3") == [row["code"] for row in findings] and findings[0]["code"] == "host-bound"
+    assert page.texts("#findings .action") == [f"Change: {row['action']}" for row in findings]
+    share = 100 * findings[0]["gain_us"] / answer["overview"]["elapsed_us"]
+    assert page.texts("#findings .gain")[0].endswith(f"{share:.0f}% of the run")
+    fusible = next(row for row in findings if row["code"] == "fusible")
+    page.click("#findings a[href='#sequences']")
+    assert page.texts("#sequences .marked .leading") == [fusible["subject"]]
+    assert page.texts(".layer-bars small")[0].startswith(f"{answer['layers'][0]['repeats']} \N{MULTIPLICATION SIGN}")
+
+
+def test_evidence_marks_the_right_device_and_back_returns(show, capture):
+    page, step = show("report", capture), report(capture)["steps"][-1]
+    page.click("#findings a")
+    assert page.evaluate("[location.hash, document.activeElement.id]") == ["#memory", "memory"]
+    assert page.texts("#memory tr.marked td:first-child") == ["1", "1"]
+    assert page.texts("#memory .panels > :has(.outline) h3") == ["Device 1"] and page.evaluate("scrollY") > 1000
+    page.go_back()
+    assert page.evaluate("[scrollY, document.activeElement.textContent]") == [0, "Memory"]
+    assert page.texts(".marked") == []
+    whole = span(page)
+    page.focus("#steps tbody tr:last-child a")
+    before = page.evaluate("scrollY")
     page.press("Enter")
-    assert page.evaluate("document.querySelector(':target').id") == "memory"
-    page.focus("#steps th:last-child button")
-    page.press("Tab", "Enter")
-    assert page.evaluate("document.activeElement.tagName") == "CANVAS"
+    assert page.evaluate("[document.activeElement.tagName, document.activeElement.dataset.marked]") == [
+        "CANVAS",
+        "Device 1",
+    ]
     assert span(page) == pytest.approx(1500 * float(step["duration_us"]))
+    page.go_back()
+    assert (page.evaluate("scrollY"), span(page)) == (before, pytest.approx(whole))
+
+
+def test_a_kernel_shows_its_launch_and_the_arrow_keys_stay_at_its_time(show, tmp_path):
+    def event(name, category, process, thread, start, duration, **args):
+        times = {"ts": str(EPOCH_US + start), "dur": duration}
+        return {"ph": "X", "name": name, "cat": category, "pid": process, "tid": thread, **times, "args": args}
+
+    def arrow(category, number, source, target):
+        ends = [{"ph": "s", **{key: source[key] for key in ("pid", "tid", "ts")}}]
+        ends += [{"ph": "f", "bp": "e", **{key: target[key] for key in ("pid", "tid", "ts")}}]
+        return [{**end, "cat": category, "name": category, "id": number} for end in ends]
+
+    names = {1: "Python", 2: "CANN", 3: "Ascend Hardware"}
+    events = [{"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}} for pid, name in names.items()]
+    stack = f"lib/site-packages/torch/nn/linear.py(3): forward;\r\nsrc/net.py(7): {HOSTILE_NAME.replace('/', '')}"
+    for i, name in enumerate(["Add", "MatMul", "Gelu"]):
+        op = event(f"aten::{name.lower()}", "cpu_op", 1, 11, 1000 * i, 100, **{"Call stack": stack})
+        call = event("Node@launch", "", 2, 22, 1000 * i + 150, 20, level="node", connection_id=i + 1)
+        task = event(name, "", 3, 5, 1000 * i + 200, 300, **{"Task Type": "AI_CORE", "connection_id": i + 1})
+        events += [op, call, task, *arrow("async_npu", i, op, task), *arrow("HostToDevice", 10 + i, call, task)]
+    (tmp_path / "trace_view.json").write_text(json.dumps(events))
+    page = show("report", tmp_path / "trace_view.json")
+    page.focus("#search")
+    page.press(*"matmul")
+    page.click("#found a[href='#timeline']")
+    page.press("ArrowUp", "ArrowUp", "ArrowUp")
+    assert page.texts("#timeline [role=status]")[0].startswith("MatMul · 300 µs at 1.00 ms")
+    launched, operator, _ = page.texts(".launch dd")
+    assert launched == "launch on thread 22, 20.0 µs at 950 µs. The device began 50.0 µs after that."
+    assert operator == "aten::matmul on thread 11, 100 µs at 800 µs"
+    assert page.texts(".launch summary") == [stack.split("\n")[1]] and page.texts("img") == []
+    page.press("L")
+    view = page.evaluate(f"[+{CANVAS}.dataset.from, +{CANVAS}.dataset.to, +{CANVAS}.dataset.arrows]")
+    assert view == pytest.approx([725_000, 1_375_000, 2])
+    page.press("ArrowDown", "ArrowDown", "ArrowUp", "ArrowUp")
+    assert page.texts("#timeline [role=status]")[0].startswith("MatMul")
+    assert page.evaluate(f"+{CANVAS}.dataset.from") == pytest.approx(view[0])
+
+
+def test_search_finds_the_kernel_that_a_finding_names_and_the_roofline_places_it(show, tmp_path):
+    record(tmp_path / "run", "--fault", "idle-cores")
+    page, answer = show("report", tmp_path / "run"), report(tmp_path / "run")
+    name = next(row["subject"] for row in answer["findings"] if row["code"] == "idle-cores")
+    rows = [row for row in answer["roofline"] if row["name"] == name]
+    page.focus("#search")
+    page.call("Input.insertText", text=name.upper())
+    assert {"Findings", "Operators", "Roofline", "Timeline"} <= {text.split()[0] for text in page.texts("#found a")}
+    page.click("#found a[href='#operators']")
+    assert page.texts("#operators .marked .leading") == [rows[0]["type"]]
+    page.click("#findings a[href='#roofline']")
+    assert len(page.texts("#roofline tr.marked")) == len(page.texts("#roofline .dot.marked")) == len(rows)
+    # On a logarithmic axis, the dot lies between two ticks as its logarithm does.
+    ticks = "[...document.querySelectorAll('#roofline text[text-anchor=end]:not(.caption)')]"
+    heights = dict(page.evaluate(f"{ticks}.map((tick) => [tick.textContent, tick.getAttribute('y') - 4])"))
+    height = page.evaluate("document.querySelector('.dot.marked').cy.baseVal.value")
+    decades = (height - heights["1"]) / (heights["10"] - heights["1"])
+    assert 10**decades == pytest.approx(float(rows[0]["tflops"]), rel=0.01)
+
+
+def test_a_filtered_page_says_so(show, capture):
+    page = show("report", capture, "--step", "2-3", "--name", "*<b>*", "--name", "Gelu", "--by", "name")
+    assert page.texts("#filter code") == ["--step 2-3 --name *<b>* --name Gelu"] and page.texts("b") == []
+    assert page.evaluate("[document.title.endsWith('(filtered)'), filtered.hidden]") == [True, False]
+
+
+def test_names_stay_whole_and_in_view_at_800_pixels(show, capture):
+    page = show("report", capture, width=800)
+    assert page.evaluate("document.documentElement.scrollWidth") == 800
+    assert page.texts("#pipes td.leading") == [row["name"] for row in report(capture)["pipes"][:10]]
+    names = "[...document.querySelectorAll('#pipes td.leading .wrapped')]"
+    assert page.evaluate(f"{names}.length && {names}.every((name) => name.scrollHeight <= name.clientHeight)")
+    page.evaluate("document.querySelectorAll('.scroll').forEach((frame) => (frame.scrollLeft = 9999))")
+    boxes = "[...document.querySelectorAll('td.leading')].map((name) => name.getBoundingClientRect())"
+    assert page.evaluate(f"{boxes}.every((box) => box.left >= 0 && box.right <= 800)")
+
+
+def test_a_diff_warns_first_and_calls_no_missing_record_a_saving(show, tmp_path):
+    record(tmp_path / "a", "--devices", 2)
+    record(tmp_path / "hung", "--devices", 2, "--fault", "hang", "--steps", 1)
+    assert answers("diff", tmp_path / "a", tmp_path / "hung", status=None)["overview"]["vanished"] > 0
+    page = show("diff", tmp_path / "a", tmp_path / "hung", status=None)
+    assert page.texts("#title .alert")[0].startswith("B hung")
+    assert set(page.texts("#whole .pill")) == {"in doubt"} and page.texts("#parts td.good:not(:empty)") == []
+    assert not any(text.startswith("-") for text in page.texts("#changes tr:has(.vanished) td"))
 
 
 def test_a_hostile_name_stays_text(show, tmp_path):
@@ -117,7 +230,7 @@ def test_a_hostile_name_stays_text(show, tmp_path):
     table = write_kernels(tmp_path / "<img src=y>.csv", rows)
     page = show("report", table)
     assert page.texts("#operators td:first-child") == [HOSTILE_NAME]
-    assert all(HOSTILE_NAME[:40] in text for text in page.texts("#findings dd, #timeline .legend"))
+    assert all(HOSTILE_NAME[:40] in text for text in page.texts("#findings .message, #timeline .legend"))
     assert page.texts("h1") == [str(table)] and page.texts("img") == [] and page.problems() == []
     page = show("diff", table, table)
     assert page.texts("#changes td:nth-child(2)") == [HOSTILE_NAME] and page.texts("img") == []
@@ -139,8 +252,15 @@ def test_a_job_and_a_table_without_times(show, tmp_path):
     for rank in range(2):
         record_rank(tmp_path / "job", rank, 2, "--fault", "slow-rank")
     page = show("report", tmp_path / "job")
-    assert page.texts("#findings dt") == ["slow-rank"] and len(page.texts("#ranks rect, canvas")) == 2 * 3 + 1
-    assert page.evaluate("timeline.slowOwners") == ["Rank 1"] and page.problems() == []
+    assert page.texts("#findings h3") == ["slow-rank"] and len(page.texts("#ranks rect, canvas")) == 2 * 3 + 1
+    assert page.evaluate("timeline.slowOwners") == ["Rank 1"]
+    fills = "[...document.querySelectorAll('.cell')].map((cell) => [cell.dataset.rank, +cell.style.cssText.slice(7, -1)])"
+    cells = page.evaluate(fills)
+    assert len(cells) == 2 * 3 and all((fill > 0.2) == (rank == "1") for rank, fill in cells)
+    page.click("#findings a")
+    assert page.texts("#ranks tr.marked .leading") == ["1"] and len(page.texts("#ranks .outline")) == 1
+    page.click("#findings a[href='#timeline']")
+    assert page.evaluate(f"{CANVAS}.dataset.marked") == "Rank 1" and page.problems() == []
     (tmp_path / "t.csv").write_text("Name,Duration\n")
     assert show("report", tmp_path / "t.csv").texts("#operators .note") == ["0 kernels."]
 
@@ -150,5 +270,6 @@ def test_a_large_input_is_aggregated_and_says_so(show, tmp_path):
     rows = (f"{i % 30_000}{'<' * 100},{10 * i},{7 + (i == 1234)}\n" for i in range(count))
     (tmp_path / "t.csv").write_text("Name,Start Time(us),Duration(us)\n" + "".join(rows))
     page = show("report", tmp_path / "t.csv")
-    assert any(text.startswith("Aggregated: 320,000 slices are drawn as") for text in page.texts("#timeline .note"))
+    slices = count + len(page.texts("#steps tbody tr"))
+    assert any(text.startswith(f"Aggregated: {slices:,} slices are drawn") for text in page.texts("#timeline .note"))
     assert "of 30,000 rows; --csv gives all" in page.texts("#operators .warn")[0]

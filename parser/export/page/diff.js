@@ -19,7 +19,7 @@ function drawDots(rows, box) {
     element("svg:line", { x1: x(from), y1: y(from), x2: x(to), y2: y(to), stroke: "var(--soft)", "stroke-dasharray": "4 4" }),
     ...axisTitles("Median in A", "Median in B", box),
     element("svg:text", { class: "caption", x: box.left + 10, y: 34 },
-      `Correlation ${figure("real", overview.correlation)}, mean error ${figure("percent", overview.mean_error_percent)}`),
+      `Correlation ${known(overview.correlation) ? overview.correlation.toFixed(3) : "N/A"}, mean error ${figure("percent", overview.mean_error_percent)}`),
   );
   for (const row of [...rows].reverse()) {
     const text = `${[row.type, row.name, row.shapes].filter(known).join("\n")}\n` +
@@ -35,8 +35,8 @@ function effectBars(entries) {
   const widest = greatest(entries.map(([, us]) => Math.abs(us))) || 1;
   const line = ([title, us]) => {
     const bar = element("i", { style: `width:${70 * Math.abs(us / widest)}%` });
-    if (!us) return [element("dt", {}, elided(title)), element("dd", { class: "same" }, "no sure change")];
-    return [element("dt", {}, elided(title)), element("dd", { class: us > 0 ? "bad" : "good" }, bar, signedTime(us))];
+    if (!us) return [element("dt", {}, wrapped(title)), element("dd", { class: "same" }, "no sure change")];
+    return [element("dt", {}, wrapped(title)), element("dd", { class: us > 0 ? "bad" : "good" }, bar, signedTime(us))];
   };
   return element("dl", { class: "effects" }, ...entries.flatMap(line));
 }

@@ -42,7 +42,7 @@ const figures = {
   time: (us) => scaled(us * 1000, 1000, ["ns", "µs", "ms", "s"]),
   bytes: (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB"]),
   percent: (value) => `${(+value.toFixed(1)).toFixed(1)}%`,
-  change: (value) => `${value > 0 ? "+" : ""}${value.toFixed(1)}%`,
+  change: (value) => `${value >= 0.05 ? "+" : ""}${figures.percent(value)}`,
   real: (value) => (Math.abs(value) < 100 ? String(+value.toPrecision(3)) : Math.round(value).toLocaleString("en-US")),
 };
 const nanoseconds = (ns) => figures.time(ns / 1000);
@@ -76,12 +76,12 @@ function showTip(event, text) {
 
 const tipped = (text) => ({ pointermove: (event) => showTip(event, text), pointerleave: (event) => showTip(event) });
 
-// Names tend to differ at both ends, so a long one loses its middle.
-function elided(text, tail = 16) {
-  const LONGEST_WHOLE = 30, letters = [...text], cut = letters.length - tail;
-  if (letters.length <= LONGEST_WHOLE) return text;
-  const part = (...range) => element("span", {}, letters.slice(...range).join(""));
-  return element("span", { class: "elided", title: text }, part(0, cut), part(cut));
+// A long name or list wraps between its parts. Past a few lines it is cut, and its tooltip has the whole.
+function wrapped(text) {
+  const LONGEST_UNBROKEN = 26;
+  if (text.length <= LONGEST_UNBROKEN) return text;
+  const parts = text.split(/(?<=[/_;.:])(?=[^/_;.:])/).flatMap((part) => [part, element("wbr")]);
+  return element("span", { class: "wrapped", title: text }, ...parts);
 }
 
 const SECTION_NAMES = { rank_steps: "Steps by rank", matmuls: "MatMul", layer_operators: "In a layer" };

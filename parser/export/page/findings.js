@@ -29,7 +29,7 @@ const EVIDENCE_TESTS = {
   "idle-gap gaps": ({ evidence }, row) => row.start_us === evidence.start_us,
   "host-bound idle": (finding, row) => row.waited_for === "host",
   "aicpu operators": (finding, row) => row.core === "AI_CPU",
-  "layout-overhead operators": (finding, row) => /transdata|transpose|cast|contiguous|slice|strided|tensormove/i.test(row.type),
+  "layout-overhead operators": ({ evidence }, row) => evidence.counted_types?.split(" ").includes(row.type),
 };
 
 // The rows of the finding's rank or device, and of those the ones that it names, if it names any.

@@ -15,7 +15,7 @@ function heatMap(answer) {
   const fields = HEAT_MEASURES.map((key) => answer.fields.find((field) => field.key === key)).filter((field) => field && rows.some((row) => row[field.key] > 0));
   const ranks = makeBins(rows.map((row) => row.rank), MOST_HEAT_ROWS), steps = makeBins(rows.map((row) => row.step), MOST_HEAT_COLUMNS);
   if (!fields.length || ranks.count < 2) return [];
-  const usualStep = sum(rows.map((row) => (known(row.duration_us) ? row.duration_us : 0))) / rows.length;
+  const durations = rows.map((row) => row.duration_us).filter(known).sort((a, b) => a - b), usualStep = durations[durations.length >> 1] ?? 0;
   const box = { height: 24 + ranks.count * Math.max(7, Math.min(26, 320 / ranks.count)), left: 72, right: 12, top: 0, bottom: 24 };
   const holder = element("div"), scale = element("div", { class: "legend scale" });
 
@@ -27,11 +27,13 @@ function heatMap(answer) {
       if (row[field.key] > cell.row[field.key]) cell.row = row;
       cells.set(key, cell);
     }
-    // The scale spans at least a tenth of a step, so that the noise of a healthy job stays pale.
+    // The scale spans at least a tenth of a step, so that the noise of a healthy job stays pale. It spans at most half
+    // of one, so that a single stall does not hide a rank that is always a little slow.
     const values = [...cells.values()].map(({ row }) => row[field.key]);
-    const from = field.key === "late_us" ? 0 : least(values), to = Math.max(greatest(values), from + usualStep / 10);
+    const from = field.key === "late_us" ? 0 : least(values), highest = greatest(values);
+    const to = usualStep ? Math.min(Math.max(highest, from + usualStep / 10), from + usualStep / 2) : highest;
     holder.replaceChildren(fluid(box, (sized) => drawHeat([...cells.values()], { field, from, to, ranks, steps }, sized)));
-    scale.replaceChildren(`${field.title}: ${figures.time(from)}`, element("i"), figures.time(to));
+    scale.replaceChildren(`${field.title}: ${figures.time(from)}`, element("i"), `${figures.time(to)}${highest > to ? " or more" : ""}`);
     choices.forEach((choice, i) => choice.setAttribute("aria-pressed", fields[i] === field));
   }
 
@@ -53,14 +55,14 @@ function drawHeat(cells, { field, from, to, ranks, steps }, box) {
   const { svg, x, y } = makePlot(`${field.title}, for each rank and step`, across, down, { ...box, right });
   svg.querySelectorAll(".grid").forEach((line) => line.remove());
   for (const { row, all } of cells) {
-    const share = (row[field.key] - from) / (to - from || 1), inTime = () => placeInTime(row);
+    const share = Math.min(1, (row[field.key] - from) / (to - from || 1));
     const shape = { x: x(steps.placeOf(row.step) - 0.5), y: y(ranks.placeOf(row.rank) - 0.5) + 1, width: x(1) - x(0) - 1, height: y(1) - y(0) - 1 };
     svg.append(element("svg:rect", {
       ...shape,
       "class": all.some(isMarked) ? "cell marked" : "cell",
       "style": `--fill:${share}`,
       "data-rank": row.rank,
-      "click": () => inTime() && visit(inTime()),
+      "click": () => placeInTime(row) && visit(placeInTime(row)),
       ...tipped(`Rank ${row.rank}, step ${row.step}\n${field.title}: ${figures.time(row[field.key])}`),
     }));
   }

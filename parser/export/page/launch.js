@@ -40,7 +40,10 @@ function launchParts({ row, k }, launch, fit) {
     lines.push(["Launched by", path([...call.outer, launcher.call]), times(call, launcher.callThread), delay]);
   }
   if (op) lines.push(["Operator", path(distinct([launcher.op, launcher.innerOp])), times(op, launcher.opThread)]);
-  if (launcher.stack) lines.push(["Stack", element("pre", { tabindex: 0 }, launcher.stack.split(/;\s*/).filter(Boolean).join("\n"))]);
+  if (launcher.stack) {
+    const frames = launcher.stack.split(/;\s*/).filter(Boolean), summary = element("summary", {}, element("code", {}, launcher.source || frames[0]));
+    lines.push(["Stack", element("details", {}, summary, element("pre", { tabindex: 0 }, frames.join("\n")))]);
+  }
   const entry = ([title, ...content]) => [element("dt", {}, title), element("dd", {}, ...content)];
   return [element("dl", {}, ...lines.flatMap(entry)), ...(launch.hops.length ? [button("Show with its launch", fit)] : [])];
 }

@@ -54,6 +54,13 @@ static json_t *name_json(const struct model *model, string_id name, size_t most_
     return short_string_json(name == UNKNOWN_TEXT ? "" : model_text(model, name), most_bytes);
 }
 
+static json_t *source_json(const struct model *model, string_id stack)
+{
+    size_t length;
+    const char *frame = user_frame(model_text(model, stack), &length);
+    return frame ? string_json(frame, MIN(length, PAGE_TEXT_BYTES)) : json_string("");
+}
+
 json_t *launchers_json(const struct launchers *launchers)
 {
     const struct model *model = launchers->model;
@@ -66,6 +73,7 @@ json_t *launchers_json(const struct launchers *launchers)
         member_set(&object, "innerOp", name_json(model, launcher->inner_op, PAGE_TEXT_BYTES));
         member_set(&object, "opThread", json_integer(launcher->op_thread));
         member_set(&object, "stack", name_json(model, launcher->stack, STACK_BYTES));
+        member_set(&object, "source", source_json(model, launcher->stack));
         member_set(&object, "isReplayed", json_boolean(launcher->is_replayed));
         list_append(&list, object);
     }

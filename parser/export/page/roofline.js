@@ -45,7 +45,7 @@ function drawRoofline(dots, roofs, box) {
     const end = Math.min(across.to, (ceilings.length ? greatest(ceilings) : up.to) / rate);
     if (start >= end) continue;
     const degrees = (Math.atan2(y(end * rate) - y(start * rate), x(end) - x(start)) * 180) / Math.PI;
-    const at = { class: "caption", transform: `translate(${x(start)} ${y(start * rate)}) rotate(${degrees})`, x: 24, y: -5 };
+    const at = { class: "caption", transform: `translate(${x(end)} ${y(end * rate)}) rotate(${degrees})`, x: -40, y: -5, "text-anchor": "end" };
     svg.append(line(start, start * rate, end, end * rate), element("svg:text", at, `${roofName(name)}, ${figures.real(value)} GB/s`));
   }
   const longest = greatest(dots.map(({ row }) => row.total_us)), radius = (row) => Math.max(3, 14 * Math.sqrt(row.total_us / longest));

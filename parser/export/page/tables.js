@@ -1,14 +1,11 @@
 // Tables that sort and search, and that put first the rows which a link marks.
 
 const signedTime = (us) => `${us > 0 ? "+" : ""}${figures.time(us)}`;
-const PIPE_NAMES = { mte1: "MTE1", mte2: "MTE2", mte3: "MTE3" };
 const hasBar = (key) => /^(share|last|shortfall|peak|link)_percent$/.test(key);
 
 function textCell(key, text) {
   if (["verdict", "severity", "capture"].includes(key)) return pill(text, text.split(" ")[0]);
-  if (key === "limit") return PIPE_NAMES[text] ?? text;
-  if (["cause", "part", "measure", "waited_for", "role"].includes(key)) return text;
-  return /shapes|types|fused_call/.test(key) ? elided(text, 0) : elided(text);
+  return wrapped(text);
 }
 
 function cell(section, { key, kind }, row, isLeading) {
@@ -47,7 +44,7 @@ function chooseFields(section, answer) {
 
 // The column that says what a row is. It stays in view while the others scroll.
 function leadingField(fields) {
-  const named = ["rank", "type", "name", "step", "operator", "cause", "owner", "part"].map((key) => fields.find((field) => field.key === key));
+  const named = ["rank", "part", "type", "name", "next", "step", "operator", "cause", "owner"].map((key) => fields.find((field) => field.key === key));
   return named.find(Boolean) ?? fields.find((field) => field.kind === "text");
 }
 

@@ -175,7 +175,7 @@ class Timeline {
       [[","], () => this.moveAlong(-1)],
       [["."], () => this.moveAlong(1)],
       [["Enter"], () => this.fit(this.chosen)],
-      [["l"], () => this.fitLaunch()],
+      [["l", "L"], () => this.fitLaunch()],
       [["Escape"], () => this.select(null)],
     ];
   }
@@ -321,7 +321,7 @@ function timelineParts(timeline) {
     data.hidesRanks && "Only the first ranks and the slow ones are drawn; --timeline writes them all.",
   ];
   const help = [["← →", "or drag to move"], ["+ −", "or click and scroll to zoom"], ["0", "resets"], ["↑ ↓ , .", "choose a slice"], ["Enter", "fits it"]];
-  if (data.launchers.length) help.push(["l", "fits it with its launch"]);
+  if (data.launchers.length) help.push(["L", "fits it with its launch"]);
   const hint = ([keys, text]) => element("span", {}, ...keys.split(" ").map((key) => element("kbd", {}, key)), ` ${text} `);
   return {
     controls: [
