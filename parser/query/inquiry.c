@@ -126,5 +126,7 @@ struct page inquiry_page(const struct inquiry *inquiry)
 {
     return (struct page){.answers = &inquiry->report.answers,
                          .model = inquiry->model,
+                         .selection = &inquiry->options->load.selection,
+                         .elapsed_ns = inquiry->report.elapsed_ns,
                          .job = inquiry->scope == OF_RUNS ? NULL : &inquiry->job};
 }

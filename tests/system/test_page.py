@@ -1,5 +1,6 @@
 """The HTML page, in headless Chromium without a network. Sanitized builds only write the pages."""
 
+import html
 import json
 
 import pytest
@@ -223,6 +224,21 @@ def test_a_diff_warns_first_and_calls_no_missing_record_a_saving(show, tmp_path)
     assert page.texts("#title .alert")[0].startswith("B hung")
     assert set(page.texts("#whole .pill")) == {"in doubt"} and page.texts("#parts td.good:not(:empty)") == []
     assert not any(text.startswith("-") for text in page.texts("#changes tr:has(.vanished) td"))
+
+
+def test_a_sweep_is_plotted_also_in_a_notebooks_frame(show, tmp_path):
+    for name, duration in {"a_b4": 1, "a_b16": 10, "a_b64": 100, "b_b4": 100, "b_b64": 100}.items():
+        write_kernels(tmp_path / "runs" / name / "op_summary.csv", [kernel("Relu", 200 * i, duration) for i in range(6)])
+    page = show("merge", tmp_path / "runs", "--pattern", "{impl}_b{batch}", "--rows", "batch")
+    heights = page.evaluate("[...document.querySelectorAll('circle')].map((dot) => dot.cy.baseVal.value)")
+    assert page.texts(".legend span") == ["a", "b"] and heights[2:] == [heights[2]] * 3
+    assert heights[1] == pytest.approx((heights[0] + heights[2]) / 2, abs=0.01) and page.problems() == []
+    probe = "<script>nav.firstChild.click(); parent.postMessage(document.activeElement.id, '*')</script>"
+    listener = "<script>answer = new Promise((done) => onmessage = (event) => done(event.data))</script>"
+    frame = f'<iframe sandbox="allow-scripts" srcdoc="{html.escape(page.path.read_text() + probe)}"></iframe>'
+    (tmp_path / "notebook.html").write_text(listener + frame)
+    page.open(tmp_path / "notebook.html")
+    assert page.evaluate("answer") == "sweep"
 
 
 def test_a_hostile_name_stays_text(show, tmp_path):

@@ -44,7 +44,9 @@ static int answer(const struct arguments *arguments, struct answering *answering
     int result = answers_init(&answers, answering->store, "diff") ||
                  compare_paths(&comparison, arguments->operands[0], arguments->operands[1], &options);
     tell_notes(&comparison.notes);
-    if (result || write_answers(answering, &(struct page){.answers = &answers}) ||
+    if (result ||
+        write_answers(answering,
+                      &(struct page){.answers = &answers, .selection = &answering->options.load.selection}) ||
         print_answers(answering, &answers, SHOWN_ROWS))
         return EXIT_FAILED;
     return comparison.regressed ? EXIT_REGRESSED : exit_status_of(false, comparison.damaged);

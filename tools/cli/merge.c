@@ -37,7 +37,9 @@ static int answer(const struct arguments *arguments, struct answering *answering
     int result = sweep.pattern ? merge_sweep(&comparison, arguments->operands[0], &sweep)
                                : merge_paths(&comparison, (const char *const *)arguments->operands, sweep.measure);
     tell_notes(&comparison.notes);
-    if (result || write_answers(answering, &(struct page){.answers = &answers}) ||
+    if (result ||
+        write_answers(answering,
+                      &(struct page){.answers = &answers, .selection = &answering->options.load.selection}) ||
         print_answers(answering, &answers, SIZE_MAX))
         return EXIT_FAILED;
     if (answering->as_csv && answers.all.at[0]->note)

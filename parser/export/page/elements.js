@@ -58,7 +58,7 @@ function records(answer) {
   return answer.records;
 }
 
-const [overview] = records(data.answers.overview);
+const [overview = {}] = records(data.answers.overview);
 
 function legend(entries) {
   const entry = ([colour, text]) => element("span", {}, element("i", { style: `background:var(--${colour})` }), text);
@@ -97,13 +97,12 @@ function addSection(key, title, controls, parts, { isEmpty = false } = {}) {
 // What stands above the sections: the input's name, and whatever makes the figures below it doubtful or partial.
 function addTitle(title, pills, warnings) {
   document.title = `npuprof: ${title}${data.filter ? " (filtered)" : ""}`;
-  const hides = /(^| )--(name|stream|skip-runs) /.test(data.filter);
   const filter = data.filter
-    ? element("p", { class: "alert warn", id: "filter" }, "Filtered with ", element("code", {}, data.filter), ". This page shows a part of the run.",
-      hides && data.command === "report" ? " Operators that are hidden by name, stream or as warm-up still count in shares and findings." : null)
+    ? element("p", { class: "alert warn", id: "filter" }, "Filtered with ", element("code", {}, data.filter.flags.trim()), ". This page shows a part of the run.",
+      data.filter.hides && data.command === "report" ? " Operators that are hidden by name, stream or as warm-up still count in shares and findings." : null)
     : null;
   const head = element("div", { class: "head" }, element("h1", {}, title), ...pills);
-  document.getElementById("main").append(element("div", { id: "title" }, head, ...warnings, filter));
+  document.getElementById("main").append(element("div", { id: "title", tabindex: -1 }, head, ...warnings, filter));
   document.getElementById("filtered").hidden = !data.filter;
 }
 

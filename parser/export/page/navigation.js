@@ -5,6 +5,8 @@
 let place = {};
 let markedRows = new Set();
 const isMarked = (row) => markedRows.has(row);
+// A notebook shows the page in a frame without an address, where the history is the notebook's.
+const hasHistory = location.protocol !== "about:";
 const origins = []; // the links that were followed, to which Back gives the focus
 
 function rowsAt({ section, finding, words }) {
@@ -21,8 +23,10 @@ function arrive(next) {
 
 function visit(next) {
   const view = timeline && [timeline.from, timeline.to];
-  history.replaceState({ place, view, scroll: scrollY, origin: origins.push(document.activeElement) - 1 }, "");
-  history.pushState({ place: next }, "", `#${next.section}`);
+  if (hasHistory) {
+    history.replaceState({ place, view, scroll: scrollY, origin: origins.push(document.activeElement) - 1 }, "");
+    history.pushState({ place: next }, "", `#${next.section}`);
+  }
   enter(next);
 }
 
@@ -43,13 +47,12 @@ addEventListener("popstate", ({ state }) => {
   scrollTo(0, state.scroll);
 });
 
-function link(text, next, attributes = {}) {
-  const click = (event) => {
-    event.preventDefault();
-    visit(next);
-  };
-  return element("a", { href: `#${next.section}`, click, ...attributes }, text);
-}
+const follow = (next) => (event) => {
+  event.preventDefault();
+  visit(next);
+};
+
+const link = (text, next, attributes = {}) => element("a", { href: `#${next.section}`, click: follow(next), ...attributes }, text);
 
 // The timeline's name for the device or rank of a row, if it is drawn. The devices of one process are ranks too.
 function ownerOf({ rank, device }) {

@@ -26,6 +26,7 @@ EMBED(page_js,
       PAGE_FILE("findings.js")
       PAGE_FILE("report.js")
       PAGE_FILE("diff.js")
+      PAGE_FILE("merge.js")
       PAGE_FILE("page.js"));
 /* clang-format on */
 
@@ -153,7 +154,7 @@ static int append_to_script(const char *bytes, size_t length, void *context)
 static int write_data(struct text *out, const struct page *page, unsigned halvings)
 {
     json_t *data = json_pack("{ss so sI so so so}", "command", page->answers->command, "filter",
-                             sentence_json(page->filter), "elapsed", (json_int_t)MAX(page->elapsed_ns, 0), "answers",
+                             filter_json(page->selection), "elapsed", (json_int_t)MAX(page->elapsed_ns, 0), "answers",
                              answers_json(page->answers, MOST_ROWS >> halvings | 1), "curves", curves_json(page->model),
                              "timeline", picture_json(page, MOST_BLOCKS >> halvings));
     int result = json_dump_callback(data, append_to_script, out, JSON_COMPACT | JSON_VALUE_DIGITS);

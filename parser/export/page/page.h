@@ -10,8 +10,8 @@ struct page {
     const struct answers *answers;
     const struct model *model;
     const struct job *job;
-    const char *filter; /* the flags that chose a part of the run, as typed; NULL or empty for the whole */
-    int64_t elapsed_ns; /* what gains are weighed against; 0 if there are none */
+    const struct selection *selection; /* that the answers went through; may be NULL */
+    int64_t elapsed_ns;                /* what gains are weighed against; 0 if there are none */
 };
 
 /* Keeps the file under 20 MB, however large the input, and the page says what it left out for that. */
@@ -19,6 +19,9 @@ int page_write(const struct page *page, const char *path, struct error *error);
 
 /* picture.c: the timeline as an object with about so many blocks, or JSON's null. NULL without memory. */
 json_t *picture_json(const struct page *page, size_t most_blocks);
+
+/* filter.c: the selection as flags, or JSON's null if it keeps everything. NULL without memory. */
+json_t *filter_json(const struct selection *selection);
 
 /* A name is cut after so many bytes. */
 enum { PAGE_TEXT_BYTES = 400 };

@@ -15,6 +15,6 @@ setTheme(prefersDark.matches);
 prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
 document.getElementById("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
 
-if (data.command === "diff") addDiff();
-else addReport();
+({ report: addReport, diff: addDiff, merge: addMerge })[data.command]();
+for (const anchor of document.querySelectorAll(".skip, #filtered")) anchor.addEventListener("click", follow({ section: anchor.hash.slice(1) }));
 startSearch();

@@ -51,7 +51,7 @@ function leadingField(fields) {
 function markNote(count) {
   if (!count) return "";
   const cause = known(place.finding) ? records(data.answers.findings)[place.finding].code : `“${place.words.join(" ")}”`;
-  return `${counted(count, "row")} marked for ${cause}. Back returns.`;
+  return `${counted(count, "row")} marked for ${cause}.${hasHistory ? " Back returns." : ""}`;
 }
 
 // Gives the table, with its foot, and the search box that belongs to it. A few rows need neither.
