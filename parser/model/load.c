@@ -50,13 +50,14 @@ static const struct later_stage {
     {.of_all_devices_at_once = judge_unattributed_tasks},
     {.of_device = make_collectives},
     {.of_all_devices_at_once = read_cache_rates},
+    /* Before the check for missing counters, so that the ledger gives their cause first. */
+    {.of_all_devices_at_once = report_overflows},
     {.of_all_devices_at_once = check_for_missing_counters},
     {.of_model = plan_counters},
     {.of_all_devices_at_once = check_counters},
     {.of_model = check_call_times},
     {.of_model = find_end},
     {.of_device = report_tasks},
-    {.of_all_devices_at_once = report_overflows},
     {.of_model = trim_to_collection},
     {.of_all_devices_at_once = summarize_device},
 };

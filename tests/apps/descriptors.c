@@ -76,7 +76,9 @@ static void check_own(const char *unused)
 static void take_descriptors(const char *first)
 {
     first_taken = (int)number(first, 0);
-    take_by_closing(false);
+    for (int fd = first_taken; fd < first_taken + 2 * FILES; fd++)
+        close(fd);
+    take_by_dup2();
 }
 
 /* Half of the time the numbers are free, for the collector to get them and be robbed in mid-use. */

@@ -71,9 +71,11 @@ def test_descriptors_are_taken_at_any_moment(tmp_path, system):
 
 @pytest.mark.parametrize("system", [NEW_KERNEL, OLD_CONTAINER])
 def test_the_control_socket_outlasts_it(tmp_path, system):
-    verbs = (*OPEN, "take-descriptors=3", "pause", "kernels=3:Add", "pause", "check-descriptors")
+    verbs = (*OPEN, "pause", "take-descriptors=3", "pause", "kernels=3:Add", "pause", "check-descriptors")
     with running(*on(system), *verbs, env=preloaded(tmp_path, dynamic=True)) as job:
         job.paused()
+        run("npuprof", "ctl", job.pid, "status")
+        job.advance()
         # Where the socket could be closed, it is made anew within a second.
         eventually(lambda: "waiting" in run("npuprof", "ctl", job.pid, "status", status=None).stdout)
         run("npuprof", "ctl", job.pid, "start")

@@ -71,7 +71,8 @@ def test_a_ring_of_tasks_or_counters(tmp_path, sim, channel, stem):
     assert overflows(capture) == {f"device_0/{stem}": RING_TASKS}
     if channel in (45, 50):
         assert f"{stem}: the driver's ring may have overflowed" in result.stderr
-    export = run("npuprof", "export", "--strict", "--format", "csv", capture, status=1)
+    assert "32736" in run("npuprof", "export", "--strict", "--format", "csv", capture, status=1).stderr
+    export = run("npuprof", "export", "--format", "csv", capture, status=3)
     assert f"{stem}: the driver's ring overflowed, and about 32736" in export.stderr
 
 
