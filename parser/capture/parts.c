@@ -139,6 +139,23 @@ static void check_task_log(struct folder *folder)
         folder_report(folder, FINDING_MISSING_PART, 1, "the task log is missing, though there are counters of tasks");
 }
 
+/* Above level 0 the runtime sends each device a task that enables profiling, and reports it like any other. */
+static void check_task_track(struct capture *capture)
+{
+    struct folder *host = &capture->host;
+    if (capture->collector || capture->is_level0 || host->end_ns == NO_TIME || !has_records(host) ||
+        !is_on(host, "stars_acsq_task") || has_bytes(host, "aging.compact.task_track") ||
+        has_bytes(host, "unaging.compact.task_track"))
+        return;
+    array_each(folder, &capture->devices) {
+        if (!has_task_log(folder) || !has_bytes(host, "aging.api_event.data"))
+            continue;
+        folder_report(host, FINDING_HOST_RECORDS_LOST, 1,
+                      "task_track is missing, so nothing names the tasks that %s logged", folder->name);
+        return;
+    }
+}
+
 /* One capture is one process from one start to one stop. A device may join late, and leave early. */
 static void check_same_run(struct folder *folder, const struct folder *first)
 {
@@ -161,6 +178,7 @@ void check_parts(struct capture *capture, bool reads_all_devices)
     if (capture->is_job_layout)
         return;
     check_host_folder(capture);
+    check_task_track(capture);
     if (reads_all_devices)
         check_listed_devices(capture);
     const struct folder *first = capture->host.info ? &capture->host : capture->devices.at;

@@ -247,6 +247,9 @@ size_t slices_to_seam(struct slices *slices, bool *doubt)
 
 bool slices_tail_in_doubt(const struct slices *slices)
 {
+    /* A collector ends every line of a dictionary. Without a .done file, an editor may have dropped the last end. */
+    if (ends_with(slices->source->stem, "_dic") && slices->source->slices[slices->opened - 1].has_done)
+        return true;
     return slices->at_break || slices->source->lacks_tail || slices->states[slices->opened - 1].doubtful ||
            slices->source->folder->end_ns == NO_TIME;
 }

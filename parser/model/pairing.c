@@ -245,7 +245,7 @@ static int add_tracked_tasks(struct load *load, struct device *device)
 {
     enum { LOG_COUNTS, TRACK_COUNTS, TRACK_COUNTS_IF_UNLOGGED };
     struct device_load *state = &load->devices[device->id];
-    struct map verdicts = {0};
+    struct map verdicts = {0}, runs = {0};
     array_each(task, &state->tracked_tasks)
         if (map_put(load->store, &verdicts, run_key_of(state, task),
                     task->device_type == DEVICE_TYPE_AI_CPU ? TRACK_COUNTS : TRACK_COUNTS_IF_UNLOGGED))
@@ -260,10 +260,20 @@ static int add_tracked_tasks(struct load *load, struct device *device)
     }
     array_each(task, &state->tracked_tasks) {
         task->pmu = 0;
+        uint32_t *seen = map_slot(load->store, &runs, hash_mix(run_key_of(state, task)) ^ (uint64_t)task->start_ns);
+        if (!seen)
+            return -1;
+        if (*seen != NO_INDEX) {
+            folder_report(device->folder, FINDING_BAD_TIME, 1, "task %u of stream %u is twice in ts_track", task->id,
+                          task->stream);
+            continue;
+        }
+        *seen = 0;
         if (map_get(&verdicts, run_key_of(state, task)) != LOG_COUNTS && array_add(load->store, &device->tasks, *task))
             return -1;
     }
     map_free(load->store, &verdicts);
+    map_free(load->store, &runs);
     array_free(load->store, &state->tracked_tasks);
     return 0;
 }

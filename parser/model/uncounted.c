@@ -39,8 +39,8 @@ static bool lacks_blocks(const struct model *model, const struct device *device,
 static bool is_inside(const struct load *load, const struct device *device, const struct task *task)
 {
     const struct model *model = load->model;
-    return task->call != NO_INDEX && !(task_op(model, task)->flags & OP_IN_GRAPH) &&
-           is_well_before(model, device->folder->start_ns, model->calls.at[task->call].start_ns) &&
+    int64_t launch_ns = task->call == NO_INDEX ? task->start_ns : model->calls.at[task->call].start_ns;
+    return !(task_op(model, task)->flags & OP_IN_GRAPH) && is_well_before(model, device->folder->start_ns, launch_ns) &&
            task->end_ns < load->last_call_ns;
 }
 
@@ -57,12 +57,13 @@ int check_for_missing_counters(struct load *load, struct device *device)
         if (vector_type == NO_INDEX && strcmp(model_text(model, op->host_type), "KERNEL_AIVEC") == 0)
             vector_type = op->host_type;
     uint64_t uncounted = 0, inside = 0, counted = 0;
+    bool has_any = false;
     array_each(task, &device->tasks) {
-        counted += task->pmu != 0;
-        if ((task->pmu && !lacks_blocks(model, device, task)) || task->start_ns < folder->start_ns ||
-            !is_counted(model, task, vector_type))
+        has_any |= task->pmu != 0;
+        bool is_whole = task->pmu && !lacks_blocks(model, device, task);
+        counted += is_whole;
+        if (is_whole || task->start_ns < folder->start_ns || !is_counted(model, task, vector_type))
             continue;
-        counted -= task->pmu != 0;
         uncounted++;
         inside += is_inside(load, device, task);
     }
@@ -70,7 +71,7 @@ int check_for_missing_counters(struct load *load, struct device *device)
         folder_report(folder, FINDING_MISSING_PART, 1,
                       "%s is missing: sample.json asks for counters, and " COUNTED("kernel") " ran", stem,
                       WITH_PLURAL(uncounted));
-    else if (uncounted && (!counted || inside * 100 > counted + uncounted))
+    else if (uncounted && (!has_any || inside * 100 > counted + uncounted))
         folder_report(folder, FINDING_COUNTERS_LOST, uncounted,
                       "%" PRIu64 " of %" PRIu64 " kernels lack the counters that sample.json asks for", uncounted,
                       counted + uncounted);

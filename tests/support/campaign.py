@@ -242,7 +242,7 @@ HARMS = (
 )
 
 
-def unseen_kind(harm):
+def unseen_kind(subject, harm):
     """The row of "What cannot be seen" in docs/diagnostics.md that a harm falls under, or None."""
     loses_whole_records = harm.kind in ("drop", "repeat", "cut", "remove") and harm.leaves_no_mark
     if harm.kind == "flip":
@@ -253,9 +253,9 @@ def unseen_kind(harm):
         return "whole records of FRAMEWORK"
     if loses_whole_records and re.search("api_event|node_basic_info|tensor_info|context_id_info|hccl_", harm.file):
         return "host records that no other implies"
-    if harm.kind == "drop" and "ffts_profile" in harm.file and harm.details.startswith(("16 ", "32 ")):
-        return "the block counters of a directly launched MIX kernel, 16 at a time"
-    if loses_whole_records and "lpm" in harm.file:
+    if loses_whole_records and harm.kind in ("drop", "repeat") and harm.file == "ffts_profile.data.0.slice_0":
+        return "the block counters of a directly launched MIX kernel" if "spmm" in subject.name else None
+    if "lpm" in harm.file and (loses_whole_records or harm.kind == "zero"):
         return "samples"
     return None
 
@@ -275,7 +275,8 @@ def try_case(subjects, seed, number, folder):
     if share <= 0.01:
         return "harmless", story
     story += f": {share:.0%} changed"
-    return ("unseen", f"{story}: {unseen_kind(harm)}") if unseen_kind(harm) else ("silent", story)
+    kind = unseen_kind(subject, harm)
+    return ("unseen", f"{story}: {kind}") if kind else ("silent", story)
 
 
 def run_campaign(subjects, seed, numbers, folder):
