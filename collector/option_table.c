@@ -77,7 +77,7 @@ const struct option option_table[] = {
     {.name = "aic-mode", .scope = IN_BOTH, CHOICE(device.pmu_mode, "task-based|sample-based"), .initial = "task-based",
      .help = "count for each task, or by sampling", .sample_key = "ai_core_profiling_mode"},
     {.name = "aic-metrics", .scope = IN_BOTH, .type = OPTION_METRICS, .offset = AT(device.metrics), .values = "GROUP",
-     .help = "the metric group, or Custom:EVENT,...", .most = METRICS_TEXT_BYTES - 2, .sample_key = "ai_core_metrics"},
+     .help = "the metric group, or Custom:EVENT,...; record takes A,B or all", .most = METRICS_TEXT_BYTES - 2, .sample_key = "ai_core_metrics"},
     {.name = "aic-freq", .scope = IN_BOTH, RATE(device.pmu_hz), .initial = "100",
      .help = "the rate of PMU samples", .least = 1, .most = 100, .sample_key = "aicore_sampling_interval"},
     {.name = "l2", .scope = IN_PROGRAM, SWITCH(device.l2), .initial = "off",

@@ -38,8 +38,13 @@ static const struct source_column {
     {"vec_bank_cflt_ratio", CONFLICT_CYCLES, 1},
 };
 
-static void add_term(struct reading_plan *plan, size_t column, enum reading_kind reading, double factor)
+/* Two groups may count the same thing, as Memory and MemoryUB do, so a reading comes from one pass: the earliest. */
+static void add_term(struct reading_plan *plan, const struct pmu_plan *pmu, size_t column, enum reading_kind reading,
+                     double factor)
 {
+    for (const struct reading_term *term = plan->terms; term < plan->terms + plan->count; term++)
+        if (term->reading == reading && pmu->columns[term->column].pass != pmu->columns[column].pass)
+            return;
     plan->terms[plan->count++] = (struct reading_term){.column = column, .reading = reading, .factor = factor};
     plan->present |= 1u << reading;
 }
@@ -55,11 +60,11 @@ void reading_plan_make(struct reading_plan *plan, const struct pmu_plan *pmu)
         if (starts_with(name, "aic_") || starts_with(name, "aiv_"))
             name += strlen("aic_");
         if (column->formula == PMU_TOTAL_TIME)
-            add_term(plan, i, CORE_NS, 1000);
+            add_term(plan, pmu, i, CORE_NS, 1000);
         for (const struct source_column *source = source_columns; source < source_columns + COUNT_OF(source_columns);
              source++)
             if (starts_with(name, source->name))
-                add_term(plan, i, source->reading, source->factor);
+                add_term(plan, pmu, i, source->reading, source->factor);
     }
 }
 
@@ -85,6 +90,12 @@ void readings_take(struct readings *readings, const struct reading_plan *plan, c
     for (const struct reading_term *term = plan->terms; term < plan->terms + plan->count; term++) {
         const struct pmu_column *column = &model->pmu->columns[term->column];
         double value = values->at[term->column] * term->factor;
+        if (column->pass && isnan(value)) {
+            readings->unjoined_runs[term->reading] = 1;
+            at[term->reading] = 0;
+        }
+        if (readings->unjoined_runs[term->reading])
+            continue;
         if (!(value > 0) || (term->reading == CORE_NS && column->side != leading_side(readings)))
             continue;
         /* Tables have three decimals. A capture's ratios are rounded to those too, so that both give one answer. */

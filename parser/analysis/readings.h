@@ -2,6 +2,8 @@
 #ifndef PARSER_ANALYSIS_READINGS_H
 #define PARSER_ANALYSIS_READINGS_H
 
+#include <math.h>
+
 #include "parser/model/pmu.h"
 
 /* Cycles are summed over all cores. The first two are in the order of enum pmu_side. */
@@ -28,6 +30,7 @@ enum reading_kind {
 
 struct readings {
     double at[READINGS];
+    uint32_t unjoined_runs[READINGS]; /* of READ_RUNS: those that the pass with this reading gave nothing */
 };
 
 /* How the columns of a model's counters give the readings. */
@@ -48,8 +51,19 @@ void readings_take(struct readings *readings, const struct reading_plan *plan, c
 
 static inline void readings_add(struct readings *sum, const struct readings *part)
 {
-    for (enum reading_kind reading = 0; reading < READINGS; reading++)
+    for (enum reading_kind reading = 0; reading < READINGS; reading++) {
         sum->at[reading] += part->at[reading];
+        sum->unjoined_runs[reading] += part->unjoined_runs[reading];
+    }
+}
+
+/* The sum as it would be over all runs of a kernel, if those that lack the reading are like the others. */
+static inline double reading_total(const struct readings *readings, enum reading_kind reading)
+{
+    double runs = readings->at[READ_RUNS], joined = runs - readings->unjoined_runs[reading];
+    if (joined == runs)
+        return readings->at[reading];
+    return joined > 0 ? readings->at[reading] * runs / joined : NAN;
 }
 
 /* The cube leads a kernel that runs on both sides. A chip with one side counts everything as the cube's. */

@@ -32,7 +32,7 @@ struct placing {
 static double mean_reading(const struct placing *placing, enum reading_kind reading)
 {
     const double *at = placing->readings->at;
-    return at[READ_RUNS] ? at[reading] / at[READ_RUNS] : NAN;
+    return at[READ_RUNS] ? reading_total(placing->readings, reading) / at[READ_RUNS] : NAN;
 }
 
 static bool runs_on_cube(const struct placing *placing)

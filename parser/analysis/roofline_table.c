@@ -91,7 +91,7 @@ static int gather_kernels(const struct tallies *tallies, struct kernels *kernels
 static double per_cycle(const struct tallies *tallies, const struct readings *readings, enum reading_kind reading,
                         enum pmu_side side)
 {
-    return tallies->present_readings >> reading & 1 ? readings->at[reading] / readings->at[side] : NAN;
+    return tallies->present_readings >> reading & 1 ? reading_total(readings, reading) / readings->at[side] : NAN;
 }
 
 /* NULL if nothing tells. A pipe that is nearly always busy is a roof too, if only of the cores in use. */

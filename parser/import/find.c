@@ -6,6 +6,7 @@
 #include "parser/capture/find.h"
 #include "parser/import/export_folder.h"
 #include "parser/import/input.h"
+#include "parser/import/passes.h"
 
 struct finder {
     struct store *store;
@@ -87,11 +88,41 @@ static int add_separate_runs(struct finder *finder, const char *folder, const st
     return count;
 }
 
+static bool has_name(const struct listing *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->names[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* The captures of the first pass stand for the run. */
+static int add_first_pass(struct finder *finder, const char *folder)
+{
+    struct passes passes;
+    struct listing captures;
+    const char *kept_folder = store_printf(finder->store, "%s", folder);
+    if (!kept_folder)
+        return error_no_memory(finder->error);
+    if (passes_read(folder, &passes, finder->error) || pass_captures(folder, &passes.at[0], &captures, finder->error))
+        return -1;
+    int result = 0;
+    for (size_t i = 0; i < captures.count && !result; i++) {
+        result = add_input(finder, captures.names[i], INPUT_CAPTURE);
+        if (!result)
+            finder->inputs->at[finder->inputs->count - 1].passes_folder = kept_folder;
+    }
+    listing_free(&captures);
+    return result;
+}
+
 static enum search_step visit(void *context, const char *path, const struct listing *names)
 {
     struct finder *finder = context;
     if (layout_of(path, names) != NOT_A_CAPTURE)
         return add_input(finder, path, INPUT_CAPTURE) ? SEARCH_FAILED : SEARCH_FOUND;
+    if (has_name(names, PASSES_FILE))
+        return add_first_pass(finder, path) ? SEARCH_FAILED : SEARCH_FOUND;
     if (is_framework_folder(names))
         return add_input(finder, path, INPUT_FRAMEWORK) ? SEARCH_FAILED : SEARCH_FOUND;
     if (is_opprof_folder(path, names))
@@ -99,9 +130,7 @@ static enum search_step visit(void *context, const char *path, const struct list
     int separate_count = add_separate_runs(finder, path, names);
     if (separate_count)
         return separate_count < 0 ? SEARCH_FAILED : SEARCH_BELOW;
-    bool has_summary = false;
-    for (size_t i = 0; i < names->count; i++)
-        has_summary |= strcmp(names->names[i], SUMMARY_FILE) == 0;
+    bool has_summary = has_name(names, SUMMARY_FILE);
     bool has_export = is_export_folder(names);
     if ((has_export || has_summary) && add_input(finder, path, has_export ? INPUT_EXPORT : INPUT_SUMMARY))
         return SEARCH_FAILED;

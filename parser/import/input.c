@@ -3,6 +3,7 @@
 
 #include "parser/import/export_folder.h"
 #include "parser/import/framework.h"
+#include "parser/import/passes.h"
 
 static void add_note_lines(struct model *model, const struct text *lines)
 {
@@ -98,7 +99,7 @@ struct model *input_load(const struct input *input, const struct load_options *g
     for_answers.for_answers = true;
     switch (input->kind) {
     case INPUT_CAPTURE:
-        return model_load(input->path, options, error);
+        return input->passes_folder ? passes_load(input, options, error) : model_load(input->path, options, error);
     case INPUT_FRAMEWORK:
         return load_framework(input, options, error);
     case INPUT_EXPORT:

@@ -23,6 +23,7 @@ enum input_kind {
 struct input {
     const char *path;
     enum input_kind kind;
+    const char *passes_folder; /* of the run whose first pass made this capture, or NULL; see passes.h */
 };
 typedef ARRAY(struct input) input_array;
 

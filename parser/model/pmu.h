@@ -4,7 +4,7 @@
 
 #include "parser/model/model.h"
 
-enum { PMU_TERMS = 6, PMU_COLUMNS = 64 };
+enum { PMU_TERMS = 6, PMU_COLUMNS = 160 };
 
 enum pmu_formula {
     PMU_TOTAL_TIME, /* microseconds */
@@ -25,7 +25,8 @@ struct pmu_column {
     char title[56]; /* aic_mac_time(us), as op_summary has it */
     enum pmu_formula formula;
     enum pmu_side side;
-    bool shown; /* in op_summary; the database has the others too */
+    bool shown;    /* in op_summary; the database has the others too */
+    unsigned pass; /* that counted it, from 0; see pmu_join_pass */
     unsigned term_count;
     struct pmu_term {
         unsigned counter;
@@ -67,6 +68,11 @@ static inline bool pmu_is_implausible(const struct task *task)
 /* Keeps the values of a recorded plan's columns, and sets *handle to what a task's `pmu` must be. -1 without memory. */
 int pmu_record(const struct model *model, struct device *device, const double values[PMU_COLUMNS], uint32_t *handle);
 void pmu_recall(const struct model *model, const struct device *device, uint32_t handle, struct pmu_values *values);
+/*
+ * Adds the columns of a later pass of the same program, and notes what could not be joined. Neither model is finished
+ * yet. The plan becomes a recorded one. -1 without memory.
+ */
+int pmu_join_pass(struct model *model, const struct model *other, unsigned pass, const char *group);
 /* One column from PMU_TIME to PMU_UNAVAILABLE, for counts that took `time_us` on cores of nominal frequency `mhz`. */
 double pmu_metric(const struct pmu_column *column, const struct pmu_counts *counts, double time_us, double mhz);
 

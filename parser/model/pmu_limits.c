@@ -109,7 +109,7 @@ void check_recorded_counters(struct model *model)
     array_each(device, &model->devices) {
         array_each(task, &device->tasks) {
             struct pmu_values values;
-            if (!pmu_evaluate(model, device, task, true, &values) ||
+            if (pmu_is_implausible(task) || !pmu_evaluate(model, device, task, true, &values) ||
                 !values_are_implausible(model->pmu, &values, longest_core_us(task)))
                 continue;
             task->flags |= TASK_IMPLAUSIBLE;

@@ -58,7 +58,8 @@ static int gather_one(void *context, size_t index)
     const struct job_options *options = batch->options;
     const struct input *input = &batch->inputs[index];
     struct gathered *result = &batch->results[index];
-    bool takes_stored = !selection_is_set(&options->load.selection) && options->grouping == BY_TYPE;
+    bool takes_stored =
+        !input->passes_folder && !selection_is_set(&options->load.selection) && options->grouping == BY_TYPE;
     result->summary = NULL;
     if (takes_stored)
         result->summary = stored_summary(input, &result->error);

@@ -100,9 +100,17 @@ int given_set(struct given_options *given, const char *flag, const char *text, s
 
 int given_from_arguments(struct given_options *given, enum option_scope scope, const struct arguments *arguments)
 {
+    return given_from_other_arguments(given, scope, arguments, "");
+}
+
+int given_from_other_arguments(struct given_options *given, enum option_scope scope, const struct arguments *arguments,
+                               const char *own_flag)
+{
     struct error error;
     given_init(given, scope);
     for (const struct given_flag *flag = arguments->flags; flag < arguments->flags + arguments->flag_count; flag++) {
+        if (strcmp(flag->flag->name, own_flag) == 0)
+            continue;
         /* A command's own flags are neither in the table nor refused. */
         bool is_commands_own = !option_find(flag->flag->name, &error) && !*error.text;
         if (!is_commands_own && given_set(given, flag->flag->name, flag->value, &error))
@@ -184,7 +192,7 @@ int preload_value(struct text *value, struct error *error)
 
 int finish_capture(const struct given_options *given, const char *capture, bool as_msprof)
 {
-    struct export_job job = {.show_top = true, .as_msprof = as_msprof};
+    struct export_job job = {.show_top = !given->is_later_pass, .as_msprof = as_msprof};
     job.export.formats = given->as_database ? FORMAT_DB : FORMAT_CSV | FORMAT_JSON;
     job.export.dialect = given->tables_as_json ? TABLE_JSON : VENDOR_CSV;
     if (given->options.export)

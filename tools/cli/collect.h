@@ -16,6 +16,7 @@ struct given_options {
     struct options options;
     const char *texts[128];           /* by row of the option table */
     bool as_database, tables_as_json; /* msprof's --type and --summary-format */
+    bool is_later_pass;               /* its export does not print the longest operators again */
 };
 
 void given_init(struct given_options *given, enum option_scope scope);
@@ -23,6 +24,9 @@ void given_init(struct given_options *given, enum option_scope scope);
 int given_set(struct given_options *given, const char *flag, const char *text, struct error *error);
 /* Takes the table's flags from a command line. Returns 0, or EXIT_USAGE after saying what is wrong. */
 int given_from_arguments(struct given_options *given, enum option_scope scope, const struct arguments *arguments);
+/* The same without one flag, which the command reads itself. */
+int given_from_other_arguments(struct given_options *given, enum option_scope scope, const struct arguments *arguments,
+                               const char *own_flag);
 /*
  * The settings in the launcher's dialect, to be freed. With `lists_captures`, the captures are listed for this process.
  * `fault_socket`, which may be NULL, names the socket on which it hears of captures that could not be written.
@@ -41,6 +45,8 @@ enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 int launch_program(const struct given_options *given, char **argv, pid_t *child, struct error *error);
 /* Returns the status of waitpid. */
 int launch_wait(pid_t child);
+/* Whether a signal asked a program to end, even if it then ended well. */
+bool launch_was_interrupted(void);
 /*
  * The full paths of the captures that were listed for this process. It waits for those that a process which outlived
  * the program is still writing.

@@ -20,13 +20,15 @@
 enum { LIST_LIMIT_BYTES = 64 << 20 };
 
 static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-static volatile sig_atomic_t program;
+static volatile sig_atomic_t program, was_interrupted;
 static int fault_socket = -1;
 
 static void pass_on(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved = errno;
+    if (number != SIGUSR1 && number != SIGUSR2)
+        was_interrupted = true;
     /* What is typed at the terminal has gone to the whole process group already. */
     if (info->si_code != SI_KERNEL || number == SIGHUP)
         kill(program, number);
@@ -74,6 +76,8 @@ static int set_environment(const struct given_options *given, struct error *erro
 {
     /* Without the socket, only the program's own stderr tells of a fault. */
     char socket_name[LAUNCHER_SOCKET_BYTES];
+    if (fault_socket >= 0)
+        close(fault_socket);
     fault_socket = launcher_listen(socket_name);
     char *settings = given_settings(given, true, fault_socket >= 0 ? socket_name : NULL, error);
     if (!settings)
@@ -128,6 +132,11 @@ int launch_wait(pid_t child)
     int status = 0;
     waitpid(child, &status, 0);
     return status;
+}
+
+bool launch_was_interrupted(void)
+{
+    return was_interrupted;
 }
 
 int launch_exit_status(int wait_status)
