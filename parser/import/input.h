@@ -33,7 +33,7 @@ typedef ARRAY(struct input) input_array;
  */
 int inputs_find(struct store *store, const char *path, input_array *inputs, struct error *error);
 /* A finished model, for answers. NULL on failure. */
-struct model *input_load(const struct input *input, const struct load_options *options, struct error *error);
+struct model *input_load(const struct input *input, const struct load_options *given, struct error *error);
 
 /* From profiler_info_N.json in the folder, or else from "rank" and a number in its name or its parent's; or NO_RANK. */
 int64_t rank_of_folder(const char *path);

@@ -45,12 +45,12 @@ def report(path, *flags):
     return json.loads(run("npuprof", "report", path, "--json", *flags).stdout)
 
 
-def check_counters(joined, own):
+def check_counters(joined, own, earlier=()):
     """Returns how many values other than 0 agree. Times and cycles of later passes are not taken."""
     agreeing = 0
     for key, rows in own.items():
         for row, kernel in zip(rows, joined[key]):
-            for title in list(row)[list(row).index("Context ID") + 1 :]:
+            for title in row.keys() - set(earlier):
                 name = title.split("(")[0]
                 if "time" in name or "cycles" in name or name not in kernel or row[title] == "N/A":
                     continue
@@ -72,8 +72,12 @@ def test_all_is_the_groups_of_the_chip_with_the_times_of_the_first(tmp_path, chi
     record(tmp_path, "all", f"{JOB} --chip {chip}")
     assert list(passes(tmp_path)) == groups and (tmp_path / "runs").read_text() == "\n" * len(groups)
     joined = kernels(tmp_path)
+    earlier = set()
     for group, folder in passes(tmp_path).items():
-        assert check_counters(joined, summary(folder)) > 10 or (chip, group) == ("310b", "ResourceConflictRatio")
+        own = summary(folder)
+        # The 310B counts no conflicts.
+        assert check_counters(joined, own, earlier) > 10 or (chip, group) == ("310b", "ResourceConflictRatio")
+        earlier |= next(iter(own.values()))[0].keys()
     for key, rows in summary(passes(tmp_path)["PipeUtilization"]).items():
         assert [(kernel["start_ns"], kernel["duration_ns"]) for kernel in joined[key]] == [
             (ns(row["Task Start Time(us)"]), ns(row["Task Duration(us)"])) for row in rows
@@ -142,6 +146,15 @@ def test_nothing_is_joined_after_the_first_kernel_that_differs(tmp_path):
     assert not any("Gradients" in name or "optimizer" in name for _, name in counted)
     assert check_counters(joined, {key: second[key] for key in counted}) > 5 and check_counters(joined, first) > 10
     assert "layers.1" in run("npuprof", "report", tmp_path / "out").stdout
+
+
+def test_a_pass_that_lost_kernels_joins_no_stream_that_differs(tmp_path):
+    record(tmp_path, "PipeUtilization,ArithmeticUtilization")
+    log = one(passes(tmp_path)["ArithmeticUtilization"], "PROF_*/device_0/data/stars_soc.data.*.slice_0")
+    log.chmod(0o600)
+    log.write_bytes(log.read_bytes()[: log.stat().st_size // 2 + 1])
+    assert "(ArithmeticUtilization) lost data" in " ".join(run("npuprof", "report", tmp_path / "out").stdout.split())
+    assert all(kernel["aic_cube_fops"] is None for runs in kernels(tmp_path).values() for kernel in runs)
 
 
 def test_a_failed_pass_stops_the_rest_and_gives_its_status(tmp_path):
