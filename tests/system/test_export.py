@@ -345,6 +345,6 @@ def test_every_code_is_documented_with_its_severity():
     documented = [
         (code, severity)
         for text, severity in ((damage, "DAMAGE"), (warnings, "WARNING"), (routine, "INFO"))
-        for code in re.findall(r"^\| `([a-z-]+)` \|", text, re.M)
+        for code in re.findall(r"^\| `([a-z-]+)` \|", text.split("\n## ")[0], re.M)
     ]
     assert sorted(documented) == sorted(kinds)
