@@ -182,21 +182,22 @@ def test_a_kernel_shows_its_launch_and_the_arrow_keys_stay_at_its_time(show, tmp
 def test_search_finds_the_kernel_that_a_finding_names_and_the_roofline_places_it(show, tmp_path):
     record(tmp_path / "run", "--fault", "idle-cores")
     page, answer = show("report", tmp_path / "run"), report(tmp_path / "run")
-    name = next(row["subject"] for row in answer["findings"] if row["code"] == "idle-cores")
-    rows = [row for row in answer["roofline"] if row["name"] == name]
+    name, message = next((row["subject"], row["message"]) for row in answer["findings"] if row["code"] == "idle-cores")
+    (worst,) = [row for row in answer["roofline"] if row["name"] == name and row["shapes"] in message]
     page.focus("#search")
     page.call("Input.insertText", text=name.upper())
     assert {"Findings", "Operators", "Roofline", "Timeline"} <= {text.split()[0] for text in page.texts("#found a")}
     page.click("#found a[href='#operators']")
-    assert page.texts("#operators .marked .leading") == [rows[0]["type"]]
+    assert page.texts("#operators .marked .leading") == [worst["type"]]
     page.click("#findings a[href='#roofline']")
-    assert len(page.texts("#roofline tr.marked")) == len(page.texts("#roofline .dot.marked")) == len(rows)
+    assert page.texts("#roofline tr.marked td:nth-child(2)") == [worst["shapes"]]
+    assert len(page.texts("#roofline .dot.marked")) == 1
     # On a logarithmic axis, the dot lies between two ticks as its logarithm does.
     ticks = "[...document.querySelectorAll('#roofline text[text-anchor=end]:not(.caption)')]"
     heights = dict(page.evaluate(f"{ticks}.map((tick) => [tick.textContent, tick.getAttribute('y') - 4])"))
     height = page.evaluate("document.querySelector('.dot.marked').cy.baseVal.value")
     decades = (height - heights["1"]) / (heights["10"] - heights["1"])
-    assert 10**decades == pytest.approx(float(rows[0]["tflops"]), rel=0.01)
+    assert 10**decades == pytest.approx(float(worst["tflops"]), rel=0.01)
 
 
 def test_a_filtered_page_says_so(show, capture):
@@ -228,7 +229,8 @@ def test_a_diff_warns_first_and_calls_no_missing_record_a_saving(show, tmp_path)
 
 def test_a_sweep_is_plotted_also_in_a_notebooks_frame(show, tmp_path):
     for name, duration in {"a_b4": 1, "a_b16": 10, "a_b64": 100, "b_b4": 100, "b_b64": 100}.items():
-        write_kernels(tmp_path / "runs" / name / "op_summary.csv", [kernel("Relu", 200 * i, duration) for i in range(6)])
+        calls = [kernel("Relu", 200 * i, duration) for i in range(6)]
+        write_kernels(tmp_path / "runs" / name / "op_summary.csv", calls)
     page = show("merge", tmp_path / "runs", "--pattern", "{impl}_b{batch}", "--rows", "batch")
     heights = page.evaluate("[...document.querySelectorAll('circle')].map((dot) => dot.cy.baseVal.value)")
     assert page.texts(".legend span") == ["a", "b"] and heights[2:] == [heights[2]] * 3
@@ -270,8 +272,8 @@ def test_a_job_and_a_table_without_times(show, tmp_path):
     page = show("report", tmp_path / "job")
     assert page.texts("#findings h3") == ["slow-rank"] and len(page.texts("#ranks rect, canvas")) == 2 * 3 + 1
     assert page.evaluate("timeline.slowOwners") == ["Rank 1"]
-    fills = "[...document.querySelectorAll('.cell')].map((cell) => [cell.dataset.rank, +cell.style.cssText.slice(7, -1)])"
-    cells = page.evaluate(fills)
+    fill = "+cell.style.getPropertyValue('--fill')"
+    cells = page.evaluate(f"[...document.querySelectorAll('.cell')].map((cell) => [cell.dataset.rank, {fill}])")
     assert len(cells) == 2 * 3 and all((fill > 0.2) == (rank == "1") for rank, fill in cells)
     page.click("#findings a")
     assert page.texts("#ranks tr.marked .leading") == ["1"] and len(page.texts("#ranks .outline")) == 1

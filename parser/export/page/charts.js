@@ -112,7 +112,7 @@ function layerChart(layers, costs) {
     const name = [overview.devices > 1 && `Device ${layer.device}`, `layer ${layer.layer}`, known(layer.direction) && layer.direction];
     const part = ([colour, title, us]) =>
       element("div", { style: `flex:${us / longest} 0 0;background:var(--${colour})`, ...tipped(`${title}\n${figures.time(us)} in one layer`) },
-        element("span", {}, us / longest > 0.07 ? title : ""));
+        element("span", { class: colour }, us / longest > 0.07 ? title : ""));
     const rest = element("div", { style: `flex:${1 - lengthOf(layer) / longest} 0 0` });
     return [
       element("dt", {}, capital(name.filter(Boolean).join(", ")), element("small", {}, `${figure("count", layer.repeats)} × ${figures.time(layer.span_us)}`)),

@@ -40,7 +40,9 @@ function evidenceRows(finding, section) {
   const test = EVIDENCE_TESTS[`${finding.code} ${section}`];
   const isNamed = (row) => known(finding.subject) && namesOfRow(section, row).includes(finding.subject);
   const named = own.filter((row) => (test ? test(finding, row) : isNamed(row)));
-  if (named.length) return named;
+  // A kernel has a row for each of its shapes, and a finding may be about one.
+  const shaped = named.filter((row) => finding.message.includes(` on ${row.shapes} `));
+  if (named.length) return shaped.length ? shaped : named;
   return own.length < rows.length ? own : [];
 }
 
@@ -107,9 +109,10 @@ function findingEntry(finding, index) {
 
 function addFindings(answer) {
   const hasGains = records(answer).some((finding) => known(finding.gain_us));
-  if (!answer.total) addSection("findings", "Findings", [element("p", { class: "note good" }, "Nothing stands out.")], [noteOf(answer)]);
-  else {
-    addSection("findings", "Findings", [hasGains ? note("Each gain is an upper bound over the whole profile.") : null],
-      [element("ol", { class: "findings" }, ...records(answer).map(findingEntry)), noteOf(answer)]);
+  if (!answer.total) {
+    addSection("findings", "Findings", [element("p", { class: "note good" }, "Nothing stands out.")], [noteOf(answer)]);
+    return;
   }
+  const list = element("ol", { class: "findings" }, ...records(answer).map(findingEntry));
+  addSection("findings", "Findings", [hasGains ? note("Each gain is an upper bound over the whole profile.") : null], [list, noteOf(answer)]);
 }

@@ -32,7 +32,9 @@ function unpackRows(timeline) {
     lane.rows.forEach(({ numbers, launches }, depth) => {
       const starts = new Float64Array(numbers.length / 5);
       starts.forEach((_, k) => (starts[k] = (k ? starts[k - 1] : 0) + numbers[5 * k]));
-      rows.push({ lane, numbers, launches, starts, top, name: laneName(lane), depth, first: first && !depth });
+      const busyBefore = new Float64Array(starts.length + 1);
+      starts.forEach((_, k) => (busyBefore[k + 1] = busyBefore[k] + numbers[5 * k + (numbers[5 * k + 3] > 1 ? 4 : 1)]));
+      rows.push({ lane, numbers, launches, starts, busyBefore, top, name: laneName(lane), depth, first: first && !depth });
       top += ROW;
     });
   });

@@ -15,6 +15,8 @@ setTheme(prefersDark.matches);
 prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
 document.getElementById("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
 
-({ report: addReport, diff: addDiff, merge: addMerge })[data.command]();
+if (data.command === "report") addReport();
+else if (data.command === "diff") addDiff();
+else addMerge();
 for (const anchor of document.querySelectorAll(".skip, #filtered")) anchor.addEventListener("click", follow({ section: anchor.hash.slice(1) }));
 startSearch();

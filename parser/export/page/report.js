@@ -13,7 +13,7 @@ function splitBar() {
 function addOverview() {
   const keys = ["elapsed_us", "median_step_us", overview.steps && "steps", "operators", "device_us", "peak_percent", "peak_memory_bytes",
     "ranks", overview.devices > 1 && "devices"];
-  addSection("overview", "Overview", [], [tiles(keys), ...splitBar(), noteOf(data.answers.overview)]);
+  addSection("overview", "Overview", [], [tiles(keys), ...splitBar()]);
 }
 
 function chartOf(key, answer) {
@@ -30,7 +30,8 @@ function chartOf(key, answer) {
 function addReport() {
   const { overview: _, findings, ranks, rank_steps, peaks, ...rest } = data.answers;
   const others = peaks ? { ...rest, peaks } : rest;
-  addTitle(overview.input, [known(overview.chip) ? pill(`Ascend ${overview.chip}`, "") : null, capturePill(overview.capture)], []);
+  const pills = [known(overview.chip) ? pill(`Ascend ${overview.chip}`, "") : null, capturePill(overview.capture)];
+  addTitle(overview.input, pills, [noteOf(data.answers.overview)]);
   addFindings(findings);
   addOverview();
   const addAll = (answers) => answers.forEach(([key, answer]) => addAnswer(key, answer, chartOf(key, answer)));

@@ -5,8 +5,10 @@ const ROOF_NAMES = { memory: "Memory", l2: "L2 cache" };
 const roofName = (name) => ROOF_NAMES[name] ?? capital(name.replace(/_(.*)/, (_, type) => ` ${type.toUpperCase()}`));
 
 function rooflineChart(rows, peaks) {
-  const MOST_DOTS = 500;
-  const placed = rows.filter((row) => row.flop > 0 && row.bytes > 0 && row.mean_us > 0).slice(0, MOST_DOTS);
+  // Kernels of a few elements lie many decades below the others, and would squeeze those into a corner.
+  const MOST_DOTS = 500, LEAST_SHARE_OF_LONGEST = 0.005;
+  const placeable = rows.filter((row) => row.flop > 0 && row.bytes > 0 && row.mean_us > 0);
+  const placed = placeable.filter((row) => row.total_us >= LEAST_SHARE_OF_LONGEST * placeable[0].total_us).slice(0, MOST_DOTS);
   if (!placed.length) return [note("There is no plot, since no kernel has both its FLOP and its bytes known.")];
   // From the exact figures: a slow kernel's rounded TFLOP/s may be 0.
   const dots = placed.map((row) => ({ row, intensity: row.flop / row.bytes, tflops: row.flop / row.mean_us / 1e6 }));
@@ -17,10 +19,10 @@ function rooflineChart(rows, peaks) {
   const entries = bounds.map((bound) => [BOUND_COLOURS[bound], `bound by ${bound}`]);
   if (placed.some((row) => !(row.bound in BOUND_COLOURS))) entries.push(["other", "near no limit"]);
   return [
-    fluid({ height: 380, left: 64, right: 16, top: 10, bottom: 46 }, (box) => drawRoofline(dots, roofs, box)),
+    fluid({ height: 420, left: 64, right: 16, top: 10, bottom: 46 }, (box) => drawRoofline(dots, roofs, box)),
     legend(entries),
     note(`A dot's area is its total time. ${figures.count(placed.length)} of ${counted(rows.length, "row")} are plotted, ` +
-      `with ${figures.percent(share)} of the time.${placed.length < Math.min(rows.length, MOST_DOTS) ? " The others do no arithmetic, or their work is unknown." : ""}`),
+      `with ${figures.percent(share)} of the time.${placed.length < rows.length ? " The others take little time or do no arithmetic, or their work is unknown." : ""}`),
   ];
 }
 
@@ -35,9 +37,13 @@ function drawRoofline(dots, roofs, box) {
     ...across.ticks.map((tick) => element("svg:line", { class: "grid", x1: x(tick), x2: x(tick), y1: y(up.from), y2: y(up.to) })),
     ...axisTitles("FLOP a byte", "TFLOP/s", box),
   );
-  for (const { name, value } of roofs.compute) {
+  let captionY = -Infinity;
+  for (const { name, value } of [...roofs.compute].sort((a, b) => b.value - a.value)) {
     const start = rates.length ? Math.max(across.from, value / greatest(rates)) : across.from;
-    const at = { class: "caption", x: x(across.to) - 4, y: y(value) - 6, "text-anchor": "end" };
+    // Products crowd under the right end of the top roof, so a lower roof has its caption further left.
+    const isTop = captionY === -Infinity, left = x(rates.length ? value / least(rates) : start) + 30;
+    captionY = y(value) - 6 - captionY < 16 ? Math.max(y(value), captionY) + 14 : y(value) - 6;
+    const at = { class: "caption", y: captionY, ...(isTop ? { "x": x(across.to) - 4, "text-anchor": "end" } : { x: Math.min(left, box.width - 190) }) };
     svg.append(line(start, value, across.to, value), element("svg:text", at, `${roofName(name)}, ${figures.real(value)} TFLOP/s`));
   }
   for (const { name, value } of roofs.memory) {

@@ -219,8 +219,11 @@ class Timeline {
     for (let k = blockAt(row, this.from); k < starts.length && starts[k] <= this.to; ) {
       const left = Math.max(x(starts[k]), GUTTER), width = Math.min(x(blockEnd(row, k)), GUTTER + this.width) - left;
       const label = numbers[5 * k + 2], merged = numbers[5 * k + 3] > 1;
+      const next = Math.max(k + 1, width < 1 ? blockAt(row, starts[k] + pixel) : 0);
       if (width >= 0) {
-        pen.globalAlpha = merged ? 0.35 + 0.65 * Math.min(1, numbers[5 * k + 4] / (numbers[5 * k + 1] || 1)) : 1;
+        // What is thinner than a pixel is drawn a pixel wide and paler, so that an idle stream does not look full.
+        const busyShare = (row.busyBefore[next] - row.busyBefore[k]) / Math.max(numbers[5 * k + 1], pixel);
+        pen.globalAlpha = 0.3 + 0.7 * Math.min(1, busyShare);
         if (matches && !matches[label]) pen.globalAlpha = 0.15;
         pen.fillStyle = colour(LANE_COLOURS[row.lane.kind] ?? this.labelColours[label]);
         pen.fillRect(left, row.top, width > 3 ? width - 1 : Math.max(width, 1), ROW - 2);
@@ -232,7 +235,7 @@ class Timeline {
         pen.fillStyle = colour(MUTED_LANES.includes(row.lane.kind) ? "ink" : "on-slice");
         pen.fillText([text, text.split("/").at(-1), merged ? "" : this.data.labels[label][1]].find(fits) ?? "", left + 4, row.top + 14);
       }
-      k = Math.max(k + 1, width < 1 ? blockAt(row, starts[k] + pixel) : 0);
+      k = next;
     }
   }
 
