@@ -26,13 +26,14 @@ static bool is_counted(const struct model *model, const struct task *task, strin
 }
 
 /* The side of a MIX kernel that does not lead has a record for each of its blocks. */
-static bool lacks_blocks(const struct model *model, const struct device *device, const struct task *task)
+static bool has_wrong_block_count(const struct model *model, const struct device *device, const struct task *task)
 {
     struct counters_head head;
     if (task->context == NO_CONTEXT)
         return false;
     counters_cycles(device, task->pmu, &head);
-    return head.has_partner && head.partner_records < task_op(model, task)->mix_blocks;
+    uint32_t blocks = task_op(model, task)->mix_blocks;
+    return head.has_partner && blocks && head.partner_records != blocks;
 }
 
 /* The channels start and stop one after the other, so a kernel at either end may be in the log alone. */
@@ -60,7 +61,7 @@ int check_for_missing_counters(struct load *load, struct device *device)
     bool has_any = false;
     array_each(task, &device->tasks) {
         has_any |= task->pmu != 0;
-        bool is_whole = task->pmu && !lacks_blocks(model, device, task);
+        bool is_whole = task->pmu && !has_wrong_block_count(model, device, task);
         counted += is_whole;
         if (is_whole || task->start_ns < folder->start_ns || !is_counted(model, task, vector_type))
             continue;
