@@ -43,6 +43,15 @@ static const struct placed_kernel *next_kernels(const struct aligning *aligning,
     return aligning->sides[side]->order.at + aligning->next[side];
 }
 
+/* A type that runs as often on both sides was not replaced, and so marks where a replaced run ends. */
+static bool is_landmark(const struct diff *diff, string_id type)
+{
+    const struct type_use *a = side_type(diff->a, type), *b = side_type(diff->b, type);
+    return a && b &&
+           a->in[diff->unit].count * diff->b->sums[diff->unit].count ==
+               b->in[diff->unit].count * diff->a->sums[diff->unit].count;
+}
+
 /* How many kernels of each side to pass over until the two agree again. */
 static void find_difference(struct aligning *aligning, size_t lengths[2])
 {
@@ -56,11 +65,16 @@ static void find_difference(struct aligning *aligning, size_t lengths[2])
     /* A replaced run has ordinary kernels such as Mul in it, so it goes on for as long as that loses no match. */
     size_t i = 0, k = 0;
     for (;;) {
-        if (k < b_count && common[i][k + 1] == common[i][k] && !side_type(aligning->sides[0], b[k].type))
-            k++;
-        else if (i < a_count && common[i + 1][k] == common[i][k])
+        bool a_waits = i < a_count && is_landmark(aligning->diff, a[i].type);
+        bool b_waits = k < b_count && is_landmark(aligning->diff, b[k].type);
+        bool agree = i < a_count && k < b_count && a[i].type == b[k].type;
+        bool b_passes = k < b_count && !b_waits && (a_waits || !side_type(aligning->sides[0], b[k].type));
+        bool a_passes = i < a_count && ((b_waits && !a_waits) || common[i + 1][k] == common[i][k]);
+        if (agree && a_waits)
+            break;
+        if (a_passes && !b_passes)
             i++;
-        else if (k < b_count && (i == a_count || a[i].type != b[k].type))
+        else if (k < b_count && !agree)
             k++;
         else
             break;

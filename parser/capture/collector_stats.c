@@ -147,6 +147,17 @@ void collector_stats_open(struct capture *capture)
         enter_stream_drops(folder);
 }
 
+bool collector_lent_channel(const struct capture *capture, const char *stem)
+{
+    size_t i;
+    const json_t *fault;
+    json_array_foreach(json_object_get(capture->collector, "faults"), i, fault) {
+        if (strcmp(text_of(fault, "code"), "channel-lent") == 0 && strstr(text_of(fault, "message"), stem))
+            return true;
+    }
+    return false;
+}
+
 /* A capture that was cut short, or lent the stream's channel to another, has holes that no overflow made. */
 static bool ran_undisturbed(const struct capture *capture, const char *stem)
 {
@@ -157,10 +168,8 @@ static bool ran_undisturbed(const struct capture *capture, const char *stem)
         if (strcmp(code, "device-failed") == 0 || strcmp(code, "device-lost") == 0 ||
             strcmp(code, "channel-failed") == 0)
             return false;
-        if (strcmp(code, "channel-lent") == 0 && strstr(text_of(fault, "message"), stem))
-            return false;
     }
-    return json_is_true(json_object_get(capture->collector, "finished"));
+    return !collector_lent_channel(capture, stem) && json_is_true(json_object_get(capture->collector, "finished"));
 }
 
 static bool has_all_that_was_read(struct folder *folder, const json_t *stream, const char *stem)

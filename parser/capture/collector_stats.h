@@ -35,4 +35,7 @@ int64_t collector_stats_late_until_ns(const struct folder *folder);
 void collector_stats_describe(const struct capture *capture, struct text *text);
 void collector_stats_text(const struct capture *capture, struct text *text);
 
+/* Whether the program's own profiling window had the stream's channel for a time. The ledger warns of that. */
+bool collector_lent_channel(const struct capture *capture, const char *stem);
+
 #endif

@@ -1,4 +1,5 @@
 /* Finds the kernels that lack the counters that sample.json asked for. */
+#include "parser/capture/collector_stats.h"
 #include "parser/model/counters.h"
 
 static bool is_set_to(const struct folder *folder, const char *key, const char *value)
@@ -52,6 +53,8 @@ int check_for_missing_counters(struct load *load, struct device *device)
     if (!asks_for_all_kernels(folder) || folder->end_ns == NO_TIME)
         return 0;
     const char *stem = log_families(model->capture.chip)[0]->pmu_stem;
+    if (collector_lent_channel(&model->capture, stem))
+        return 0;
     const struct source *source = folder_source(folder, stem);
     string_id vector_type = NO_INDEX;
     array_each(op, &model->ops)

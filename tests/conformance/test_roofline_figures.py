@@ -21,7 +21,7 @@ def mean(rows, title):
 
 
 def paired(folder):
-    """The report, and each of its rows with the vendor's rows for it. Kernels that differ only in output are left out."""
+    """The report, and each of its rows with the vendor's rows for it. It omits kernels that differ only in output."""
     runs = defaultdict(list)
     for row in read_csv(one(folder, "ASCEND_PROFILER_OUTPUT/kernel_details.csv")):
         runs[row["Name"], row["Input Shapes"].strip('"'), row["Input Data Types"]].append(row)

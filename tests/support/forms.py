@@ -11,7 +11,7 @@ NEVER_SHARED = {"ledger", "records", "notes", "overview.input", "overview.captur
 NEVER_SHARED |= {"ranks.folder", "ranks.capture", "ranks.host"}
 # communication.json names a group by its hash, and torch_npu's files name no chip.
 TABLES_LACK = {"links.group", "collectives.group", "overview.chip"}
-# A database does not state the cores. Without blocks or counters that reveal them they are assumed, and findings say so.
+# A database does not state the cores. Without blocks or counters that reveal them they are assumed, as findings say.
 CORES_LACK = {"peaks.value", "roofline.cores", "findings.message"}
 # No operator types, shapes or counters, no chip, and no blocks of memory. Findings rest on those.
 TIMELINE_LACKS = {"pipes", "matmuls", "roofline", "sequences", "layers", "owners", "findings", "overview.chip"}

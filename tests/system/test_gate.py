@@ -105,6 +105,14 @@ def test_a_new_name_and_a_fused_kernel_are_paired_with_what_they_replaced(tmp_pa
     ]
 
 
+def test_pairing_keeps_its_place_in_a_long_step(tmp_path):
+    tail = [("MatMul", 100), ("Gelu", 50), ("MatMul", 100), ("Add", 5)]
+    pieces = [("Mean", 9), ("Sub", 9), ("Square", 9), ("Mean", 9), ("Add", 9), ("Mul", 9)]
+    a, b = job(tmp_path / "a.csv", [("Norm", 20), *tail] * 40), job(tmp_path / "b.csv", [*pieces, *tail] * 40)
+    rows = answers("diff", a, b)["replacements"]
+    assert columns(rows, "a_types", "count", "a_us", "b_us") == [("Norm", 40, 20, 54)]
+
+
 def test_one_slow_layer_is_named(tmp_path):
     answer = answers("diff", job(tmp_path / "a.csv"), job(tmp_path / "b.csv", **REGRESSIONS["one layer"]))
     assert columns(answer["layers"], "verdict", "number", "a_median_us", "b_median_us") == [("slower", 2, 190, 290)]

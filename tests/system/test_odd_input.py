@@ -196,7 +196,8 @@ def spoil_names(path):
     """Every operator, type, group, mark, frame, process and host gets an awkward name."""
     for file in path.rglob("*hash_dic.slice_0"):
         file.write_bytes(file.read_bytes().replace(b"\n", TAIL + b"\n"))
-        file.with_name(file.name + ".done").unlink()
+        done = file.with_name(file.name + ".done")
+        done.write_text(re.sub(r"filesize:\d+", f"filesize:{file.stat().st_size}", done.read_text()))
     awkward = b'a,\\"b\\"\\n\xff'
     for file in path.rglob("info.json*"):
         if not file.name.endswith(".done"):

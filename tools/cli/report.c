@@ -101,6 +101,8 @@ static int make_report(const struct arguments *arguments, struct reporting *repo
 static void print_further_sections(const struct reporting *reporting)
 {
     enum { WIDTH = 88 }; /* leaves room for the ending */
+    if (reporting->inquiry.scope == OF_RUNS)
+        return;
     const char *separator = "";
     int column = printf("\nMore: --show ");
     for (enum section section = 0; section < SECTION_COUNT; section++) {
@@ -113,8 +115,7 @@ static void print_further_sections(const struct reporting *reporting)
             separator = ",";
         }
     }
-    if (reporting->inquiry.scope != OF_RUNS)
-        printf(" or all;%s --html FILE\n", reporting->inquiry.scope == OF_JOB ? " --timeline FILE;" : "");
+    printf(" or all;%s --html FILE\n", reporting->inquiry.scope == OF_JOB ? " --timeline FILE;" : "");
 }
 
 /* Whatever is printed, nobody is left to believe that damaged or rounded input was sound. */

@@ -25,7 +25,7 @@ static const struct flag flags[] = {
      "slow-rank, slow-link, host-stall, memory-bound, leak, regression, clock-offset, hang,\n"
      "                                idle-cores, last-wave, unaligned-shapes, host-bound, blocking-launches,\n"
      "                                layout, aicpu, blocking-collectives, unaligned, contention, pipeline-imbalance,\n"
-     "                                unequal-experts or small-collectives; may be repeated"},
+     "                                unequal-experts, small-collectives or unfused; may be repeated"},
     {"faulty-rank", 0, "R", "the rank that faults strike (the last)"},
     {"scenario", 0, "NAME", "busy-card: die before the first operator on a card that another job fills"},
     {"aclprof", 0, "DIR", "profile itself into DIR through the aclprof calls, as a framework does"},
