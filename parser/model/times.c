@@ -129,7 +129,7 @@ int check_call_times(struct load *load)
     check_rejected_times(host);
     /* A graph's loading is older than the collection, but those calls are in a stream of their own. */
     if (folder_source(host, "aging.api_event.data") && model->calls.count && load->last_call_ns != NO_TIME &&
-        load->last_call_ns < MIN(host->start_ns, host->host_clock.ns) - LATE_MARGIN_NS)
+        is_well_before(model, load->last_call_ns, MIN(host->start_ns, host->host_clock.ns)))
         report_misread(host, model->calls.count, model->calls.count, "calls ended before the collection");
     array_each(call, &model->calls)
         late += call->end_ns > load->latest_ns;

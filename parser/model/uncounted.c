@@ -26,15 +26,15 @@ static bool is_counted(const struct model *model, const struct task *task, strin
     return !(op->flags & OP_TYPED_BY_DEVICE);
 }
 
-/* The side of a MIX kernel that does not lead has a record for each of its blocks. */
-static bool has_wrong_block_count(const struct model *model, const struct device *device, const struct task *task)
+/* The side of a MIX kernel that does not lead has a record for each of its blocks. Below 0 if some are missing. */
+static int64_t surplus_records(const struct model *model, const struct device *device, const struct task *task)
 {
     struct counters_head head;
-    if (task->context == NO_CONTEXT)
-        return false;
+    if (!task->pmu || task->context == NO_CONTEXT)
+        return 0;
     counters_cycles(device, task->pmu, &head);
-    uint32_t blocks = task_op(model, task)->mix_blocks;
-    return head.has_partner && blocks && head.partner_records != blocks;
+    int64_t blocks = task_op(model, task)->mix_blocks;
+    return head.has_partner && blocks ? head.partner_records - blocks : 0;
 }
 
 /* The channels start and stop one after the other, so a kernel at either end may be in the log alone. */
@@ -61,23 +61,25 @@ int check_for_missing_counters(struct load *load, struct device *device)
         if (vector_type == NO_INDEX && strcmp(model_text(model, op->host_type), "KERNEL_AIVEC") == 0)
             vector_type = op->host_type;
     uint64_t uncounted = 0, inside = 0, counted = 0;
-    bool has_any = false;
+    bool has_any = false, has_surplus = false;
     array_each(task, &device->tasks) {
         has_any |= task->pmu != 0;
-        bool is_whole = task->pmu && !has_wrong_block_count(model, device, task);
+        int64_t surplus = surplus_records(model, device, task);
+        bool is_whole = task->pmu && !surplus;
         counted += is_whole;
         if (is_whole || task->start_ns < folder->start_ns || !is_counted(model, task, vector_type))
             continue;
         uncounted++;
+        has_surplus |= surplus > 0;
         inside += is_inside(load, device, task);
     }
     if (uncounted && !(source && source->account.bytes))
         folder_report(folder, FINDING_MISSING_PART, 1,
                       "%s is missing: sample.json asks for counters, and " COUNTED("kernel") " ran", stem,
                       WITH_PLURAL(uncounted));
-    else if (uncounted && (!has_any || inside * 100 > counted + uncounted))
+    else if (uncounted && (!has_any || has_surplus || inside * 100 > counted + uncounted))
         folder_report(folder, FINDING_COUNTERS_LOST, uncounted,
-                      "%" PRIu64 " of %" PRIu64 " kernels lack the counters that sample.json asks for", uncounted,
-                      counted + uncounted);
+                      "%" PRIu64 " of %" PRIu64 " kernels lack counters that sample.json asks for, or have too many",
+                      uncounted, counted + uncounted);
     return 0;
 }
