@@ -10,6 +10,7 @@ SUITES = {
     "collector": "the collector beside the vendor's",
     "pytorch": "analyse beside torch_npu's",
     "report": "report and the merging of ranks",
+    "query": "SQL, data frames, and the report beside the vendor's advisor",
 }
 
 

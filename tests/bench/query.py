@@ -23,7 +23,8 @@ start = time.perf_counter()
 if len(sys.argv) == 2:
     frame = pyarrow.table(npuprof.open(sys.argv[1]).table("kernels")).to_pandas()
 else:
-    subprocess.run([sys.argv[2], "export", sys.argv[1], "--format=csv", "-o", sys.argv[3]], check=True, capture_output=True)
+    export = [sys.argv[2], "export", sys.argv[1], "--format=csv", "-o", sys.argv[3]]
+    subprocess.run(export, check=True, capture_output=True)
     frame = pandas.read_csv(*glob.glob(sys.argv[3] + "/op_summary*"))
 assert len(frame) == 510_000
 print(time.perf_counter() - start)
