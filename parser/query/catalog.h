@@ -13,6 +13,7 @@ struct relation_part {
 /* Its parts have its columns. Times are nanoseconds, and their keys say so. */
 struct relation {
     struct form form;
+    size_t optional_columns; /* so many at the end are slow, and a part's form may be cut to leave them out */
     ARRAY(struct relation_part) parts;
 };
 

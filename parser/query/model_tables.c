@@ -370,6 +370,7 @@ int model_table_make(struct catalog *catalog, size_t index, struct relation *rel
     relation->form = definitions[table].form;
     if (table == KERNELS && !(places = add_counter_columns(catalog, &relation->form)))
         return -1;
+    relation->optional_columns = relation->form.column_count - definitions[table].form.column_count;
     for (size_t i = 0; i < catalog->inputs.count; i++) {
         const struct model *model = catalog->inputs.at[i].model;
         struct row_source source = {.model = model, .input = (int64_t)i, .rank = catalog->inputs.at[i].rank};

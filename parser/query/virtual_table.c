@@ -1,6 +1,7 @@
 /*
  * A relation as a read-only table of SQLite. SQLite builds no index on such a table, so a join would read it once for
- * each row of the other. A cursor that is asked for a second value of a column therefore builds one itself.
+ * each row of the other. A cursor that is asked for a second value of a column therefore builds one itself. It
+ * also gives rows in the order of one column, which for a GROUP BY is several times faster than SQLite's sorter.
  */
 #include <stdlib.h>
 
@@ -13,24 +14,31 @@ struct virtual_table {
     const struct relation *relation;
 };
 
+/* What plan_search tells start_search: a column plus 1, and these. */
+enum { PLAN_COLUMN = 0xffff, PLAN_ORDERS = 1 << 16, PLAN_READS_ALL_COLUMNS = 1 << 17 };
+
 struct place {
     uint32_t part, row;
 };
 
 struct index_entry {
-    uint64_t hash;
+    uint64_t key; /* a value's hash, or its place in the order */
     struct place place;
 };
-DEFINE_SORT(sort_entries, struct index_entry, a->hash < b->hash)
+DEFINE_SORT(sort_entries, struct index_entry, a->key < b->key)
+typedef const struct string *text_place;
+DEFINE_SORT(sort_texts, text_place, strcmp((*a)->bytes, (*b)->bytes) < 0)
 
 struct cursor {
     sqlite3_vtab_cursor base;
     const struct virtual_table *table;
+    struct table part;
     struct table_reader reader;
+    size_t width; /* the columns that are read */
     struct place place;
     const union value *values; /* NULL after the last row */
     int sought_column;         /* plus 1; 0 until a value is sought */
-    bool has_index, uses_index;
+    bool has_index, uses_index, gives_all;
     ARRAY(struct index_entry) index;
     size_t next_entry;
     uint64_t sought_hash;
@@ -81,6 +89,13 @@ static double rows_for_one_value(const struct column *column, double rows)
     return is_coarse ? rows / 2 : sqrt(rows);
 }
 
+static bool can_order(const struct relation *relation, const sqlite3_index_info *plan)
+{
+    if (plan->nOrderBy != 1 || plan->aOrderBy[0].desc || plan->aOrderBy[0].iColumn < 0)
+        return false;
+    return !column_is_real(&relation->form.columns[plan->aOrderBy[0].iColumn]);
+}
+
 static int plan_search(sqlite3_vtab *base, sqlite3_index_info *plan)
 {
     const struct relation *relation = ((struct virtual_table *)base)->relation;
@@ -106,7 +121,12 @@ static int plan_search(sqlite3_vtab *base, sqlite3_index_info *plan)
         /* SQLite still checks each row, since hashes collide and a first search reads all. */
         plan->aConstraintUsage[best].argvIndex = 1;
         plan->idxNum = plan->aConstraint[best].iColumn + 1;
+    } else if (can_order(relation, plan)) {
+        plan->orderByConsumed = true;
+        plan->idxNum = PLAN_ORDERS | (plan->aOrderBy[0].iColumn + 1);
     }
+    if (plan->colUsed >> MIN(relation->form.column_count - relation->optional_columns, (size_t)63))
+        plan->idxNum |= PLAN_READS_ALL_COLUMNS;
     return SQLITE_OK;
 }
 
@@ -132,7 +152,9 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 static void read_row(struct cursor *cursor)
 {
     const struct relation_part *part = &cursor->table->relation->parts.at[cursor->place.part];
-    cursor->reader.table = &part->table;
+    cursor->part = part->table;
+    cursor->part.form.column_count = cursor->width;
+    cursor->reader.table = &cursor->part;
     cursor->reader.strings = part->strings;
     cursor->values = table_read(&cursor->reader, cursor->place.row);
 }
@@ -159,7 +181,7 @@ static int advance(sqlite3_vtab_cursor *base)
         cursor->place.row++;
         scan(cursor);
     } else if (cursor->next_entry < cursor->index.count &&
-               cursor->index.at[cursor->next_entry].hash == cursor->sought_hash) {
+               (cursor->gives_all || cursor->index.at[cursor->next_entry].key == cursor->sought_hash)) {
         cursor->place = cursor->index.at[cursor->next_entry++].place;
         read_row(cursor);
     } else {
@@ -181,7 +203,7 @@ static int build_index(struct cursor *cursor, size_t number)
     for (scan(cursor); cursor->values; cursor->place.row++, scan(cursor)) {
         if (!value_is_known(column, cursor->values[number]))
             continue;
-        struct index_entry entry = {.hash = hash_of(column, cursor->values[number]), .place = cursor->place};
+        struct index_entry entry = {.key = hash_of(column, cursor->values[number]), .place = cursor->place};
         if (array_add(cursor->table->store, &cursor->index, entry))
             return -1;
     }
@@ -189,14 +211,73 @@ static int build_index(struct cursor *cursor, size_t number)
     return sort_entries(cursor->table->store, cursor->index.at, cursor->index.count);
 }
 
-static int start_search(sqlite3_vtab_cursor *base, int sought_column, const char *plan, int count,
-                        sqlite3_value **sought)
+/* Replaces each key, the id of a text, by that text's place in SQLite's order, where NULL comes first. */
+static int rank_texts(struct cursor *cursor, const struct strings *texts)
+{
+    struct store *store = texts->store;
+    size_t count = texts->all.count - 1;
+    text_place *sorted = (text_place *)store_alloc(store, count + 1, sizeof *sorted);
+    uint32_t *ranks = store_alloc(store, count + 1, sizeof *ranks);
+    if (!sorted || !ranks)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &texts->all.at[i + 1];
+    if (sort_texts(store, sorted, count))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        ranks[sorted[i] - texts->all.at] = (uint32_t)i + 1;
+    array_each(entry, &cursor->index)
+        entry->key = ranks[entry->key];
+    return 0;
+}
+
+static int build_order(struct cursor *cursor, size_t number, struct strings *texts)
+{
+    bool is_text = cursor->table->relation->form.columns[number].kind == COLUMN_TEXT;
+    cursor->index.count = 0;
+    cursor->place = (struct place){0};
+    for (scan(cursor); cursor->values; cursor->place.row++, scan(cursor)) {
+        union value value = cursor->values[number];
+        /* UNKNOWN is the least whole number, so NULL comes first here too. */
+        struct index_entry entry = {.key = (uint64_t)value.whole - (uint64_t)UNKNOWN, .place = cursor->place};
+        if (is_text)
+            entry.key = value.text ? intern(texts, value.text) : UNKNOWN_TEXT;
+        if (array_add(cursor->table->store, &cursor->index, entry))
+            return -1;
+    }
+    if (store_failure(texts->store, &(struct error){0}) || (is_text && rank_texts(cursor, texts)))
+        return -1;
+    return sort_entries(cursor->table->store, cursor->index.at, cursor->index.count);
+}
+
+static int start_in_order(struct cursor *cursor, size_t number)
+{
+    struct store *scratch = store_open(store_limit(cursor->table->store));
+    struct strings texts;
+    bool failed = !scratch || strings_init(&texts, scratch) || build_order(cursor, number, &texts);
+    store_close(scratch);
+    cursor->has_index = false;
+    cursor->uses_index = true;
+    cursor->next_entry = 0;
+    return failed ? SQLITE_NOMEM : advance(&cursor->base);
+}
+
+static int start_search(sqlite3_vtab_cursor *base, int plan, const char *plan_text, int count, sqlite3_value **sought)
 {
     struct cursor *cursor = (struct cursor *)base;
-    const struct column *column = &cursor->table->relation->form.columns[MAX(sought_column - 1, 0)];
+    const struct relation *relation = cursor->table->relation;
+    int sought_column = plan & PLAN_COLUMN;
+    const struct column *column = &relation->form.columns[MAX(sought_column - 1, 0)];
+    size_t width = relation->form.column_count - (plan & PLAN_READS_ALL_COLUMNS ? 0 : relation->optional_columns);
     int type = count ? sqlite3_value_type(sought[0]) : 0;
-    (void)plan;
+    (void)plan_text;
+    if (width != cursor->width)
+        table_reader_free(&cursor->reader);
+    cursor->width = width;
     cursor->values = NULL;
+    cursor->gives_all = plan & PLAN_ORDERS;
+    if (cursor->gives_all)
+        return start_in_order(cursor, (size_t)sought_column - 1);
     if (type == SQLITE_NULL)
         return SQLITE_OK;
     bool is_repeated = sought_column == cursor->sought_column;
@@ -215,7 +296,7 @@ static int start_search(sqlite3_vtab_cursor *base, int sought_column, const char
     if (type == SQLITE_TEXT)
         value.text = text_or((const char *)sqlite3_value_text(sought[0]), "");
     cursor->sought_hash = hash_of(column, value);
-    cursor->next_entry = COUNT_LEADING(entry, &cursor->index, entry->hash < cursor->sought_hash);
+    cursor->next_entry = COUNT_LEADING(entry, &cursor->index, entry->key < cursor->sought_hash);
     return advance(base);
 }
 

@@ -26,8 +26,16 @@ void typed_text(struct typed_row *row, const char *text)
         typed_whole(row, UNKNOWN);
         return;
     }
-    give(row, WHOLE(row->texts->cursor - row->texts->start));
+    give(row, WHOLE(-(row->texts->cursor - row->texts->start) - 1));
     row->texts->cursor = mempcpy(row->texts->cursor, text, size);
+}
+
+void typed_interned(struct typed_row *row, const char *text)
+{
+    if (text && row->column->kind == COLUMN_TEXT)
+        give(row, TEXT(text));
+    else
+        typed_whole(row, UNKNOWN);
 }
 
 void typed_whole(struct typed_row *row, int64_t whole)

@@ -20,7 +20,8 @@ enum dialect {
     TYPED_VALUES, /* no text: see struct table_reader */
 };
 
-/* Where typed values go. A text goes to `texts`, which may move, so until the row ends `whole` holds its offset. */
+/* Where typed values go. A text that is not interned is copied to `texts`, which may move, so until the row ends
+ * `whole` holds its offset, negated and less 1. */
 struct typed_row {
     const struct column *column; /* of the next cell */
     union value *value;
@@ -65,6 +66,7 @@ ALWAYS_INLINE bool row_is_typed(const struct row *row)
 void typed_text(struct typed_row *row, const char *text);
 void typed_whole(struct typed_row *row, int64_t whole);
 void typed_real(struct typed_row *row, double real);
+void typed_interned(struct typed_row *row, const char *text);
 
 ALWAYS_INLINE char *cell_begin(struct row *row)
 {
@@ -195,7 +197,7 @@ ALWAYS_INLINE void cell_text(struct row *row, string_id id)
         if (text.length <= STRING_PADDING || row_room(row, text.length))
             cell_end(row, put_string(row->cursor, text));
     } else if (row_is_typed(row)) {
-        typed_text(row->typed, text.bytes);
+        typed_interned(row->typed, id == UNKNOWN_TEXT ? NULL : text.bytes);
     } else if (text.length <= STRING_PADDING || row_room(row, text.length)) {
         cell_end(row, put_literal(put_string(put_literal(cell_begin(row), "\""), text), "\""));
     }

@@ -188,8 +188,8 @@ const union value *table_read(struct table_reader *reader, size_t index)
         return NULL;
     for (size_t i = 0; i < form->column_count; i++) {
         union value *value = &reader->values[i];
-        if (form->columns[i].kind == COLUMN_TEXT)
-            value->text = value->whole == UNKNOWN ? NULL : reader->texts.start + value->whole;
+        if (value->whole < 0 && form->columns[i].kind == COLUMN_TEXT)
+            value->text = value->whole == UNKNOWN ? NULL : reader->texts.start - (value->whole + 1);
     }
     return reader->values;
 }

@@ -48,6 +48,13 @@ def test_a_join_finds_each_launch_as_a_scan_does(job):
     assert rows(job[0], same_type)[0]["n"] == sum(n * n for n in Counter(t["type"] for t in job[1].kernels()).values())
 
 
+@pytest.mark.parametrize("column", ["type", "input_shapes", "layer", "aic_mac_time_ns"])
+def test_groups_are_those_of_sqlites_own_sorter(job, column):
+    query = "select {0} k, count(*) n, sum(duration_ns) ns from kernels group by {0}"
+    ours, sqlites = (rows(job[0], query.format(side)) for side in (column, f"+{column}"))
+    assert ours == sqlites and len(ours) > 3
+
+
 def test_the_manuals_queries(job):
     block = re.search(r"```sql\n(.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)[1]
     queries = block.split("\n\n")

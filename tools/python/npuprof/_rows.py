@@ -83,7 +83,8 @@ def _close(handle: int, parts: list[_Schema | _Array | _Stream]) -> None:
 def _reader(kind: bytes, array: _Array) -> Callable[[int], Cell]:
     """Gives the cell of a column in a row."""
     known = ctypes.cast(array.buffers[0], ctypes.POINTER(ctypes.c_uint8))
-    cells: Any = ctypes.cast(array.buffers[1], ctypes.POINTER(ctypes.c_double if kind == b"g" else ctypes.c_int64))
+    cell_type: Any = ctypes.c_double if kind == b"g" else ctypes.c_int64
+    cells = ctypes.cast(array.buffers[1], ctypes.POINTER(cell_type))
     texts = array.buffers[2] if kind == b"U" else None
 
     def read(row: int) -> Cell:
@@ -150,13 +151,15 @@ class Rows(Sequence[Row]):
         """The capsule holds a stream of its own, which it releases unless a consumer has taken it."""
         stream = _open_stream(self._handle)
         _offered[ctypes.addressof(stream)] = stream
-        return _new_capsule(ctypes.addressof(stream), _CAPSULE_NAME, ctypes.cast(_drop_capsule, _ADDRESS))
+        return _new_capsule(ctypes.addressof(stream), _CAPSULE_NAME, ctypes.cast(_capsule_destructor, _ADDRESS))
 
 
 _offered: dict[int, _Stream] = {}
 _capsule_pointer = ctypes.PYFUNCTYPE(_ADDRESS, _ADDRESS, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
 
 
-@_Release
 def _drop_capsule(capsule: int) -> None:
     _release(_offered.pop(_capsule_pointer(capsule, _CAPSULE_NAME)))
+
+
+_capsule_destructor = _Release(_drop_capsule)
