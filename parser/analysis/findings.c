@@ -64,9 +64,10 @@ void report_finding(struct report *report, struct report_finding finding, const 
 static double urgency(const void *context, const union value *row)
 {
     (void)context;
-    for (size_t i = 0; i < COUNT_OF(urgent_codes); i++)
+    size_t count = COUNT_OF(urgent_codes);
+    for (size_t i = 0; i < count; i++)
         if (row[FINDING_CODE].text && strcmp(row[FINDING_CODE].text, urgent_codes[i]) == 0)
-            return (double)INT64_MAX * (double)(1 + COUNT_OF(urgent_codes) - i);
+            return (double)INT64_MAX * (double)(1 + count - i);
     return (double)MAX(row[FINDING_GAIN].whole, 0);
 }
 

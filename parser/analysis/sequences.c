@@ -90,7 +90,7 @@ static void tell(struct report *report, const struct kernel_runs *runs, const st
                      COUNT_EVIDENCE("launches", launches), TEXT_EVIDENCE("types", types.text),
                      TEXT_EVIDENCE("fused_call", known ? known->call : NULL)},
     };
-    if (is_hoisted(sum))
+    if (known && is_hoisted(sum))
         report_finding(report, finding,
                        "%s is built anew in every layer (%s): %s times, for %s, or %.1f%% of the kernel time. The gain "
                        "assumes that it is the same each time.",

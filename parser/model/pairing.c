@@ -61,12 +61,16 @@ static void break_task(struct reader *reader, struct task *task, unsigned record
         "task %u of stream %u is left out: %s", task->id, task->stream, lost);
 }
 
+static bool repeats_start(const struct task *earlier, const struct task_event *event)
+{
+    return event->tick == (uint64_t)earlier->start_ns && !(earlier->flags & TASK_BROKEN);
+}
+
 static int add_start(struct pairing *pairing, struct reader *reader, const struct task_event *event, uint32_t *last_run)
 {
     task_array *tasks = &pairing->device->tasks;
     struct stream_state *stream = &pairing->streams[event->key.stream];
-    const struct task *earlier = *last_run == NO_INDEX ? NULL : &tasks->at[*last_run];
-    if (earlier && event->tick == (uint64_t)earlier->start_ns && !(earlier->flags & TASK_BROKEN)) {
+    if (*last_run != NO_INDEX && repeats_start(&tasks->at[*last_run], event)) {
         reader->account->used--;
         reader_reject(reader, FINDING_BAD_TIME, "tick", event->tick, "a later one: this record is there twice");
         return 0;
