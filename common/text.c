@@ -108,7 +108,15 @@ size_t utf8_length(const char *bytes, size_t available)
 
 char *utf8_repair(char *out, const char *bytes, size_t length, const char *replacement)
 {
-    for (const char *end = bytes + length; bytes < end;) {
+    const char *end = bytes + length;
+    /* Nearly every name is all ASCII, which is copied a word at a time. */
+    for (uint64_t word; end - bytes >= (ptrdiff_t)sizeof word; bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        if (word & UINT64_C(0x8080808080808080))
+            break;
+        out = mempcpy(out, &word, sizeof word);
+    }
+    while (bytes < end) {
         size_t size = utf8_length(bytes, (size_t)(end - bytes));
         if (!size) {
             out = mempcpy(out, replacement, strlen(replacement));

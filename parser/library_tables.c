@@ -1,6 +1,7 @@
 /* The public functions of libnpuprof_parser that answer questions as tables. */
 #include <stdlib.h>
 
+#include "common/machine.h"
 #include "parser/library.h"
 #include "parser/query/comparison.h"
 #include "parser/query/sql.h"
@@ -180,18 +181,13 @@ int npuprof_tables__write_page(struct npuprof_tables *tables, const char *path, 
 }
 
 static struct npuprof_rows *copy_rows(const struct npuprof_tables *tables, const struct form *form,
-                                      const struct relation_part *parts, size_t count, struct npuprof_error *error)
+                                      const struct table_part *parts, size_t count, struct npuprof_error *error)
 {
-    size_t most_rows = 0;
-    for (size_t i = 0; i < count; i++)
-        most_rows += parts[i].table.row_count;
-    struct arrow_table *arrow = arrow_table_new(form, most_rows, store_limit(tables->store));
-    int result = arrow ? 0 : -1;
-    for (size_t i = 0; !result && i < count; i++)
-        result = arrow_table_append(arrow, &parts[i].table, parts[i].strings);
-    if (!result)
+    unsigned jobs = tables->catalog.options.load.jobs;
+    struct arrow_table *arrow =
+        arrow_table_read(form, parts, count, store_limit(tables->store), jobs ? jobs : machine_cores());
+    if (arrow)
         return (struct npuprof_rows *)arrow;
-    arrow_table_release(arrow);
     hand_over(&(struct error){"out of memory"}, error);
     return NULL;
 }
@@ -220,7 +216,7 @@ static struct npuprof_rows *run_query(struct npuprof_tables *tables, struct stor
     }
     if (!answers.all.count)
         return copy_rows(tables, &(struct form){0}, NULL, 0, error);
-    struct relation_part part = {.table = answer_table(answers.all.at[0], SIZE_MAX), .strings = &answers.texts};
+    struct table_part part = {.table = answer_table(answers.all.at[0], SIZE_MAX), .strings = &answers.texts};
     return copy_rows(tables, &part.table.form, &part, 1, error);
 }
 

@@ -146,7 +146,7 @@ static int make_of_answer(struct catalog *catalog, const struct answer *answer, 
     relation->form = (struct form){.columns = columns, .column_count = answer->form.column_count};
     if (answer->note)
         text_printf(&catalog->notes, "%s: %s\n", answer->form.key, answer->note);
-    struct relation_part part = {.table = answer_table(answer, SIZE_MAX), .strings = &answer->answers->texts};
+    struct table_part part = {.table = answer_table(answer, SIZE_MAX), .strings = &answer->answers->texts};
     return array_add(catalog->store, &relation->parts, part);
 }
 

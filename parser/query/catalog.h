@@ -4,17 +4,11 @@
 
 #include "parser/query/inquiry.h"
 
-/* The rows of one input or device. */
-struct relation_part {
-    struct table table;
-    const struct strings *strings;
-};
-
 /* Its parts have its columns. Times are nanoseconds, and their keys say so. */
 struct relation {
     struct form form;
     size_t optional_columns; /* so many at the end are slow, and a part's form may be cut to leave them out */
-    ARRAY(struct relation_part) parts;
+    ARRAY(struct table_part) parts;
 };
 
 struct loaded_input {

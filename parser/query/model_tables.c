@@ -359,7 +359,7 @@ static int add_part(struct catalog *catalog, enum model_table table, struct row_
                          .write_row = definitions[table].write_row,
                          .context = kept};
     return array_add(catalog->store, &relation->parts,
-                     (struct relation_part){.table = rows, .strings = &source.model->strings});
+                     (struct table_part){.table = rows, .strings = &source.model->strings});
 }
 
 int model_table_make(struct catalog *catalog, size_t index, struct relation *relation)

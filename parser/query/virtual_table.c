@@ -151,7 +151,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 
 static void read_row(struct cursor *cursor)
 {
-    const struct relation_part *part = &cursor->table->relation->parts.at[cursor->place.part];
+    const struct table_part *part = &cursor->table->relation->parts.at[cursor->place.part];
     cursor->part = part->table;
     cursor->part.form.column_count = cursor->width;
     cursor->reader.table = &cursor->part;

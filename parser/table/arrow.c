@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "common/machine.h"
 #include "common/text.h"
 
 /* These three are laid out as Arrow's C data interface specifies. */
@@ -32,9 +33,10 @@ struct ArrowArrayStream {
 };
 
 enum { ARROW_NULLABLE = 2, REPAIRED_BYTES_PER_BYTE = 3 };
+/* Batches are filled side by side. One of this size is large enough for huge pages. */
+enum { BATCH_ROWS = 1 << 15 };
 
 struct arrow_column {
-    struct column column;
     int64_t null_count;
     uint8_t *is_known;  /* a bit for each row */
     union value *cells; /* of a text, where it ends in `bytes`, after a first cell of 0 */
@@ -42,11 +44,19 @@ struct arrow_column {
     const void *buffers[3];
 };
 
+struct batch {
+    const struct table_part *part; /* only while the batch is filled */
+    size_t first_index, end_index; /* of the part's rows, some of which it may leave out */
+    size_t row_count;
+    struct arrow_column *columns;
+};
+
 struct arrow_table {
     struct store *store;
     atomic_size_t holders;
-    size_t row_count, column_count;
-    struct arrow_column *columns;
+    size_t column_count;
+    struct column *columns;
+    ARRAY(struct batch) batches;
     const void *no_buffer;
 };
 
@@ -62,71 +72,125 @@ void arrow_table_release(struct arrow_table *arrow)
         store_close(arrow->store);
 }
 
-static int make_column(struct store *store, const struct column *declared, size_t most_rows,
-                       struct arrow_column *column)
+static int make_columns(const struct arrow_table *arrow, struct batch *batch)
 {
-    column->column = (struct column){.key = store_printf(store, "%s", declared->key), .kind = declared->kind};
-    column->is_known = store_alloc(store, most_rows / 8 + 1, 1);
-    column->cells = store_alloc(store, most_rows + 1, sizeof *column->cells);
-    if (!column->column.key || !column->is_known || !column->cells)
+    size_t most_rows = batch->end_index - batch->first_index;
+    size_t cell_count = most_rows + 1, words_of_bits = most_rows / 64 + 1;
+    union value *words = store_alloc(arrow->store, arrow->column_count * (cell_count + words_of_bits), sizeof *words);
+    batch->columns = store_alloc(arrow->store, arrow->column_count, sizeof *batch->columns);
+    if (!words || !batch->columns)
         return -1;
-    return array_reserve(store, &column->bytes, 1);
-}
-
-struct arrow_table *arrow_table_new(const struct form *form, size_t most_rows, size_t memory_limit)
-{
-    struct store *store = store_open(memory_limit);
-    if (!store)
-        return NULL;
-    struct arrow_table *arrow = store_alloc(store, 1, sizeof *arrow);
-    struct arrow_column *columns = store_alloc(store, form->column_count + 1, sizeof *columns);
-    int result = arrow && columns ? 0 : -1;
-    for (size_t i = 0; !result && i < form->column_count; i++)
-        result = make_column(store, &form->columns[i], most_rows, &columns[i]);
-    if (result) {
-        store_close(store);
-        return NULL;
+    for (size_t i = 0; i < arrow->column_count; i++, words += cell_count + words_of_bits) {
+        batch->columns[i] = (struct arrow_column){.cells = words, .is_known = (uint8_t *)(words + cell_count)};
+        if (array_reserve(arrow->store, &batch->columns[i].bytes, 1))
+            return -1;
     }
-    *arrow = (struct arrow_table){.store = store, .column_count = form->column_count, .columns = columns};
-    return hold(arrow);
+    return 0;
 }
 
-static int append_value(struct store *store, struct arrow_column *column, size_t row, union value value)
+static void mark(struct arrow_column *column, size_t row, bool is_known)
 {
-    bool is_known = value_is_known(&column->column, value);
     column->is_known[row / 8] |= (uint8_t)(is_known << row % 8);
     column->null_count += !is_known;
-    if (column->column.kind != COLUMN_TEXT) {
-        column->cells[row] = value;
-        return 0;
-    }
-    if (is_known) {
-        size_t length = strlen(value.text);
+}
+
+static int append_text(struct store *store, struct arrow_column *column, size_t row, const char *text)
+{
+    mark(column, row, text);
+    if (text) {
+        size_t length = strlen(text);
         if (array_reserve(store, &column->bytes, column->bytes.count + REPAIRED_BYTES_PER_BYTE * length + 1))
             return -1;
-        char *end = utf8_repair(column->bytes.at + column->bytes.count, value.text, length, UTF8_REPLACEMENT);
+        char *end = utf8_repair(column->bytes.at + column->bytes.count, text, length, UTF8_REPLACEMENT);
         column->bytes.count = (size_t)(end - column->bytes.at);
     }
     column->cells[row + 1].whole = (int64_t)column->bytes.count;
     return 0;
 }
 
-int arrow_table_append(struct arrow_table *arrow, const struct table *table, const struct strings *strings)
+static int append_row(const struct arrow_table *arrow, struct batch *batch, const union value *values)
 {
-    struct table_reader reader = {.table = table, .strings = strings};
-    for (size_t index = 0; index < table->row_count && !reader.failed; index++) {
-        const union value *values = table_read(&reader, index);
-        for (size_t i = 0; values && i < arrow->column_count; i++)
-            reader.failed |= append_value(arrow->store, &arrow->columns[i], arrow->row_count, values[i]) != 0;
-        arrow->row_count += values != NULL;
+    size_t row = batch->row_count++;
+    for (size_t i = 0; i < arrow->column_count; i++) {
+        if (arrow->columns[i].kind != COLUMN_TEXT)
+            batch->columns[i].cells[row] = values[i];
+        else if (append_text(arrow->store, &batch->columns[i], row, values[i].text))
+            return -1;
     }
-    for (struct arrow_column *column = arrow->columns; column < arrow->columns + arrow->column_count; column++) {
-        column->buffers[0] = column->is_known;
-        column->buffers[1] = column->cells;
-        column->buffers[2] = column->bytes.at;
+    return 0;
+}
+
+static void finish_column(struct arrow_column *column, struct column declared, size_t row_count)
+{
+    for (size_t row = 0; declared.kind != COLUMN_TEXT && row < row_count; row++)
+        mark(column, row, value_is_known(&declared, column->cells[row]));
+    column->buffers[0] = column->is_known;
+    column->buffers[1] = column->cells;
+    column->buffers[2] = column->bytes.at;
+}
+
+static int fill_batch(void *context, size_t number)
+{
+    const struct arrow_table *arrow = context;
+    struct batch batch = arrow->batches.at[number];
+    struct table_reader reader = {.table = &batch.part->table, .strings = batch.part->strings};
+    reader.failed = make_columns(arrow, &batch) != 0;
+    for (size_t index = batch.first_index; index < batch.end_index && !reader.failed; index++) {
+        const union value *values = table_read(&reader, index);
+        if (values && append_row(arrow, &batch, values))
+            reader.failed = true;
     }
     table_reader_free(&reader);
-    return reader.failed ? -1 : 0;
+    if (reader.failed)
+        return -1;
+    for (size_t i = 0; i < arrow->column_count; i++)
+        finish_column(&batch.columns[i], arrow->columns[i], batch.row_count);
+    arrow->batches.at[number] = batch;
+    return 0;
+}
+
+static int declare_columns(struct arrow_table *arrow, const struct form *form)
+{
+    arrow->column_count = form->column_count;
+    arrow->columns = store_alloc(arrow->store, form->column_count + 1, sizeof *arrow->columns);
+    for (size_t i = 0; arrow->columns && i < form->column_count; i++) {
+        const char *key = store_printf(arrow->store, "%s", form->columns[i].key);
+        if (!key)
+            return -1;
+        arrow->columns[i] = (struct column){.key = key, .kind = form->columns[i].kind};
+    }
+    return arrow->columns ? 0 : -1;
+}
+
+static int plan_batches(struct arrow_table *arrow, const struct table_part *parts, size_t count)
+{
+    for (const struct table_part *part = parts; count--; part++) {
+        for (size_t first = 0; first < part->table.row_count; first += BATCH_ROWS) {
+            size_t end = MIN(first + BATCH_ROWS, part->table.row_count);
+            struct batch batch = {.part = part, .first_index = first, .end_index = end};
+            if (array_add(arrow->store, &arrow->batches, batch))
+                return -1;
+        }
+    }
+    return 0;
+}
+
+struct arrow_table *arrow_table_read(const struct form *form, const struct table_part *parts, size_t count,
+                                     size_t memory_limit, unsigned jobs)
+{
+    struct store *store = store_open(memory_limit);
+    if (!store)
+        return NULL;
+    struct arrow_table *arrow = store_alloc(store, 1, sizeof *arrow);
+    if (arrow)
+        arrow->store = store;
+    if (!arrow || declare_columns(arrow, form) || plan_batches(arrow, parts, count) ||
+        parallel_for(jobs, arrow->batches.count, fill_batch, arrow)) {
+        store_close(store);
+        return NULL;
+    }
+    KEEP_IF(&arrow->batches, batch, batch->row_count);
+    return hold(arrow);
 }
 
 /* A consumer may move a child out and release it later, so each child is a holder too. */
@@ -169,7 +233,7 @@ static const char *format_of(const struct column *column)
 
 struct streaming {
     struct arrow_table *arrow;
-    bool has_given_rows;
+    size_t next_batch;
 };
 
 static int give_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schema)
@@ -180,7 +244,7 @@ static int give_schema(struct ArrowArrayStream *stream, struct ArrowSchema *sche
     if (!children)
         return ENOMEM;
     for (size_t i = 0; i < count; i++) {
-        const struct column *column = &arrow->columns[i].column;
+        const struct column *column = &arrow->columns[i];
         children[i] = (struct ArrowSchema *)(children + count) + i;
         *children[i] = (struct ArrowSchema){.format = format_of(column),
                                             .name = column->key,
@@ -199,29 +263,30 @@ static int give_rows(struct ArrowArrayStream *stream, struct ArrowArray *array)
     struct arrow_table *arrow = streaming->arrow;
     size_t count = arrow->column_count;
     *array = (struct ArrowArray){0};
-    if (streaming->has_given_rows || !arrow->row_count)
+    if (streaming->next_batch == arrow->batches.count)
         return 0;
+    const struct batch *batch = &arrow->batches.at[streaming->next_batch];
     struct ArrowArray **children = (struct ArrowArray **)calloc(count + 1, sizeof(void *) + sizeof **children);
     if (!children)
         return ENOMEM;
     for (size_t i = 0; i < count; i++) {
-        struct arrow_column *column = &arrow->columns[i];
+        struct arrow_column *column = &batch->columns[i];
         children[i] = (struct ArrowArray *)(children + count) + i;
-        *children[i] = (struct ArrowArray){.length = (int64_t)arrow->row_count,
+        *children[i] = (struct ArrowArray){.length = (int64_t)batch->row_count,
                                            .null_count = column->null_count,
-                                           .n_buffers = column->column.kind == COLUMN_TEXT ? 3 : 2,
+                                           .n_buffers = arrow->columns[i].kind == COLUMN_TEXT ? 3 : 2,
                                            .buffers = column->buffers,
                                            .release = release_child_array,
                                            .private_data = hold(arrow)};
     }
-    *array = (struct ArrowArray){.length = (int64_t)arrow->row_count,
+    *array = (struct ArrowArray){.length = (int64_t)batch->row_count,
                                  .n_buffers = 1,
                                  .buffers = &arrow->no_buffer,
                                  .n_children = (int64_t)count,
                                  .children = children,
                                  .release = release_array,
                                  .private_data = hold(arrow)};
-    streaming->has_given_rows = true;
+    streaming->next_batch++;
     return 0;
 }
 

@@ -41,4 +41,10 @@ struct table_reader {
 const union value *table_read(struct table_reader *reader, size_t index);
 void table_reader_free(struct table_reader *reader);
 
+/* Some rows of a larger table, such as one device's, with the texts that they refer to. */
+struct table_part {
+    struct table table;
+    const struct strings *strings;
+};
+
 #endif

@@ -179,6 +179,16 @@ def test_python(tmp_path, small, sweep):
     python(tmp_path, script)
 
 
+def test_rows_of_several_batches_keep_their_order(tmp_path, small):
+    script = """
+    import npuprof
+    count = "with recursive n(i) as (select 0 union all select i + 1 from n where i < 69999)"
+    rows = npuprof.open("op_summary.csv").sql(count + " select i, nullif(i % 3, 0) r, 'nämé of ' || i t from n")
+    assert rows == [dict(i=i, r=i % 3 or None, t=f"nämé of {i}") for i in range(70000)]
+    """
+    python(tmp_path, script)
+
+
 @pytest.mark.skipif(bool(SANITIZE), reason="the other libraries are not instrumented")
 def test_pyarrow_polars_duckdb_and_pandas_take_the_columns(job, small):
     prefix = os.environ.get("NPUPROF_DATAFRAMES")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import ctypes
 import functools
 import weakref
@@ -80,6 +81,16 @@ def _close(handle: int, parts: list[_Schema | _Array | _Stream]) -> None:
     _library().npuprof_rows__free(handle)
 
 
+def _batches(stream: _Stream) -> Iterator[_Array]:
+    while True:
+        batch = _Array()
+        if stream.get_next(ctypes.addressof(stream), ctypes.addressof(batch)):
+            raise Error("out of memory")
+        if not batch.release:
+            return
+        yield batch
+
+
 def _reader(kind: bytes, array: _Array) -> Callable[[int], Cell]:
     """Gives the cell of a column in a row."""
     known = ctypes.cast(array.buffers[0], ctypes.POINTER(ctypes.c_uint8))
@@ -105,21 +116,26 @@ class Rows(Sequence[Row]):
     """
 
     def __init__(self, handle: int) -> None:
-        schema, array = _Schema(), _Array()
+        schema = _Schema()
         self._handle = handle
-        self._parts: list[_Schema | _Array | _Stream] = [schema, array]
+        self._parts: list[_Schema | _Array | _Stream] = [schema]
         weakref.finalize(self, _close, handle, self._parts)
         stream = _open_stream(handle)
         self._parts.append(stream)
-        for fill, part in ((stream.get_schema, schema), (stream.get_next, array)):
-            if fill(ctypes.addressof(stream), ctypes.addressof(part)):
-                raise Error("out of memory")
+        if stream.get_schema(ctypes.addressof(stream), ctypes.addressof(schema)):
+            raise Error("out of memory")
         fields = [_Schema.from_address(schema.children[i]) for i in range(schema.n_children)]
         self.columns: list[str] = [field.name.decode(errors="replace") for field in fields]
-        self._count: int = array.length
-        self._readers = [
-            _reader(fields[i].format, _Array.from_address(array.children[i])) for i in range(array.n_children)
-        ]
+        self._count = 0
+        self._first_rows: list[int] = []
+        self._readers: list[list[Callable[[int], Cell]]] = []
+        for batch in _batches(stream):
+            self._parts.append(batch)
+            self._first_rows.append(self._count)
+            self._readers.append(
+                [_reader(field.format, _Array.from_address(batch.children[i])) for i, field in enumerate(fields)]
+            )
+            self._count += batch.length
 
     def __len__(self) -> int:
         return self._count
@@ -134,7 +150,8 @@ class Rows(Sequence[Row]):
         if isinstance(index, slice):
             return [self[row] for row in range(self._count)[index]]
         row = range(self._count)[index]
-        return {name: read(row) for name, read in zip(self.columns, self._readers)}
+        batch = bisect.bisect_right(self._first_rows, row) - 1
+        return {name: read(row - self._first_rows[batch]) for name, read in zip(self.columns, self._readers[batch])}
 
     def __iter__(self) -> Iterator[Row]:
         return (self[row] for row in range(self._count))
