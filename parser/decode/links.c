@@ -56,8 +56,9 @@ static int decode_hccs_line(void *context, struct reader *reader, char *line)
         reader_skip(reader); /* the titles that open a slice */
         return 0;
     }
-    cursor += *cursor == ':';
-    if (!next_u64(&cursor, &now.sent) || !next_u64(&cursor, &now.received) || skip_words(&cursor, 1))
+    cursor = line;
+    if (!next_link_time(&cursor, &time) || !next_u64(&cursor, &now.sent) || !next_u64(&cursor, &now.received) ||
+        skip_words(&cursor, 1))
         return reader_reject_line(reader, "a time, bytes sent and bytes received");
     now.ns = sample_time(reader, DEVICE_MONOTONIC_NS, time);
     if (now.ns == NO_TIME)

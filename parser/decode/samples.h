@@ -21,6 +21,9 @@ enum sampler {
     SAMPLER_LLC_WRITE,     /* cache: the same */
     SAMPLER_PCIE,          /* 0: for each pcie_measure its minimum, maximum and average */
     SAMPLER_HCCS,          /* 0: sent MB/s, received MB/s */
+    SAMPLER_NIC,           /* port: its speed, then see PORT_VALUE */
+    SAMPLER_ROCE,          /* port: the same */
+    SAMPLER_NETDEV,        /* 0: each netdev_value */
     SAMPLER_QOS,           /* die, or NO_INDEX: MB/s of each of qos_names */
     SAMPLER_SIO,           /* link, see sio_link_name: MB/s of request, response, snoop, data received; then sent */
     SAMPLER_ACCELERATOR,   /* accelerator: levels of read bandwidth, write bandwidth, reads and writes outstanding */
@@ -57,6 +60,48 @@ enum pcie_measure {
 enum { PCIE_MINIMUM, PCIE_MAXIMUM, PCIE_AVERAGE, PCIE_STATISTICS };
 #define PCIE_TO_US 1e-3
 #define PCIE_TO_MEGABYTES (1e6 / MEGABYTE)
+
+/* What a network port has counted since it was reset. */
+enum port_total { TOTAL_PACKETS, TOTAL_BYTES, TOTAL_ERRORS, TOTAL_DROPPED, PORT_TOTALS };
+/* A port's sample has these values for each way. Shares are fractions. */
+enum way_value {
+    WAY_PACKET_RATE, /* a second, as the driver worked it out */
+    WAY_BYTE_RATE,
+    WAY_SPEED_SHARE,
+    WAY_ERROR_SHARE, /* of all packets since the reset, as is the next */
+    WAY_DROPPED_SHARE,
+    WAY_TOTALS,                            /* each port_total */
+    WAY_GROWTH = WAY_TOTALS + PORT_TOTALS, /* of each since the sample before; 0 if that is not known */
+    WAY_VALUES = WAY_GROWTH + PORT_TOTALS,
+};
+enum { PORT_RECEIVED, PORT_SENT, PORT_WAYS };
+enum { PORT_SPEED /* in megabits a second */, PORT_FIRST_WAY, PORT_VALUES = PORT_FIRST_WAY + PORT_WAYS * WAY_VALUES };
+#define PORT_VALUE(way, value) (PORT_FIRST_WAY + (way)*WAY_VALUES + (value))
+
+/* The network device's counts since the sample before, in the order of their line; then bytes a second. */
+enum netdev_value {
+    NETDEV_MAC_SENT_PAUSES, /* frames of priority flow control */
+    NETDEV_MAC_RECEIVED_PAUSES,
+    NETDEV_MAC_SENT_BYTES,
+    NETDEV_MAC_RECEIVED_BYTES,
+    NETDEV_MAC_SENT_BAD_BYTES,
+    NETDEV_MAC_RECEIVED_BAD_BYTES,
+    NETDEV_ROCE_SENT_PACKETS,
+    NETDEV_ROCE_RECEIVED_PACKETS,
+    NETDEV_ROCE_SENT_ERRORS,
+    NETDEV_ROCE_RECEIVED_ERRORS,
+    NETDEV_ROCE_SENT_CONGESTION_NOTICES,
+    NETDEV_ROCE_RECEIVED_CONGESTION_NOTICES,
+    NETDEV_ROCE_RETRIES,
+    NETDEV_NIC_SENT_BYTES,
+    NETDEV_NIC_RECEIVED_BYTES,
+    NETDEV_COUNTERS,
+    NETDEV_MAC_SENT_RATE = NETDEV_COUNTERS,
+    NETDEV_MAC_RECEIVED_RATE,
+    NETDEV_NIC_SENT_RATE,
+    NETDEV_NIC_RECEIVED_RATE,
+    NETDEV_VALUES,
+};
 
 enum { CORE_SAMPLE_CYCLES, CORE_SAMPLE_PERCENT, CORE_SAMPLE_COUNTERS };
 

@@ -140,6 +140,23 @@ bool next_fixed(const char **cursor, int decimals, uint64_t *value)
     return parse_fixed(number, decimals, value);
 }
 
+bool next_link_time(const char **cursor, uint64_t *ns)
+{
+    enum { FRACTION_DIGITS = 9 };
+    uint64_t fraction;
+    if (!next_u64(cursor, ns))
+        return false;
+    *cursor += **cursor == ':';
+    size_t digits = strspn(*cursor, "0123456789");
+    if (!digits)
+        return true;
+    /* The vendor just drops the colon, which gives nanoseconds only if nine digits follow it. */
+    if (digits != FRACTION_DIGITS || *ns >= UINT64_MAX / NS_PER_SECOND || !scan_u64(cursor, &fraction))
+        return false;
+    *ns = *ns * NS_PER_SECOND + fraction;
+    return true;
+}
+
 bool skip_words(const char **cursor, unsigned count)
 {
     for (; count; count--) {

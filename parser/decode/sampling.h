@@ -84,6 +84,8 @@ static inline int64_t sample_interval(struct last_sample *last, const struct rea
 /* Moves past blanks, then reads a whole number, or one with decimals. */
 bool next_u64(const char **cursor, uint64_t *value);
 bool next_fixed(const char **cursor, int decimals, uint64_t *value);
+/* The nanoseconds that open a line of HCCS, NIC or RoCE. A colon may follow them, or stand between seconds and rest. */
+bool next_link_time(const char **cursor, uint64_t *ns);
 /* Moves past so many words. False if the line has fewer. */
 bool skip_words(const char **cursor, unsigned count);
 
@@ -110,6 +112,7 @@ typedef int sample_decoder(struct sampling *sampling);
 sample_decoder decode_hbm, decode_ddr, decode_llc, decode_pcie, decode_hccs, decode_qos, decode_soc_samples,
     decode_core_samples, decode_host_cpu, decode_host_memory, decode_host_disk, decode_host_network, decode_system_cpu,
     decode_system_memory;
+sample_decoder decode_nic, decode_roce, decode_netdev;
 int decode_os_calls(struct sampling *sampling, struct strings *strings);
 
 #endif

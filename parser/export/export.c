@@ -39,6 +39,8 @@ static table_maker *const tables[] = {
     llc_table,
     pcie_table,
     hccs_table,
+    nic_table,
+    roce_table,
     cube_utilization_table,
     vector_utilization_table,
     soc_pmu_table,

@@ -18,7 +18,7 @@ struct counter {
         const char *key; /* for SERIES_EACH, what precedes the unit */
         int value;
         double scale; /* 0 for a whole number */
-    } series[2];
+    } series[4];
 };
 
 static const struct sampler_view {
@@ -33,6 +33,12 @@ static const struct sampler_view {
 #define PCIE_AVERAGE_OF(measure) ((measure) * PCIE_STATISTICS + PCIE_AVERAGE)
 #define PCIE(sent, received) \
     {{"Tx", PCIE_AVERAGE_OF(sent), PCIE_TO_MEGABYTES}, {"Rx", PCIE_AVERAGE_OF(received), PCIE_TO_MEGABYTES}}
+#define PORT(title, way) {                                                  \
+    {title " Packets", PORT_VALUE(way, WAY_PACKET_RATE), 1},                \
+    {title " Bandwidth Efficiency", PORT_VALUE(way, WAY_SPEED_SHARE), 1},   \
+    {title " Error Rate", PORT_VALUE(way, WAY_ERROR_SHARE), 1},             \
+    {title " Dropped Rate", PORT_VALUE(way, WAY_DROPPED_SHARE), 1}}
+#define PORT_COUNTERS {{"Port ", "/Rx", PORT("Rx", PORT_RECEIVED)}, {"Port ", "/Tx", PORT("Tx", PORT_SENT)}}
     [SAMPLER_HBM_READ] = {PROCESS_HBM, "HBM", COUNTER_EACH, {{"HBM ", "/Read", RATE("Read(MB/s)", 0)}}},
     [SAMPLER_HBM_WRITE] = {PROCESS_HBM, "HBM", COUNTER_EACH, {{"HBM ", "/Write", RATE("Write(MB/s)", 0)}}},
     [SAMPLER_DDR] = {PROCESS_DDR, "DDR", ONE_UNIT, {
@@ -50,6 +56,8 @@ static const struct sampler_view {
         {"PCIe_nonpost_latency", "", {{"Tx", PCIE_AVERAGE_OF(PCIE_SENT_LATENCY), PCIE_TO_US}}},
         {"PCIe_post", "", PCIE(PCIE_SENT_POSTED, PCIE_RECEIVED_POSTED)}}},
     [SAMPLER_HCCS] = {PROCESS_HCCS, "HCCS", ONE_UNIT, {{"Rx", "", RATE("Rx(MB/s)", 1)}, {"Tx", "", RATE("Tx(MB/s)", 0)}}},
+    [SAMPLER_NIC] = {PROCESS_NIC, "NIC", COUNTER_EACH, PORT_COUNTERS},
+    [SAMPLER_ROCE] = {PROCESS_ROCE, "RoCE", COUNTER_EACH, PORT_COUNTERS},
     [SAMPLER_QOS] = {PROCESS_QOS, "QoS", SERIES_EACH, {{0}}},
     [SAMPLER_SIO] = {PROCESS_SIO, "SIO", SERIES_EACH, {
         {"req_rx", "", RATE("link ", 0)}, {"rsp_rx", "", RATE("link ", 1)},
@@ -143,8 +151,11 @@ static void write_counter(const struct sampled *sampled, const struct counter *c
                    series_value(sampled, &sample[i], series), series->scale);
     if (units != SERIES_EACH)
         put_series(events, series->key, value, series->scale);
-    if (series[1].key)
-        put_series(events, series[1].key, series_value(sampled, sample, &series[1]), series[1].scale);
+    for (size_t i = 1; i < COUNT_OF(counter->series) && series[i].key; i++) {
+        value = series_value(sampled, sample, &series[i]);
+        if (!isnan(value))
+            put_series(events, series[i].key, value, series[i].scale);
+    }
     event_end(events);
 }
 

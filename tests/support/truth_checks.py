@@ -444,6 +444,24 @@ def check_traffic(profile):
             assert_rows(profile.table(name), expected)
 
 
+def check_ports(profile, name):
+    """The ports run at 200,000 megabits, and each line has the totals so far."""
+    expected = []
+    for device in sorted(profile.clocks):
+        row = {"Device_id": device, "funcId": 0, "Bandwidth(MB/s)": 200_000}
+        for way, direction in ("rx", "received"), ("tx", "sent"):
+            grown = {}
+            for total in ("packets", "bytes", "errors", "dropped"):
+                units, period_s = sampled(profile, device, name, f"{direction}_{total}")
+                grown[total] = (units[0][1] - units[0][0]) / period_s
+            row[f"{way}Packet/s"] = grown["packets"]
+            row[f"{way.title()} Bandwidth efficiency(%)"] = 100 * grown["bytes"] * 8 / (200_000 * 2**20)
+            row[f"{way}Error rate(%)"] = 100 * grown["errors"] / grown["packets"]
+            row[f"{way}Dropped rate(%)"] = 100 * grown["dropped"] / grown["packets"]
+        expected.append(row)
+    assert_rows(profile.table(name), expected)
+
+
 def check_core_samples(profile, name, cores):
     """A table of the PMU by sample, for the default group: each core's counts are summed, then divided."""
     sums = defaultdict(lambda: defaultdict(int))

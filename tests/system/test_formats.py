@@ -13,7 +13,7 @@ from traces import assert_shows_timeline, read_by_rules, read_with_perfetto
 ALL_FORMATS = ("--format", "csv,json,db,perfetto")
 EVERYTHING = [
     *("--hccl", "on", "--msproftx", "on", "--task-memory", "on", "--runtime-api", "on"),
-    *("--sys-hardware-mem", "on", "--sys-interconnection-profiling", "on"),
+    *("--sys-hardware-mem", "on", "--sys-interconnection-profiling", "on", "--sys-io-profiling", "on"),
 ]
 
 

@@ -22,12 +22,14 @@ def test_every_kind_of_record(tmp_path, chip):
 
 @pytest.mark.parametrize("chip", ["910", "910b"])
 def test_samplers(tmp_path, chip):
-    record = switched_on("sys-hardware-mem", "sys-interconnection-profiling")
+    record = switched_on("sys-hardware-mem", "sys-interconnection-profiling", "sys-io-profiling")
     job = profile(
         tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--steps", 30, "--fault", "host-stall", record=record
     )
     check.check_memory_samples(job)
     check.check_traffic(job)
+    check.check_ports(job, "nic")
+    check.check_ports(job, "roce")
 
 
 @pytest.mark.parametrize("chip", ["910", "910b"])

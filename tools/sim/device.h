@@ -10,6 +10,7 @@
 enum vnpu_channel {
     CHANNEL_HBM = 1,
     CHANNEL_PCIE = 3,
+    CHANNEL_NIC = 4,
     CHANNEL_DDR = 7,
     CHANNEL_LLC = 8,
     CHANNEL_HCCS = 9,
@@ -22,6 +23,7 @@ enum vnpu_channel {
     CHANNEL_SOC_SAMPLERS = 52,
     CHANNEL_FFTS_BY_TASK = 53,
     CHANNEL_FFTS_BY_SAMPLE = 54,
+    CHANNEL_ROCE = 129,
     CHANNEL_APP_MEMORY = 130,
     CHANNEL_DEVICE_MEMORY = 131,
     CHANNEL_FREQUENCY = 132,

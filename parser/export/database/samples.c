@@ -53,6 +53,21 @@ struct sample_table {
      {DEVICE_ID, TIMESTAMP, COLUMN("totalCycle", COUNT), USAGE, NUMBER("freq"), COLUMN("coreId", ID),       \
       COLUMN("coreType", ID)},                                                                              \
      {FROM(DEVICE), FROM(TIME), ROUNDED(0, 1), EXACT(1, 1), FROM(CORE_MHZ), FROM(UNIT), FROM(LABEL)}}
+#define WAY_COLUMNS(way)                                                                                    \
+    NUMBER(way "PacketRate"), NUMBER(way "ByteRate"), COLUMN(way "Packets", COUNT), COLUMN(way "Bytes", BYTES), \
+    COLUMN(way "Errors", COUNT), COLUMN(way "Dropped", COUNT)
+#define TOTAL(way, total) ROUNDED(PORT_VALUE(way, WAY_TOTALS + (total)), 1)
+#define WAY(way)                                                                                            \
+    EXACT(PORT_VALUE(way, WAY_PACKET_RATE), 1), EXACT(PORT_VALUE(way, WAY_BYTE_RATE), 1),                   \
+    TOTAL(way, TOTAL_PACKETS), TOTAL(way, TOTAL_BYTES), TOTAL(way, TOTAL_ERRORS), TOTAL(way, TOTAL_DROPPED)
+/* The vendor takes a port's megabits for megabytes. That is kept, so that the two databases compare. */
+#define PORTS(sampler, name)                                                                                \
+    {sampler, name, NULL,                                                                                   \
+     {DEVICE_ID, TIMESTAMP, COLUMN("bandwidth", COUNT), WAY_COLUMNS("rx"), WAY_COLUMNS("tx"),               \
+      COLUMN("funcId", ID)},                                                                                \
+     {FROM(DEVICE), FROM(TIME), ROUNDED(PORT_SPEED, MEGABYTE), WAY(PORT_RECEIVED), WAY(PORT_SENT), FROM(UNIT)}}
+#define COUNTER(name) COLUMN(name, COUNT)
+#define NETDEV(value) EXACT(NETDEV_##value, 1)
 
 static const struct sample_table sample_tables[] = {
     HBM(SAMPLER_HBM_READ, "read"),
@@ -71,6 +86,21 @@ static const struct sample_table sample_tables[] = {
       PCIE_RATE(PCIE_RECEIVED_NONPOSTED), PCIE_RATE(PCIE_RECEIVED_COMPLETION)}},
     {SAMPLER_HCCS, "HCCS", NULL, {DEVICE_ID, TIMESTAMP, NUMBER("txThroughput"), NUMBER("rxThroughput")},
      {FROM(DEVICE), FROM(TIME), ROUNDED(0, MEGABYTE), ROUNDED(1, MEGABYTE)}},
+    PORTS(SAMPLER_NIC, "NIC"),
+    PORTS(SAMPLER_ROCE, "ROCE"),
+    {SAMPLER_NETDEV, "NETDEV_STATS", NULL,
+     {DEVICE_ID, TIMESTAMP, COUNTER("macTxPfcPkt"), COUNTER("macRxPfcPkt"),
+      COUNTER("macTxByte"), NUMBER("macTxBandwidth"), COUNTER("macRxByte"), NUMBER("macRxBandwidth"),
+      COUNTER("macTxBadByte"), COUNTER("macRxBadByte"), COUNTER("roceTxPkt"), COUNTER("roceRxPkt"),
+      COUNTER("roceTxErrPkt"), COUNTER("roceRxErrPkt"), COUNTER("roceTxCnpPkt"), COUNTER("roceRxCnpPkt"),
+      COUNTER("roceNewPktRty"),
+      COUNTER("nicTxByte"), NUMBER("nicTxBandwidth"), COUNTER("nicRxByte"), NUMBER("nicRxBandwidth")},
+     {FROM(DEVICE), FROM(TIME), NETDEV(MAC_SENT_PAUSES), NETDEV(MAC_RECEIVED_PAUSES),
+      NETDEV(MAC_SENT_BYTES), NETDEV(MAC_SENT_RATE), NETDEV(MAC_RECEIVED_BYTES), NETDEV(MAC_RECEIVED_RATE),
+      NETDEV(MAC_SENT_BAD_BYTES), NETDEV(MAC_RECEIVED_BAD_BYTES), NETDEV(ROCE_SENT_PACKETS),
+      NETDEV(ROCE_RECEIVED_PACKETS), NETDEV(ROCE_SENT_ERRORS), NETDEV(ROCE_RECEIVED_ERRORS),
+      NETDEV(ROCE_SENT_CONGESTION_NOTICES), NETDEV(ROCE_RECEIVED_CONGESTION_NOTICES), NETDEV(ROCE_RETRIES),
+      NETDEV(NIC_SENT_BYTES), NETDEV(NIC_SENT_RATE), NETDEV(NIC_RECEIVED_BYTES), NETDEV(NIC_RECEIVED_RATE)}},
     {SAMPLER_SIO, "SIO", NULL,
      {NUMERIC_COLUMN("deviceId", ID), NUMERIC_COLUMN("name", ID), NUMERIC_TIMESTAMP, NUMBER("rxReq"), NUMBER("rxRsp"),
       NUMBER("rxSnp"), NUMBER("rxDat"), NUMBER("txReq"), NUMBER("txRsp"), NUMBER("txSnp"), NUMBER("txDat")},

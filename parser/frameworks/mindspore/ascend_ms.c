@@ -71,6 +71,8 @@ static const struct {
     {.name = {"npu_module_mem.csv"}, .make = npu_module_mem_table},
     {.name = {"static_op_mem.csv"}, .make = static_op_mem_table},
     {.name = {"hbm.csv"}, .make = hbm_table},
+    {.name = {"nic.csv"}, .make = nic_table},
+    {.name = {"roce.csv"}, .make = roce_table},
     {.name = {"pcie.csv"}, .make = pcie_table},
     {.name = {"hccs.csv"}, .make = hccs_table},
 };

@@ -19,7 +19,7 @@
 #define DATABASE_STEM "ascend_pytorch_profiler"
 #define ANALYSIS_DATABASE "analysis.db"
 
-enum setting { ANY_SETTING, L2_CACHE, INTERCONNECTION };
+enum setting { ANY_SETTING, L2_CACHE, SYSTEM_IO, INTERCONNECTION };
 
 /* torch_npu's own tables, then those that it copies from the capture's export, with what the job must have asked for.
  */
@@ -41,6 +41,8 @@ static const struct csv_file {
     {.name = "data_preprocess.csv", .make = aicpu_table, .least_level = FRAMEWORK_LEVEL_2},
     {.name = "l2_cache.csv", .make = l2_cache_table, .setting = L2_CACHE},
     {.name = "soc_pmu.csv", .make = soc_pmu_table, .setting = L2_CACHE},
+    {.name = "nic.csv", .make = nic_table, .setting = SYSTEM_IO},
+    {.name = "roce.csv", .make = roce_table, .setting = SYSTEM_IO},
     {.name = "pcie.csv", .make = pcie_table, .setting = INTERCONNECTION},
     {.name = "hccs.csv", .make = hccs_table, .setting = INTERCONNECTION},
 };
@@ -62,6 +64,8 @@ static bool is_wanted(const struct model *model, const struct csv_file *file)
     if (settings->level < file->least_level)
         return false;
     if (file->setting == L2_CACHE && !settings->l2_cache)
+        return false;
+    if (file->setting == SYSTEM_IO && !settings->system_io)
         return false;
     if (file->setting == INTERCONNECTION && !settings->interconnection)
         return false;
@@ -254,8 +258,6 @@ static void note_gaps(const struct model *model, struct analysis *analysis)
                     kernels);
     if (model->is_cut)
         text_add(&analysis->notes, "these files hold only the chosen part of the run, so there is no " DONE_FILE "\n");
-    if (model->framework.settings.system_io)
-        text_add(&analysis->notes, "nic.csv and roce.csv are not written: those samples are not decoded\n");
 }
 
 /* torch_npu always writes its databases, and the text files unless the job asked for databases alone. */

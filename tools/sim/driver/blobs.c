@@ -317,7 +317,7 @@ static const struct rule {
     {.last = CHANNEL_FFTS_BY_TASK, .type = SCHEDULER, NO_PERIOD, .check = check_ffts_by_task},
     {.last = CHANNEL_FFTS_BY_SAMPLE, .type = SCHEDULER, NO_PERIOD, .check = check_ffts_by_sample},
     {.last = 98, .type = SCHEDULER, NO_PERIOD, .check = check_instructions},
-    {.last = 129, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_ROCE, .type = PERIPHERAL, SAMPLED},
     {.last = CHANNEL_APP_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_app_memory},
     {.last = CHANNEL_DEVICE_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_device_memory},
     {.last = CHANNEL_FREQUENCY, .type = PERIPHERAL, SAMPLED, .check = check_frequency},

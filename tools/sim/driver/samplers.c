@@ -125,6 +125,39 @@ static void sample_hccs(const struct round *round)
     channel_deliver(round->channel, line, (size_t)length);
 }
 
+/*
+ * A line for the one port: its speed in megabits, then of each direction two rates and four totals, then the port and
+ * its kind. The totals are old, as on a machine that has been up for long, and need more than 32 bits.
+ */
+static void sample_port(const struct round *round)
+{
+    enum { MEGABITS = 200000, OLD_PACKETS = 3000000, PACKETS_AN_ERROR = 1000, PACKETS_A_DROP = 250 };
+    static const char title[] = "timestamp bandwidth rxPacket/s rxByte/s rxPackets rxBytes rxErrors rxDropped "
+                                "txPacket/s txByte/s txPackets txBytes txErrors txDropped funcId typeId\n";
+    static const char *const metrics[2][4] = {
+        {"received_packets", "received_bytes", "received_errors", "received_dropped"},
+        {"sent_packets", "sent_bytes", "sent_errors", "sent_dropped"}};
+    bool is_roce = round->channel->id == CHANNEL_ROCE;
+    uint64_t packet_bytes = is_roce ? 4096 : 1500;
+    if (!round->channel->samples)
+        channel_deliver(round->channel, title, sizeof title - 1);
+    char line[400];
+    size_t length = (size_t)snprintf(line, sizeof line, "%" PRIu64 ": %d", uptime_ns(round), MEGABITS);
+    for (size_t sends = 0; sends < 2; sends++) {
+        uint64_t packets_a_ms = (is_roce ? 2000 : 100) * (1 + sends);
+        uint64_t packets = OLD_PACKETS + round->since_start_us / 1000 * packets_a_ms;
+        const uint64_t totals[] = {packets, packets * packet_bytes, packets / PACKETS_AN_ERROR,
+                                   packets / PACKETS_A_DROP};
+        length += (size_t)snprintf(line + length, sizeof line - length, " %" PRIu64 " %" PRIu64, packets_a_ms * 1000,
+                                   packets_a_ms * 1000 * packet_bytes);
+        for (size_t i = 0; i < COUNT_OF(totals); i++)
+            length += (size_t)snprintf(line + length, sizeof line - length, " %" PRIu64,
+                                       tell(round, 0, metrics[sends][i], totals[i]));
+    }
+    length += (size_t)snprintf(line + length, sizeof line - length, " 0 0\n");
+    channel_deliver(round->channel, line, length);
+}
+
 static void sample_memory(const struct round *round)
 {
     enum { FIRMWARE_BYTES = 300 << 20, TIME_AT = 0, SCOPE_AT = 4, DDR_AT = 16, HBM_AT = 24 };
@@ -235,6 +268,8 @@ static const struct sampler {
     {CHANNEL_LLC, "llc", sample_llc},
     {CHANNEL_PCIE, "pcie", sample_pcie},
     {CHANNEL_HCCS, "hccs", sample_hccs},
+    {CHANNEL_NIC, "nic", sample_port},
+    {CHANNEL_ROCE, "roce", sample_port},
     {CHANNEL_APP_MEMORY, "app_memory", sample_memory},
     {CHANNEL_DEVICE_MEMORY, "device_memory", sample_memory},
     {CHANNEL_MODULE_MEMORY, "module_memory", sample_modules},
