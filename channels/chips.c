@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/bytes.h"
 #include "common/text.h"
@@ -154,8 +155,8 @@ static int find_group(const struct npu_model *chip, const char *name, struct pmu
 {
     struct suggestion nearest = {.typed = name};
     for (const struct group *group = groups; group < groups + COUNT_OF(groups); group++) {
-        if (strcmp(group->name, name) == 0 && (!chip || chip_in(chip, group->chips))) {
-            snprintf(choice->group, sizeof choice->group, "%s", name);
+        if (strcasecmp(group->name, name) == 0 && (!chip || chip_in(chip, group->chips))) {
+            snprintf(choice->group, sizeof choice->group, "%s", group->name);
             choice->events = group->events;
             return 0;
         }
@@ -173,7 +174,7 @@ static const char *plain_metrics(const struct npu_model *chip, const char *metri
 {
     if (!*metrics && chip)
         return chip->default_metrics;
-    if (!*metrics || strcmp(metrics, cube_pipes.group) == 0)
+    if (!*metrics || strcasecmp(metrics, cube_pipes.group) == 0)
         return PIPE;
     return metrics;
 }
@@ -183,14 +184,14 @@ int pmu_choose(const struct npu_model *chip, const char *metrics, struct pmu_cho
 {
     metrics = plain_metrics(chip, metrics);
     *vector = (struct pmu_choice){0};
-    if (starts_with(metrics, CUSTOM)) {
+    if (strncasecmp(metrics, CUSTOM, strlen(CUSTOM)) == 0) {
         if (parse_custom(metrics, vector, error))
             return -1;
     } else if (find_group(chip, metrics, vector, error)) {
         return -1;
     }
     *cube = *vector;
-    if (chip && chip_in(chip, ON_910B) && strcmp(metrics, PIPE) == 0)
+    if (chip && chip_in(chip, ON_910B) && strcasecmp(metrics, PIPE) == 0)
         *cube = cube_pipes;
     return 0;
 }

@@ -57,6 +57,7 @@ struct stream_stats {
     X(CHANNEL_LENT, "channel-lent", NO_LOSS)                 \
     X(AICPU_HANDSHAKE, "aicpu-handshake-failed", NO_LOSS)    \
     X(NOT_OFFERED, "not-offered", NO_LOSS)                   \
+    X(NOT_COLLECTED, "not-collected", NO_LOSS)               \
     X(COMPONENT_REFUSED, "component-refused", LOSS)          \
     X(DESCRIPTIONS_DROPPED, "descriptions-dropped", NO_LOSS) \
     X(SAMPLER_FAILED, "host-sampler-failed", NO_LOSS)

@@ -320,6 +320,15 @@ size_t writer_backlog_bytes(struct writer *writer)
     return bytes;
 }
 
+bool writer_enter_fault(struct writer *writer, enum fault_kind kind, const char *message)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool first = collector_stats_add_fault(&writer->stats, kind, message);
+    stats_changed(writer, first);
+    pthread_mutex_unlock(&writer->lock);
+    return first;
+}
+
 void writer_fault(struct writer *writer, enum fault_kind kind, const char *format, ...)
 {
     struct error message;
@@ -327,11 +336,7 @@ void writer_fault(struct writer *writer, enum fault_kind kind, const char *forma
     va_start(arguments, format);
     vsnprintf(message.text, sizeof message.text, format, arguments);
     va_end(arguments);
-    pthread_mutex_lock(&writer->lock);
-    bool first = collector_stats_add_fault(&writer->stats, kind, message.text);
-    stats_changed(writer, first);
-    pthread_mutex_unlock(&writer->lock);
-    if (first)
+    if (writer_enter_fault(writer, kind, message.text))
         notice("%s", message.text);
 }
 

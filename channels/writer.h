@@ -78,5 +78,7 @@ void stream_mark_running(struct stream *stream);
 void stream_record_drain(struct stream *stream, const struct ring_health *drain);
 /* Enters a fault in the stats and, the first time, tells of it on stderr. */
 void writer_fault(struct writer *writer, enum fault_kind kind, const char *format, ...) PRINTF_LIKE(3);
+/* Only enters it, for a fault that the user has been told of. Returns true the first time. */
+bool writer_enter_fault(struct writer *writer, enum fault_kind kind, const char *message);
 
 #endif

@@ -24,7 +24,7 @@ static struct {
 
     bool is_armed; /* a capture has been asked for; it runs, or waits for its window */
     bool is_finalized;
-    uint64_t arming; /* counts the times that it was armed, so that the timer of an earlier time does nothing */
+    uint64_t arming; /* counts armings and commanded windows, so that the timer of an earlier one does nothing */
     enum job_claim claim;
     struct options options;
     _Atomic uint64_t first_step, last_step; /* 0 without a window of steps */
@@ -126,12 +126,12 @@ static void *run_timer(void *argument)
     return NULL;
 }
 
-static int start_timer(struct error *error)
+static int start_timer(uint64_t delay_s, uint64_t duration_s, struct error *error)
 {
     struct timer *timer = malloc(sizeof *timer);
     if (!timer)
         return error_no_memory(error);
-    *timer = (struct timer){.arming = job.arming, .delay_s = job.options.delay_s, .duration_s = job.options.duration_s};
+    *timer = (struct timer){.arming = job.arming, .delay_s = delay_s, .duration_s = duration_s};
     if (thread_start("npuprof-timer", run_timer, timer, error) == 0)
         return 0;
     free(timer);
@@ -151,7 +151,7 @@ static int await_window(const struct options *options, struct error *error)
     if (!options->delay_s)
         start(options);
     if (options->delay_s || options->duration_s)
-        return start_timer(error);
+        return start_timer(options->delay_s, options->duration_s, error);
     return 0;
 }
 
@@ -210,12 +210,20 @@ int job_start_window(const char *settings, size_t length)
 {
     struct options options = job.options;
     struct error error;
+    /* The command has come, and may say how long its window lasts. */
+    options.dynamic = false;
+    options.duration_s = 0;
     if (settings_read(&options, DIALECT_LAUNCHER, "the start command", settings, length) < 0 ||
         output_resolve(&options, ".", &error))
         return -1;
     /* Whoever waits for the list of captures looks in the job's own output folder. */
     if (options.launcher_pid == job.options.launcher_pid && strcmp(options.output, job.options.output) != 0)
         options.launcher_pid = 0;
+    job.arming++;
+    if (options.duration_s && start_timer(0, options.duration_s, &error)) {
+        notice("%s", error.text);
+        return -1;
+    }
     return session_start(OWNER_JOB, &options, ALL_DEVICES, false);
 }
 

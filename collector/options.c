@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "collector/switches.h"
 #include "common/bytes.h"
@@ -36,12 +37,14 @@ const struct option *option_find(const char *name, struct error *error)
     return NULL;
 }
 
+typedef int text_comparison(const char *a, const char *b, size_t length);
+
 /* The index of a word among those joined by `separator`, or -1. */
-static int index_in(const char *words, char separator, const char *word, size_t length)
+static int index_in(const char *words, char separator, const char *word, size_t length, text_comparison *compare)
 {
     for (int index = 0;; index++) {
         const char *end = strchrnul(words, separator);
-        if ((size_t)(end - words) == length && memcmp(words, word, length) == 0)
+        if ((size_t)(end - words) == length && compare(words, word, length) == 0)
             return index;
         if (!*end)
             return -1;
@@ -51,15 +54,20 @@ static int index_in(const char *words, char separator, const char *word, size_t 
 
 bool list_has(const char *list, const char *item, size_t length)
 {
-    return length && index_in(list, ',', item, length) >= 0;
+    return length && index_in(list, ',', item, length, strncmp) >= 0;
+}
+
+bool list_has_word(const char *list, const char *word, size_t length)
+{
+    return length && index_in(list, ',', word, length, strncasecmp) >= 0;
 }
 
 static int set_choice(const struct option *option, const char *text, uint64_t *field, struct error *error)
 {
-    int index = index_in(option->values, '|', text, strlen(text));
+    int index = index_in(option->values, '|', text, strlen(text), strncasecmp);
     if (index < 0)
         return error_set(error, "expected %s", option->values);
-    bool is_on = strcmp(text, "on") == 0;
+    bool is_on = strcasecmp(text, "on") == 0;
     if (option->type == OPTION_SWITCH)
         *field = is_on;
     else if (is_on) /* only the task time has both that word and levels */
@@ -76,7 +84,7 @@ static int set_items(const struct option *option, const char *text, uint64_t *fi
     *field = 0;
     while (*text) {
         int length = strcspn(text, ",");
-        int index = index_in(option->values, '|', text, length);
+        int index = index_in(option->values, '|', text, length, strncasecmp);
         if (index < 0)
             result = error_set(error, "%.*s is not supported; expected a comma-separated list of %s", length, text,
                                option->values);
@@ -93,7 +101,7 @@ static int set_number(const struct option *option, const char *text, uint64_t *f
 {
     const char *unit = option->type == OPTION_MEGABYTES ? "MB" : "";
     uint64_t value;
-    if (!scan_u64(&text, &value) || strcmp(text, unit) != 0 || value < option->least || value > option->most)
+    if (!scan_u64(&text, &value) || strcasecmp(text, unit) != 0 || value < option->least || value > option->most)
         return error_set(error, "expected %s from %" PRIu64 "%s to %" PRIu64 "%s", *unit ? "a size" : "a whole number",
                          option->least, unit, option->most, unit);
     *field = value;

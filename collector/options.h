@@ -8,7 +8,7 @@
 enum when_full { FULL_DROP, FULL_WAIT };
 enum ge_level { GE_OFF, GE_L0, GE_L1 };
 enum host_samplers { SAMPLE_CPU = 1, SAMPLE_MEMORY = 2, SAMPLE_NETWORK = 4 };
-enum { LIST_TEXT_BYTES = 1024, LAUNCHER_SOCKET_BYTES = 16 };
+enum { LIST_TEXT_BYTES = 1024, LAUNCHER_SOCKET_BYTES = 16, UNCOLLECTED_BYTES = 2048 };
 
 struct options {
     char output[PATH_MAX];
@@ -24,6 +24,7 @@ struct options {
     uint64_t api_switches;                       /* as given to aclprofStart, which are passed on as they are */
     uint64_t launcher_pid;                       /* of the program that waits to export, or 0 */
     char launcher_socket[LAUNCHER_SOCKET_BYTES]; /* on which that program hears of faults, or "" */
+    char uncollected[UNCOLLECTED_BYTES];         /* what msprof was asked for and cannot collect, a line each */
 };
 
 enum option_type {
@@ -57,9 +58,15 @@ struct option {
 /* Ends with a row without a name. */
 extern const struct option option_table[];
 
-/* Flags of the vendor's that we know and do not serve. */
+/* Flags of the vendor's that we know and do not serve. npuprof refuses them, and msprof goes on without. */
 struct refusal {
     const char *name, *reason;
+    enum {
+        REFUSED_SWITCH,   /* asks for data if it is on */
+        REFUSED_CHOICE,   /* asks for data, whatever its value */
+        REFUSED_DETAIL,   /* such as a rate: it asks for nothing by itself */
+        REFUSED_OBSOLETE, /* a switch that the vendor ignores too */
+    } kind;
 };
 extern const struct refusal refused_options[];
 
@@ -78,8 +85,10 @@ static inline uint64_t *option_field(const struct options *options, const struct
     return (uint64_t *)((char *)options + option->offset);
 }
 
-/* Whether a comma-separated list has the item. */
+/* Whether a comma-separated list of names has the item. */
 bool list_has(const char *list, const char *item, size_t length);
+/* The same for the words that an option takes, which match in any letter case. */
+bool list_has_word(const char *list, const char *word, size_t length);
 
 /* The bits of the start command, and the options that a set of such bits stands for. */
 uint64_t options_switches(const struct options *options);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "channels/device.h"
@@ -77,6 +78,15 @@ static int name_folder(struct recording *recording, struct error *error)
                        ++counter, date, recording->start.wall_ns / MILLISECOND_NS % 1000, getpid(), letters);
 }
 
+/* msprof has said these once for the whole job, so no process says them again. */
+static void enter_uncollected(struct writer *writer, const char *uncollected)
+{
+    char lines[UNCOLLECTED_BYTES];
+    snprintf(lines, sizeof lines, "%s", uncollected);
+    for (char *rest = lines; rest && *rest;)
+        writer_enter_fault(writer, FAULT_NOT_COLLECTED, strsep(&rest, "\n"));
+}
+
 int recording_begin(struct recording *recording, struct error *error)
 {
     const struct options *options = &recording->options;
@@ -101,6 +111,7 @@ int recording_begin(struct recording *recording, struct error *error)
     gather_attach(recording->slot, writer, options->when_full == FULL_WAIT);
     if (!has_driver && !options->host_only)
         writer_fault(writer, FAULT_NO_DRIVER, "%s; only host data is recorded", no_driver.text);
+    enter_uncollected(writer, options->uncollected);
     recording->writer = writer;
     recording->sampler = host_sampler_start(options, writer);
     /* The devices of a warm-up join again, now with a folder. */

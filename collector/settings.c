@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "channels/threads.h"
 #include "common/bytes.h"
@@ -150,7 +151,7 @@ static int sets_start(struct options *options, const char *unused, const json_t 
 
 static bool is_word(const json_t *value, const char *word)
 {
-    return json_is_string(value) && strcmp(json_string_value(value), word) == 0;
+    return json_is_string(value) && strcasecmp(json_string_value(value), word) == 0;
 }
 
 static int sets_start_by_word(struct options *options, const char *unused, const json_t *value, struct error *error)
@@ -202,7 +203,7 @@ static int sets_level(struct options *options, const char *unused, const json_t 
 
 static bool is_one_of(const json_t *value, const char *words)
 {
-    return json_is_string(value) && list_has(words, json_string_value(value), json_string_length(value));
+    return json_is_string(value) && list_has_word(words, json_string_value(value), json_string_length(value));
 }
 
 /* Checks a list against `known`, and tells whether it has `wanted`. */
@@ -441,6 +442,9 @@ static void read_launcher(struct reading *reading, json_t *object)
         reading->options->launcher_pid = pid;
         snprintf(reading->options->launcher_socket, LAUNCHER_SOCKET_BYTES, "%s", text_of(object, LAUNCHER_SOCKET_KEY));
     }
+    const char *uncollected = text_of(object, LAUNCHER_UNCOLLECTED_KEY);
+    if (*uncollected)
+        snprintf(reading->options->uncollected, UNCOLLECTED_BYTES, "%s", uncollected);
     if (!flags)
         read_vendor_launcher(reading, object);
     const char *key;

@@ -10,10 +10,14 @@
 #define MODE_DYNAMIC "dynamic"
 #define MODE_TIMED "delay_or_duration"
 
-/* In the launcher's object: our flags and their texts, the pid that names the list of captures, and its socket. */
+/*
+ * In the launcher's object: our flags and their texts, the pid that names the list of captures, its socket, and what it
+ * was asked for in vain.
+ */
 #define LAUNCHER_FLAGS_KEY "npuprof"
 #define LAUNCHER_PID_KEY "msprofBinPid"
 #define LAUNCHER_SOCKET_KEY "npuprofSocket"
+#define LAUNCHER_UNCOLLECTED_KEY "npuprofUncollected"
 #define CAPTURE_LIST_FORMAT "%s/%lu_profiling_output_record"
 
 enum settings_dialect {

@@ -136,17 +136,15 @@ def test_msprof_follows_the_vendors_statuses(tmp_path):
 @pytest.mark.parametrize(
     "flags, words",
     [
-        (["--sys-profiling=on"], "--sys-profiling: not supported: it needs channel 145"),
-        (["--aiv-mode=task-based"], "--aiv-mode: not supported"),
         (["--task-tiem=on"], "did you mean --task-time?"),
         (["--task-time=l9"], "--task-time is 'l9': expected off|l0|l1|l2|l3|on"),
         (["--aic-metrics=PipeUtilisation"], "did you mean PipeUtilization?"),
         (["--aic-metrics=Custom:1,2,3,4,5,6,7,8,9"], "1 to 8 event numbers"),
         (["--aic-metrics=Custom:"], "1 to 8 event numbers"),
         (["--storage-limit=100MB"], "from 200MB"),
-        (["--host-sys=cpu,disk"], "disk is not supported"),
+        (["--host-sys=cpu,tape"], "tape is not supported"),
         (["--steps=5-2"], "a range of steps"),
-        (["--delay=1", "--dynamic=on"], "choose one kind of window"),
+        (["--delay=1", "--steps=1"], "choose one kind of window"),
         (["--mstx-domain-include=a"], "needs msproftx on"),
     ],
 )
@@ -154,6 +152,18 @@ def test_bad_flags_are_refused_by_name(tmp_path, flags, words):
     for result in (record(tmp_path, *flags, *WORK, status=2), msprof(tmp_path, *flags, *WORK, status=255)):
         assert words in result.stderr and result.stderr.count("\n") == 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--host-sys=cpu,disk"], "disk is not supported"),
+        (["--delay=1", "--dynamic=on"], "choose one kind of window"),
+        (["--aicore-shape=on"], "needs task-time l0"),
+    ],
+)
+def test_record_refuses_what_msprof_goes_on_without(tmp_path, flags, words):
+    assert words in record(tmp_path, *flags, *WORK, status=2).stderr
 
 
 def documented(heading):
@@ -172,7 +182,8 @@ def test_the_manual_is_the_option_table():
     )
     for flags, reason in documented("Refused"):
         for flag in flags.split("`, `"):
-            assert f"{flag}: not supported: {reason}\n" in run("msprof", f"{flag}=on", "true", status=255).stderr
+            refusal = run("npuprof", "record", f"{flag}=on", "true", status=2).stderr
+            assert f"{flag}: not supported: {reason}" in refusal
 
 
 def test_every_documented_flag_runs_without_a_driver(tmp_path):

@@ -66,6 +66,36 @@ def test_ctl(tmp_path, home):
     assert not list(home.iterdir()) and "have no socket" in ctl(job.pid, "status", status=1)
 
 
+def test_ctl_start_with_a_duration_stops_by_itself_and_no_later_window(tmp_path, home):
+    with running(*SCRIPT, env=preloaded(tmp_path, dynamic=True)) as job, running(
+        *SCRIPT, env=preloaded(tmp_path / "other", dynamic=True)
+    ) as other:
+        job.paused()
+        other.paused()
+        for words in ("start", "--duration=1"), ("stop",), ("start",):
+            run("npuprof", "ctl", other.pid, *words, status=None)
+        assert "recording" in ctl(job.pid, "start", "--duration", 2)
+        job.advance()
+        eventually(lambda: "waiting" in ctl(job.pid, "status"))
+        assert "recording" in ctl(other.pid, "status")
+        assert job.finish()[1] == "" == other.finish()[1]
+    assert launches(one(tmp_path, "PROF_*")) == {"First": 2}
+
+
+def test_msprof_dynamic_answers_as_the_vendors_does(tmp_path, home):
+    """The start is sent before the program can have initialised CANN."""
+    script = 'sleep 0.2; until [ -e stop ]; do sleep 0.01; done | "$0" "$@"'
+    flags = ("--dynamic=on", "--duration=5", f"--output={tmp_path}", "--export=off")
+    with running("msprof", *flags, "sh", "-c", script, APP, *OPEN, "pause", cwd=tmp_path) as prompt:
+        prompt.stdin.write("start\nstop\nquit\n")
+        prompt.stdin.flush()
+        answers = (line for line in prompt.stdout if "dynamic profiling" in line)
+        for verb in "start", "stop", "quit":
+            assert next(answers).endswith(f"dynamic profiling {verb} success......\n")
+        (tmp_path / "stop").touch()
+        assert "Data is saved in" in prompt.finish()[0]
+
+
 def test_ctl_reaches_the_program_under_record(tmp_path, home):
     log = tmp_path / "log"
     command = ("npuprof", "record", "-o", tmp_path, "--export=off", "--dynamic=on", *SCRIPT)

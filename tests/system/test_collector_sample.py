@@ -25,8 +25,7 @@ def test_msprof_samples_a_system_for_a_period(tmp_path):
     command = ("msprof", f"--output={tmp_path}", "--export=off", "--sys-devices=all")
     command += ("--host-sys=mem", f"--host-sys-pid={os.getpid()}")
     assert "needs --sys-period" in run(*command, env=DRIVER, status=255).stderr
-    assert "--l2 needs a program" in run(*command, "--l2=on", env=DRIVER, status=255).stderr
-    run(*command, "--sys-period=1", env=DRIVER)
+    assert "--l2 has no effect with no program" in run(*command, "--l2=on", "--sys-period=1", env=DRIVER).stdout
     capture = one(tmp_path, "PROF_*")
     assert data(capture, "device_0/npu_mem.data") and data(capture, "host/host_mem.data")
     assert json.loads((capture / "host/info.json").read_text())["pid"] == str(os.getpid())

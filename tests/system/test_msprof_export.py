@@ -164,7 +164,7 @@ def test_under_torch_npu_the_export_outlasts_two_of_its_looks(capture):
         (["--export=on", "--model-id=1"], "go together"),
         (["--export=on", "--model-id=77", "--iteration-id=1"], "model 77"),
         (["--export=on", "--model-id=1", "--iteration-id=0"], "--iteration-id is '0'"),
-        (["--export=on", "--report=x"], "did you mean --reports"),
+        (["--export=on", "--repotrs=x"], "did you mean --reports"),
         (["--export=on", "--reports=missing.json"], "missing.json"),
         (["--export=on", "--rule=communication"], "does not go with --export"),
         (["--analyze=on", "--rule=communication,"], "--rule has ''"),
@@ -197,3 +197,28 @@ def test_frameworks_find_the_scripts_and_run_them(job, capture):
     script("msprof/msprof.py", "export", "summary", "-dir", capture, *selection)
     steps = table(capture / "mindstudio_profiler_output", "step_trace")
     assert {row["Iteration ID"] for row in steps} == {"2", "3"}
+
+
+def test_the_script_takes_every_flag_of_the_vendors(job, capture):
+    def script(*arguments):
+        result = run(sys.executable, LIB / "npuprof" / SCRIPTS / "msprof/msprof.py", *arguments)
+        assert result.stderr == ""
+        return result.stdout
+
+    assert "device_1" in script("import", "--cluster", f"-dir={capture.parent}")
+    assert "device_1" in script("query", "-dir", f"={capture}", "--id", 0, "--model-id", 1, "--iteration-id", 1)
+    assert "--data-type writes no cluster files" in script("query", "--coll", capture, "--data-type", 1)
+    assert json.loads(script("query", "-dir", capture.parent, "--data-type", 0))["data"] == "1"
+    shutil.copytree(capture, capture.with_name("PROF_same_devices"))
+    assert json.loads(script("query", "-dir", capture.parent, "--data-type", 0))["data"] == "0"
+    script("analyze", "-dir", capture, "-r=communication_matrix", "--clear", "--type", "text")
+    assert one(capture, "analyze/communication_matrix.json") and not (capture / "analyze/communication.json").exists()
+    script("export", "summary", "-dir", capture, "--format=json", "--iteration-count", 1, "--clear")
+    assert one(capture, "mindstudio_profiler_output/op_summary*.json")
+
+
+def test_flags_of_other_modes_are_ignored_and_the_closing_line_names_the_folder(capture):
+    lines = msprof(capture, "exp", "--task-time=on", "--sys-profiling=off", "--query=off", "--type=DB").splitlines()
+    assert lines[0] == "[WARNING] --task-time has no effect with --export, and is ignored."
+    assert lines[-1] == f"[INFO] Process profiling data complete. Data is saved in {capture.resolve()}"
+    assert one(capture, "msprof_*.db") and not list(capture.rglob("*.csv"))

@@ -142,8 +142,9 @@ char *given_settings(const struct given_options *given, bool lists_captures, con
                      struct error *error)
 {
     json_t *pid = lists_captures ? json_integer(getpid()) : NULL;
-    json_t *root = json_pack("{so so* ss*}", LAUNCHER_FLAGS_KEY, flags_json(given), LAUNCHER_PID_KEY, pid,
-                             LAUNCHER_SOCKET_KEY, fault_socket);
+    const char *uncollected = *given->options.uncollected ? given->options.uncollected : NULL;
+    json_t *root = json_pack("{so so* ss* ss*}", LAUNCHER_FLAGS_KEY, flags_json(given), LAUNCHER_PID_KEY, pid,
+                             LAUNCHER_SOCKET_KEY, fault_socket, LAUNCHER_UNCOLLECTED_KEY, uncollected);
     char *settings = json_dumps(root, JSON_COMPACT);
     json_decref(root);
     if (!settings)
@@ -190,13 +191,12 @@ int preload_value(struct text *value, struct error *error)
     return 0;
 }
 
-int finish_capture(const struct given_options *given, const char *capture, bool as_msprof)
+int finish_capture(const struct given_options *given, const char *capture, const struct export_job *job)
 {
-    struct export_job job = {.show_top = !given->is_later_pass, .as_msprof = as_msprof};
-    job.export.formats = given->as_database ? FORMAT_DB : FORMAT_CSV | FORMAT_JSON;
-    job.export.dialect = given->tables_as_json ? TABLE_JSON : VENDOR_CSV;
+    struct export_job usual = {.show_top = !given->is_later_pass,
+                               .export = {.formats = FORMAT_CSV | FORMAT_JSON, .dialect = VENDOR_CSV}};
     if (given->options.export)
-        return export_captures(capture, &job);
+        return export_captures(capture, job ? job : &usual);
     printf("Capture: %s\n", capture);
     return EXIT_COMPLETE;
 }

@@ -7,6 +7,8 @@
 #include "collector/options.h"
 #include "tools/cli/command.h"
 
+struct export_job;
+
 /* The flags of the option table, for `more_flags`. */
 const struct flag *program_flags(void);
 const struct flag *system_flags(void);
@@ -14,9 +16,8 @@ const struct flag *system_flags(void);
 /* The options that a user gave, checked, and as texts to hand on. */
 struct given_options {
     struct options options;
-    const char *texts[128];           /* by row of the option table */
-    bool as_database, tables_as_json; /* msprof's --type and --summary-format */
-    bool is_later_pass;               /* its export does not print the longest operators again */
+    const char *texts[128]; /* by row of the option table */
+    bool is_later_pass;     /* its export does not print the longest operators again */
 };
 
 void given_init(struct given_options *given, enum option_scope scope);
@@ -54,8 +55,8 @@ bool launch_was_interrupted(void);
 int launch_captures(const struct given_options *given, struct listing *captures, struct error *error);
 /* Says why there is none. */
 void launch_explain_no_capture(const struct given_options *given, const char *program, struct error *error);
-/* Exports a capture, or only names it if the user said so. Returns an exit status. */
-int finish_capture(const struct given_options *given, const char *capture, bool as_msprof);
+/* Exports a capture, or only names it if the user said so. `job` may be NULL. Returns an exit status. */
+int finish_capture(const struct given_options *given, const char *capture, const struct export_job *job);
 /* Ends as the program did: returns its exit status, or dies of its signal. */
 int launch_exit_status(int wait_status);
 
@@ -65,6 +66,8 @@ int sample_system(struct given_options *given, uint64_t devices, struct path *ca
 int parse_devices(const char *text, uint64_t *devices, struct error *error);
 
 enum ctl_verb { CTL_STATUS, CTL_START, CTL_STOP };
+/* Whether `pid` or one of its descendants waits for commands. */
+bool ctl_has_listener(uint64_t pid);
 /* Commands every waiting process that is `pid` or descends from it, and prints a line for each. */
 int ctl_send(uint64_t pid, enum ctl_verb verb, const char *settings, struct error *error);
 

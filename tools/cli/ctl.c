@@ -109,6 +109,20 @@ static uint64_t pid_of_socket(const char *name)
     return 0;
 }
 
+bool ctl_has_listener(uint64_t pid)
+{
+    struct path folder;
+    struct listing names;
+    struct error ignored;
+    if (control_folder(&folder, &ignored) || folder_list(folder.text, &names, &ignored))
+        return false;
+    bool found = false;
+    for (size_t i = 0; i < names.count && !found; i++)
+        found = descends_from(pid_of_socket(names.names[i]), pid);
+    listing_free(&names);
+    return found;
+}
+
 int ctl_send(uint64_t pid, enum ctl_verb verb, const char *settings, struct error *error)
 {
     struct path folder;
@@ -141,7 +155,7 @@ int ctl_send(uint64_t pid, enum ctl_verb verb, const char *settings, struct erro
 static int run(const struct arguments *arguments)
 {
     static const char *const verbs[] = {[CTL_STATUS] = "status", [CTL_START] = "start", [CTL_STOP] = "stop"};
-    static const char *const windows[] = {"delay", "duration", "steps", "dynamic"};
+    static const char *const windows[] = {"delay", "steps", "dynamic"};
     uint64_t pid;
     enum ctl_verb verb = CTL_STATUS;
     while (verb < COUNT_OF(verbs) && strcmp(arguments->operands[1], verbs[verb]) != 0)
@@ -152,7 +166,8 @@ static int run(const struct arguments *arguments)
         return usage_error(arguments, "--%s goes only with start", arguments->flags[0].flag->name);
     for (size_t i = 0; i < COUNT_OF(windows); i++)
         if (argument(arguments, windows[i]))
-            return usage_error(arguments, "--%s does not go with start: the window lasts until stop", windows[i]);
+            return usage_error(arguments, "--%s does not go with start: the window lasts until stop, or for --duration",
+                               windows[i]);
     struct given_options given;
     struct error error;
     if (given_from_arguments(&given, IN_PROGRAM, arguments))

@@ -79,7 +79,7 @@ static void tell_result(const struct model *model, const struct export_job *job,
                     model->capture.is_being_recorded ? "still being recorded" : "data was lost");
     if (model->notes.length)
         text_printf(&findings, "  %s\n", model->notes.bytes);
-    diagnostics_findings(model, damaged || !operators, "  ", &findings);
+    diagnostics_findings(model, damaged || (!operators && !job->is_sampled), "  ", &findings);
     if (job->as_msprof)
         leave_damage_file(model, &findings);
     printf("%s: %zu operator%s on %zu device%s", folder, operators, operators == 1 ? "" : "s", model->devices.count,

@@ -9,8 +9,9 @@ struct export_job {
     struct load_options load;
     struct export_options export;
     struct sharding sharding;
-    bool show_top;  /* print the operators that took the most time */
-    bool as_msprof; /* tell of damage on stdout and in a file in the capture, not on stderr */
+    bool show_top;   /* print the operators that took the most time */
+    bool as_msprof;  /* tell of damage on stdout and in a file in the capture, not on stderr */
+    bool is_sampled; /* there was no program, so no warning need explain that there are no operators */
     /* Optional: writes more, after a capture was exported to `folder`. */
     int (*then)(const struct model *model, const struct export_job *job, const char *folder, struct error *error);
 };

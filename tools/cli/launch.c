@@ -90,6 +90,25 @@ static int set_environment(const struct given_options *given, struct error *erro
     return set_preload(error);
 }
 
+/* As under a shell or execvp, a script needs no #! line. Returns 0 or an errno. */
+static int spawn(pid_t *child, const posix_spawnattr_t *attributes, char **argv)
+{
+    static char *const shell[] = {"/bin/sh", "-c", "exec \"$0\" \"$@\""};
+    int cause = posix_spawnp(child, argv[0], NULL, attributes, argv, environ);
+    if (cause != ENOEXEC)
+        return cause;
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    char **words = calloc(COUNT_OF(shell) + count + 1, sizeof *words);
+    if (!words)
+        return ENOMEM;
+    memcpy(mempcpy(words, shell, sizeof shell), argv, count * sizeof *argv);
+    cause = posix_spawn(child, words[0], NULL, attributes, words, environ);
+    free(words);
+    return cause;
+}
+
 int launch_program(const struct given_options *given, char **argv, pid_t *child, struct error *error)
 {
     struct path list;
@@ -110,7 +129,7 @@ int launch_program(const struct given_options *given, char **argv, pid_t *child,
     posix_spawnattr_setsigmask(&attributes, &before);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     fflush(NULL);
-    int cause = posix_spawnp(child, argv[0], NULL, &attributes, argv, environ);
+    int cause = spawn(child, &attributes, argv);
     posix_spawnattr_destroy(&attributes);
     if (!cause) {
         program = *child;

@@ -2,111 +2,12 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <time.h>
 
 #include "parser/export/communication.h"
 #include "parser/export/diagnostics.h"
 #include "parser/frameworks/analyse.h"
-
-enum mode { EXPORT = 1, ANALYZE = 2, PARSE = 4, QUERY = 8, ANY_MODE = 15 };
-
-/* The first rows are the modes, in the order of their bits. */
-static const struct {
-    struct flag flag;
-    unsigned modes;
-} flags[] = {
-    {{"export", 0, "on", "write the timeline, the tables and the database"}, ANY_MODE},
-    {{"analyze", 0, "on", "write the communication analysis"}, ANY_MODE},
-    {{"parse", 0, "on", "check the captures and list their iterations; nothing needs to be written"}, ANY_MODE},
-    {{"query", 0, "on", "list the captures' models and iterations"}, ANY_MODE},
-    {{"output", 0, "DIR", "a capture, or a folder above several"}, ANY_MODE},
-    /* torch_npu looks for these very words, and then relies on the database. */
-    {{"type", 0, "text|db", "db, or text(which will also export the database)"}, EXPORT | ANALYZE},
-    {{"summary-format", 0, "csv|json", "the form of the tables"}, EXPORT},
-    {{"model-id", 0, "ID", "only this model; 4294967295 is the framework's steps"}, EXPORT},
-    {{"iteration-id", 0, "N", "only this iteration of that model"}, EXPORT},
-    {{"iteration-count", 0, "N", "so many iterations from there on"}, EXPORT},
-    {{"reports", 0, "FILE", "which parts the timeline has, under the key json_process"}, EXPORT},
-    {{"rule", 0, "LIST", "communication, communication_matrix or both"}, ANALYZE},
-    {{"clear", 0, "on|off", "leave no intermediate files, as is always so"}, EXPORT | ANALYZE},
-    {{"python-path", 0, "FILE", "accepted, since no Python is needed"}, ANY_MODE},
-};
-enum { MODES = 4 };
-
-void msprof_read_help(FILE *out)
-{
-    fputs("\nreading captures:\n", out);
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        char left[64];
-        snprintf(left, sizeof left, "--%s=%s", flags[i].flag.name, flags[i].flag.value);
-        fprintf(out, "  %-32s%s\n", left, flags[i].flag.help);
-    }
-}
-
-static unsigned modes_of(const struct msprof_line *line)
-{
-    unsigned modes = 0;
-    for (unsigned i = 0; i < MODES; i++) {
-        const char *value = msprof_value(line, flags[i].flag.name);
-        if (value && strcmp(value, "off") != 0)
-            modes |= 1u << i;
-    }
-    return modes;
-}
-
-bool msprof_reads(const struct msprof_line *line)
-{
-    return modes_of(line);
-}
-
-static int check_flag(const struct msprof_flag *given, enum mode mode, struct error *error)
-{
-    const char *mode_name = flags[__builtin_ctz(mode)].flag.name;
-    struct suggestion nearest = {.typed = given->name};
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        bool is_named = strcmp(flags[i].flag.name, given->name) == 0;
-        if (is_named && flags[i].modes & mode)
-            return 0;
-        if (is_named)
-            return error_set(error, "--%s does not go with --%s", given->name, mode_name);
-        suggestion_offer(&nearest, flags[i].flag.name);
-    }
-    if (nearest.best)
-        return error_set(error, "--%s is not supported with --%s; did you mean --%s?", given->name, mode_name,
-                         nearest.best);
-    return error_set(error, "--%s is not supported with --%s", given->name, mode_name);
-}
-
-/* 0 for the usual value or none, 1 for the other, -1 for anything else. */
-static int choice(const struct msprof_line *line, const char *name, const char *usual, const char *other,
-                  struct error *error)
-{
-    const char *value = msprof_value(line, name);
-    if (!value || strcmp(value, usual) == 0)
-        return 0;
-    if (strcmp(value, other) == 0)
-        return 1;
-    return error_set(error, "--%s is '%.100s', expected %s or %s", name, value, usual, other);
-}
-
-static int check_line(const struct msprof_line *line, unsigned modes, struct error *error)
-{
-    for (unsigned i = 0; i < MODES; i++)
-        if (choice(line, flags[i].flag.name, "off", "on", error) < 0)
-            return -1;
-    if (modes & (modes - 1))
-        return error_set(error, "give only one of --export, --analyze, --parse and --query");
-    for (int i = 0; i < line->flag_count; i++)
-        if (check_flag(&line->flags[i], modes, error))
-            return -1;
-    if (*line->program)
-        return error_set(error, "unexpected argument %.200s: name the capture with --output", *line->program);
-    if (!msprof_value(line, "output"))
-        return error_set(error, "--output is missing: it names the capture");
-    if (choice(line, "clear", "off", "on", error) < 0 || choice(line, "type", "text", "db", error) < 0)
-        return -1;
-    return 0;
-}
 
 static int take_number(const struct msprof_line *line, const char *name, uint64_t least, uint64_t *value,
                        struct error *error)
@@ -160,29 +61,39 @@ static int trim_timeline(const struct model *model, const void *parts, struct ti
     return reports_apply(model, *(const uint64_t *)parts, timeline);
 }
 
-static int export(const struct msprof_line *line, bool as_database)
+int msprof_export_take(struct msprof_export *export, const struct msprof_line *line, struct error *error)
 {
-    struct error error;
-    const char *path = msprof_value(line, "output"), *reports = msprof_value(line, "reports");
-    int as_json = choice(line, "summary-format", "csv", "json", &error);
-    uint64_t parts;
-    struct export_job job = {.as_msprof = true};
-    if (as_json < 0 || take_selection(line, &job.load.selection, &error) ||
-        (reports && reports_read(reports, &parts, &error)))
-        return msprof_failure(&error);
-    job.export = (struct export_options){
+    const char *reports = msprof_value(line, "reports");
+    int as_database = msprof_choice(line, "type", "text", "db", error);
+    int as_json = msprof_choice(line, "summary-format", "csv", "json", error);
+    struct export_job *job = &export->job;
+    *job = (struct export_job){.as_msprof = true};
+    if (as_database < 0 || as_json < 0 || take_selection(line, &job->load.selection, error) ||
+        (reports && reports_read(reports, &export->parts, error)))
+        return -1;
+    job->export = (struct export_options){
         .formats = as_database ? FORMAT_DB : FORMAT_CSV | FORMAT_JSON | FORMAT_DB,
         .dialect = as_json ? TABLE_JSON : VENDOR_CSV,
         .keep_other_formats = true,
     };
     if (reports) {
-        job.export.trim = trim_timeline;
-        job.export.trim_context = &parts;
+        job->export.trim = trim_timeline;
+        job->export.trim_context = &export->parts;
     }
+    return 0;
+}
+
+static int export(const struct msprof_line *line, bool as_database)
+{
+    struct error error;
+    const char *path = msprof_value(line, "output");
+    struct msprof_export asked;
+    if (msprof_export_take(&asked, line, &error))
+        return msprof_failure(&error);
     bool for_torch = is_under_torch(path);
     if (!for_torch && !as_database)
-        job.then = export_device_folders;
-    if (export_captures(path, &job))
+        asked.job.then = export_device_folders;
+    if (export_captures(path, &asked.job))
         return MSPROF_FAILED;
     if (for_torch)
         linger_for_torch();
@@ -197,9 +108,9 @@ static int take_rules(const struct msprof_line *line, bool as_database, unsigned
         char word[64];
         size_t length = strcspn(rule, ",");
         snprintf(word, sizeof word, "%.*s", (int)length, rule);
-        if (strcmp(word, "communication") == 0)
+        if (strcasecmp(word, "communication") == 0)
             json_files |= COMMUNICATION_JSON;
-        else if (strcmp(word, "communication_matrix") == 0)
+        else if (strcasecmp(word, "communication_matrix") == 0)
             json_files |= COMMUNICATION_MATRIX_JSON;
         else
             return error_set(error, "--rule has '%s', expected communication or communication_matrix", word);
@@ -251,16 +162,27 @@ static int read_captures(const char *path, unsigned files)
     return msprof_failure(&error);
 }
 
+/* The vendor's words, which scripts look for. */
+static void print_done(const char *verb, const char *path)
+{
+    char resolved[PATH_MAX];
+    printf("[INFO] %s all data in %s done.\n", verb, path_name(realpath(path, resolved) ? resolved : path));
+    msprof_print_closing(path);
+}
+
 int msprof_read(const struct msprof_line *line)
 {
     struct error error;
-    unsigned mode = modes_of(line), files = 0;
-    if (check_line(line, mode, &error))
+    const char *path = msprof_value(line, "output");
+    if (!path)
+        return msprof_failure(&(struct error){"--output is missing: it names the capture"});
+    int as_database = msprof_choice(line, "type", "text", "db", &error);
+    unsigned files = 0;
+    if (as_database < 0 || (line->mode == MSPROF_ANALYZE && take_rules(line, as_database, &files, &error)))
         return msprof_failure(&error);
-    bool as_database = choice(line, "type", "text", "db", &error);
-    if (mode == EXPORT)
-        return export(line, as_database);
-    if (mode == ANALYZE && take_rules(line, as_database, &files, &error))
-        return msprof_failure(&error);
-    return read_captures(msprof_value(line, "output"), files);
+    int status = line->mode == MSPROF_EXPORT ? export(line, as_database) : read_captures(path, files);
+    /* A query's output is its table alone. */
+    if (status == 0 && line->mode & (MSPROF_EXPORT | MSPROF_ANALYZE))
+        print_done(line->mode == MSPROF_EXPORT ? "Export" : "Analyze", path);
+    return status;
 }

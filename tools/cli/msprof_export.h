@@ -5,9 +5,14 @@
 #include "tools/cli/export.h"
 #include "tools/cli/msprof.h"
 
-bool msprof_reads(const struct msprof_line *line);
 int msprof_read(const struct msprof_line *line);
-void msprof_read_help(FILE *out);
+
+/* The export that a line asks for, by itself or after a collection. It must stay where it was filled. */
+struct msprof_export {
+    struct export_job job;
+    uint64_t parts; /* of --reports */
+};
+int msprof_export_take(struct msprof_export *export, const struct msprof_line *line, struct error *error);
 
 /* msprof_reports.c: the parts of the timeline that a --reports file switches on, a bit each. */
 int reports_read(const char *path, uint64_t *chosen, struct error *error);

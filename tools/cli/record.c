@@ -32,7 +32,7 @@ static int add_group(struct passes *passes, const char *name, size_t length, str
         return error_set(error, "group %zu is empty or too long", passes->count);
     snprintf(pass->group, sizeof pass->group, "%.*s", (int)length, name);
     for (const struct pass *earlier = passes->at; earlier < pass; earlier++)
-        if (strcmp(earlier->group, pass->group) == 0)
+        if (strcasecmp(earlier->group, pass->group) == 0)
             return error_set(error, "it has %s twice", pass->group);
     return 0;
 }
@@ -60,7 +60,7 @@ static int list_all_groups(struct passes *passes, struct error *error)
 
 static int split_groups(const char *text, struct groups *groups, struct error *error)
 {
-    groups->is_all = strcmp(text, "all") == 0;
+    groups->is_all = strcasecmp(text, "all") == 0;
     if (groups->is_all)
         return list_all_groups(&groups->wanted, error);
     for (;; text++) {
@@ -120,7 +120,7 @@ static void finish_captures(const struct given_options *given, const char *progr
         failure(&error);
     }
     for (size_t i = 0; i < captures.count; i++) {
-        finish_capture(given, captures.names[i], false);
+        finish_capture(given, captures.names[i], NULL);
         if (finds_chip && !outcome->chip)
             outcome->chip = chip_of(captures.names[i]);
     }

@@ -26,12 +26,12 @@ static int parse_device_list(const char *text, uint64_t visible, uint64_t *devic
 int parse_devices(const char *text, uint64_t *devices, struct error *error)
 {
     *devices = 0;
-    if (strcmp(text, "none") == 0)
+    if (strcasecmp(text, "none") == 0)
         return 0;
     uint64_t visible;
     if (!driver_get(error) || driver_devices(&visible, error))
         return -1;
-    if (strcmp(text, "all") != 0)
+    if (strcasecmp(text, "all") != 0)
         return parse_device_list(text, visible, devices, error);
     if (!visible)
         return error_set(error, "the driver shows no device (see npuprof doctor)");
@@ -59,7 +59,8 @@ static int check_subjects(const struct options *options, uint64_t devices, struc
     if (options->sampled_pid &&
         (path_format(&process, error, "/proc/%" PRIu64, options->sampled_pid) || !is_folder(process.text)))
         return error_set(error, "--host-sys-pid: there is no process %" PRIu64, options->sampled_pid);
-    if (!devices && !options->process_samplers && !options->system_samplers)
+    /* If msprof was asked only for what it cannot collect, the capture is there to say so. */
+    if (!devices && !options->process_samplers && !options->system_samplers && !*options->uncollected)
         return error_set(error, "nothing to sample: give devices, --host-sys or --host-sys-usage");
     return 0;
 }
@@ -106,7 +107,7 @@ static int run(const struct arguments *arguments)
         return EXIT_USAGE;
     if (parse_devices(list, &devices, &error) || sample_system(&given, devices, &capture, &error))
         return failure(&error);
-    return finish_capture(&given, capture.text, false);
+    return finish_capture(&given, capture.text, NULL);
 }
 
 const struct command sample_command = {
