@@ -112,6 +112,21 @@ int write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
+int write_all_at(int fd, const void *bytes, size_t length, uint64_t offset)
+{
+    for (const char *rest = bytes; length;) {
+        ssize_t written = pwrite(fd, rest, length, (off_t)offset);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return -1;
+        rest += written;
+        length -= (size_t)written;
+        offset += (uint64_t)written;
+    }
+    return 0;
+}
+
 int file_partial_path(const char *path, struct path *partial, struct error *error)
 {
     /* The leading dot keeps it from beginning like a slice or a side file, which would stop the vendor's parser. */

@@ -33,8 +33,9 @@ int file_create(const char *path, struct error *error);
 int file_partial_path(const char *path, struct path *partial, struct error *error);
 /* Writes a file under a temporary name beside `path`, then renames it. */
 int file_replace(const char *path, const void *bytes, size_t length, struct error *error);
-/* Returns 0, or -1 with errno set. */
+/* Both return 0, or -1 with errno set. */
 int write_all(int fd, const void *bytes, size_t length);
+int write_all_at(int fd, const void *bytes, size_t length, uint64_t offset);
 
 /* Makes the folder and its missing parents. */
 int folder_make(const char *path, struct error *error);

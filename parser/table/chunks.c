@@ -26,17 +26,7 @@ struct writing {
 
 static int write_at(int fd, const char *bytes, size_t length, uint64_t offset)
 {
-    while (length) {
-        ssize_t written = pwrite(fd, bytes, length, (off_t)offset);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written < 0)
-            return errno;
-        bytes += written;
-        length -= (size_t)written;
-        offset += (uint64_t)written;
-    }
-    return 0;
+    return write_all_at(fd, bytes, length, offset) ? errno : 0;
 }
 
 struct chunk {

@@ -94,9 +94,18 @@ TEST(each_text_has_one_id_and_is_valid)
 TEST(the_first_failure_is_reported)
 {
     struct database_table *table = database_table(the.database, "keyed", KEY_COLUMN("id"));
+    database_row(table, SQL_NULL, SQL_NULL);
     for (int n = 0; n < 1000; n++)
         database_row(table, SQL_INTEGER(n % 10));
-    database_row(table, SQL_NULL, SQL_NULL);
+    assert_int_equal(database_close(the.database, &the.error), -1);
+    assert_non_null(strstr(the.error.text, "test.db: a row does not fit its table"));
+}
+
+TEST(a_repeated_key_is_refused)
+{
+    struct database_table *table = database_table(the.database, "keyed", KEY_COLUMN("id"));
+    for (int n = 0; n < 1000; n++)
+        database_row(table, SQL_INTEGER(n % 10));
     assert_int_equal(database_close(the.database, &the.error), -1);
     assert_non_null(strstr(the.error.text, "test.db: UNIQUE constraint failed"));
 }
@@ -118,6 +127,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(rows_of_several_tables_arrive_whole_and_in_order, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_text_has_one_id_and_is_valid, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_first_failure_is_reported, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_repeated_key_is_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(cancelling_stops_the_load, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,48 +1,19 @@
 #include "parser/export/database/database.h"
 
-#include <sqlite3.h>
-#include <stdio.h>
+#include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "parser/export/database/database_state.h"
+
 enum {
-    /* One INSERT of many rows takes a third of the time of an INSERT for each; longer ones gain nothing more. */
-    BATCH_CELLS = 256,
-    INSTRUCTIONS_BETWEEN_CHECKS = 100000,
+    ROWS_BETWEEN_CHECKS = 256,
+    MOST_TEXT_BYTES = 1 << 29, /* of a row that becomes pages directly; SQLite refuses what it could not read again */
 };
 
-/* The file is private until it is whole, so it needs no journal and no locks, which some cluster file systems lack. */
-static const char vfs[] = "unix-none";
-static const char settings[] = "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; "
-                               "PRAGMA cache_size = -4096; PRAGMA temp_store = FILE; BEGIN";
+static const char misfit[] = "a row does not fit its table";
 
-struct database_table {
-    struct database *database;
-    const char *name, *index_name, *index_columns;
-    struct text columns; /* as in CREATE TABLE */
-    size_t column_count, cell_count;
-    bool made;
-    sqlite3_stmt *insert_batch;
-    struct text texts;              /* of the pending cells, each with its NUL */
-    struct cell cells[BATCH_CELLS]; /* pending; a text cell holds its offset in `texts` */
-};
-
-struct database {
-    const struct outputs *outputs;
-    struct store *store;
-    const char *file_name;
-    sqlite3 *connection;
-    bool failed;
-    struct error error;
-    ARRAY(struct database_table *) tables;
-    struct database_table nowhere; /* stands in for a table after a failure */
-    struct database_table *string_table;
-    struct strings strings;
-    string_id strings_written;
-    uint32_t *id_of_interned; /* NO_INDEX until used */
-    struct text scratch;
-};
-
-static void fail(struct database *database, const char *cause)
+void database_fail(struct database *database, const char *cause)
 {
     if (!database->failed && progress_cancelled(database->outputs->progress))
         error_set(&database->error, "interrupted");
@@ -52,79 +23,63 @@ static void fail(struct database *database, const char *cause)
     database->failed = true;
 }
 
-static void fail_for_memory(struct database *database)
+void database_fail_for_memory(struct database *database)
 {
     if (!database->failed && !store_failure(database->store, &database->error))
         error_no_memory(&database->error);
     database->failed = true;
 }
 
-static void check(struct database *database, int code)
+/* Notices what the trees only leave behind them, and a request to stop. */
+static void look_for_failure(struct database *database)
 {
-    if (code == SQLITE_OK || code == SQLITE_DONE)
-        return;
-    int cause = 0;
-    if (code == SQLITE_IOERR)
-        sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
-    fail(database, cause ? strerror(cause) : sqlite3_errmsg(database->connection));
+    struct error ignored;
+    if (store_failure(database->store, &ignored))
+        database_fail_for_memory(database);
+    if (database->file->failure)
+        database_fail(database, strerror(database->file->failure));
+    if (progress_cancelled(database->outputs->progress))
+        database_fail(database, "interrupted");
 }
 
-static int is_cancelled(void *context)
+/* Made here, so that it gets our permissions and no symbolic link is followed. NULL on failure. */
+static struct page_file *create_file(struct outputs *outputs, const char *path)
 {
-    return progress_cancelled(((struct database *)context)->outputs->progress);
-}
-
-/* Runs the statements and frees them. */
-static void execute(struct database *database, char *sql)
-{
-    if (!sql)
-        fail_for_memory(database);
-    if (!database->failed)
-        check(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
-    sqlite3_free(sql);
-}
-
-static void connect_to(struct database *database, const char *path)
-{
-    /* A relative path could begin with "file:", and be read as a URI. */
-    char *name = sqlite3_mprintf("%s%s", *path == '/' ? "" : "./", path);
-    int code = SQLITE_NOMEM;
-    if (name)
-        code = sqlite3_open_v2(name, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, vfs);
-    sqlite3_free(name);
-    if (code == SQLITE_CANTOPEN)
-        fail(database, "SQLite cannot open it; it takes absolute paths of up to about 500 bytes");
-    check(database, code);
-    execute(database, sqlite3_mprintf("%s", settings));
-    if (!database->failed)
-        sqlite3_progress_handler(database->connection, INSTRUCTIONS_BETWEEN_CHECKS, is_cancelled, database);
+    struct page_file *file = calloc(1, sizeof *file);
+    if (!file) {
+        error_no_memory(outputs->error);
+        return NULL;
+    }
+    file->fd = file_create(path, outputs->error);
+    file->count = 1; /* SQLite's first page */
+    if (file->fd >= 0)
+        return file;
+    free(file);
+    return NULL;
 }
 
 struct database *database_open(struct outputs *outputs, const char *file_name)
 {
-    struct path path;
-    if (outputs_stage(outputs, file_name, &path))
-        return NULL;
-    /* Made here, so that it gets our permissions and no symbolic link is followed. */
-    int fd = file_create(path.text, outputs->error);
-    if (fd < 0)
-        return NULL;
-    close(fd);
     struct store *store = outputs->store;
     struct database *database = store_alloc(store, 1, sizeof *database);
     if (!database) {
         store_failure(store, outputs->error);
         return NULL;
     }
+    if (outputs_stage(outputs, file_name, &database->path))
+        return NULL;
+    database->file = create_file(outputs, database->path.text);
+    if (!database->file)
+        return NULL;
     database->outputs = outputs;
     database->store = store;
     database->nowhere.database = database;
     database->file_name = store_printf(store, "%s", file_name);
     database->id_of_interned = store_indexes(store, outputs->strings ? outputs->strings->all.count : 0);
     if (!database->file_name || !database->id_of_interned || strings_init(&database->strings, store))
-        fail_for_memory(database);
+        database_fail_for_memory(database);
     database->string_table = database_table(database, "STRING_IDS", KEY_COLUMN("id"), COLUMN("value", TEXT));
-    connect_to(database, path.text);
+    database_begin_file(database);
     if (!database->failed)
         return database;
     database_close(database, outputs->error);
@@ -136,94 +91,76 @@ bool database_failed(const struct database *database)
     return database->failed;
 }
 
-static const char *declared_type(const struct column *column)
-{
-    if (column->flags & COLUMN_PRIMARY)
-        return "INTEGER PRIMARY KEY";
-    if (column->flags & COLUMN_NUMERIC)
-        return "NUMERIC";
-    if (column->kind == COLUMN_TEXT)
-        return "TEXT";
-    return column_is_real(column) ? "REAL" : "INTEGER";
-}
-
 struct database_table *database_declare(struct database *database, const struct form *form)
 {
     array_each(known, &database->tables)
         if (strcmp((*known)->name, form->key) == 0)
             return *known;
     struct database_table *table = store_alloc(database->store, 1, sizeof *table);
-    if (!table || array_add(database->store, &database->tables, table)) {
-        fail_for_memory(database);
+    struct column *columns = store_alloc(database->store, form->column_count, sizeof *columns);
+    if (!table || !columns || array_add(database->store, &database->tables, table)) {
+        database_fail_for_memory(database);
         return &database->nowhere;
     }
-    *table = (struct database_table){.database = database, .name = form->key, .column_count = form->column_count};
-    for (size_t i = 0; i < form->column_count; i++)
-        text_printf(&table->columns, "%s%s %s", i ? ", " : "", form->columns[i].key, declared_type(&form->columns[i]));
-    if (table->columns.failed)
-        fail_for_memory(database);
+    table->database = database;
+    table->name = form->key;
+    table->columns = memcpy(columns, form->columns, form->column_count * sizeof *columns);
+    table->column_count = form->column_count;
+    while (table->key_column < table->column_count && !(columns[table->key_column].flags & COLUMN_PRIMARY))
+        table->key_column++;
+    table->rows.file = table->index.file = database->file;
+    table->rows.store = table->index.store = database->store;
+    if (table->column_count > RECORD_MOST_CELLS)
+        database_fail(database, "a table has too many columns");
     return table;
 }
 
 void database_keep(struct database_table *table)
 {
-    if (!table->made && !table->database->failed)
-        execute(table->database, sqlite3_mprintf("CREATE TABLE %s (%s)", table->name, table->columns.bytes));
     table->made = true;
+}
+
+static bool holds_texts(const struct column *column)
+{
+    return column->kind == COLUMN_TEXT && !(column->flags & (COLUMN_PRIMARY | COLUMN_NUMERIC));
+}
+
+/* The column of that name if it gives an integer back as it was stored, else the count of columns. */
+static size_t find_integer_column(const struct database_table *table, const char *name, size_t length)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        bool is_named = strlen(column->key) == length && memcmp(column->key, name, length) == 0;
+        if (is_named && !holds_texts(column) && !column_is_real(column))
+            return i;
+    }
+    return table->column_count;
+}
+
+static void leave_index_to_sqlite(struct database_table *table)
+{
+    btree_free(&table->index);
+    table->index.column_count = 0;
 }
 
 void database_index(struct database_table *table, const char *name, const char *columns)
 {
+    if (table->index_name && strcmp(table->index_name, name) == 0)
+        return;
     table->index_name = name;
     table->index_columns = columns;
-}
-
-/* An INSERT for as many cells as are pending. OR FAIL spares SQLite a journal for undoing the statement. */
-static sqlite3_stmt *prepare_insert(struct database_table *table)
-{
-    struct text sql = {0};
-    text_printf(&sql, "INSERT OR FAIL INTO %s VALUES (?", table->name);
-    for (size_t i = 1; i < table->cell_count; i++)
-        text_add(&sql, i % table->column_count ? ",?" : "),(?");
-    text_add(&sql, ")");
-    sqlite3_stmt *insert = NULL;
-    if (sql.failed)
-        fail_for_memory(table->database);
-    else
-        check(table->database, sqlite3_prepare_v2(table->database->connection, sql.bytes, -1, &insert, NULL));
-    text_free(&sql);
-    return insert;
-}
-
-static int bind_cell(sqlite3_stmt *insert, int number, struct cell cell, const char *texts)
-{
-    if (cell.kind == CELL_INTEGER)
-        return sqlite3_bind_int64(insert, number, cell.integer);
-    if (cell.kind == CELL_REAL)
-        return sqlite3_bind_double(insert, number, cell.real);
-    if (cell.kind == CELL_TEXT)
-        return sqlite3_bind_text(insert, number, texts + cell.integer, -1, SQLITE_STATIC);
-    return sqlite3_bind_null(insert, number);
-}
-
-static void flush(struct database_table *table)
-{
-    struct database *database = table->database;
-    database_keep(table);
-    if (is_cancelled(database))
-        fail(database, "interrupted");
-    if (!table->insert_batch && !database->failed)
-        table->insert_batch = prepare_insert(table);
-    if (database->failed)
-        return;
-    int code = SQLITE_OK;
-    for (size_t i = 0; i < table->cell_count && code == SQLITE_OK; i++)
-        code = bind_cell(table->insert_batch, (int)i + 1, table->cells[i], table->texts.bytes);
-    if (code == SQLITE_OK)
-        code = sqlite3_step(table->insert_batch);
-    check(database, code);
-    sqlite3_reset(table->insert_batch);
-    table->cell_count = table->texts.length = 0;
+    leave_index_to_sqlite(table);
+    for (size_t count = 0; count < INDEX_MOST_COLUMNS && !table->row_count; count++) {
+        size_t length = strcspn(columns, ",");
+        table->indexed[count] = find_integer_column(table, columns, length);
+        if (table->indexed[count] == table->column_count)
+            return;
+        if (!columns[length]) {
+            table->index.column_count = count + 1;
+            return;
+        }
+        columns += length + 1;
+    }
 }
 
 /* Appends the text as valid UTF-8, with its NUL. */
@@ -231,27 +168,136 @@ static void append_clean(struct database *database, struct text *texts, const ch
 {
     text_add_escaped(texts, text, strlen(text), ESCAPE_NONE);
     if (texts->failed)
-        fail_for_memory(database);
+        database_fail_for_memory(database);
     else
         texts->length++;
 }
 
-void database_append(struct database_table *table, const struct cell *cells, size_t count)
+/* Copies a row, with its texts cleaned into database->texts. False if SQLite would convert one of its cells. */
+static bool copy_row(struct database_table *table, const struct cell *cells, struct cell *copies)
 {
-    if (count != table->column_count || count > BATCH_CELLS)
-        fail(table->database, "a row does not fit its table");
-    if (table->database->failed)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        struct cell *cell = &table->cells[table->cell_count++];
-        *cell = cells[i];
-        if (cell->kind == CELL_TEXT) {
-            cell->integer = (int64_t)table->texts.length;
-            append_clean(table->database, &table->texts, cells[i].text);
+    struct text *texts = &table->database->texts;
+    bool as_declared = true;
+    texts->length = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        bool is_text = cells[i].kind == CELL_TEXT;
+        as_declared &= is_text == holds_texts(&table->columns[i]) || cells[i].kind == CELL_NULL;
+        copies[i] = cells[i];
+        if (is_text) {
+            copies[i].integer = (int64_t)texts->length;
+            append_clean(table->database, texts, cells[i].text);
         }
     }
-    if (table->cell_count + count > BATCH_CELLS)
-        flush(table);
+    return as_declared;
+}
+
+/* Gives a row its rowid. False if that does not come after all earlier ones. */
+static bool take_rowid(struct database_table *table, const struct cell *cells, int64_t *rowid)
+{
+    if (table->key_column == table->column_count) {
+        *rowid = table->rows.last_rowid + 1;
+        return true;
+    }
+    const struct cell *key = &cells[table->key_column];
+    if (key->kind != CELL_INTEGER || (table->row_count && key->integer <= table->rows.last_rowid))
+        return false;
+    *rowid = key->integer;
+    return true;
+}
+
+static void leave_row_to_sqlite(struct database_table *table, int64_t rowid, const struct cell *cells)
+{
+    struct database *database = table->database;
+    const struct text *texts = &database->texts;
+    if (array_reserve(database->store, &table->left_cells, table->left_cells.count + 1 + table->column_count) ||
+        array_reserve(database->store, &table->left_texts, table->left_texts.count + texts->length + 1)) {
+        database_fail_for_memory(database);
+        return;
+    }
+    table->left_cells.at[table->left_cells.count++] = SQL_INTEGER(rowid);
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct cell *cell = &table->left_cells.at[table->left_cells.count++];
+        *cell = cells[i];
+        if (cell->kind == CELL_TEXT)
+            cell->integer += (int64_t)table->left_texts.count;
+    }
+    memcpy(table->left_texts.at + table->left_texts.count, text_string(texts), texts->length);
+    table->left_texts.count += texts->length;
+}
+
+static void index_row(struct database_table *table, int64_t rowid, const struct cell *cells)
+{
+    struct btree_key key = {.rowid = rowid};
+    for (size_t i = 0; i < table->index.column_count; i++) {
+        const struct cell *cell = &cells[table->indexed[i]];
+        if (cell->kind != CELL_INTEGER) {
+            leave_index_to_sqlite(table);
+            return;
+        }
+        key.columns[i] = cell->integer;
+    }
+    btree_add_key(&table->index, &key);
+}
+
+static void write_row(struct database_table *table, int64_t rowid, struct cell *cells)
+{
+    struct database *database = table->database;
+    size_t room = RECORD_SLACK + RECORD_MOST_BYTES(table->column_count) + database->texts.length;
+    uint8_t *start = (uint8_t *)text_reserve(&database->record, room);
+    if (!start) {
+        database_fail_for_memory(database);
+        return;
+    }
+    if (table->index.column_count)
+        index_row(table, rowid, cells);
+    for (size_t i = 0; database->texts.length && i < table->column_count; i++)
+        if (cells[i].kind == CELL_TEXT)
+            cells[i].text = database->texts.bytes + cells[i].integer;
+    if (table->key_column < table->column_count)
+        cells[table->key_column] = SQL_NULL; /* the format keeps it as the rowid alone */
+    const uint8_t *record = record_before(start + room, cells, table->column_count);
+    btree_add_row(&table->rows, rowid, record, (size_t)(start + room - record));
+}
+
+void database_append(struct database_table *table, const struct cell *cells, size_t count)
+{
+    struct database *database = table->database;
+    if (count != table->column_count)
+        database_fail(database, misfit);
+    if (database->failed)
+        return;
+    struct cell copies[RECORD_MOST_CELLS];
+    int64_t rowid = table->rows.last_rowid;
+    bool as_declared = copy_row(table, cells, copies), ascends = take_rowid(table, cells, &rowid);
+    if (database->failed)
+        return;
+    if (as_declared && ascends && database->texts.length <= MOST_TEXT_BYTES)
+        write_row(table, rowid, copies);
+    else
+        leave_row_to_sqlite(table, rowid, copies);
+    table->rows.last_rowid = rowid;
+    table->made = true;
+    if (++table->row_count % ROWS_BETWEEN_CHECKS == 0)
+        look_for_failure(database);
+}
+
+void database_append_bulk(struct database_table *table, const struct bulk_rows *rows)
+{
+    struct database *database = table->database;
+    if (!rows->item_count || !rows->rows_per_item)
+        return;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (holds_texts(&table->columns[i]))
+            database_fail(database, misfit);
+    if (database->failed)
+        return;
+    leave_index_to_sqlite(table);
+    btree_add_bulk(&table->rows, rows, table->column_count, database->outputs->jobs, database->outputs->progress);
+    table->row_count += rows->item_count * rows->rows_per_item;
+    table->made = true;
+    if (database->file->failure == EINVAL)
+        database_fail(database, misfit);
+    look_for_failure(database);
 }
 
 /* Texts are cleaned first, since readers look ids up by value and expect to find one. */
@@ -263,7 +309,7 @@ struct cell database_string(struct database *database, const char *text)
         return SQL_NULL;
     string_id id = intern(&database->strings, database->scratch.bytes);
     if (id == UNKNOWN_TEXT && strcmp(text, string_of(&database->strings, id)) != 0)
-        fail_for_memory(database);
+        database_fail_for_memory(database);
     for (; database->strings_written < database->strings.all.count; database->strings_written++)
         database_row(database->string_table, SQL_INTEGER(database->strings_written),
                      SQL_TEXT(string_of(&database->strings, database->strings_written)));
@@ -283,34 +329,50 @@ struct database_table *database_strings(struct database *database)
     return database->string_table;
 }
 
-static void close_table(struct database_table *table)
+static void finish_file(struct database *database)
 {
-    sqlite3_finalize(table->insert_batch);
-    table->insert_batch = NULL;
-    if (table->cell_count)
-        flush(table);
-    sqlite3_finalize(table->insert_batch);
-    if (table->made && table->index_name)
-        execute(table->database,
-                sqlite3_mprintf("CREATE INDEX %s ON %s (%s)", table->index_name, table->name, table->index_columns));
-    text_free(&table->columns);
-    text_free(&table->texts);
-    store_free(table->database->store, table);
+    array_each(table, &database->tables) {
+        if (!(*table)->made || database->failed)
+            continue;
+        btree_finish(&(*table)->rows);
+        if ((*table)->index.column_count)
+            btree_finish(&(*table)->index);
+        look_for_failure(database);
+    }
+    if (database->failed)
+        return;
+    page_file_finish(database->file);
+    look_for_failure(database);
+    database_complete_file(database);
+}
+
+static void free_table(struct store *store, struct database_table *table)
+{
+    btree_free(&table->rows);
+    btree_free(&table->index);
+    array_free(store, &table->left_cells);
+    array_free(store, &table->left_texts);
+    store_free(store, table->columns);
+    store_free(store, table);
 }
 
 int database_close(struct database *database, struct error *error)
 {
     struct store *store = database->store;
-    array_each(table, &database->tables)
-        close_table(*table);
-    execute(database, sqlite3_mprintf("COMMIT"));
-    sqlite3_close(database->connection);
+    finish_file(database);
+    if (close(database->file->fd))
+        database_fail(database, strerror(errno));
     int result = -1;
     if (database->failed)
         *error = database->error;
     else
         result = store_failure(store, error);
+    array_each(table, &database->tables)
+        free_table(store, *table);
+    free(database->file);
     text_free(&database->scratch);
+    text_free(&database->texts);
+    text_free(&database->record);
     array_free(store, &database->tables);
     set_free(store, &database->strings.index);
     array_free(store, &database->strings.all);

@@ -2,10 +2,14 @@
  * Bulk loading of a new SQLite file in the vendor's conventions: a table without rows is not made, and texts are
  * numbered in STRING_IDS. The first failure is kept and makes later calls do nothing, so only database_close needs
  * checking. One thread uses a database at a time, and the same calls give the same bytes.
+ *
+ * Rows become pages directly (btree.h). SQLite makes the schema, and inserts what it must convert or place: a text in a
+ * numeric column or the reverse, and a key that does not ascend. Such rows are right, but far slower.
  */
 #ifndef PARSER_EXPORT_DATABASE_DATABASE_H
 #define PARSER_EXPORT_DATABASE_DATABASE_H
 
+#include "parser/export/database/btree.h"
 #include "parser/table/column.h"
 #include "parser/table/outputs.h"
 
@@ -37,21 +41,8 @@ struct database_table *database_declare(struct database *database, const struct 
 /* clang-format on */
 /* Makes a table even though it may stay empty. */
 void database_keep(struct database_table *table);
-/* Indexes a table after its last row, if it was made. */
+/* Indexes a table, if it gets made. That is fastest when asked before the first row, for one or two integer columns. */
 void database_index(struct database_table *table, const char *name, const char *columns);
-
-struct cell {
-    enum { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_TEXT } kind;
-    union {
-        int64_t integer;
-        double real;      /* NAN is NULL */
-        const char *text; /* copied; bytes that are not UTF-8 become U+FFFD */
-    };
-};
-#define SQL_NULL ((struct cell){.kind = CELL_NULL})
-#define SQL_INTEGER(value) ((struct cell){.kind = CELL_INTEGER, .integer = (int64_t)(value)})
-#define SQL_REAL(value) ((struct cell){.kind = CELL_REAL, .real = (value)})
-#define SQL_TEXT(value) ((struct cell){.kind = CELL_TEXT, .text = (value)})
 
 void database_append(struct database_table *table, const struct cell *cells, size_t count);
 /* Appends a row of one cell for each column. */
@@ -60,6 +51,13 @@ void database_append(struct database_table *table, const struct cell *cells, siz
         const struct cell row_cells[] = {__VA_ARGS__};          \
         database_append(table, row_cells, COUNT_OF(row_cells)); \
     } while (0)
+
+/*
+ * Appends many rows on several threads. The table has no texts, and an index is left to SQLite. Give a key column
+ * SQL_NULL: it counts on from the last row's key, or from 1. rows->make may ask database_interned only for texts that
+ * it has already.
+ */
+void database_append_bulk(struct database_table *table, const struct bulk_rows *rows);
 
 /*
  * The id of a text in STRING_IDS, where it is added if new. Ids count from 0, which is "N/A", and stay below

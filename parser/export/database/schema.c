@@ -41,18 +41,36 @@ static void add_machine(struct database *database, const struct model *model, in
     }
 }
 
+struct call_rows {
+    struct database *database;
+    const struct model *model;
+};
+
+static void make_call_rows(const void *context, size_t first, size_t end, struct leaves *leaves)
+{
+    const struct call_rows *rows = context;
+    const struct model *model = rows->model;
+    for (const struct call *call = &model->calls.at[first]; call < &model->calls.at[end]; call++) {
+        const struct call_site *site = &model->sites.at[call->site];
+        /* The key counts the calls from 1, as connection_id does. */
+        leaves_row(leaves, SQL_INTEGER(call->start_ns), SQL_INTEGER(call->end_ns), SQL_INTEGER(site->level),
+                   global_tid(model->capture.pid, site->thread), SQL_NULL,
+                   database_interned(rows->database, site->name));
+    }
+}
+
 static void add_calls(struct database *database, const struct model *model)
 {
     struct database_table *table =
         database_table(database, "CANN_API", COLUMN("startNs", INSTANT), COLUMN("endNs", INSTANT), COLUMN("type", ID),
                        COLUMN("globalTid", ID), KEY_COLUMN("connectionId"), COLUMN("name", ID));
-    for (uint32_t i = 0; i < model->calls.count && !database_failed(database); i++) {
-        const struct call *call = &model->calls.at[i];
-        const struct call_site *site = &model->sites.at[call->site];
-        database_row(table, SQL_INTEGER(call->start_ns), SQL_INTEGER(call->end_ns), SQL_INTEGER(site->level),
-                     global_tid(model->capture.pid, site->thread), SQL_INTEGER(connection_id(i)),
-                     database_interned(database, site->name));
-    }
+    /* Texts get their ids in the order of their first use, which threads would not keep. */
+    array_each(call, &model->calls)
+        database_interned(database, model->sites.at[call->site].name);
+    struct call_rows context = {.database = database, .model = model};
+    struct bulk_rows rows = {
+        .item_count = model->calls.count, .rows_per_item = 1, .make = make_call_rows, .context = &context};
+    database_append_bulk(table, &rows);
 }
 
 static void add_user_marks(struct database *database, const struct model *model)

@@ -5,7 +5,7 @@
 #include "parser/export/database/tables.h"
 #include "parser/model/pmu.h"
 
-enum { TASKS_BETWEEN_REPORTS = 1024 };
+enum { TASKS_BETWEEN_REPORTS = 1024, COUNTED_TASKS_AT_ONCE = 1 << 16 };
 static const char stage[] = "the database";
 
 /* What the runs of one task of a graph have in common. */
@@ -14,12 +14,27 @@ struct graph_task {
     uint16_t stream, context;
 };
 
+/* A task whose rows of TASK_PMU_INFO are still to come. */
+struct counted_task {
+    const struct task *task;
+    int64_t id;
+};
+
+/* A column of the PMU's plan that the database has. */
+struct metric {
+    size_t column;
+    int64_t name;
+    double scale;
+    const struct pmu_column *cycles; /* the column, if it is a count of cycles */
+};
+
 struct task_tables {
     struct database *database;
     const struct model *model;
     const struct device *device;
     struct database_table *tasks, *computations, *schedulers, *counters, *copies, *collectives, *transfers;
-    struct cell metric_names[PMU_COLUMNS];
+    struct metric metrics[PMU_COLUMNS];
+    size_t metric_count;
     struct map quoted_shapes; /* from string_id to the database's id */
     uint64_t next_task_id, first_collective_id, tasks_done;
 
@@ -27,6 +42,7 @@ struct task_tables {
     struct set graph_index;
     ARRAY(struct graph_task) graph_tasks;
     ARRAY(uint64_t) graph_task_ids;
+    ARRAY(struct counted_task) counted_tasks;
     size_t next_member; /* of collective_tasks */
 };
 
@@ -94,23 +110,47 @@ static bool is_recorded(const struct pmu_column *column)
     return column->formula != PMU_MEMORY_BOUND && column->formula != PMU_CUBE_UTILIZATION;
 }
 
-static void add_counters(struct task_tables *tables, const struct task *task, struct cell id)
+static void list_metrics(struct task_tables *tables, const struct pmu_plan *plan)
 {
-    const struct pmu_plan *plan = tables->model->pmu;
-    struct pmu_values values;
-    if (!plan || !pmu_evaluate(tables->model, tables->device, task, true, &values))
-        return;
     for (size_t i = 0; i < plan->count; i++) {
         const struct pmu_column *column = &plan->columns[i];
-        struct cell value = SQL_REAL(values.at[i]);
         if (!is_recorded(column))
             continue;
-        if (column->formula == PMU_TOTAL_TIME || column->formula == PMU_TIME)
-            value.real *= 1000; /* the database has nanoseconds */
-        else if (column->formula == PMU_CYCLES && !isnan(value.real) && values.cycles[column->side] <= INT64_MAX)
-            value = SQL_INTEGER(values.cycles[column->side]);
-        database_row(tables->counters, id, tables->metric_names[i], value);
+        bool is_time = column->formula == PMU_TOTAL_TIME || column->formula == PMU_TIME;
+        tables->metrics[tables->metric_count++] = (struct metric){
+            .column = i,
+            .name = database_string(tables->database, column->name).integer,
+            .scale = is_time ? 1000 : 1, /* the database has nanoseconds */
+            .cycles = column->formula == PMU_CYCLES ? column : NULL,
+        };
     }
+}
+
+static void make_counter_rows(const void *context, size_t first, size_t end, struct leaves *leaves)
+{
+    const struct task_tables *tables = context;
+    for (size_t i = first; i < end; i++) {
+        struct counted_task counted = tables->counted_tasks.at[i];
+        struct pmu_values values;
+        pmu_evaluate(tables->model, tables->device, counted.task, true, &values);
+        for (const struct metric *metric = tables->metrics; metric < tables->metrics + tables->metric_count; metric++) {
+            struct cell value = SQL_REAL(values.at[metric->column] * metric->scale);
+            if (metric->cycles && !isnan(value.real) && values.cycles[metric->cycles->side] <= INT64_MAX)
+                value = SQL_INTEGER(values.cycles[metric->cycles->side]);
+            leaves_row(leaves, SQL_INTEGER(counted.id), SQL_INTEGER(metric->name), value);
+        }
+    }
+}
+
+/* With a row for each metric of each task, this is most of a database. */
+static void add_counters(struct task_tables *tables)
+{
+    struct bulk_rows rows = {.item_count = tables->counted_tasks.count,
+                             .rows_per_item = tables->metric_count,
+                             .make = make_counter_rows,
+                             .context = tables};
+    database_append_bulk(tables->counters, &rows);
+    tables->counted_tasks.count = 0;
 }
 
 /*
@@ -202,7 +242,10 @@ static void add_task(struct task_tables *tables, const struct task *task)
     }
     if (op->flags & OP_TRANSFER)
         add_transfer(tables, task, id);
-    add_counters(tables, task, id);
+    if (task->pmu && model->pmu)
+        (void)array_add(model->store, &tables->counted_tasks, (struct counted_task){.task = task, .id = id.integer});
+    if (tables->counted_tasks.count == COUNTED_TASKS_AT_ONCE)
+        add_counters(tables);
 }
 
 static void add_device_range(struct task_tables *tables, const struct device_range *range)
@@ -247,6 +290,7 @@ static void add_device(struct task_tables *tables, const struct device *device)
         if (++tables->tasks_done % TASKS_BETWEEN_REPORTS == 0 && progress && progress->stage == stage)
             progress->done = tables->tasks_done;
     }
+    add_counters(tables);
     array_each(task, &device->unrun_tasks)
         if (task_op(tables->model, task)->flags & OP_DESCRIBED)
             add_description(tables, task_op(tables->model, task), SQL_INTEGER(tables->next_task_id++));
@@ -257,6 +301,7 @@ static void add_device(struct task_tables *tables, const struct device *device)
     set_free(store, &tables->graph_index);
     array_free(store, &tables->graph_tasks);
     array_free(store, &tables->graph_task_ids);
+    array_free(store, &tables->counted_tasks);
 }
 
 static void declare_tables(struct task_tables *tables, struct database *database)
@@ -296,9 +341,8 @@ void add_task_tables(struct database *database, const struct model *model)
 {
     struct task_tables tables = {.database = database, .model = model};
     declare_tables(&tables, database);
-    for (size_t i = 0; model->pmu && i < model->pmu->count; i++)
-        if (is_recorded(&model->pmu->columns[i]))
-            tables.metric_names[i] = database_string(database, model->pmu->columns[i].name);
+    if (model->pmu)
+        list_metrics(&tables, model->pmu);
     array_each(device, &model->devices)
         add_device(&tables, device);
     map_free(model->store, &tables.quoted_shapes);
