@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 SUITES = {
-    "export": "the export beside the vendor's parser (the default)",
+    "export": "every export and analyse, beside the vendor's (the default)",
     "shapes": "inputs of awkward shapes, each at two sizes",
     "collector": "the collector beside the vendor's",
-    "pytorch": "analyse beside torch_npu's",
+    "pytorch": "analyse's text files alone, beside torch_npu's",
     "report": "report and the merging of ranks",
     "query": "SQL, data frames, and the report beside the vendor's advisor",
 }

@@ -1,10 +1,12 @@
 """Timing a command, its peak memory, and the floor that the machine sets for its input and output."""
 
 import os
+import resource
 import shutil
 import subprocess
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 BLOCK = 1 << 20
@@ -29,6 +31,21 @@ def with_peak(command):
     with tempfile.NamedTemporaryFile("r") as report:
         seconds = seconds_of(["time", "-f", "%M", "-o", report.name, *command])
         return seconds, int(report.read()) * 1024
+
+
+@dataclass
+class Usage:
+    seconds: float
+    user: float
+    system: float
+    peak: int  # 0 unless asked for
+
+
+def usage_of(command: list, with_memory: bool = False) -> Usage:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds, peak = with_peak(command) if with_memory else (seconds_of(command), 0)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Usage(seconds, after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime, peak)
 
 
 def fresh(folder):
