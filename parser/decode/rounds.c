@@ -27,10 +27,10 @@ static int decode_round_line(void *context, struct reader *reader, char *line)
     return 0;
 }
 
-int read_rounds(struct rounds *rounds, const char *stem)
+int read_rounds_of(struct rounds *rounds, struct source *source)
 {
     rounds->ns = rounds->last_ns = NO_TIME;
-    if (read_lines(folder_source(rounds->sampling->folder, stem), decode_round_line, rounds))
+    if (read_lines(source, decode_round_line, rounds))
         return -1;
     return rounds->ns == NO_TIME ? 0 : rounds->finish(rounds);
 }

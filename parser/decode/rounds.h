@@ -4,6 +4,9 @@
 
 #include "parser/decode/sampling.h"
 
+/* What opens a round of the samplers of a whole system and of its processes. */
+#define SYSTEM_TIME_KEY "TimeStamp:"
+
 /* A decoder embeds this as its first member, and sets the first four fields. */
 struct rounds {
     struct sampling *sampling;
@@ -15,7 +18,12 @@ struct rounds {
     uint64_t losses; /* when the round began */
 };
 
-/* Returns -1 without memory. */
-int read_rounds(struct rounds *rounds, const char *stem);
+/* The source may be NULL. Returns -1 without memory. */
+int read_rounds_of(struct rounds *rounds, struct source *source);
+
+static inline int read_rounds(struct rounds *rounds, const char *stem)
+{
+    return read_rounds_of(rounds, folder_source(rounds->sampling->folder, stem));
+}
 
 #endif

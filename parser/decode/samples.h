@@ -38,6 +38,9 @@ enum sampler {
     SAMPLER_SYSTEM_CPU, /* cpu_role: jiffies as user, system, I/O wait, interrupts, soft interrupts, idle; their total
                          */
     SAMPLER_SYSTEM_MEMORY, /* 0: the columns of sys_mem */
+    /* The next two are of each process of such a system. Their unit is an index in `processes`. */
+    SAMPLER_PROCESS_CPU,    /* its jiffies since the sample before, and those of all CPUs */
+    SAMPLER_PROCESS_MEMORY, /* its pages: all, resident, shared */
     /* The host's samples are of the profiled process. Its rates stand at the start of their interval. */
     SAMPLER_HOST_CPU,     /* CPU, or NO_INDEX for the mean of all: percent */
     SAMPLER_HOST_MEMORY,  /* 0: percent of the machine's memory that is resident, the same in KB */
@@ -105,7 +108,10 @@ enum netdev_value {
 
 enum { CORE_SAMPLE_CYCLES, CORE_SAMPLE_PERCENT, CORE_SAMPLE_COUNTERS };
 
-enum cpu_role { CPU_OF_HOST, CPU_CONTROL, CPU_AI, CPU_ROLES };
+enum cpu_role { CPU_OF_HOST, CPU_CONTROL, CPU_AI, CPU_SCHEDULER, CPU_ROLES };
+
+enum { JIFFIES_OF_PROCESS, JIFFIES_OF_SYSTEM, PROCESS_CPU_VALUES };
+enum { PROCESS_MEMORY_VALUES = 3 };
 
 enum { QOS_STREAMS = 10, SYSTEM_CPU_TOTAL = 6, SYSTEM_MEMORY_VALUES = 9 };
 
@@ -141,15 +147,47 @@ struct os_call {
     uint32_t thread;
 };
 
+/* The process that a stream is of. */
+struct sampled_process {
+    uint32_t pid;
+    const char *name; /* NULL if it is not known */
+};
+
+/* What the PMUs of one kind of a device's CPUs counted. */
+struct cpu_event {
+    enum cpu_role role;
+    uint32_t event; /* Arm's number */
+    int64_t count;
+};
+
+/* The cycles that such CPUs spent in one function, without those that it called. */
+struct cpu_function {
+    enum cpu_role role;
+    const char *name, *module;
+    int64_t cycles;
+};
+
+/* What a media engine did between its first sample and its last. */
+struct media_engine {
+    uint32_t group, kind, number;
+    double busy_us, frames;
+    double percent; /* its utilization, as the driver last gave it */
+};
+
 struct samples {
     sample_array of[SAMPLERS]; /* each by time */
     ARRAY(double) values;
+    ARRAY(struct sampled_process) processes;
 
     /* Of a device. */
     const char *qos_names[QOS_STREAMS];
     size_t qos_count;
     ARRAY(struct core_metric) core_metrics;    /* by sampler and core; the cores of a sampler have the same metrics */
     ARRAY(struct soc_counts) tlb, page_faults; /* in file order */
+    /* Of a device too. These are sums over the whole collection, whose samples have no known times. */
+    ARRAY(struct cpu_event) cpu_events;
+    ARRAY(struct cpu_function) cpu_functions;
+    ARRAY(struct media_engine) media_engines;
 
     /* Of the host. What info.json does not give is 0. */
     ARRAY(struct os_call) os_calls; /* by start */

@@ -89,6 +89,9 @@ bool next_link_time(const char **cursor, uint64_t *ns);
 /* Moves past so many words. False if the line has fewer. */
 bool skip_words(const char **cursor, unsigned count);
 
+/* What info.json says that a CPU is for; CPU_ROLES if it says nothing. */
+enum cpu_role cpu_role_of(const struct folder *folder, uint64_t cpu);
+
 /* The 64-byte task log holds this one kind of the SoC's samples too. */
 enum { SOC_ACCELERATOR = 26 };
 static inline bool is_accelerator_sample(const uint8_t *record)
@@ -112,7 +115,7 @@ typedef int sample_decoder(struct sampling *sampling);
 sample_decoder decode_hbm, decode_ddr, decode_llc, decode_pcie, decode_hccs, decode_qos, decode_soc_samples,
     decode_core_samples, decode_host_cpu, decode_host_memory, decode_host_disk, decode_host_network, decode_system_cpu,
     decode_system_memory;
-sample_decoder decode_nic, decode_roce, decode_netdev;
+sample_decoder decode_nic, decode_roce, decode_netdev, decode_processes, decode_cpu_counters, decode_media;
 int decode_os_calls(struct sampling *sampling, struct strings *strings);
 
 #endif

@@ -4,8 +4,6 @@
 #include "common/text.h"
 #include "parser/decode/rounds.h"
 
-#define TIME_KEY "TimeStamp:"
-
 /* The columns of /proc/stat. The time of guests, which follows, is part of the first two. */
 enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, IRQ, SOFT_IRQ, STEAL, STATES };
 
@@ -28,8 +26,7 @@ static bool is_listed(const struct folder *folder, const char *key, uint64_t cpu
     return false;
 }
 
-/* CPU_ROLES if it has none. */
-static enum cpu_role role_of(const struct folder *folder, uint64_t cpu)
+enum cpu_role cpu_role_of(const struct folder *folder, uint64_t cpu)
 {
     if (folder->device_id == NO_INDEX)
         return CPU_OF_HOST;
@@ -48,7 +45,7 @@ static int decode_cpu_line(struct rounds *rounds, struct reader *reader, const c
     uint64_t number;
     enum cpu_role role = CPU_ROLES;
     if (scan_u64(&cursor, &number) && number < MOST_CPUS)
-        role = role_of(rounds->sampling->folder, number);
+        role = cpu_role_of(rounds->sampling->folder, number);
     if (role == CPU_ROLES) {
         reader_skip(reader); /* the round's index and length, and the sum of all CPUs */
         return 0;
@@ -86,7 +83,7 @@ int decode_system_cpu(struct sampling *sampling)
         folder_source(sampling->folder, "host_sys_cpu.data") ? "host_sys_cpu.data" : "SystemCpuUsage.data";
     if (!folder_source(sampling->folder, stem))
         return 0;
-    struct cpu_rounds all = {.rounds = {sampling, TIME_KEY, decode_cpu_line, finish_cpu_round},
+    struct cpu_rounds all = {.rounds = {sampling, SYSTEM_TIME_KEY, decode_cpu_line, finish_cpu_round},
                              .cpus = store_alloc(sampling->store, MOST_CPUS, sizeof *all.cpus)};
     if (!all.cpus)
         return -1;
@@ -137,7 +134,7 @@ static int finish_memory_round(struct rounds *rounds)
 
 int decode_system_memory(struct sampling *sampling)
 {
-    struct memory_rounds memory = {.rounds = {sampling, TIME_KEY, decode_memory_line, finish_memory_round}};
+    struct memory_rounds memory = {.rounds = {sampling, SYSTEM_TIME_KEY, decode_memory_line, finish_memory_round}};
     forget_memory(&memory);
     return read_rounds(&memory.rounds,
                        folder_source(sampling->folder, "host_sys_mem.data") ? "host_sys_mem.data" : "Memory.data");

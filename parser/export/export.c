@@ -52,6 +52,15 @@ static table_maker *const tables[] = {
     os_call_table,
     system_cpu_table,
     system_memory_table,
+    media_table,
+    process_cpu_table,
+    process_memory_table,
+    ai_cpu_event_table,
+    control_cpu_event_table,
+    scheduler_cpu_event_table,
+    ai_cpu_function_table,
+    control_cpu_function_table,
+    scheduler_cpu_function_table,
 };
 
 /* Parts of the timeline that the vendor repeats in a file of their own. */

@@ -9,7 +9,9 @@ table_maker npu_mem_table, npu_module_mem_table, memory_record_table, operator_m
 table_maker aicpu_table, dp_table, aicpu_mi_table, msprof_tx_table;
 table_maker hbm_table, ddr_table, llc_table, pcie_table, hccs_table, cube_utilization_table, vector_utilization_table,
     soc_pmu_table, page_fault_table;
-table_maker nic_table, roce_table;
+table_maker nic_table, roce_table, media_table, process_cpu_table, process_memory_table, ai_cpu_event_table,
+    control_cpu_event_table, scheduler_cpu_event_table, ai_cpu_function_table, control_cpu_function_table,
+    scheduler_cpu_function_table;
 table_maker host_cpu_table, host_memory_table, host_disk_table, host_network_table, os_call_table, system_cpu_table,
     system_memory_table;
 

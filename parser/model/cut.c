@@ -130,6 +130,8 @@ static void cut_samples(struct samples *samples, const interval_array *times)
     KEEP_IF(&samples->os_calls, call, intervals_hold(times, call->start_ns));
     KEEP_IF(&samples->tlb, counts, intervals_hold(times, counts->start_ns));
     KEEP_IF(&samples->page_faults, counts, intervals_hold(times, counts->start_ns));
+    /* These sums cannot be cut, and must not pass for those of the part. */
+    samples->cpu_events.count = samples->cpu_functions.count = samples->media_engines.count = 0;
 }
 
 static void cut_usage(struct device *device, const interval_array *times)

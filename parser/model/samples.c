@@ -25,9 +25,9 @@ static int run_decoders(struct sampling *sampling, sample_decoder *const *decode
 int read_samples(struct load *load, struct device *device)
 {
     static sample_decoder *const decoders[] = {
-        decode_hbm, decode_ddr,         decode_llc,          decode_pcie,       decode_hccs,
-        decode_qos, decode_soc_samples, decode_core_samples, decode_system_cpu, decode_system_memory,
-        decode_nic, decode_roce,        decode_netdev};
+        decode_hbm,         decode_ddr,          decode_llc,          decode_pcie,          decode_hccs, decode_qos,
+        decode_soc_samples, decode_core_samples, decode_system_cpu,   decode_system_memory, decode_nic,  decode_roce,
+        decode_netdev,      decode_processes,    decode_cpu_counters, decode_media};
     struct sampling sampling = sampling_of(device->folder, &device->samples);
     (void)load;
     if (decode_device_memory(device->folder, &device->memory))
@@ -38,7 +38,8 @@ int read_samples(struct load *load, struct device *device)
 int read_host_samples(struct load *load)
 {
     static sample_decoder *const decoders[] = {decode_host_cpu,  decode_host_memory, decode_host_network,
-                                               decode_host_disk, decode_system_cpu,  decode_system_memory};
+                                               decode_host_disk, decode_system_cpu,  decode_system_memory,
+                                               decode_processes};
     struct samples *samples = &load->model->host_samples;
     struct sampling sampling = sampling_of(&load->model->capture.host, samples);
     if (run_decoders(&sampling, decoders, COUNT_OF(decoders)) || decode_os_calls(&sampling, &load->model->strings) ||
