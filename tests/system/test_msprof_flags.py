@@ -194,7 +194,7 @@ def test_values_match_in_any_letter_case(tmp_path):
     keys = {"l2": "On", "profiler_level": "level1", "aic_metrics": "MEMORYL0", "host_sys": ["Cpu"]}
     _, result = collect(tmp_path / "keys", *WORK[1:], storage_limit="200Mb", activities=["npu"], **keys)
     assert result.stderr == "" and len(captures(tmp_path)) == 2
-    for capture in *captures(tmp_path), *captures(tmp_path / "keys"):
+    for capture in captures(tmp_path) + captures(tmp_path / "keys"):
         sample = settings(capture, "device_0")
         found = [sample[key] for key in ("l2CacheTaskProfiling", "ai_core_metrics", "host_sys", "storageLimit")]
         assert found == ["on", "MemoryL0", "cpu", "200MB"]
@@ -213,7 +213,8 @@ def test_where_the_program_is_found(tmp_path):
     assert says("bare", "a b").startswith("no first line a b\n")
     assert says("--application=bash bare  1 ").startswith("no first line 1\n")
     assert says('--application=bare {"a":["b"]} it\'s').startswith('no first line {"a":["b"]} it\'s\n')
-    assert "ignored: the program's arguments go inside" in says("--application=bare", "more")
+    for stray in "more", "-f", "-q":
+        assert "go inside --application.\nno first line\n" in says("--application=bare", stray, "--l2=on")
     assert "put the program's arguments inside" in msprof(tmp_path, "--application=sh", "bare", status=255).stderr
 
 

@@ -162,11 +162,21 @@ static const char *name_in(const char *word, struct error *error)
     return find_name(typed, error);
 }
 
+/* To the vendor, a word such as -f is the first of a trailing program, which it ignores beside --application. */
+static bool is_stray_letter(const struct msprof_line *line, const char *word, const char *name)
+{
+    if (starts_with(word, "--") || !msprof_value(line, "application"))
+        return false;
+    return !name || (!starts_with(word + 1, name) && strcmp(name, "help") != 0);
+}
+
 /* Takes --name=VALUE and --name VALUE, up to the first other word. */
 int msprof_split(struct msprof_line *line, char **word, struct error *error)
 {
     for (; *word && **word == '-' && strcmp(*word, "--") != 0; word++) {
         const char *name = name_in(*word, error), *equals = strchr(*word, '='), *value;
+        if (is_stray_letter(line, *word, name))
+            break;
         if (!name)
             return -1;
         if (strcmp(name, "help") == 0 || strcmp(name, "version") == 0)
