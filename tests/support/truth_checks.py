@@ -462,6 +462,30 @@ def check_ports(profile, name):
     assert_rows(profile.table(name), expected)
 
 
+def check_media_engines(profile):
+    expected = []
+    for device in sorted(profile.clocks):
+        busy, frames = (sampled(profile, device, "dvpp", metric)[0] for metric in ("busy_us", "frames"))
+        expected += [
+            {"Engine ID": unit, "All Time(us)": us[-1] - us[0], "All Frame": frames[unit][-1] - frames[unit][0]}
+            for unit, us in busy.items()
+        ]
+    assert_rows(profile.table("dvpp"), expected)
+
+
+def check_scheduler_cpu(profile):
+    """The unit of a sample is the address at which it was taken."""
+    expected = []
+    for device in sorted(profile.clocks):
+        cycles = defaultdict(int)
+        for sample in profile.truth.select("sample", device=device, sampler="ts_cpu", metric="0x11"):
+            cycles[sample["unit"]] += sample["value"]
+        for address in sorted(cycles, key=cycles.get, reverse=True):
+            share = Fraction(100 * cycles[address], sum(cycles.values()))
+            expected.append({"Function": hex(address), "Cycles": cycles[address], "Cycles(%)": share})
+    assert_rows(profile.table("ts_cpu_top_function"), expected)
+
+
 def check_core_samples(profile, name, cores):
     """A table of the PMU by sample, for the default group: each core's counts are summed, then divided."""
     sums = defaultdict(lambda: defaultdict(int))

@@ -23,6 +23,7 @@ def test_every_kind_of_record(tmp_path, chip):
 @pytest.mark.parametrize("chip", ["910", "910b"])
 def test_samplers(tmp_path, chip):
     record = switched_on("sys-hardware-mem", "sys-interconnection-profiling", "sys-io-profiling")
+    record += switched_on("dvpp-profiling", "sys-cpu-profiling")
     job = profile(
         tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--steps", 30, "--fault", "host-stall", record=record
     )
@@ -30,6 +31,8 @@ def test_samplers(tmp_path, chip):
     check.check_traffic(job)
     check.check_ports(job, "nic")
     check.check_ports(job, "roce")
+    check.check_media_engines(job)
+    check.check_scheduler_cpu(job)
 
 
 @pytest.mark.parametrize("chip", ["910", "910b"])

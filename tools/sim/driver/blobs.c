@@ -301,11 +301,11 @@ static const struct rule {
     void (*check)(struct reader *reader, struct request *request); /* NULL: no blob */
 } rules[] = {
     {.last = CHANNEL_HBM, .type = PERIPHERAL, SAMPLED, .check = check_bandwidth},
-    {.last = 6, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_MEDIA, .type = PERIPHERAL, SAMPLED},
     {.last = CHANNEL_DDR, .type = PERIPHERAL, SAMPLED, .check = check_bandwidth},
     {.last = CHANNEL_LLC, .type = PERIPHERAL, SAMPLED, .check = check_llc},
     {.last = CHANNEL_HCCS, .type = PERIPHERAL, SAMPLED},
-    {.last = 10, .type = SCHEDULER, SAMPLED, .check = check_ts_cpu},
+    {.last = CHANNEL_TS_CPU, .type = SCHEDULER, SAMPLED, .check = check_ts_cpu},
     {.last = 42, .type = SCHEDULER, NO_PERIOD, .check = check_instructions},
     {.last = CHANNEL_CORE_PMU, .type = SCHEDULER, ANY_PERIOD, .check = check_core_pmu},
     {.last = CHANNEL_TS_TRACK, .type = SCHEDULER, ANY_PERIOD, .check = check_track},

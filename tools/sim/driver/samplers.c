@@ -158,6 +158,45 @@ static void sample_port(const struct round *round)
     channel_deliver(round->channel, line, length);
 }
 
+/* A line for each engine: its group, type and id; its time, frames and utilization so far; then those of the period. */
+static void sample_media(const struct round *round)
+{
+    enum { ENGINES = 2, JPEG_DECODER = 1, FRAME_US = 500 };
+    static const char title[] = "timestamp dvpp_id engine_type engine_id all_time all_frame all_utilization proc_time "
+                                "proc_frame proc_utilization last_time last_frame\n";
+    if (!round->channel->samples)
+        channel_deliver(round->channel, title, sizeof title - 1);
+    for (uint32_t engine = 0; engine < ENGINES; engine++) {
+        uint64_t percent = 10 * (uint64_t)(1 + engine), period_us = round->period_us * percent / 100;
+        uint64_t busy_us = tell(round, engine, "busy_us", round->since_start_us * percent / 100);
+        char line[200];
+        int length = snprintf(
+            line, sizeof line,
+            "%" PRIu64 ": 0 %d %u %" PRIu64 " %" PRIu64 " %" PRIu64 "%% %" PRIu64 " %" PRIu64 " %" PRIu64 "%% %d 1\n",
+            uptime_ns(round), JPEG_DECODER, engine, busy_us, tell(round, engine, "frames", busy_us / FRAME_US), percent,
+            period_us, period_us / FRAME_US, percent, FRAME_US);
+        channel_deliver(round->channel, line, (size_t)length);
+    }
+}
+
+/* Where the scheduler's CPU was, and a pair of event and count for each event that was asked for. */
+static void sample_ts_cpu(const struct round *round)
+{
+    enum { ADDRESS_AT = 176, TIME_AT = 184, PAIRS_AT = 192, MOST_PAIRS = 7, FIRST_ADDRESS = 0x4000, ADDRESSES = 3 };
+    const struct vnpu_pmu *asked = &round->channel->request.counted[0];
+    uint32_t address = FIRST_ADDRESS + 4 * (uint32_t)(round->seed % ADDRESSES);
+    char record[304] = {0};
+    put_u32(record, 0, 0xabababab);
+    put_u64(record, ADDRESS_AT, address);
+    put_u64(record, TIME_AT, uptime_ns(round));
+    for (size_t i = 0; i < MIN(asked->count, MOST_PAIRS); i++) {
+        const uint64_t pair[] = {asked->events[i], about(round, round->period_us * 300 * (1 + i), i)};
+        observe(round, (struct vnpu_sample){.unit = address, .event = asked->events[i], .value = pair[1]});
+        memcpy(record + PAIRS_AT + i * sizeof pair, pair, sizeof pair);
+    }
+    channel_deliver(round->channel, record, sizeof record);
+}
+
 static void sample_memory(const struct round *round)
 {
     enum { FIRMWARE_BYTES = 300 << 20, TIME_AT = 0, SCOPE_AT = 4, DDR_AT = 16, HBM_AT = 24 };
@@ -270,6 +309,8 @@ static const struct sampler {
     {CHANNEL_HCCS, "hccs", sample_hccs},
     {CHANNEL_NIC, "nic", sample_port},
     {CHANNEL_ROCE, "roce", sample_port},
+    {CHANNEL_MEDIA, "dvpp", sample_media},
+    {CHANNEL_TS_CPU, "ts_cpu", sample_ts_cpu},
     {CHANNEL_APP_MEMORY, "app_memory", sample_memory},
     {CHANNEL_DEVICE_MEMORY, "device_memory", sample_memory},
     {CHANNEL_MODULE_MEMORY, "module_memory", sample_modules},
