@@ -74,16 +74,18 @@ static inline struct task_key whole_task_key(uint32_t id, uint16_t stream)
     return (struct task_key){.id = id, .stream = stream, .context = NO_CONTEXT};
 }
 
-/* A change of the AI core frequency. */
-struct frequency_entry {
-    uint64_t tick;
-    uint32_t mhz;
+/* Changes of the AI cores' frequency in MHz, or of a voltage in mV. */
+enum { POWER_ENTRIES = 55 };
+struct power_record {
+    enum power_quantity { POWER_CORE_FREQUENCY, POWER_CORE_VOLTAGE, POWER_BUS_VOLTAGE, POWER_QUANTITIES } quantity;
+    size_t count;
+    struct power_entry {
+        uint64_t tick;
+        uint32_t value;
+    } entries[POWER_ENTRIES];
 };
-enum { FREQUENCY_ENTRIES = 55 };
-extern const struct record_format frequency_format;
-/* Returns the number of entries; records of voltages have none. */
-size_t decode_frequencies(struct reader *reader, const uint8_t *record,
-                          struct frequency_entry entries[FREQUENCY_ENTRIES]);
+extern const struct record_format power_format;
+bool decode_power(struct reader *reader, const uint8_t *record, struct power_record *power);
 
 enum { CACHE_COUNTERS = 8 };
 extern const struct record_format cache_format;

@@ -49,6 +49,9 @@ int skip_needless_host_streams(struct folder *host)
             read_records(folder_source(host, repeat), &compact_format, skip_record, NULL))
             return -1;
     }
+    /* A CCU's task is in task_track too, and its instructions have descriptions of their own. */
+    if (read_host_records(host, "additional.ccu_task_info", &additional_format, skip_record, NULL))
+        return -1;
     /* This tells each stream's hardware queue, but the device's records name the stream itself. */
     return read_host_records(host, "compact.stream_sq_info", &compact_format, skip_record, NULL);
 }
@@ -122,7 +125,7 @@ bool decode_track(struct reader *reader, const uint8_t *record, struct track_rec
     enum { LENGTH_WITHOUT_KERNEL = 16, LENGTH_WITH_EXTENSION = 40, DEVICE_BITS = 12 };
     uint32_t device = load_u16(record, DEVICE_AT), length = load_u32(record, HOST_LENGTH_AT);
     if (device >> DEVICE_BITS) {
-        reader_unknown_kind(reader, device >> DEVICE_BITS); /* the task of a DPU */
+        reader_unknown_kind(reader, device >> DEVICE_BITS); /* neither an NPU nor a DPU */
         return false;
     }
     if (!decode_header(reader, record, &track->header) ||

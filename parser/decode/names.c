@@ -63,6 +63,10 @@ static const char *const transport_types[] = {
     [0] = "SDMA", "RDMA", "LOCAL", "UB", "ROCE"};
 static const char *const rdma_types[] = {
     [0] = "RDMA_SEND_NOTIFY", "RDMA_SEND_PAYLOAD"};
+static const char *const reductions[] = {
+    [0] = "SUM", "MUL", "MAX", "MIN"};
+static const char *const ccu_reductions[] = {
+    [0] = "SUM", "PROD", "MAX", "MIN"};
 static const char *const api_families[] = {
     [1] = "ACL_OP", "ACL_MODEL", "ACL_RTS", "ACL_OTHERS", "ACL_NN", "ACL_ASCENDC", "HOST_HCCL",
     [9] = "ACL_DVPP", "ACL_GRAPH", "ACL_ATB"};
@@ -160,6 +164,10 @@ const char *hccl_name(enum hccl_list list, uint32_t number)
         return NAME_IN(link_types, number);
     case HCCL_TRANSPORT_TYPE:
         return NAME_IN(transport_types, number);
+    case HCCL_REDUCTION:
+        return NAME_IN(reductions, number);
+    case CCU_REDUCTION:
+        return NAME_IN(ccu_reductions, number);
     default:
         return NAME_IN(rdma_types, number);
     }

@@ -22,7 +22,7 @@ const char *device_type_name(const struct chip *chip, unsigned device_type);
 enum { COPY_OTHER = 65535 };
 const char *copy_direction_name(uint32_t number);
 
-enum hccl_list { HCCL_DATA_TYPE, HCCL_LINK_TYPE, HCCL_TRANSPORT_TYPE, HCCL_RDMA_TYPE };
+enum hccl_list { HCCL_DATA_TYPE, HCCL_LINK_TYPE, HCCL_TRANSPORT_TYPE, HCCL_RDMA_TYPE, HCCL_REDUCTION, CCU_REDUCTION };
 enum { RDMA_SEND_PAYLOAD = 1 };
 const char *hccl_name(enum hccl_list list, uint32_t number);
 

@@ -24,6 +24,8 @@ enum sampler {
     SAMPLER_NIC,           /* port: its speed, then see PORT_VALUE */
     SAMPLER_ROCE,          /* port: the same */
     SAMPLER_NETDEV,        /* 0: each netdev_value */
+    SAMPLER_UB,            /* port: received MB/s, sent MB/s */
+    SAMPLER_CCU_CHANNEL,   /* die times CCU_CHANNELS plus channel: see CCU_DELAYS */
     SAMPLER_QOS,           /* die, or NO_INDEX: MB/s of each of qos_names */
     SAMPLER_SIO,           /* link, see sio_link_name: MB/s of request, response, snoop, data received; then sent */
     SAMPLER_ACCELERATOR,   /* accelerator: levels of read bandwidth, write bandwidth, reads and writes outstanding */

@@ -116,6 +116,7 @@ sample_decoder decode_hbm, decode_ddr, decode_llc, decode_pcie, decode_hccs, dec
     decode_core_samples, decode_host_cpu, decode_host_memory, decode_host_disk, decode_host_network, decode_system_cpu,
     decode_system_memory;
 sample_decoder decode_nic, decode_roce, decode_netdev, decode_processes, decode_cpu_counters, decode_media;
+sample_decoder decode_ub, decode_ccu_channels;
 int decode_os_calls(struct sampling *sampling, struct strings *strings);
 
 #endif

@@ -10,6 +10,7 @@ enum soc_kind { SOC_QOS = 24, SOC_SIO, SOC_TRANSFER = SOC_ACCELERATOR + 1, SOC_B
 enum { TRANSFER_PA_LINK = 63, TRANSFER_PCIE = 34, LINK_MASK = 0x3f, SIO_COUNTS = 8, SIO_RECEIVED_COUNTS = 4 };
 enum { MATA_LEVEL_MASK = 7, BUFFER_LEVEL_SHIFT = 3, BUFFER_LEVEL_MASK = 0xff };
 enum { DIE_TRANSFER_WRITTEN = 16, DIE_TRANSFER_READ = 24, DIE_SIO_RECEIVED = 28, DIE_SIO_SENT = 48, DIE_MHZ = 46 };
+enum { COMPUTE_DIES = 2 }; /* the others hold the links */
 enum { QOS_SIZE = 64, QOS_TICK = 16, QOS_VALUES = 24, DIE_QOS_VALUES = 32, DIE_QOS_STREAMS = 8 };
 
 /* The bits of the head that are a task's type in the task log. */
@@ -96,6 +97,8 @@ static bool soc_record_counts(const struct sampling *sampling, struct reader *re
              (load_u64(record, DIE_TRANSFER_READ) == UINT64_MAX ||
               load_u64(record, DIE_TRANSFER_WRITTEN) == UINT64_MAX))
         reader_skip(reader); /* the die has no link */
+    else if (kind == SOC_LOW_POWER && head_id(record) >= COMPUTE_DIES)
+        reader_skip(reader); /* the die has no AI cores */
     else
         return true;
     return false;

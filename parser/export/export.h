@@ -105,10 +105,14 @@ enum process_index {
     PROCESS_BLOCKS,
     PROCESS_FUSION,
     PROCESS_CORE_UTILIZATION, /* the vendor numbers this one as it meets it */
+    PROCESS_VOLTAGE,          /* only its Python exporter has this one, under the number of Communication */
 };
 /* A process of the host, if `device` is NULL, or of a device, with the vendor's pid and label. */
 uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
                        unsigned index, const char *name);
+/* The same for anything that has an id. Without a label, as without memory, it is NO_INDEX. */
+uint32_t labelled_process(const struct model *model, struct timeline *timeline, uint32_t id, const char *label,
+                          unsigned index, const char *name);
 
 /* The lane that shows a stream's tasks. */
 static inline uint32_t lane_of(const struct model *model, uint16_t stream)

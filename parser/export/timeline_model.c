@@ -8,8 +8,9 @@
 static timeline_maker add_damage, add_calls, add_tasks, add_answer_steps, add_frequency, add_overlap;
 
 static timeline_maker *const parts[] = {
-    add_damage,  add_calls,      add_tasks,        add_steps,  add_answer_steps, add_collectives, add_frequency,
-    add_overlap, add_user_marks, add_aicpu_phases, add_memory, add_samples,      add_os_calls,
+    add_damage,    add_calls,    add_tasks,        add_steps,        add_answer_steps, add_collectives,
+    add_frequency, add_overlap,  add_user_marks,   add_aicpu_phases, add_memory,       add_samples,
+    add_os_calls,  add_voltages, add_ccu_missions, add_task_parts,   add_dpu_tasks,
 };
 
 const struct flow_kind host_to_device = {.category = "HostToDevice", .name = "HostToDevice", .numbered = true};
@@ -24,22 +25,26 @@ int model_timeline(const struct model *model, struct timeline *timeline)
     return 0;
 }
 
-uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
-                       unsigned index, const char *name)
+uint32_t labelled_process(const struct model *model, struct timeline *timeline, uint32_t id, const char *label,
+                          unsigned index, const char *name)
 {
-    enum { HOST_ID = 31, INDEX_SHIFT = 5, PID_SHIFT = 10, INDEXES = 32 };
-    uint32_t id = HOST_ID;
-    const char *label = "CPU";
-    if (device) {
-        id = device->id;
-        label = store_printf(timeline->store, "NPU %u", id);
-    }
+    enum { INDEX_SHIFT = 5, PID_SHIFT = 10, INDEXES = 32 };
     /* The vendor's fields have five bits each. What does not fit goes to the pid's, so that no two processes merge. */
     uint32_t pid = (model->capture.pid + index / INDEXES + 2 * (id / INDEXES)) << PID_SHIFT |
                    index % INDEXES << INDEX_SHIFT | id % INDEXES;
     if (!label)
         return NO_INDEX;
     return timeline_process(timeline, (struct process){.pid = pid, .sort_index = index, .name = name, .label = label});
+}
+
+uint32_t model_process(const struct model *model, struct timeline *timeline, const struct device *device,
+                       unsigned index, const char *name)
+{
+    enum { HOST_ID = 31 };
+    if (!device)
+        return labelled_process(model, timeline, HOST_ID, "CPU", index, name);
+    const char *label = store_printf(timeline->store, "NPU %u", device->id);
+    return labelled_process(model, timeline, device->id, label, index, name);
 }
 
 /* Without a start, or with times that count from the device's, a marker at 0 would lie far from all other events. */

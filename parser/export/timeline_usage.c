@@ -7,6 +7,7 @@ enum { NAME_BYTES = 128, UNIT_ID = -1 };
 /* What becomes of the units that were sampled at one time. */
 enum units {
     COUNTER_EACH, /* a counter for each, with the unit between the two parts of its name */
+    PORT_EACH,    /* the same, with a unit of three digits */
     SERIES_EACH,  /* one counter, with a series for each */
     HIGHEST,      /* one counter, of the highest value */
     ONE_UNIT,     /* one counter, and an event for each */
@@ -58,6 +59,8 @@ static const struct sampler_view {
     [SAMPLER_HCCS] = {PROCESS_HCCS, "HCCS", ONE_UNIT, {{"Rx", "", RATE("Rx(MB/s)", 1)}, {"Tx", "", RATE("Tx(MB/s)", 0)}}},
     [SAMPLER_NIC] = {PROCESS_NIC, "NIC", COUNTER_EACH, PORT_COUNTERS},
     [SAMPLER_ROCE] = {PROCESS_ROCE, "RoCE", COUNTER_EACH, PORT_COUNTERS},
+    [SAMPLER_UB] = {PROCESS_UB, "Ub", PORT_EACH, {
+        {"UB Port", "", {{"bandwidth_rx(MB/s)", 0, 1}, {"bandwidth_tx(MB/s)", 1, 1}}}}},
     [SAMPLER_QOS] = {PROCESS_QOS, "QoS", SERIES_EACH, {{0}}},
     [SAMPLER_SIO] = {PROCESS_SIO, "SIO", SERIES_EACH, {
         {"req_rx", "", RATE("link ", 0)}, {"rsp_rx", "", RATE("link ", 1)},
@@ -142,6 +145,8 @@ static void write_counter(const struct sampled *sampled, const struct counter *c
         strcpy(unit, "Avg");
     else if (units == COUNTER_EACH)
         *put_uint(unit, sample->unit) = '\0';
+    else if (units == PORT_EACH)
+        snprintf(unit, sizeof unit, "%03u", sample->unit);
     snprintf(name, sizeof name, "%s%s%s", counter->name, unit, counter->name_end);
     event_counter(events, PHRASE(name), sample->ns);
     for (size_t i = 1; units == HIGHEST && i < count; i++)
@@ -211,6 +216,50 @@ int add_samples(const struct model *model, struct timeline *timeline)
         if (add_folder_samples(model, timeline, device))
             return -1;
     return add_folder_samples(model, timeline, NULL);
+}
+
+/* One voltage within a device's window. */
+struct shown_voltage {
+    const char *name;
+    struct interval window;
+};
+
+/* The first value stands at the start of the window, and one more at its end makes viewers draw the last. */
+static void write_voltage(const struct series *series, size_t index, struct events *events)
+{
+    const struct shown_voltage *shown = series->context;
+    bool is_end = index + 1 == series->count;
+    const struct voltage *voltage = (const struct voltage *)series->item + index - is_end;
+    event_counter(events, PHRASE(shown->name),
+                  MAX(voltage->ns, is_end ? shown->window.end_ns : shown->window.start_ns));
+    event_uint(events, "mV", voltage->millivolts);
+    event_end(events);
+}
+
+static int add_voltage(const struct model *model, struct timeline *timeline, const struct device *device,
+                       const voltage_array *all, const char *name)
+{
+    struct interval window = {.start_ns = device->window.start_ns, .end_ns = MIN(device->window.end_ns, model->end_ns)};
+    size_t earlier = COUNT_LEADING(voltage, all, voltage->ns <= window.start_ns);
+    size_t first = earlier ? earlier - 1 : 0, end = COUNT_LEADING(voltage, all, voltage->ns < window.end_ns);
+    if (first >= end || window.start_ns >= window.end_ns)
+        return 0;
+    struct shown_voltage *shown = store_alloc(model->store, 1, sizeof *shown);
+    if (!shown)
+        return -1;
+    *shown = (struct shown_voltage){.name = name, .window = window};
+    struct series series = {
+        .count = end - first + 1, .write = write_voltage, .context = shown, .item = all->at + first};
+    return add_series(model, timeline, device, PROCESS_VOLTAGE, "Voltage Info", series);
+}
+
+int add_voltages(const struct model *model, struct timeline *timeline)
+{
+    array_each(device, &model->devices)
+        if (add_voltage(model, timeline, device, &device->voltages[CORE_VOLTAGE], "Aicore Voltage") ||
+            add_voltage(model, timeline, device, &device->voltages[BUS_VOLTAGE], "Bus Voltage"))
+            return -1;
+    return 0;
 }
 
 static void write_os_call(const struct series *series, size_t index, struct events *events)

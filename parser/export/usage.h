@@ -12,10 +12,12 @@ table_maker hbm_table, ddr_table, llc_table, pcie_table, hccs_table, cube_utiliz
 table_maker nic_table, roce_table, media_table, process_cpu_table, process_memory_table, ai_cpu_event_table,
     control_cpu_event_table, scheduler_cpu_event_table, ai_cpu_function_table, control_cpu_function_table,
     scheduler_cpu_function_table;
+table_maker ub_table, ccu_mission_table, ccu_channel_table;
 table_maker host_cpu_table, host_memory_table, host_disk_table, host_network_table, os_call_table, system_cpu_table,
     system_memory_table;
 
 timeline_maker add_memory, add_user_marks, add_aicpu_phases, add_samples, add_os_calls;
+timeline_maker add_voltages, add_ccu_missions, add_task_parts, add_dpu_tasks;
 
 /* The few rows of a table that sums up samples: a device's id or `host`, up to two labels, then numbers. */
 enum { SUMMARY_VALUES = 64 };

@@ -92,6 +92,9 @@ static event_taker *taker_of_slice(const struct trace_event *event)
         {"dequeue", take_dequeue},     {"GC", take_garbage_collection},  {"Iteration Time", take_step},
         {"Reduce", take_step_span},    {"GetNext Time", take_step_span},
     };
+    /* Slices of CCUs, blocks, fusion parts and DPUs name a task as well, but have no connection to a call. */
+    if (member_exists(event, ARG_OF_NO_TASK) && member_exists(event, ARG_TASK) && !member_exists(event, ARG_CONNECTION))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(by_argument); i++)
         if (member_exists(event, by_argument[i].argument))
             return by_argument[i].take;

@@ -24,6 +24,8 @@ static const struct key {
     {"Physic Stream Id", ARG_STREAM}, {"Stream Id", ARG_STREAM}, {"stream id", ARG_STREAM},
     {"Task Id", ARG_TASK}, {"task id", ARG_TASK}, {"Batch Id", ARG_BATCH},
     {"Subtask Id", ARG_CONTEXT}, {"context id", ARG_CONTEXT}, {"End", ARG_END},
+    {"Instruction ID", ARG_OF_NO_TASK}, {"Notify Instruction ID", ARG_OF_NO_TASK}, {"Core Id", ARG_OF_NO_TASK},
+    {"Fusion Task Type", ARG_OF_NO_TASK}, {"Thread Id", ARG_OF_NO_TASK},
     {"size(B)", ARG_BYTES}, {"size(Byte)", ARG_BYTES}, {"operation", ARG_OPERATION},
     {"Grid Dim", ARG_GRID}, {"Block Dim", ARG_BLOCK},
     {"rank_size", ARG_RANK_COUNT}, {"data_type", ARG_DATA_TYPE}, {"data type", ARG_DATA_TYPE},

@@ -1,18 +1,27 @@
-/* A device's AI cores: how many there are, and their frequency over time. */
+/* A device's AI cores: how many there are, and their frequency and voltage over time. */
 #include "common/sort.h"
 #include "parser/model/load.h"
 
 DEFINE_SORT(sort_frequencies, struct frequency, a->ns < b->ns)
+DEFINE_SORT(sort_voltages, struct voltage, a->ns < b->ns)
 
-static int add_frequencies(void *context, struct reader *reader, const uint8_t *record)
+static int add_change(struct device *device, enum power_quantity quantity, struct power_entry entry)
 {
-    struct device *device = context;
-    struct frequency_entry entries[FREQUENCY_ENTRIES];
-    size_t count = decode_frequencies(reader, record, entries);
-    for (size_t i = 0; i < count; i++)
-        if (array_add(device->folder->capture->store, &device->frequencies,
-                      (struct frequency){.ns = clock_ns(&device->folder->device_clock, entries[i].tick),
-                                         .mhz = entries[i].mhz}))
+    struct store *store = device->folder->capture->store;
+    int64_t ns = clock_ns(&device->folder->device_clock, entry.tick);
+    if (quantity == POWER_CORE_FREQUENCY)
+        return array_add(store, &device->frequencies, (struct frequency){.ns = ns, .mhz = entry.value});
+    voltage_array *voltages = &device->voltages[quantity == POWER_CORE_VOLTAGE ? CORE_VOLTAGE : BUS_VOLTAGE];
+    return array_add(store, voltages, (struct voltage){.ns = ns, .millivolts = entry.value});
+}
+
+static int add_changes(void *context, struct reader *reader, const uint8_t *record)
+{
+    struct power_record power;
+    if (!decode_power(reader, record, &power))
+        return 0;
+    for (size_t i = 0; i < power.count; i++)
+        if (add_change(context, power.quantity, power.entries[i]))
             return -1;
     return 0;
 }
@@ -24,10 +33,13 @@ int read_frequencies(struct load *load, struct device *device)
         return 0;
     if (array_add(load->store, &device->frequencies,
                   (struct frequency){.ns = INT64_MIN, .mhz = (uint32_t)folder->core_mhz}) ||
-        read_records(folder_source(device->folder, "lpmFreqConv.data"), &frequency_format, add_frequencies, device) ||
-        read_records(folder_source(device->folder, "lpmInfoConv.data"), &frequency_format, add_frequencies, device) ||
+        read_records(folder_source(device->folder, "lpmFreqConv.data"), &power_format, add_changes, device) ||
+        read_records(folder_source(device->folder, "lpmInfoConv.data"), &power_format, add_changes, device) ||
         sort_frequencies(load->store, device->frequencies.at, device->frequencies.count))
         return -1;
+    for (size_t i = 0; i < VOLTAGES; i++)
+        if (sort_voltages(load->store, device->voltages[i].at, device->voltages[i].count))
+            return -1;
     /* The driver sends its history too, which only decides the first value. */
     struct frequency *kept = device->frequencies.at;
     array_each(entry, &device->frequencies) {

@@ -15,6 +15,7 @@ struct partner {
 };
 
 struct attaching {
+    struct load *load;
     struct store *store;
     struct device *device;
     const struct log_family *family;
@@ -104,6 +105,8 @@ static int attach(void *context, struct reader *reader, const uint8_t *record)
 {
     struct attaching *attaching = context;
     struct pmu_record pmu;
+    if (attaching->family == &wide_stars_logs && is_block_run(record))
+        return add_block_run(attaching->load, attaching->device, reader, record);
     if (!attaching->family->decode_pmu(reader, record, &pmu))
         return 0;
     uint32_t index = find_task(attaching, &pmu);
@@ -146,7 +149,8 @@ static int join_partners(struct attaching *attaching)
 static int attach_by_time(struct load *load, struct device *device, struct source *source,
                           const struct log_family *family)
 {
-    struct attaching attaching = {.store = load->store,
+    struct attaching attaching = {.load = load,
+                                  .store = load->store,
                                   .device = device,
                                   .family = family,
                                   .counter_count = load->model->capture.chip->has_wide_task_ids ? PMU_COUNTERS : 8,

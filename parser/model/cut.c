@@ -144,6 +144,10 @@ static void cut_usage(struct device *device, const interval_array *times)
     KEEP_IF(&device->aicpu.runs, run, intervals_hold(times, run->start_ns));
     KEEP_IF(&device->aicpu.phases, phase, intervals_hold(times, phase->start_ns));
     KEEP_IF(&device->aicpu.queue_events, event, intervals_hold(times, event->ns));
+    KEEP_IF(&device->ccu_missions, mission, intervals_hold(times, mission->start_ns));
+    KEEP_IF(&device->parts.fusions, part, intervals_hold(times, part->start_ns));
+    KEEP_IF(&device->parts.blocks, outer, intervals_hold(times, outer->start_ns));
+    KEEP_IF(&device->parts.pipes, span, intervals_hold(times, span->start_ns));
 }
 
 /* Totals that an input gives for each step can follow a choice of whole steps, and no other. */
@@ -292,6 +296,7 @@ int model_cut(struct model *model, struct cut *cut)
     model->window = (struct interval){.start_ns = MAX(hull.start_ns, model->start_ns), .end_ns = hull.end_ns};
     reach_back(&cut->host_times, model->start_ns);
     cut_samples(&model->host_samples, &cut->host_times);
+    KEEP_IF(&model->dpu_tasks, task, intervals_hold(&cut->host_times, task->start_ns));
     cut_allocations(&model->memory, cut);
     if (cut_user_marks(model, cut) || cut_framework(model, cut, moved_calls))
         return -1;

@@ -34,6 +34,8 @@ static int add_track(void *context, struct reader *reader, const uint8_t *record
     struct launching *launching = context;
     struct load *load = launching->load;
     struct track_record track;
+    if (is_dpu_launch(record))
+        return add_dpu_launch(load, reader, record);
     if (!decode_track(reader, record, &track))
         return 0;
     struct device_load *device = &load->devices[track.device];

@@ -23,13 +23,13 @@ static device_stage summarize_device;
 
 /* The host's stages run on one thread, and may intern strings. */
 static model_stage *const host_stages[] = {
-    read_dictionaries,  read_calls,      read_launches, finish_calls,      read_model_maps,
-    read_memory_events, read_user_marks, read_fusions,  read_aicpu_groups, read_host_samples,
+    read_dictionaries, read_calls,   read_launches,     finish_calls,      read_model_maps,       read_memory_events,
+    read_user_marks,   read_fusions, read_aicpu_groups, read_host_samples, read_ccu_descriptions, read_dpu_tasks,
 };
 
 /* Meanwhile each device's run on a thread of their own. They must not intern, nor read what the host's write. */
 static device_stage *const device_stages[] = {
-    read_ts_track, pair_tasks, attach_counters, finish_tasks, read_frequencies, read_samples,
+    read_ts_track, pair_tasks, attach_counters, finish_tasks, read_frequencies, read_samples, read_task_parts,
 };
 
 /* Then these run in turn. A stage runs alone, and may intern strings, unless it is one for all devices at once. */
@@ -42,8 +42,10 @@ static const struct later_stage {
     {.of_model = find_latest_time},
     {.of_all_devices_at_once = check_task_times},
     {.of_device = launch_framework_tasks},
+    {.of_all_devices_at_once = read_ccu_missions},
     {.of_all_devices_at_once = join_tasks},
     {.of_device = apply_block_counts},
+    {.of_device = find_outer_blocks},
     {.of_all_devices_at_once = name_aicpu_runs},
     {.of_model = make_device_ranges},
     {.of_device = join_aicpu_collectives},

@@ -31,6 +31,8 @@ struct device_load {
     uint64_t tasks_missing_from_log; /* so many that its ring must have overflowed; else 0 */
     struct aicpu_collectives aicpu_collectives;
     bool has_aicpu_transfers; /* outlasts aicpu_collectives */
+    ARRAY(struct fusion_event) fusion_events;
+    ARRAY(struct block_run) block_runs;
 };
 
 struct load {
@@ -43,6 +45,8 @@ struct load {
     int64_t last_call_ns;           /* the host was reporting until then; NO_TIME without calls */
     uint64_t launches_without_task; /* launch calls of the collection that hold no task_track record */
     ARRAY(struct aicpu_group) aicpu_groups;
+    struct map ccu_instructions[2]; /* of loops, then of waits: from their ids to the model's ccu_descriptions */
+    struct map dpu_kernels;         /* from dpu_task_key to the kernel's name */
     struct device_load devices[DEVICE_ID_LIMIT]; /* by id */
 };
 
@@ -91,6 +95,11 @@ void reject_task_time(struct load *load, struct device *device, struct task *tas
 /* unlogged.c. `runs` tells for each of the device's launches whether the log has it. -1 without memory. */
 int judge_unlogged(struct load *load, struct device *device, const uint8_t *runs);
 void judge_devices_without_folder(struct load *load);
+
+/* dpu.c and task_parts.c: each takes a record that lies in another decoder's stream. -1 without memory. */
+int add_dpu_launch(struct load *load, struct reader *reader, const uint8_t *record);
+int add_fusion_event(struct load *load, struct device *device, struct reader *reader, const uint8_t *record);
+int add_block_run(struct load *load, struct device *device, struct reader *reader, const uint8_t *record);
 
 /* The schedulers of a chip; the list ends with NULL. */
 const struct log_family *const *log_families(const struct chip *chip);

@@ -9,9 +9,12 @@
 #include "common/strings.h"
 #include "parser/capture/capture.h"
 #include "parser/decode/aicpu.h"
+#include "parser/decode/ccu.h"
 #include "parser/decode/device.h"
+#include "parser/decode/dpu.h"
 #include "parser/decode/framework.h"
 #include "parser/decode/samples.h"
+#include "parser/decode/task_parts.h"
 #include "parser/model/framework.h"
 #include "parser/model/fusion.h"
 #include "parser/model/intervals.h"
@@ -209,6 +212,13 @@ struct frequency {
     uint32_t mhz;
 };
 
+struct voltage {
+    int64_t ns;
+    uint32_t millivolts;
+};
+typedef ARRAY(struct voltage) voltage_array;
+enum { CORE_VOLTAGE, BUS_VOLTAGE, VOLTAGES };
+
 enum overlap_kind { OVERLAP_COMPUTING, OVERLAP_COMMUNICATION, OVERLAP_EXPOSED, OVERLAP_FREE, OVERLAP_KINDS };
 
 struct cache_rates {
@@ -249,11 +259,14 @@ struct device {
     ARRAY(struct step_span) step_spans;
     ARRAY(struct device_mark) marks;     /* of the user: tags 11 and 12 */
     ARRAY(struct frequency) frequencies; /* the value at the start, then the changes */
+    voltage_array voltages[VOLTAGES];    /* every change, also before the collection and outside a cut */
     ARRAY(struct cache_rates) cache_rates;
     interval_array overlap[OVERLAP_KINDS];
     device_range_array ranges; /* the marks, paired */
     struct device_memory memory;
     struct aicpu aicpu;
+    ARRAY(struct ccu_mission) ccu_missions;
+    struct task_parts parts;
     struct samples samples;
     struct framework_graph graph; /* of the JOB layout, in file order and with the streams that it names */
     struct interval window;       /* what the start of the collection and the selection keep */
@@ -312,7 +325,9 @@ struct model {
     ARRAY(struct copy) copies;
     ARRAY(struct collective_launch) collective_launches;
     ARRAY(struct transfer) transfers;
-    user_mark_array user_marks; /* by start */
+    ARRAY(struct ccu_description) ccu_descriptions;
+    ARRAY(struct dpu_task) dpu_tasks; /* by DPU, then by start */
+    user_mark_array user_marks;       /* by start */
     fusion_array fusions;
     struct host_memory memory;
     struct framework_layer framework;

@@ -226,6 +226,8 @@ static int pair_log(struct load *load, struct device *device, const struct log_f
         struct task_event event;
         if (family == &stars_logs && is_accelerator_sample(record))
             result = decode_logged_sample(device->folder, &device->samples, &reader, record);
+        else if (family == &wide_stars_logs && is_fusion_event(record))
+            result = add_fusion_event(load, device, &reader, record);
         else if (family->decode_task(&reader, record, &event))
             result = follow_losses(&pairing, &reader) || add_event(&pairing, &reader, &event);
     }

@@ -25,9 +25,10 @@ static int run_decoders(struct sampling *sampling, sample_decoder *const *decode
 int read_samples(struct load *load, struct device *device)
 {
     static sample_decoder *const decoders[] = {
-        decode_hbm,         decode_ddr,          decode_llc,          decode_pcie,          decode_hccs, decode_qos,
-        decode_soc_samples, decode_core_samples, decode_system_cpu,   decode_system_memory, decode_nic,  decode_roce,
-        decode_netdev,      decode_processes,    decode_cpu_counters, decode_media};
+        decode_hbm,   decode_ddr,         decode_llc,          decode_pcie,       decode_hccs,
+        decode_qos,   decode_soc_samples, decode_core_samples, decode_system_cpu, decode_system_memory,
+        decode_nic,   decode_roce,        decode_netdev,       decode_processes,  decode_cpu_counters,
+        decode_media, decode_ub,          decode_ccu_channels};
     struct sampling sampling = sampling_of(device->folder, &device->samples);
     (void)load;
     if (decode_device_memory(device->folder, &device->memory))

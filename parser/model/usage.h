@@ -7,5 +7,7 @@
 model_stage read_memory_events, read_user_marks, read_fusions, read_host_samples, read_aicpu_groups;
 device_stage read_samples, read_aicpu, name_aicpu_runs, join_aicpu_collectives;
 model_stage make_device_ranges;
+model_stage read_ccu_descriptions, read_dpu_tasks;
+device_stage read_ccu_missions, read_task_parts, find_outer_blocks;
 
 #endif

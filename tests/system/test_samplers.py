@@ -246,3 +246,19 @@ def test_sample_based_counters(tmp_path, platform):
     if platform != 1:
         vector = export.table("ai_vector_core_utilization")[0]
         assert (vector["Core ID"], vector["vec_ratio"]) == ("Core40", "0.5")
+
+
+def test_voltages_start_from_the_drivers_history_and_follow_a_cut(tmp_path):
+    def changes(quantity, *entries):
+        body = b"".join(struct.pack("<QI4x", device_tick(us), value) for us, value in entries)
+        return (struct.pack("<II", len(entries), quantity) + body).ljust(888, b"\0")
+
+    capture = base()
+    capture.device[0]["lpmInfoConv.data"] = [changes(1, (-90, 700), (-50, 775), (300, 725)), changes(2, (500, 850))]
+    path = capture.write(tmp_path)
+    whole = counters(Export(path, tmp_path))
+    assert whole["Aicore Voltage"] == [(0, {"mV": 775}), (300, {"mV": 725}), (10**7, {"mV": 725})]
+    assert whole["Bus Voltage"] == [(500, {"mV": 850}), (10**7, {"mV": 850})]
+    cut = counters(Export(path, tmp_path, "--from=5us", "--to=200us"))
+    assert cut["Aicore Voltage"] == [(5, {"mV": 775}), (200, {"mV": 775})]
+    assert "Bus Voltage" not in cut

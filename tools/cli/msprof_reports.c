@@ -21,6 +21,7 @@ static const struct {
     {"os_runtime_api", PROCESS_OS_CALLS, NULL},
     {"ascend", PROCESS_HARDWARE, NULL},
     {"freq", PROCESS_FREQUENCY, NULL},
+    {"freq", PROCESS_VOLTAGE, NULL},
     {"communication", PROCESS_COMMUNICATION, NULL},
     {"npu_mem", PROCESS_MEMORY, NULL},
     {"ddr", PROCESS_DDR, NULL},
@@ -45,14 +46,15 @@ static const struct {
 
 static int take_switch(const char *path, const char *key, const json_t *value, uint64_t *chosen, struct error *error)
 {
-    size_t part = 0;
-    while (part < COUNT_OF(parts) && strcmp(parts[part].key, key) != 0)
-        part++;
-    if (part == COUNT_OF(parts))
+    uint64_t named = 0;
+    for (size_t part = 0; part < COUNT_OF(parts); part++)
+        named |= (uint64_t)(strcmp(parts[part].key, key) == 0) << part;
+    if (!named)
         return error_set(error, "%s: json_process has the unknown key '%.100s'", path, key);
     if (!json_is_boolean(value))
         return error_set(error, "%s: in json_process, %s is neither true nor false", path, key);
-    *chosen |= (uint64_t)json_is_true(value) << part;
+    if (json_is_true(value))
+        *chosen |= named;
     return 0;
 }
 

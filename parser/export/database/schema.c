@@ -122,4 +122,5 @@ void database_add_model(struct database *database, const struct model *model, in
     add_overlap_analysis(database, model);
     add_memory_tables(database, model);
     add_sample_tables(database, model);
+    add_offload_tables(database, model);
 }
