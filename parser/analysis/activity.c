@@ -28,18 +28,24 @@ static int sum_lengths(struct store *store, struct coverage *coverage)
     return 0;
 }
 
-static int64_t covered_until(const struct coverage *coverage, int64_t ns)
+/* `started` counts the intervals that start by `ns`. On entry it is a guess, which saves most of the search. */
+static int64_t covered_until(const struct coverage *coverage, int64_t ns, size_t *started)
 {
-    size_t started = COUNT_LEADING(interval, &coverage->set, interval->start_ns <= ns);
-    if (!started)
+    enum { NEAR = 3 };
+    const interval_array *set = &coverage->set;
+    size_t first = *started && set->at[*started - 1].start_ns <= ns ? *started : 0;
+    size_t end = first + NEAR < set->count && set->at[first + NEAR].start_ns > ns ? first + NEAR : set->count;
+    *started = FIRST_FAILING(i, first, end, set->at[i].start_ns <= ns);
+    if (!*started)
         return 0;
-    const struct interval *last = &coverage->set.at[started - 1];
-    return coverage->before_ns[started - 1] + MIN(last->end_ns, ns) - last->start_ns;
+    const struct interval *last = &set->at[*started - 1];
+    return coverage->before_ns[*started - 1] + MIN(last->end_ns, ns) - last->start_ns;
 }
 
-static int64_t covered(const struct coverage *coverage, int64_t start_ns, int64_t end_ns)
+static int64_t covered(const struct coverage *coverage, int64_t start_ns, int64_t end_ns, size_t *started)
 {
-    return covered_until(coverage, end_ns) - covered_until(coverage, start_ns);
+    int64_t before_ns = covered_until(coverage, start_ns, started);
+    return covered_until(coverage, end_ns, started) - before_ns;
 }
 
 /* They are in no row, but the device was not idle. */
@@ -105,18 +111,26 @@ struct activity *activities_make(const struct model *model)
     return activities;
 }
 
-struct split activity_between(const struct activity *activity, int64_t start_ns, int64_t end_ns)
+static struct split split_between(struct activity_walk *walk, int64_t start_ns, int64_t end_ns)
 {
-    int64_t whole_ns = end_ns - start_ns - covered(&activity->unseen, start_ns, end_ns);
-    int64_t compute_ns = covered(&activity->computing, start_ns, end_ns);
-    int64_t busy_ns = activity->communicating.set.count ? covered(&activity->busy, start_ns, end_ns) : compute_ns;
+    const struct activity *activity = walk->activity;
+    int64_t whole_ns = end_ns - start_ns - covered(&activity->unseen, start_ns, end_ns, &walk->unseen);
+    int64_t compute_ns = covered(&activity->computing, start_ns, end_ns, &walk->computing);
+    int64_t busy_ns = compute_ns;
+    if (activity->communicating.set.count)
+        busy_ns = covered(&activity->busy, start_ns, end_ns, &walk->busy);
     return (struct split){
         .whole_ns = whole_ns,
         .compute_ns = compute_ns,
         .exposed_ns = busy_ns - compute_ns,
         .idle_ns = whole_ns - busy_ns,
-        .communication_ns = covered(&activity->communicating, start_ns, end_ns),
+        .communication_ns = covered(&activity->communicating, start_ns, end_ns, &walk->communicating),
     };
+}
+
+struct split activity_between(const struct activity *activity, int64_t start_ns, int64_t end_ns)
+{
+    return split_between(&(struct activity_walk){.activity = activity}, start_ns, end_ns);
 }
 
 static struct split stated_split(const struct step_totals *totals)
@@ -146,13 +160,13 @@ struct split activity_total(const struct activity *activity)
     return sum.whole_ns ? sum : unknown_split;
 }
 
-struct split activity_of_step(const struct activity *activity, const struct step *step)
+struct split activity_of_step(struct activity_walk *walk, const struct step *step)
 {
     if (step->has_totals)
         return stated_split(&step->totals);
-    if (step_ns(activity->model, step) == UNKNOWN)
+    if (step_ns(walk->activity->model, step) == UNKNOWN)
         return unknown_split;
-    return activity_between(activity, step->start_ns, step->end_ns);
+    return split_between(walk, step->start_ns, step->end_ns);
 }
 
 int64_t step_ns(const struct model *model, const struct step *step)

@@ -33,7 +33,13 @@ struct activity *activities_make(const struct model *model);
 /* From the start of the first operator to the end of the last. */
 struct split activity_total(const struct activity *activity);
 struct split activity_between(const struct activity *activity, int64_t start_ns, int64_t end_ns);
-struct split activity_of_step(const struct activity *activity, const struct step *step);
+
+/* Remembers its place in each coverage, so that steps which are asked for in order need no search. Set `activity`. */
+struct activity_walk {
+    const struct activity *activity;
+    size_t computing, communicating, busy, unseen;
+};
+struct split activity_of_step(struct activity_walk *walk, const struct step *step);
 
 /*
  * A step's time is its period, which includes the host's time before the next step. The last has only its duration.

@@ -1,5 +1,7 @@
 #include "parser/analysis/report.h"
 
+#include "common/machine.h"
+
 #define X(name, key, scope) key,
 const char *const section_keys[SECTION_COUNT] = {SECTIONS(X)};
 #undef X
@@ -12,7 +14,7 @@ static const unsigned section_scopes[SECTION_COUNT] = {SECTIONS(X)};
 static const struct question {
     int (*ask)(struct report *report);
     enum section section;
-} questions[] = {QUESTIONS(X)};
+} questions[] = {QUESTIONS(X)}, separate_questions[] = {SEPARATE_QUESTIONS(X)};
 #undef X
 
 section_set sections_of(enum scope scope)
@@ -49,9 +51,54 @@ static int make_claims(struct report *report)
     return report->claimed ? 0 : -1;
 }
 
+static int ask_if_wanted(struct report *report, const struct question *question)
+{
+    if (question->section != SECTION_FINDINGS && !report_wants(report, question->section))
+        return 0;
+    return question->ask(report);
+}
+
+struct asking {
+    struct report *report;
+    struct report *copies; /* one for each separate question, with answers of its own */
+};
+
+static int ask_part(void *context, size_t part)
+{
+    const struct asking *asking = context;
+    if (part)
+        return ask_if_wanted(&asking->copies[part - 1], &separate_questions[part - 1]);
+    for (size_t i = 0; i < COUNT_OF(questions); i++)
+        if (ask_if_wanted(asking->report, &questions[i]))
+            return -1;
+    return 0;
+}
+
+static int ask_all(struct report *report)
+{
+    struct store *store = report->answers.store;
+    size_t count = COUNT_OF(separate_questions);
+    struct asking asking = {.report = report, .copies = store_alloc(store, count, sizeof *asking.copies)};
+    if (!asking.copies)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        asking.copies[i] = *report;
+        if (answers_init(&asking.copies[i].answers, store, report->answers.command))
+            return -1;
+    }
+    if (parallel_for(report->model->jobs, 1 + count, ask_part, &asking))
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        array_each(answer, &asking.copies[i].answers.all)
+            if (array_add(store, &report->answers.all, *answer))
+                return -1;
+    return 0;
+}
+
 int report_model(struct report *report, const struct model *model)
 {
     report->model = model;
+    report->answers.jobs = model->jobs;
     report->activities = activities_make(model);
     if (!report->activities || make_claims(report) || tallies_make(&report->tallies, model, WITH_PIPES))
         return -1;
@@ -60,9 +107,8 @@ int report_model(struct report *report, const struct model *model)
         return -1;
     report->median_step_ns = median_step_ns(model);
     report->elapsed_ns = longest_device_ns(report);
-    for (const struct question *question = questions; question < questions + COUNT_OF(questions); question++)
-        if ((question->section == SECTION_FINDINGS || report_wants(report, question->section)) && question->ask(report))
-            return -1;
+    if (ask_all(report))
+        return -1;
     explain_empty_sections(report);
     return 0;
 }

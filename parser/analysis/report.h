@@ -1,6 +1,6 @@
 /*
  * The questions that a report asks of a model. Each adds answers, and a finding for whatever looks wrong. A new one
- * needs a file of its own and a line in each of the two lists below.
+ * needs a file of its own and a line among the sections and the questions below.
  */
 #ifndef PARSER_ANALYSIS_REPORT_H
 #define PARSER_ANALYSIS_REPORT_H
@@ -48,7 +48,6 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
 /* In the order in which they are asked, each with the section that needs it. Those of FINDINGS always run. */
 #define QUESTIONS(X) \
     X(ask_ledger, FINDINGS) \
-    X(ask_operators, OPERATORS) \
     X(ask_idle, FINDINGS) \
     X(ask_gaps, FINDINGS) \
     X(ask_sequences, FINDINGS) \
@@ -63,12 +62,16 @@ enum scope { OF_PROCESS = 1, OF_JOB = 2, OF_RUNS = 4, OF_ALL = 7 };
     X(ask_full_memory, FINDINGS) \
     X(ask_memory, FINDINGS) \
     X(ask_matmuls, MATMULS) \
-    X(ask_steps, STEPS) \
     X(ask_layers, FINDINGS) \
-    X(ask_launches, LAUNCHES) \
-    X(ask_calls, CALLS) \
-    X(ask_ranges, RANGES) \
     X(ask_overview, OVERVIEW)
+
+/* These make no finding and need no other question's result, so they are asked beside those, on threads of their own. */
+#define SEPARATE_QUESTIONS(X) \
+    X(ask_steps, STEPS) \
+    X(ask_calls, CALLS) \
+    X(ask_operators, OPERATORS) \
+    X(ask_launches, LAUNCHES) \
+    X(ask_ranges, RANGES)
 /* clang-format on */
 
 #define X(name, key, scope) SECTION_##name,
@@ -104,6 +107,7 @@ struct report {
 int report_model(struct report *report, const struct model *model);
 #define X(question, section) int question(struct report *report);
 QUESTIONS(X)
+SEPARATE_QUESTIONS(X)
 #undef X
 /* Gives each section without rows the reason that this input has for it. */
 void explain_empty_sections(struct report *report);

@@ -98,6 +98,7 @@ static int add_steps(const struct adding *adding, const struct activity *activit
 {
     struct store *store = adding->side->pool.store;
     struct unit_sums *sums = &adding->side->sums[PER_STEP];
+    struct activity_walk walk = {.activity = activity};
     for (uint32_t i = 0; i < adding->device->steps.count; i++) {
         struct step period = adding->device->steps.at[i];
         /* A task log may end before the step trace does, and the steps after it did not get faster. */
@@ -107,7 +108,7 @@ static int add_steps(const struct adding *adding, const struct activity *activit
             continue;
         if (period.period_ns)
             period.end_ns = period.start_ns + period.period_ns;
-        struct split split = activity_of_step(activity, &period);
+        struct split split = activity_of_step(&walk, &period);
         if (split.whole_ns != UNKNOWN) {
             split.whole_ns = step_ns(adding->model, &period);
             split.idle_ns = split.whole_ns - split.compute_ns - split.exposed_ns;

@@ -126,10 +126,11 @@ static void sum_work(struct step_list *list, const struct activity *activity)
             list->work[step].device_ns += run_ns(operator_at(device, row));
         }
     }
+    struct activity_walk walk = {.activity = activity};
     for (size_t i = 0; i < device->steps.count; i++) {
         if (model_lacks(list->model, PART_KERNELS))
             list->work[i] = (struct step_work){.kernels = UNKNOWN, .device_ns = UNKNOWN};
-        list->work[i].split = activity_of_step(activity, &device->steps.at[i]);
+        list->work[i].split = activity_of_step(&walk, &device->steps.at[i]);
     }
 }
 

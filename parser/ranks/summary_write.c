@@ -40,6 +40,7 @@ static json_t *with_split(json_t *list, struct split split)
 static json_t *steps_json(const struct activity *activity)
 {
     const struct model *model = activity->model;
+    struct activity_walk walk = {.activity = activity};
     json_t *list = json_array();
     array_each(step, &activity->device->steps) {
         if (step_ns(model, step) == UNKNOWN)
@@ -48,7 +49,7 @@ static json_t *steps_json(const struct activity *activity)
         if (!model_lacks(model, PART_KERNELS))
             start_ns = step->start_ns - model->origin_ns;
         json_t *item = json_pack("[I o]", (json_int_t)step->id, number_json(start_ns));
-        item = with_split(item, activity_of_step(activity, step));
+        item = with_split(item, activity_of_step(&walk, step));
         if (step->period_ns)
             list_append(&item, amount_json(step_ns(model, step)));
         list_append(&list, item);

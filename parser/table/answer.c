@@ -11,7 +11,7 @@ enum { ANSWERS_VERSION = 1 };
 
 int answers_init(struct answers *answers, struct store *store, const char *command)
 {
-    *answers = (struct answers){.store = store, .command = command};
+    *answers = (struct answers){.store = store, .command = command, .jobs = 1};
     return strings_init(&answers->texts, store);
 }
 
@@ -155,7 +155,7 @@ int answers_print_json(FILE *stream, const struct answers *answers, enum dialect
     array_each(answer, &answers->all) {
         struct table table = answer_table(*answer, most_rows);
         fprintf(stream, "\n  \"%s\": ", table.form.key);
-        if (table_print(stream, &table, &answers->texts, dialect))
+        if (table_print(stream, &table, &answers->texts, dialect, answers->jobs))
             return -1;
         fputs(",", stream);
     }
@@ -195,7 +195,8 @@ static int write_files(struct outputs *outputs, const struct saving *saving)
 int answers_save(const struct answers *answers, enum dialect dialect, size_t most_rows, const char *folder,
                  struct error *error)
 {
-    struct outputs outputs = {.store = answers->store, .strings = &answers->texts, .jobs = 1, .error = error};
+    struct outputs outputs = {
+        .store = answers->store, .strings = &answers->texts, .jobs = answers->jobs, .error = error};
     int result = outputs_open(&outputs, folder);
     if (!result)
         result =

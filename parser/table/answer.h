@@ -16,6 +16,7 @@ struct answers {
     struct store *store;
     struct strings texts;
     const char *command; /* report, diff or merge */
+    unsigned jobs;       /* the threads that may format rows; 1 at first */
     ARRAY(struct answer *) all;
 };
 

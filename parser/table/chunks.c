@@ -15,6 +15,7 @@ struct writing {
     const struct document *document;
     struct progress *progress;
     int fd;
+    FILE *stream; /* in place of `fd`. It has no offsets, so chunks are written in their turns */
     pthread_mutex_t lock;
     pthread_cond_t turn;
     size_t part, item;      /* where the next chunk begins */
@@ -82,10 +83,12 @@ static int place_chunk(struct writing *writing, struct chunk chunk, const char *
     uint64_t offset = writing->offset;
     writing->drop_bytes -= dropped;
     writing->offset += length - dropped;
+    if (writing->stream && length)
+        fwrite(bytes + dropped, 1, length - dropped, writing->stream);
     writing->placed++;
     pthread_cond_broadcast(&writing->turn);
     pthread_mutex_unlock(&writing->lock);
-    if (!length)
+    if (writing->stream || !length)
         return 0;
     return write_at(writing->fd, bytes + dropped, length - dropped, offset);
 }
@@ -109,6 +112,14 @@ static int write_chunks(void *context, size_t worker)
     return 0;
 }
 
+static size_t count_items(const struct document *document)
+{
+    size_t items = 0;
+    for (size_t i = 0; i < document->part_count; i++)
+        items += document->parts[i].count;
+    return items;
+}
+
 int outputs_write(struct outputs *outputs, const char *name, const struct document *document)
 {
     const char *head = text_or(document->head, ""), *tail = text_or(document->tail, "");
@@ -121,9 +132,7 @@ int outputs_write(struct outputs *outputs, const char *name, const struct docume
                               .drop_bytes = document->drop_bytes};
     if (writing.fd < 0)
         return -1;
-    size_t items = 0;
-    for (size_t i = 0; i < document->part_count; i++)
-        items += document->parts[i].count;
+    size_t items = count_items(document);
     progress_begin(outputs->progress, *array_last(&outputs->names), items);
     writing.failure = write_at(writing.fd, head, strlen(head), 0);
     parallel_for(outputs->jobs, MIN(outputs->jobs, items / CHUNK_ITEMS + 1), write_chunks, &writing);
@@ -139,20 +148,15 @@ int outputs_write(struct outputs *outputs, const char *name, const struct docume
     return 0;
 }
 
-int document_print(FILE *stream, const struct document *document)
+int document_print(FILE *stream, const struct document *document, unsigned jobs)
 {
-    struct writing writing = {.document = document, .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct buffer buffer = {0};
-    struct chunk chunk;
-    size_t drop_bytes = document->drop_bytes;
+    struct writing writing = {.document = document,
+                              .stream = stream,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .turn = PTHREAD_COND_INITIALIZER,
+                              .drop_bytes = document->drop_bytes};
     fputs(text_or(document->head, ""), stream);
-    while (take_chunk(&writing, &chunk, 0) && format_chunk(document, chunk, &buffer)) {
-        size_t length = (size_t)(buffer.cursor - buffer.start), dropped = MIN(drop_bytes, length);
-        if (length)
-            fwrite(buffer.start + dropped, 1, length - dropped, stream);
-        drop_bytes -= dropped;
-    }
+    parallel_for(jobs, MIN(jobs, count_items(document) / CHUNK_ITEMS + 1), write_chunks, &writing);
     fputs(text_or(document->tail, ""), stream);
-    buffer_free(&buffer);
-    return chunk.count ? -1 : 0; /* a chunk is left over only if it could not be formatted */
+    return writing.failure ? -1 : 0;
 }

@@ -67,6 +67,6 @@ struct document {
 /* Formats the parts in parallel chunks and writes each at its offset. */
 int outputs_write(struct outputs *outputs, const char *name, const struct document *document);
 /* The same on one thread, to a stream whose errors are the caller's to check. -1 without memory. */
-int document_print(FILE *stream, const struct document *document);
+int document_print(FILE *stream, const struct document *document, unsigned jobs);
 
 #endif

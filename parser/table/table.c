@@ -159,13 +159,14 @@ int table_export(struct outputs *outputs, const char *stamp, const struct table 
     return 0;
 }
 
-int table_print(FILE *stream, const struct table *table, const struct strings *strings, enum dialect dialect)
+int table_print(FILE *stream, const struct table *table, const struct strings *strings, enum dialect dialect,
+                unsigned jobs)
 {
     struct table_text text = {.table = table, .dialect = dialect, .row_count = table->row_count};
     text.texts = escape_all(strings, layout_of(table, dialect).escape);
     int result = table_text_make(&text, strings->store);
     if (!result)
-        result = document_print(stream, &text.document);
+        result = document_print(stream, &text.document, jobs);
     table_text_free(&text, strings->store);
     store_free(strings->store, (void *)text.texts);
     return result;

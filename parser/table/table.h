@@ -24,7 +24,8 @@ int table_write(struct outputs *outputs, const char *file_name, const struct tab
 /* Writes KEY_STAMP.csv or .json, unless it has no rows; the vendor's dialect in slices of a million rows. */
 int table_export(struct outputs *outputs, const char *stamp, const struct table *table, enum dialect dialect);
 /* Writes to a stream, whose errors are the caller's to check. The table's texts are in `strings`. -1 without memory. */
-int table_print(FILE *stream, const struct table *table, const struct strings *strings, enum dialect dialect);
+int table_print(FILE *stream, const struct table *table, const struct strings *strings, enum dialect dialect,
+                unsigned jobs);
 
 /*
  * Hands out rows as typed values: times in nanoseconds, texts as they were recorded, and unknowns instead of the

@@ -52,7 +52,7 @@ static void assert_printed(const struct table *table, enum dialect dialect, cons
     size_t length;
     FILE *stream = open_memstream(&text, &length);
     if (table)
-        assert_int_equal(table_print(stream, table, &answers.texts, dialect), 0);
+        assert_int_equal(table_print(stream, table, &answers.texts, dialect, 2), 0);
     else
         assert_int_equal(answers_print_json(stream, &answers, ANSWER_JSON, SIZE_MAX), 0);
     fclose(stream);

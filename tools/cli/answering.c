@@ -148,7 +148,7 @@ int print_answers(struct answering *answering, const struct answers *answers, si
         result = answers_print_json(stdout, answers, answering->json_dialect, data_rows(answering));
     } else if (answering->as_csv && answers->all.count) {
         struct table table = answer_table(*array_last(&answers->all), data_rows(answering));
-        result = table_print(stdout, &table, &answers->texts, ANSWER_CSV);
+        result = table_print(stdout, &table, &answers->texts, ANSWER_CSV, answers->jobs);
     } else {
         size_t rows = answering->most_rows ? answering->most_rows : usual_rows;
         result = print_text(answers, (struct screen){.most_rows = rows, .width = terminal_columns()});
