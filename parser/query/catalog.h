@@ -7,7 +7,8 @@
 /* Its parts have its columns. Times are nanoseconds, and their keys say so. */
 struct relation {
     struct form form;
-    size_t optional_columns; /* so many at the end are slow, and a part's form may be cut to leave them out */
+    /* A part's form may be cut to so many columns, which spares the work of the others. In rising order; 0 is none. */
+    size_t cuts[2];
     ARRAY(struct table_part) parts;
 };
 

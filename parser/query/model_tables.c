@@ -94,6 +94,8 @@ static const struct column kernel_columns[] = {
     LAUNCH_COLUMNS,
 };
 
+enum { KERNEL_COLUMNS_TO_BLOCKS = 14 }; /* most queries need no others */
+
 static enum column_kind counter_kind(const struct pmu_column *column)
 {
     if (column->formula == PMU_TOTAL_TIME || column->formula == PMU_TIME)
@@ -139,6 +141,8 @@ static void write_kernel(const struct table *table, size_t index, struct row *ro
     write_name(row, task_kind(source->model, run.task));
     write_times(row, run.start_ns, run.end_ns, !model_lacks(source->model, PART_TIMES));
     cell_index(row, op->blocks ? op->blocks : NO_INDEX);
+    if (table->form.column_count == KERNEL_COLUMNS_TO_BLOCKS)
+        return;
     for (size_t side = 0; side < COUNT_OF(op->tensors); side++) {
         write_name(row, op->tensors[side].shapes);
         write_name(row, op->tensors[side].data_types);
@@ -370,7 +374,10 @@ int model_table_make(struct catalog *catalog, size_t index, struct relation *rel
     relation->form = definitions[table].form;
     if (table == KERNELS && !(places = add_counter_columns(catalog, &relation->form)))
         return -1;
-    relation->optional_columns = relation->form.column_count - definitions[table].form.column_count;
+    if (table == KERNELS) {
+        relation->cuts[0] = KERNEL_COLUMNS_TO_BLOCKS;
+        relation->cuts[1] = COUNT_OF(kernel_columns);
+    }
     for (size_t i = 0; i < catalog->inputs.count; i++) {
         const struct model *model = catalog->inputs.at[i].model;
         struct row_source source = {.model = model, .input = (int64_t)i, .rank = catalog->inputs.at[i].rank};

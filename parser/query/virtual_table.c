@@ -14,8 +14,8 @@ struct virtual_table {
     const struct relation *relation;
 };
 
-/* What plan_search tells start_search: a column plus 1, and these. */
-enum { PLAN_COLUMN = 0xffff, PLAN_ORDERS = 1 << 16, PLAN_READS_ALL_COLUMNS = 1 << 17 };
+/* What plan_search tells start_search: a column plus 1, whether it orders by that, and how many columns it reads. */
+enum { PLAN_COLUMN = 0x3fff, PLAN_ORDERS = 1 << 14, PLAN_WIDTH_SHIFT = 15 };
 
 struct place {
     uint32_t part, row;
@@ -96,6 +96,15 @@ static bool can_order(const struct relation *relation, const sqlite3_index_info 
     return !column_is_real(&relation->form.columns[plan->aOrderBy[0].iColumn]);
 }
 
+/* Bit i of `used` stands for column i. */
+static size_t width_for(const struct relation *relation, sqlite3_uint64 used)
+{
+    for (size_t i = 0; i < COUNT_OF(relation->cuts); i++)
+        if (relation->cuts[i] && !(used >> relation->cuts[i]))
+            return relation->cuts[i];
+    return relation->form.column_count;
+}
+
 static int plan_search(sqlite3_vtab *base, sqlite3_index_info *plan)
 {
     const struct relation *relation = ((struct virtual_table *)base)->relation;
@@ -125,8 +134,7 @@ static int plan_search(sqlite3_vtab *base, sqlite3_index_info *plan)
         plan->orderByConsumed = true;
         plan->idxNum = PLAN_ORDERS | (plan->aOrderBy[0].iColumn + 1);
     }
-    if (plan->colUsed >> MIN(relation->form.column_count - relation->optional_columns, (size_t)63))
-        plan->idxNum |= PLAN_READS_ALL_COLUMNS;
+    plan->idxNum |= (int)width_for(relation, plan->colUsed) << PLAN_WIDTH_SHIFT;
     return SQLITE_OK;
 }
 
@@ -268,7 +276,7 @@ static int start_search(sqlite3_vtab_cursor *base, int plan, const char *plan_te
     const struct relation *relation = cursor->table->relation;
     int sought_column = plan & PLAN_COLUMN;
     const struct column *column = &relation->form.columns[MAX(sought_column - 1, 0)];
-    size_t width = relation->form.column_count - (plan & PLAN_READS_ALL_COLUMNS ? 0 : relation->optional_columns);
+    size_t width = (size_t)plan >> PLAN_WIDTH_SHIFT;
     int type = count ? sqlite3_value_type(sought[0]) : 0;
     (void)plan_text;
     if (width != cursor->width)

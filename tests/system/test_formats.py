@@ -166,3 +166,8 @@ def test_check_gives_the_ledger_of_an_export(job, tmp_path):
     checked = json.loads(run("npuprof", "check", "--json", job.capture).stdout)
     del exported["outputs"], checked["capture"]
     assert checked == exported and checked["devices"][0]["operators"] > 0
+
+
+def test_a_report_does_not_depend_on_the_threads(job):
+    one_thread, four = (run("npuprof", "report", job.capture, "--json", "--jobs", jobs).stdout for jobs in (1, 4))
+    assert one_thread == four and len(json.loads(four)["calls"]) > 3

@@ -55,6 +55,12 @@ def test_groups_are_those_of_sqlites_own_sorter(job, column):
     assert ours == sqlites and len(ours) > 3
 
 
+def test_a_column_alone_has_the_values_that_it_has_among_all(job):
+    whole = rows(job[0], "select * from kernels")
+    for column in "blocks", "input_shapes", "framework_operator_id", "aic_mac_time_ns":
+        assert rows(job[0], f"select {column} from kernels") == [{column: row[column]} for row in whole]
+
+
 def test_the_manuals_queries(job):
     block = re.search(r"```sql\n(.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)[1]
     queries = block.split("\n\n")
