@@ -206,12 +206,16 @@ TEST(seeded_rows_read_as_after_inserts_and_take_later_writes)
     begin("test.db", 1);
     struct database_table *plain = database_table(the.database, "plain", COLUMN("k", ID), EACH_AFFINITY);
     struct database_table *keyed = database_table(the.database, "keyed", KEY_COLUMN("k"), EACH_AFFINITY);
+    struct database_table *numbers = database_table(the.database, "numbers", KEY_COLUMN("k"), COLUMN("i", COUNT),
+                                                    COLUMN("r", REAL), NUMERIC_COLUMN("n", REAL));
     database_index(plain, "by_k", "k");
     database_index(keyed, "by_i", "i,k");
     execute(the.reference, "CREATE TABLE plain (k INTEGER, i INTEGER, r REAL, n NUMERIC, t TEXT);"
+                           "CREATE TABLE numbers (k INTEGER PRIMARY KEY, i INTEGER, r REAL, n NUMERIC);"
                            "CREATE TABLE keyed (k INTEGER PRIMARY KEY, i INTEGER, r REAL, n NUMERIC, t TEXT)");
     sqlite3_stmt *into_plain = prepare(the.reference, sqlite3_mprintf("INSERT INTO plain VALUES (?, ?, ?, ?, ?)"));
     sqlite3_stmt *into_keyed = prepare(the.reference, sqlite3_mprintf("INSERT INTO keyed VALUES (?, ?, ?, ?, ?)"));
+    sqlite3_stmt *into_numbers = prepare(the.reference, sqlite3_mprintf("INSERT INTO numbers VALUES (?, ?, ?, ?)"));
     for (int64_t row = -ROWS / 2; row < ROWS / 2; row++) {
         struct cell cells[5] = {SQL_INTEGER(any_integer())};
         for (size_t i = 1; i < COUNT_OF(cells); i++)
@@ -223,13 +227,17 @@ TEST(seeded_rows_read_as_after_inserts_and_take_later_writes)
         cells[0] = SQL_INTEGER(2 * root * root * root * root * root + (root != row));
         database_append(keyed, cells, COUNT_OF(cells));
         insert(into_keyed, cells);
+        database_append(numbers, cells, COUNT_OF(cells) - 1);
+        insert(into_numbers, cells);
     }
     sqlite3_finalize(into_plain);
     sqlite3_finalize(into_keyed);
+    sqlite3_finalize(into_numbers);
     finish();
     for (int round = 0; round < 2; round++) {
         assert_same_rows("SELECT rowid, * FROM plain ORDER BY rowid");
         assert_same_rows("SELECT rowid, * FROM keyed ORDER BY rowid");
+        assert_same_rows("SELECT rowid, * FROM numbers ORDER BY rowid");
         assert_same_rows("SELECT k, rowid FROM plain WHERE k > -1000 ORDER BY k, rowid");
         assert_same_rows("SELECT a.k FROM keyed a JOIN keyed b ON b.k = a.k + 2 ORDER BY 1");
         const char *writes = "CREATE INDEX IF NOT EXISTS later ON plain (n, t); DELETE FROM keyed WHERE k % 7 = 3;"
@@ -363,7 +371,7 @@ static void make_rows(const void *context, size_t first, size_t end, struct leav
     for (size_t row = first * ROWS_PER_ITEM; row < end * ROWS_PER_ITEM - missing; row++) {
         struct cell cells[3];
         bulk_cells(row, cells);
-        leaves_add(leaves, cells, COUNT_OF(cells));
+        leaves_row(leaves, number_of(&cells[0]), number_of(&cells[1]), NULL_NUMBER);
     }
 }
 
@@ -378,11 +386,11 @@ static void write_bulk(const char *name, unsigned jobs, struct text *bytes)
     struct database_table *table = database_table(the.database, "bulk", BULK_COLUMNS);
     for (size_t i = 0; i < COUNT_OF(bulk_items); i++) {
         struct bulk_rows rows = {.item_count = bulk_items[i], .rows_per_item = ROWS_PER_ITEM, .make = make_rows};
-        database_append_bulk(table, &rows);
+        database_append_bulk(table, (int64_t)(i << 20) + 1, &rows);
         database_row(table, SQL_NULL, SQL_NULL, SQL_INTEGER((i + 1) << 20));
         snprintf(the.names[i][0], NAME_BYTES, "t%zu", i);
         if (i < 3)
-            database_append_bulk(database_table(the.database, the.names[i][0], BULK_COLUMNS), &rows);
+            database_append_bulk(database_table(the.database, the.names[i][0], BULK_COLUMNS), 0, &rows);
     }
     finish();
     assert_int_equal(file_read(the.path.text, SIZE_MAX, bytes, &the.error), 0);
@@ -418,7 +426,7 @@ TEST(too_few_bulk_rows_are_a_failure)
 {
     begin("test.db", 3);
     struct bulk_rows rows = {.item_count = 20000, .rows_per_item = ROWS_PER_ITEM, .make = make_rows, .context = ""};
-    database_append_bulk(database_table(the.database, "bulk", BULK_COLUMNS), &rows);
+    database_append_bulk(database_table(the.database, "bulk", BULK_COLUMNS), 0, &rows);
     assert_int_equal(database_close(the.database, &the.error), -1);
     assert_non_null(strstr(the.error.text, "test.db: a row does not fit its table"));
     outputs_close(&the.outputs);

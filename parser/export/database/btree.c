@@ -59,19 +59,31 @@ static uint32_t write_overflow(struct page_file *file, const uint8_t *bytes, siz
     return first;
 }
 
-void btree_add_row(struct btree *table, int64_t rowid, const uint8_t *record, size_t record_bytes)
+/* An empty leaf takes any row, though page_has_room may doubt it: the format's bounds see to that. */
+static void make_room(struct btree *table, size_t entry_bytes)
 {
-    /* An empty leaf takes any row, though page_has_room may doubt it: the format's bounds see to that. */
-    size_t local = local_bytes(record_bytes);
-    if (table->leaf.bytes && !page_has_room(&table->leaf, (size_t)2 * VARINT_MOST_BYTES + local))
+    if (table->leaf.bytes && !page_has_room(&table->leaf, entry_bytes))
         btree_write_leaf(table);
     if (!table->leaf.bytes)
         table->leaf = page_begin(table->page, TABLE_LEAF);
+}
+
+void btree_add_numbers(struct btree *table, int64_t rowid, const struct number *numbers, size_t count)
+{
+    make_room(table, ROW_MOST_BYTES(count));
+    leaf_add_numbers(&table->leaf, rowid, numbers, count);
+    table->last_rowid = rowid;
+}
+
+void btree_add_row(struct btree *table, int64_t rowid, const uint8_t *record, size_t record_bytes)
+{
+    size_t local = local_bytes(record_bytes);
+    make_room(table, (size_t)2 * VARINT_MOST_BYTES + local);
     uint8_t *entry = table->leaf.entries;
     if (local < record_bytes)
         entry =
             bytes_before(entry, write_overflow(table->file, record + local, record_bytes - local), PAGE_NUMBER_BYTES);
-    entry = memcpy(entry - local, record, local);
+    entry = memmove(entry - local, record, local); /* gcc would make a memcpy of bounded length a slow `rep movs` */
     page_add(&table->leaf, varint_before(varint_before(entry, (uint64_t)rowid), record_bytes));
     table->last_rowid = rowid;
 }
@@ -85,10 +97,10 @@ static uint8_t *key_before(uint8_t *end, const struct btree *tree, const struct 
 {
     if (!tree->column_count)
         return varint_before(end, (uint64_t)key->rowid);
-    struct cell cells[INDEX_MOST_COLUMNS + 1] = {SQL_INTEGER(key->columns[0]), SQL_INTEGER(key->columns[1])};
+    struct number numbers[INDEX_MOST_COLUMNS + 1] = {integer_number(key->columns[0]), integer_number(key->columns[1])};
     size_t count = MIN(tree->column_count, INDEX_MOST_COLUMNS);
-    cells[count] = SQL_INTEGER(key->rowid);
-    uint8_t *record = record_before(end, cells, count + 1);
+    numbers[count] = integer_number(key->rowid);
+    uint8_t *record = numbers_before(end, numbers, count + 1);
     return varint_before(record, (uint64_t)(end - record));
 }
 

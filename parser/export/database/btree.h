@@ -33,8 +33,9 @@ struct btree {
     uint32_t root;            /* the root's number, for the owner to fill in */
 };
 
-/* Adds a row to a table. Rowids must ascend. */
+/* Both add a row to a table. Rowids must ascend. */
 void btree_add_row(struct btree *table, int64_t rowid, const uint8_t *record, size_t record_bytes);
+void btree_add_numbers(struct btree *table, int64_t rowid, const struct number *numbers, size_t count);
 /* Adds a row to an index, in any order. */
 void btree_add_key(struct btree *index, const struct btree_key *key);
 /* Writes all but the root, which it leaves in tree->page. */
@@ -65,30 +66,29 @@ void btree_add_bulk(struct btree *table, const struct bulk_rows *rows, size_t co
 /* A table's entry is the record's length, the rowid and the record. Numbers alone are too short to overflow a page. */
 #define ROW_MOST_BYTES(cell_count) (2 + VARINT_MOST_BYTES + RECORD_MOST_BYTES(cell_count))
 
-void leaves_turn_page(struct leaves *leaves);
-
-ALWAYS_INLINE void leaves_add(struct leaves *leaves, const struct cell *cells, size_t count)
+/* The leaf must have room. */
+ALWAYS_INLINE void leaf_add_numbers(struct page *leaf, int64_t rowid, const struct number *numbers, size_t count)
 {
-    bool fits = count == leaves->column_count;
-#pragma GCC unroll 6
-    for (size_t i = 0; i < count; i++)
-        fits &= cells[i].kind != CELL_TEXT;
-    if (!fits) {
-        leaves->misfit = true;
-        return;
-    }
-    if (!page_has_room(&leaves->page, ROW_MOST_BYTES(count)))
-        leaves_turn_page(leaves);
-    uint64_t rowid = (uint64_t)++leaves->last_rowid;
-    uint8_t *end = leaves->page.entries, *record = record_before(end, cells, count);
-    page_add(&leaves->page, varint_before(varint_before(record, rowid), (uint64_t)(end - record)));
+    uint8_t *end = leaf->entries, *record = numbers_before(end, numbers, count);
+    page_add(leaf, varint_before(varint_before(record, (uint64_t)rowid), (uint64_t)(end - record)));
 }
 
-/* Adds a row of one cell for each column. */
-#define leaves_row(leaves, ...)                             \
-    do {                                                    \
-        const struct cell row_cells[] = {__VA_ARGS__};      \
-        leaves_add(leaves, row_cells, COUNT_OF(row_cells)); \
+void leaves_turn_page(struct leaves *leaves);
+
+ALWAYS_INLINE void leaves_add(struct leaves *leaves, const struct number *numbers, size_t count)
+{
+    if (count != leaves->column_count)
+        leaves->misfit = true;
+    if (!page_has_room(&leaves->page, ROW_MOST_BYTES(count)))
+        leaves_turn_page(leaves);
+    leaf_add_numbers(&leaves->page, ++leaves->last_rowid, numbers, count);
+}
+
+/* Adds a row of one number for each column. */
+#define leaves_row(leaves, ...)                                 \
+    do {                                                        \
+        const struct number row_numbers[] = {__VA_ARGS__};      \
+        leaves_add(leaves, row_numbers, COUNT_OF(row_numbers)); \
     } while (0)
 
 /* For btree_add_bulk: writes the table's last leaf, if it has one, and lists a leaf that is in the file. */

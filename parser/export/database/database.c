@@ -91,6 +91,11 @@ bool database_failed(const struct database *database)
     return database->failed;
 }
 
+static bool holds_texts(const struct column *column)
+{
+    return column->kind == COLUMN_TEXT && !(column->flags & (COLUMN_PRIMARY | COLUMN_NUMERIC));
+}
+
 struct database_table *database_declare(struct database *database, const struct form *form)
 {
     array_each(known, &database->tables)
@@ -108,6 +113,8 @@ struct database_table *database_declare(struct database *database, const struct 
     table->column_count = form->column_count;
     while (table->key_column < table->column_count && !(columns[table->key_column].flags & COLUMN_PRIMARY))
         table->key_column++;
+    for (size_t i = 0; i < table->column_count; i++)
+        table->has_texts |= holds_texts(&columns[i]);
     table->rows.file = table->index.file = database->file;
     table->rows.store = table->index.store = database->store;
     if (table->column_count > RECORD_MOST_CELLS)
@@ -118,11 +125,6 @@ struct database_table *database_declare(struct database *database, const struct 
 void database_keep(struct database_table *table)
 {
     table->made = true;
-}
-
-static bool holds_texts(const struct column *column)
-{
-    return column->kind == COLUMN_TEXT && !(column->flags & (COLUMN_PRIMARY | COLUMN_NUMERIC));
 }
 
 /* The column of that name if it gives an integer back as it was stored, else the count of columns. */
@@ -259,6 +261,36 @@ static void write_row(struct database_table *table, int64_t rowid, struct cell *
     btree_add_row(&table->rows, rowid, record, (size_t)(start + room - record));
 }
 
+/* The short way for the usual row. False if it has a text, or its table could have one. */
+static bool write_numbers(struct database_table *table, int64_t rowid, const struct cell *cells)
+{
+    struct number numbers[RECORD_MOST_CELLS];
+    size_t count = table->column_count;
+    if (table->has_texts)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (cells[i].kind == CELL_TEXT)
+            return false;
+        numbers[i] = i == table->key_column ? NULL_NUMBER : number_of(&cells[i]);
+    }
+    if (table->index.column_count)
+        index_row(table, rowid, cells);
+    btree_add_numbers(&table->rows, rowid, numbers, count);
+    return true;
+}
+
+static void add_any_row(struct database_table *table, int64_t rowid, bool ascends, const struct cell *cells)
+{
+    struct cell copies[RECORD_MOST_CELLS];
+    bool as_declared = copy_row(table, cells, copies);
+    if (table->database->failed)
+        return;
+    if (as_declared && ascends && table->database->texts.length <= MOST_TEXT_BYTES)
+        write_row(table, rowid, copies);
+    else
+        leave_row_to_sqlite(table, rowid, copies);
+}
+
 void database_append(struct database_table *table, const struct cell *cells, size_t count)
 {
     struct database *database = table->database;
@@ -266,31 +298,28 @@ void database_append(struct database_table *table, const struct cell *cells, siz
         database_fail(database, misfit);
     if (database->failed)
         return;
-    struct cell copies[RECORD_MOST_CELLS];
     int64_t rowid = table->rows.last_rowid;
-    bool as_declared = copy_row(table, cells, copies), ascends = take_rowid(table, cells, &rowid);
-    if (database->failed)
-        return;
-    if (as_declared && ascends && database->texts.length <= MOST_TEXT_BYTES)
-        write_row(table, rowid, copies);
-    else
-        leave_row_to_sqlite(table, rowid, copies);
+    bool ascends = take_rowid(table, cells, &rowid);
+    if (!ascends || !write_numbers(table, rowid, cells))
+        add_any_row(table, rowid, ascends, cells);
     table->rows.last_rowid = rowid;
     table->made = true;
     if (++table->row_count % ROWS_BETWEEN_CHECKS == 0)
         look_for_failure(database);
 }
 
-void database_append_bulk(struct database_table *table, const struct bulk_rows *rows)
+void database_append_bulk(struct database_table *table, int64_t first_key, const struct bulk_rows *rows)
 {
     struct database *database = table->database;
     if (!rows->item_count || !rows->rows_per_item)
         return;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (holds_texts(&table->columns[i]))
-            database_fail(database, misfit);
+    bool has_key = table->key_column < table->column_count;
+    if (table->has_texts || (has_key && table->row_count && first_key <= table->rows.last_rowid))
+        database_fail(database, misfit);
     if (database->failed)
         return;
+    if (has_key)
+        table->rows.last_rowid = first_key - 1;
     leave_index_to_sqlite(table);
     btree_add_bulk(&table->rows, rows, table->column_count, database->outputs->jobs, database->outputs->progress);
     table->row_count += rows->item_count * rows->rows_per_item;

@@ -53,11 +53,11 @@ void database_append(struct database_table *table, const struct cell *cells, siz
     } while (0)
 
 /*
- * Appends many rows on several threads. The table has no texts, and an index is left to SQLite. Give a key column
- * SQL_NULL: it counts on from the last row's key, or from 1. rows->make may ask database_interned only for texts that
- * it has already.
+ * Appends many rows on several threads, to a table without texts; an index is left to SQLite. If the table has a key,
+ * the rows give NULL_NUMBER for it, and it counts up from `first_key`. rows->make may ask database_interned only for
+ * texts that it was asked for before.
  */
-void database_append_bulk(struct database_table *table, const struct bulk_rows *rows);
+void database_append_bulk(struct database_table *table, int64_t first_key, const struct bulk_rows *rows);
 
 /*
  * The id of a text in STRING_IDS, where it is added if new. Ids count from 0, which is "N/A", and stay below

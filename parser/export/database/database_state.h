@@ -10,7 +10,7 @@ struct database_table {
     struct column *columns;
     size_t column_count, key_column; /* the key is the rowid; without one, key_column is column_count */
     uint64_t row_count;
-    bool made;
+    bool has_texts, made;
     struct btree rows;
 
     /* Of each row that is left to SQLite: its rowid, then its cells. A text cell holds its offset in `left_texts`. */

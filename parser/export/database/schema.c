@@ -52,10 +52,9 @@ static void make_call_rows(const void *context, size_t first, size_t end, struct
     const struct model *model = rows->model;
     for (const struct call *call = &model->calls.at[first]; call < &model->calls.at[end]; call++) {
         const struct call_site *site = &model->sites.at[call->site];
-        /* The key counts the calls from 1, as connection_id does. */
-        leaves_row(leaves, SQL_INTEGER(call->start_ns), SQL_INTEGER(call->end_ns), SQL_INTEGER(site->level),
-                   global_tid(model->capture.pid, site->thread), SQL_NULL,
-                   database_interned(rows->database, site->name));
+        leaves_row(leaves, integer_number(call->start_ns), integer_number(call->end_ns), integer_number(site->level),
+                   integer_number(global_tid(model->capture.pid, site->thread).integer), NULL_NUMBER,
+                   integer_number(database_interned(rows->database, site->name).integer));
     }
 }
 
@@ -70,7 +69,7 @@ static void add_calls(struct database *database, const struct model *model)
     struct call_rows context = {.database = database, .model = model};
     struct bulk_rows rows = {
         .item_count = model->calls.count, .rows_per_item = 1, .make = make_call_rows, .context = &context};
-    database_append_bulk(table, &rows);
+    database_append_bulk(table, connection_id(0), &rows);
 }
 
 static void add_user_marks(struct database *database, const struct model *model)
@@ -97,17 +96,38 @@ static void add_user_marks(struct database *database, const struct model *model)
     }
 }
 
+struct overlap_rows {
+    const struct device *device;
+    int kind;
+};
+
+static void make_overlap_rows(const void *context, size_t first, size_t end, struct leaves *leaves)
+{
+    const struct overlap_rows *rows = context;
+    struct number device = integer_number(rows->device->id), kind = integer_number(rows->kind);
+    for (size_t i = first; i < end; i++) {
+        const struct interval *interval = &rows->device->overlap[rows->kind].at[i];
+        leaves_row(leaves, NULL_NUMBER, device, integer_number(interval->start_ns), integer_number(interval->end_ns),
+                   kind);
+    }
+}
+
 static void add_overlap_analysis(struct database *database, const struct model *model)
 {
     struct database_table *table =
         database_table(database, "OVERLAP_ANALYSIS", KEY_COLUMN("id"), COLUMN("deviceId", ID),
                        NUMERIC_COLUMN("startNs", INSTANT), NUMERIC_COLUMN("endNs", INSTANT), COLUMN("type", ID));
-    uint64_t id = 0;
+    int64_t id = 0;
     array_each(device, &model->devices)
-        for (int kind = 0; kind < OVERLAP_KINDS; kind++)
-            array_each(interval, &device->overlap[kind])
-                database_row(table, SQL_INTEGER(id++), SQL_INTEGER(device->id), SQL_INTEGER(interval->start_ns),
-                             SQL_INTEGER(interval->end_ns), SQL_INTEGER(kind));
+        for (int kind = 0; kind < OVERLAP_KINDS; kind++) {
+            struct overlap_rows context = {.device = device, .kind = kind};
+            struct bulk_rows rows = {.item_count = device->overlap[kind].count,
+                                     .rows_per_item = 1,
+                                     .make = make_overlap_rows,
+                                     .context = &context};
+            database_append_bulk(table, id, &rows);
+            id += (int64_t)rows.item_count;
+        }
 }
 
 void database_add_model(struct database *database, const struct model *model, int64_t rank)

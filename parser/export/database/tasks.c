@@ -23,7 +23,7 @@ struct counted_task {
 /* A column of the PMU's plan that the database has. */
 struct metric {
     size_t column;
-    int64_t name;
+    struct number name;
     double scale;
     const struct pmu_column *cycles; /* the column, if it is a count of cycles */
 };
@@ -119,26 +119,34 @@ static void list_metrics(struct task_tables *tables, const struct pmu_plan *plan
         bool is_time = column->formula == PMU_TOTAL_TIME || column->formula == PMU_TIME;
         tables->metrics[tables->metric_count++] = (struct metric){
             .column = i,
-            .name = database_string(tables->database, column->name).integer,
+            .name = integer_number(database_string(tables->database, column->name).integer),
             .scale = is_time ? 1000 : 1, /* the database has nanoseconds */
             .cycles = column->formula == PMU_CYCLES ? column : NULL,
         };
     }
 }
 
+ALWAYS_INLINE struct number metric_value(const struct metric *metric, const struct pmu_values *values)
+{
+    double value = values->at[metric->column];
+    if (value == 0 && !metric->cycles) /* as all the metrics of an idle side are */
+        return integer_number(0);
+    if (metric->cycles && !isnan(value) && values->cycles[metric->cycles->side] <= INT64_MAX)
+        return integer_number((int64_t)values->cycles[metric->cycles->side]);
+    return real_number(value * metric->scale);
+}
+
 static void make_counter_rows(const void *context, size_t first, size_t end, struct leaves *leaves)
 {
     const struct task_tables *tables = context;
+    const struct metric *metrics_end = tables->metrics + tables->metric_count;
     for (size_t i = first; i < end; i++) {
-        struct counted_task counted = tables->counted_tasks.at[i];
+        const struct counted_task *counted = &tables->counted_tasks.at[i];
+        struct number id = integer_number(counted->id);
         struct pmu_values values;
-        pmu_evaluate(tables->model, tables->device, counted.task, true, &values);
-        for (const struct metric *metric = tables->metrics; metric < tables->metrics + tables->metric_count; metric++) {
-            struct cell value = SQL_REAL(values.at[metric->column] * metric->scale);
-            if (metric->cycles && !isnan(value.real) && values.cycles[metric->cycles->side] <= INT64_MAX)
-                value = SQL_INTEGER(values.cycles[metric->cycles->side]);
-            leaves_row(leaves, SQL_INTEGER(counted.id), SQL_INTEGER(metric->name), value);
-        }
+        pmu_evaluate(tables->model, tables->device, counted->task, true, &values);
+        for (const struct metric *metric = tables->metrics; metric < metrics_end; metric++)
+            leaves_row(leaves, id, metric->name, metric_value(metric, &values));
     }
 }
 
@@ -149,7 +157,7 @@ static void add_counters(struct task_tables *tables)
                              .rows_per_item = tables->metric_count,
                              .make = make_counter_rows,
                              .context = tables};
-    database_append_bulk(tables->counters, &rows);
+    database_append_bulk(tables->counters, 0, &rows);
     tables->counted_tasks.count = 0;
 }
 
