@@ -14,6 +14,7 @@ struct device_export {
 
 struct device_table {
     struct table all_devices;
+    size_t first_row;
     char first_cell[16];
 };
 
@@ -26,7 +27,7 @@ static void write_row(const struct table *table, size_t index, struct row *row)
     static const char new_type[] = ",N/A,COMMUNICATION,", old_type[] = ",N/A,HCCL,";
     const struct device_table *view = table->context;
     size_t start = (size_t)(row->cursor - row->buffer->start), id_bytes = strlen(view->first_cell);
-    view->all_devices.write_row(&view->all_devices, index, row);
+    view->all_devices.write_row(&view->all_devices, view->first_row + index, row);
     char *cells = row->buffer->start + start;
     size_t length = (size_t)(row->cursor - cells);
     row->cursor = cells;
@@ -34,7 +35,8 @@ static void write_row(const struct table *table, size_t index, struct row *row)
         return;
     length -= id_bytes;
     row->cursor = (char *)memmove(cells, cells + id_bytes, length) + length;
-    char *type = memmem(cells, length, new_type, strlen(new_type));
+    *row->cursor = '\0'; /* for strstr, which is several times as fast as memmem */
+    char *type = strstr(cells, new_type);
     if (type) {
         const char *rest = type + strlen(new_type);
         length = (size_t)(row->cursor - rest);
@@ -52,6 +54,12 @@ static int write_table(struct outputs *outputs, const struct device_export *expo
     if (!table.row_count && !table.always)
         return 0;
     snprintf(view.first_cell, sizeof view.first_cell, "%u,", export->device->id);
+    if (make == op_summary_table) {
+        /* It is large, and runs through the devices in turn, so the others' rows need not be made. */
+        const struct device_rows *rows = view.all_devices.context;
+        view.first_row = rows->first[export->device - model->devices.at];
+        table.row_count = export->device->operators.count;
+    }
     table.form.columns++;
     table.form.column_count--;
     table.write_row = write_row;
