@@ -63,6 +63,11 @@ bool is_capture_folder(const char *path)
     return result;
 }
 
+bool is_insight_folder(const char *path)
+{
+    return strcmp(path_name(path), INSIGHT_FOLDER) == 0 && !is_capture_folder(path);
+}
+
 bool is_capture_part(const char *name)
 {
     return is_side_name(name) || strcmp(name, "data") == 0;
@@ -100,7 +105,9 @@ static int search_folder(struct search *search, const char *path, int depth)
     /* An unreadable folder that is named like a profile must not go unnoticed; lost+found and its like may. */
     if (folder_list(path, &listing, search->error))
         return depth == 0 || starts_with(path_name(path), "PROF_") || strstr(path_name(path), "_ascend_") ? -1 : 0;
-    enum search_step step = search->visit(search->context, path, &listing);
+    enum search_step step = SEARCH_FOUND;
+    if (depth == 0 || !is_insight_folder(path))
+        step = search->visit(search->context, path, &listing);
     for (size_t i = 0; step == SEARCH_BELOW && i < listing.count && depth < DEEPEST_FOLDER; i++) {
         struct path child;
         if (path_format(&child, search->error, "%s/%s", path, listing.names[i]) ||

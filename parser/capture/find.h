@@ -10,6 +10,12 @@ enum layout { NOT_A_CAPTURE, PROF_LAYOUT, JOB_LAYOUT };
 /* `listing` is that of the folder at `path`. */
 enum layout layout_of(const char *path, const struct listing *listing);
 bool is_capture_folder(const char *path);
+
+/* An export may hold this folder for MindStudio Insight. It only repeats the files beside it, so no search enters it.
+ */
+#define INSIGHT_FOLDER "PROF_insight"
+bool is_insight_folder(const char *path);
+
 /* Whether a capture has folders of this name: host, device_N or data. */
 bool is_capture_part(const char *name);
 

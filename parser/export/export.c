@@ -1,7 +1,9 @@
 #include "parser/export/export.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/machine.h"
@@ -9,7 +11,9 @@
 #include "parser/export/communication.h"
 #include "parser/export/database/schema.h"
 #include "parser/export/diagnostics.h"
+#include "parser/export/insight.h"
 #include "parser/export/perfetto/perfetto.h"
+#include "parser/export/step_times.h"
 #include "parser/export/usage.h"
 #include "parser/table/json.h"
 
@@ -301,6 +305,29 @@ static int write_all_formats(struct exporting *exporting)
     return result;
 }
 
+/* With several devices Insight would show the first one's operators for all. Another program's file is not replaced. */
+static bool gets_totals(const struct exporting *exporting)
+{
+    if (!exporting->options->folder || !(exporting->formats & FORMAT_DB) || exporting->model->devices.count != 1)
+        return false;
+    struct stat status;
+    bool exists =
+        !fstatat(exporting->outputs.lock, ANALYSIS_DATABASE, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode);
+    return !exists || is_listed(exporting, ANALYSIS_DATABASE);
+}
+
+static int replace_insight_folder(const struct exporting *exporting, struct error *error)
+{
+    const char *folder = exporting->options->folder;
+    char database[NAME_MAX];
+    if (insight_folder_remove(folder, error))
+        return -1;
+    if (!(exporting->formats & FORMAT_DB))
+        return 0;
+    snprintf(database, sizeof database, "msprof_%s.db", exporting->model->capture.stamp);
+    return insight_folder_write(exporting->model, folder, database, error);
+}
+
 static int replace_outputs(struct exporting *exporting, struct path *folder, struct error *error)
 {
     struct path earlier;
@@ -308,11 +335,13 @@ static int replace_outputs(struct exporting *exporting, struct path *folder, str
     if (open_folder(exporting, folder, error) || path_format(&earlier, error, "%s/" DIAGNOSTICS_FILE, folder->text))
         return -1;
     exporting->earlier = json_object_read(earlier.text, &ignored);
+    if (gets_totals(exporting) && insight_write_totals(&exporting->outputs, exporting->model))
+        return -1;
     if (write_all_formats(exporting) || write_diagnostics(exporting) ||
         outputs_commit(&exporting->outputs, is_outdated, exporting))
         return -1;
     if (exporting->options->folder)
-        return 0;
+        return replace_insight_folder(exporting, error);
     return remove_outdated_databases(exporting);
 }
 

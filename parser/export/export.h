@@ -41,6 +41,9 @@ typedef int table_maker(const struct model *model, struct table *table);
 table_maker op_summary_table, task_time_table, op_statistic_table, api_statistic_table, communication_statistic_table,
     step_trace_table, l2_cache_table;
 
+/* The title of a column of op_summary, with the blocks called as the model says. */
+const char *block_title(const struct model *model, const char *title);
+
 /* The rows of a table that runs through an array of each device in turn. */
 struct device_rows {
     const struct model *model;

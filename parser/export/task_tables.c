@@ -167,6 +167,15 @@ static enum column_kind counter_kind(enum pmu_formula formula)
     return COLUMN_REAL;
 }
 
+const char *block_title(const struct model *model, const char *title)
+{
+    if (model->says_block_dim && strcmp(title, "Block Num") == 0)
+        return "Block Dim";
+    if (model->says_block_dim && strcmp(title, "Mix Block Num") == 0)
+        return "Mix Block Dim";
+    return title;
+}
+
 int op_summary_table(const struct model *model, struct table *table)
 {
     static const struct column fixed[] = {
@@ -199,7 +208,7 @@ int op_summary_table(const struct model *model, struct table *table)
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
         bool is_of_subtasks = strcmp(fixed[i].key, "Mix Block Num") == 0 || strcmp(fixed[i].key, "Context ID") == 0;
         if (!is_of_subtasks || has_subtasks(model))
-            columns[count++] = fixed[i];
+            columns[count++] = (struct column){.key = block_title(model, fixed[i].key), .kind = fixed[i].kind};
     }
     for (size_t i = 0; model->pmu && i < model->pmu->count; i++) {
         const struct pmu_column *counter = &model->pmu->columns[i];

@@ -1,6 +1,7 @@
 /* The Communication process of the timeline: for each group a lane of collectives, and below it one for each plane. */
 #include "parser/export/events.h"
 #include "parser/export/export.h"
+#include "parser/export/timeline_replays.h"
 
 /* A plane's number is a field of a record, and lanes are numbered on from it. */
 enum { PLANE_LIMIT = 1 << 16 };
@@ -39,7 +40,7 @@ static void write_collective(const struct series *series, size_t index, struct e
     event_begin(events, is_open ? EVENT_OPEN_SLICE : EVENT_SLICE, map_get(&lanes->first_lane, collective->group),
                 INTERNED(collective->name), NULL, collective->start_ns, collective->end_ns);
     event_uint(events, "rank_size", launch->rank_count);
-    event_uint(events, "connection_id", (uint64_t)connection_id(launch->call));
+    event_uint(events, "connection_id", (uint64_t)connection_id(collective->call));
     event_uint(events, "model id", launch->model_id);
     event_text(events, "data_type", hccl_phrase(HCCL_DATA_TYPE, launch->data_type));
     event_text(events, "alg_type", INTERNED(launch->algorithm));
@@ -48,8 +49,10 @@ static void write_collective(const struct series *series, size_t index, struct e
     event_text(events, "retry", PHRASE(launch->retry ? "yes" : "no"));
     if (is_open)
         event_text(events, "End", PHRASE("never logged"));
-    else if (launch->call != NO_INDEX)
-        event_flow(events, &host_to_device, launch_flow_id(launch->call), true);
+    else if (collective->call != NO_INDEX && collective->is_replayed && events->cursor)
+        event_flow(events, &host_to_device, replay_flow_id(collective->call, REPLAYED_COLLECTIVE, index), true);
+    else if (collective->call != NO_INDEX)
+        event_flow(events, &host_to_device, launch_flow_id(collective->call), true);
     event_end(events);
 }
 

@@ -3,14 +3,15 @@
 
 #include "parser/decode/host.h"
 #include "parser/export/events.h"
+#include "parser/export/timeline_replays.h"
 #include "parser/export/usage.h"
 
 static timeline_maker add_damage, add_calls, add_tasks, add_answer_steps, add_frequency, add_overlap;
 
 static timeline_maker *const parts[] = {
-    add_damage,    add_calls,    add_tasks,        add_steps,        add_answer_steps, add_collectives,
-    add_frequency, add_overlap,  add_user_marks,   add_aicpu_phases, add_memory,       add_samples,
-    add_os_calls,  add_voltages, add_ccu_missions, add_task_parts,   add_dpu_tasks,
+    add_damage,      add_calls,     add_replay_arrows, add_tasks,        add_steps,        add_answer_steps,
+    add_collectives, add_frequency, add_overlap,       add_user_marks,   add_aicpu_phases, add_memory,
+    add_samples,     add_os_calls,  add_voltages,      add_ccu_missions, add_task_parts,   add_dpu_tasks,
 };
 
 const struct flow_kind host_to_device = {.category = "HostToDevice", .name = "HostToDevice", .numbered = true};
@@ -118,7 +119,7 @@ static void write_call(const struct series *series, size_t index, struct events 
     event_text(events, "id", INTERNED(site->label));
     event_text(events, "item_id", INTERNED(site->item));
     event_uint(events, "connection_id", index + 1);
-    if (call->starts_flow)
+    if (call->starts_flow || (call->starts_replay && !events->cursor))
         event_flow(events, &host_to_device, launch_flow_id((uint32_t)index), false);
     event_end(events);
 }
@@ -152,7 +153,7 @@ static void write_task_extras(const struct model *model, const struct task *task
     }
 }
 
-ALWAYS_INLINE void write_task_as(const struct model *model, const struct task *task, enum event_kind kind,
+ALWAYS_INLINE void write_task_as(const struct model *model, const struct task *task, enum event_kind kind, size_t index,
                                  struct events *events)
 {
     const struct op *op = task_op(model, task);
@@ -174,14 +175,18 @@ ALWAYS_INLINE void write_task_as(const struct model *model, const struct task *t
         write_task_extras(model, task, events);
     if (kind != EVENT_SLICE)
         event_text(events, "End", PHRASE("never logged"));
-    if (task_has_flow(model, task))
-        event_flow(events, &host_to_device, launch_flow_id(task->call), true);
+    if (task_has_flow(model, task)) {
+        uint64_t id = launch_flow_id(task->call);
+        if (op->flags & OP_REPLAYED && events->cursor)
+            id = replay_flow_id(task->call, kind == EVENT_SLICE ? REPLAYED_TASK : REPLAYED_OPEN_TASK, index);
+        event_flow(events, &host_to_device, id, true);
+    }
     event_end(events);
 }
 
 static void write_task(const struct series *series, size_t index, struct events *events)
 {
-    write_task_as(series->context, (const struct task *)series->item + index, EVENT_SLICE, events);
+    write_task_as(series->context, (const struct task *)series->item + index, EVENT_SLICE, index, events);
 }
 
 /* A task of a table, a database or a timeline shows what that input has, and no placeholders. */
@@ -212,7 +217,7 @@ static void write_imported_task(const struct series *series, size_t index, struc
 static void write_open_task(const struct series *series, size_t index, struct events *events)
 {
     const struct task *task = (const struct task *)series->item + index;
-    write_task_as(series->context, task, task->flags & TASK_LAST ? EVENT_OPEN_SLICE : EVENT_INSTANT, events);
+    write_task_as(series->context, task, task->flags & TASK_LAST ? EVENT_OPEN_SLICE : EVENT_INSTANT, index, events);
 }
 
 static int add_task_series(const struct model *model, struct timeline *timeline, const struct device *device,

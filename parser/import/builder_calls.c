@@ -130,6 +130,9 @@ static int connect(struct builder *builder, const connection_array *connections)
     }
     array_each(launch, &model->collective_launches)
         launch->call = call_of(connections, launch->call);
+    array_each(device, &model->devices)
+        array_each(collective, &device->collectives)
+            collective->call = model->collective_launches.at[collective->launch].call;
     array_each(tie, &builder->ties)
         if (map_put(model->store, &model->framework.stated_launches, call_of(connections, tie->connection), tie->op))
             return -1;

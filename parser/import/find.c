@@ -64,7 +64,7 @@ static bool is_framework_folder(const struct listing *names)
     size_t settings = 0, captures = 0;
     for (size_t i = 0; i < names->count; i++) {
         settings += starts_with(names->names[i], "profiler_info");
-        captures += starts_with(names->names[i], "PROF_");
+        captures += starts_with(names->names[i], "PROF_") && strcmp(names->names[i], INSIGHT_FOLDER) != 0;
         if (strcmp(names->names[i], "FRAMEWORK") == 0 || strcmp(names->names[i], FRAMEWORK_OUTPUT) == 0)
             return true;
     }

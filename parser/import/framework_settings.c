@@ -73,7 +73,7 @@ int torch_captures(const char *folder, struct listing *names, struct error *erro
     for (size_t i = 0; i < names->count; i++) {
         struct path path;
         char *name = names->names[i];
-        if (!path_format(&path, error, "%s/%s", folder, name) &&
+        if (!path_format(&path, error, "%s/%s", folder, name) && !is_insight_folder(path.text) &&
             ((starts_with(name, "PROF_") && is_folder(path.text)) || is_capture_folder(path.text)))
             names->names[count++] = name;
         else

@@ -144,7 +144,11 @@ static int place(struct gathering *gathering, struct placed *placed)
                                       .group = launch->group,
                                       .launch = first->launch,
                                       .sequence = *sequence,
-                                      .run = first->run};
+                                      .run = first->run,
+                                      .call = launch->call,
+                                      .is_replayed = task_op(model, first->task)->flags & OP_REPLAYED};
+    if (collective->is_replayed)
+        collective->call = first->task->call;
     placed->is_open = gathering->masters[first->launch].has_queued_task;
     for (const struct member *member = first; member < gathering->members.at + placed->end; member++) {
         const struct task *task = member->task;

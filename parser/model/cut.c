@@ -205,6 +205,10 @@ static void visit_call_links(struct model *model, void (*visit)(uint32_t *call, 
                 visit(&task->call, moved);
         array_each(part, &device->collective_tasks)
             visit(&part->task.call, moved);
+        array_each(collective, &device->collectives)
+            visit(&collective->call, moved);
+        array_each(collective, &device->open_collectives)
+            visit(&collective->call, moved);
     }
 }
 
@@ -235,13 +239,8 @@ static void mark_calls(struct model *model, const struct cut *cut, uint32_t *mov
 {
     for (size_t i = 0; i < model->calls.count; i++)
         moved[i] = mark_if(stays_on_host(cut, model->calls.at[i].start_ns, model->calls.at[i].end_ns));
-    if (cut->follows_steps)
-        return;
-    visit_call_links(model, mark_link, moved);
-    array_each(device, &model->devices)
-        array_each(collective, &device->collectives)
-            if (!device->collective_tasks.count)
-                mark_link(&model->collective_launches.at[collective->launch].call, moved);
+    if (!cut->follows_steps)
+        visit_call_links(model, mark_link, moved);
 }
 
 /* A block stays if it was live at any time in the cut, since it counts toward the peak there. */

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/machine.h"
 #include "parser/model/structure.h"
@@ -32,8 +33,24 @@ static int add_fixed_texts(struct model *model)
     return array_add(model->store, &model->ops, unreported);
 }
 
+/* A variable and not a flag, so that it also reaches the exports that frameworks and the collector start. */
+static int choose_block_header(const struct load_options *options, bool *says_dim, struct error *error)
+{
+    const char *choice = getenv(BLOCK_HEADER_VARIABLE);
+    *says_dim = options->prefers_block_dim;
+    if (!choice || !*choice)
+        return 0;
+    *says_dim = strcasecmp(choice, "dim") == 0;
+    if (!*says_dim && strcasecmp(choice, "num") != 0)
+        return error_set(error, BLOCK_HEADER_VARIABLE " is '%.100s', expected dim or num", choice);
+    return 0;
+}
+
 struct model *model_new(const char *path, const struct load_options *options, struct error *error)
 {
+    bool says_block_dim;
+    if (choose_block_header(options, &says_block_dim, error))
+        return NULL;
     struct model *model = calloc(1, sizeof *model);
     if (model)
         model->store = store_open(options->memory_limit);
@@ -44,6 +61,7 @@ struct model *model_new(const char *path, const struct load_options *options, st
         model->capture.rank = NO_RANK;
         model->jobs = options->jobs ? options->jobs : machine_cores();
         model->absent = ALL_PARTS;
+        model->says_block_dim = says_block_dim;
         model->start_ns = model->end_ns = NO_TIME;
         model->window = ALL_TIME;
         if (model->path && !add_fixed_texts(model))

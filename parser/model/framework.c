@@ -3,16 +3,14 @@
 #include "common/sort.h"
 #include "parser/model/framework_stages.h"
 
-static uint32_t call_of_run(const struct model *model, const struct operator_run *run)
+static uint32_t call_of_run(const struct operator_run *run)
 {
-    if (run->task)
-        return run->task->call;
-    return model->collective_launches.at[run->collective->launch].call;
+    return run->task ? run->task->call : run->collective->call;
 }
 
 uint32_t framework_op_of(const struct model *model, const struct operator_run *run)
 {
-    const struct framework_launch *launch = framework_launch_of(&model->framework, call_of_run(model, run));
+    const struct framework_launch *launch = framework_launch_of(&model->framework, call_of_run(run));
     return launch ? launch->op : NO_INDEX;
 }
 
@@ -26,7 +24,7 @@ uint32_t framework_step_at(const struct framework_layer *layer, int64_t ns)
 
 uint32_t framework_step_of(const struct model *model, const struct operator_run *run)
 {
-    const struct framework_launch *launch = framework_launch_of(&model->framework, call_of_run(model, run));
+    const struct framework_launch *launch = framework_launch_of(&model->framework, call_of_run(run));
     if (launch && launch->step != NO_INDEX)
         return launch->step;
     return framework_step_at(&model->framework, run->start_ns);
@@ -81,9 +79,24 @@ static void add_effect(uint32_t *effects, uint32_t call, enum call_effect effect
         effects[call] = MIN(effects[call], (uint32_t)effect);
 }
 
+static int add_collective_effects(const struct model *model, const struct device *device, uint32_t *effects)
+{
+    struct map first_runs = {0}; /* by call */
+    array_each(collective, &device->collectives) {
+        uint32_t *run = map_slot(model->store, &first_runs, collective->call);
+        if (!run)
+            return -1;
+        if (*run == NO_INDEX)
+            *run = collective->run;
+        add_effect(effects, collective->call, collective->run == *run ? CALL_RAN_OPERATOR : CALL_WAS_REPLAYED);
+    }
+    map_free(model->store, &first_runs);
+    return 0;
+}
+
 /*
- * The kernels of a replayed graph all point to the one call that captured them, which did not cause those runs. A
- * replay shows as the same task of the same call a second time.
+ * Where the call that replayed a graph is not known, its kernels point to the one call that captured them, which did
+ * not cause those runs. That shows as the same task of the same call a second time.
  */
 static int add_effects(const struct model *model, const struct device *device, uint32_t *effects)
 {
@@ -106,11 +119,8 @@ static int add_effects(const struct model *model, const struct device *device, u
         if (first->id == task->id && first->stream == task->stream && first->context == task->context)
             add_effect(effects, task->call, CALL_WAS_REPLAYED);
     }
-    array_each(collective, &device->collectives)
-        add_effect(effects, model->collective_launches.at[collective->launch].call,
-                   collective->run > 1 ? CALL_WAS_REPLAYED : CALL_RAN_OPERATOR);
     map_free(model->store, &first_tasks);
-    return 0;
+    return add_collective_effects(model, device, effects);
 }
 
 uint32_t *call_effects(const struct model *model)
@@ -198,8 +208,7 @@ static void visit_kernels(struct model *model, void (*visit)(struct framework_la
                                               .on_ai_core = task_kind(model, task) == ai_core});
         }
         array_each(collective, &device->collectives) {
-            const struct framework_launch *launch =
-                framework_launch_of(layer, model->collective_launches.at[collective->launch].call);
+            const struct framework_launch *launch = framework_launch_of(layer, collective->call);
             if (launch)
                 visit(layer, &(struct kernel){
                                  .launch = launch, .start_ns = collective->start_ns, .end_ns = collective->end_ns});

@@ -11,6 +11,8 @@
 
 struct model;
 struct operator_run;
+struct tensor_records;
+struct tensor_timeline;
 
 /* How much of the devices' work the user asked for. */
 enum framework_level { FRAMEWORK_LEVEL_NONE, FRAMEWORK_LEVEL_0, FRAMEWORK_LEVEL_1, FRAMEWORK_LEVEL_2 };
@@ -90,6 +92,7 @@ struct framework_layer {
     python_frame_array frames;
     garbage_collection_array garbage_collections;
     struct allocator allocator;
+    struct tensor_records *tensors; /* NULL unless the options ask for them; see decode/torch_tensors.h */
 
     /* Optional, for inputs that state them. Otherwise the ops and the times tell. */
     ARRAY(struct framework_step) steps;
@@ -100,7 +103,8 @@ struct framework_layer {
     struct op_cost *costs;                   /* by op */
     uint32_t *call_launches;                 /* by call; NO_INDEX if no op caused it */
     ARRAY(struct framework_mark) marks;
-    bool steps_have_ranges; /* some kernel was tied to a step */
+    struct tensor_timeline *tensor_timeline; /* of the whole run, if there are tensors; see tensor_timeline.h */
+    bool steps_have_ranges;                  /* some kernel was tied to a step */
 };
 
 /* Builds all that is derived, once the model has its calls, tasks and memory, and before any cut. -1 without memory. */

@@ -240,6 +240,8 @@ static int expand(struct launching *launching, struct call_sweep *sweep, size_t 
     else if (launching->graphs.streams.count)
         track.key.model_id = graphs_model(&launching->graphs, launching->device->device->id, &track.launch,
                                           launching->ops.kinds.at[kind].is_static);
+    if (track.around.model == NO_INDEX && track.key.model_id != NO_MODEL)
+        track.key.roles |= ROLE_CAPTURED;
     launch_checks_count(&launching->checks, kind, track.around.node, track.launch.tick,
                         launching->ops.kinds.at[kind].is_static || track.key.model_id != NO_MODEL);
     bool in_transfer = track.around.transfer != NO_INDEX;

@@ -44,6 +44,7 @@ static const struct later_stage {
     {.of_device = launch_framework_tasks},
     {.of_all_devices_at_once = read_ccu_missions},
     {.of_all_devices_at_once = join_tasks},
+    {.of_all_devices_at_once = tie_replays},
     {.of_device = apply_block_counts},
     {.of_device = find_outer_blocks},
     {.of_all_devices_at_once = name_aicpu_runs},

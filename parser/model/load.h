@@ -110,6 +110,7 @@ typedef int device_stage(struct load *load, struct device *device);
 
 model_stage read_calls, read_launches, finish_calls, read_model_maps;
 device_stage read_ts_track, pair_tasks, attach_counters, read_frequencies, finish_tasks, make_steps;
+device_stage tie_replays;
 device_stage launch_framework_tasks, join_tasks, apply_block_counts, report_tasks, make_collectives, read_cache_rates;
 model_stage plan_counters, trim_to_collection;
 model_stage find_latest_time, check_call_times;

@@ -45,8 +45,9 @@ struct call_site {
 struct call {
     int64_t start_ns, end_ns;
     uint32_t site;
-    uint16_t level;   /* as in its site */
-    bool starts_flow; /* an arrow leads from it to a task or a collective */
+    uint16_t level;     /* as in its site */
+    bool starts_flow;   /* an arrow leads from it to a task or a collective that it launched */
+    bool starts_replay; /* the same for one that a graph replays */
 };
 
 enum op_flag {
@@ -63,6 +64,8 @@ enum op_flag {
     OP_SHOWN_BY_ENGINE = 1 << 10, /* any copy: the timeline gives the device's type for it */
     OP_STATIC =
         1 << 11, /* in a graph that the device runs by itself; a dynamic graph's tasks are launched one by one */
+    OP_REPLAYED = 1 << 14,   /* of a capture: in such a graph, or in one that was captured from a stream */
+    OP_RUNS_GRAPH = 1 << 15, /* MODEL_EXECUTE; its described_model_id is the graph that the runtime names, if any */
 };
 
 /* What a task is. Tasks that are alike share one. Index 0 is the op of a task that the host did not report. */
@@ -93,7 +96,7 @@ enum task_flag {
 struct task {
     int64_t start_ns, end_ns;
     uint32_t op;
-    uint32_t call;   /* that launched it, or NO_INDEX */
+    uint32_t call;   /* that launched it or replayed its graph, or NO_INDEX */
     uint32_t pmu;    /* see pmu.h; 0 without counters */
     uint32_t detail; /* see OP_COPY and OP_TRANSFER; else NO_INDEX */
     uint32_t id, batch;
@@ -147,6 +150,8 @@ struct collective {
     string_id name, group; /* the full name: hcom_allReduce__033_1_1 */
     uint32_t launch;
     uint32_t sequence, run; /* the two numbers that end the name */
+    uint32_t call;          /* as a task's */
+    bool is_replayed;       /* its tasks are OP_REPLAYED */
 };
 
 struct collective_task {
@@ -337,6 +342,7 @@ struct model {
     string_id device_types[128], overlap_names[OVERLAP_KINDS], transport_names[8];
     string_id all_reduce_name, framework_level_name;
     uint32_t layer_kinds;
+    bool says_block_dim;          /* the vendor's formats call the number of blocks as they did before CANN 9 */
     bool is_for_answers;          /* see load_options */
     const struct pmu_plan *pmu;   /* NULL if no task has counters */
     ARRAY(struct device) devices; /* by id */
@@ -351,7 +357,11 @@ struct load_options {
     bool skips_other_devices; /* those not selected are not even checked, and one that is missing is an error */
     bool for_answers;         /* adds what no export may show: types from names, inferred steps, periods and layers */
     bool for_ledger;          /* only the ledger will be read, so what only outputs need is left out */
+    bool for_tensors;         /* a framework's layer gets its tensor_timeline */
+    bool prefers_block_dim;   /* see says_block_dim. BLOCK_HEADER_VARIABLE overrules it */
 };
+
+#define BLOCK_HEADER_VARIABLE "NPUPROF_BLOCK_HEADER"
 
 /* An empty model for a reader to fill, in which every part is absent. NULL on failure, as for the next three. */
 struct model *model_new(const char *path, const struct load_options *options, struct error *error);
@@ -528,7 +538,7 @@ static inline bool run_is_replayed(const struct model *model, struct operator_ru
 /* The call that launched this very run, or NULL. What a graph replays was launched once, for all its runs. */
 static inline const struct call *run_launch(const struct model *model, struct operator_run run)
 {
-    uint32_t call = run.task ? run.task->call : model->collective_launches.at[run.collective->launch].call;
+    uint32_t call = run.task ? run.task->call : run.collective->call;
     if (call == NO_INDEX || run_is_replayed(model, run) ||
         model->sites.at[model->calls.at[call].site].name == UNKNOWN_TEXT)
         return NULL;

@@ -16,6 +16,7 @@ static const struct task_type {
     {"FFTS_PLUS", NULL, AI_CORE_KERNEL | TYPE_FFTS},
     {"STARS_COMMON", NULL, TYPE_COMPUTES},
     {"MEMCPY_ASYNC", NULL, TYPE_COPY},
+    {"MODEL_EXECUTE", NULL, TYPE_RUNS_GRAPH},
     {"PROFILING_ENABLE", NULL, TYPE_OUTSIDE_WINDOW},
     {"PROFILING_DISABLE", NULL, TYPE_OUTSIDE_WINDOW},
 };
@@ -198,6 +199,10 @@ static uint32_t flags_of(const struct op_key *key, const struct track_kind *kind
         flags |= OP_IN_GRAPH;
     if (kind->is_static)
         flags |= OP_STATIC;
+    if (traits & TYPE_RUNS_GRAPH)
+        flags |= OP_RUNS_GRAPH;
+    if (kind->is_static || key->roles & ROLE_CAPTURED)
+        flags |= OP_REPLAYED;
     return flags;
 }
 
@@ -223,6 +228,8 @@ uint32_t ops_make(struct ops *ops, const struct op_key *key)
         describe_direct(ops, key, facts, &op);
     if (op.flags & OP_DESCRIBED && kind->has_extension)
         take_extension(&model->strings, &op, kind->extension, facts->traits & TYPE_SIMT);
+    if (op.flags & OP_RUNS_GRAPH && kind->has_extension)
+        op.described_model_id = load_u32(kind->extension, 0);
     return array_add(model->store, &model->ops, op) ? NO_INDEX : ops->first_op + index;
 }
 

@@ -22,6 +22,7 @@ enum type_trait {
     TYPE_COPY = 1 << 5,
     TYPE_OUTSIDE_WINDOW = 1 << 6,
     TYPE_SIMT = 1 << 7,
+    TYPE_RUNS_GRAPH = 1 << 8,
 };
 
 struct track_facts {
@@ -33,7 +34,8 @@ enum op_role {
     ROLE_OPERATOR = 1 << 0, /* described by its launch call */
     ROLE_DIRECT = 1 << 1,   /* described by its kernel name or its graph, if it has either */
     ROLE_TRANSFER = 1 << 2,
-    ROLE_EVENT = 1 << 3, /* made by a call that records or awaits an event */
+    ROLE_EVENT = 1 << 3,    /* made by a call that records or awaits an event */
+    ROLE_CAPTURED = 1 << 4, /* launched on a stream that was being captured into a graph */
 };
 
 /* All that an op depends on. Indexes and strings are NO_INDEX where absent. */

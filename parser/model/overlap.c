@@ -1,11 +1,19 @@
 /* What only timelines need: the calls that start an arrow, and when each device computed, communicated or was free. */
 #include "parser/model/finish.h"
 
+static void mark_flow(struct call *call, bool is_replayed)
+{
+    if (is_replayed)
+        call->starts_replay = true;
+    else
+        call->starts_flow = true;
+}
+
 static void mark_task_flows(struct model *model, const task_array *tasks)
 {
     array_each(task, tasks)
         if (task_has_flow(model, task))
-            model->calls.at[task->call].starts_flow = true;
+            mark_flow(&model->calls.at[task->call], task_op(model, task)->flags & OP_REPLAYED);
 }
 
 void mark_flows(struct model *model)
@@ -13,11 +21,9 @@ void mark_flows(struct model *model)
     array_each(device, &model->devices) {
         mark_task_flows(model, &device->tasks);
         mark_task_flows(model, &device->open_tasks);
-        array_each(collective, &device->collectives) {
-            uint32_t call = model->collective_launches.at[collective->launch].call;
-            if (call != NO_INDEX)
-                model->calls.at[call].starts_flow = true;
-        }
+        array_each(collective, &device->collectives)
+            if (collective->call != NO_INDEX)
+                mark_flow(&model->calls.at[collective->call], collective->is_replayed);
     }
 }
 

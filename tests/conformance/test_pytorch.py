@@ -1,11 +1,12 @@
 """npuprof analyse against torch_npu's own outputs."""
 
 import gzip
+import json
 import sqlite3
 from decimal import Decimal
 
 import pytest
-from harness import compare_export, one, read_csv, read_json, run, shared
+from harness import compare_export, one, read_csv, read_json, read_text, run, shared
 
 QWEN = ["910b-torch-qwen-l0-2026", "910b-torch-qwen-made-framework"]
 
@@ -31,8 +32,15 @@ def qwen(request, tmp_path_factory):
     return shared("captures", request.param, "expected-pytorch"), output
 
 
-def test_every_file_agrees(qwen):
-    compare_export(*qwen)
+def test_every_file_agrees(qwen, tmp_path):
+    """At Level0 torch_npu drops the name of CANN's process. It is put back, as msprof's timeline has it."""
+    expected, output = qwen
+    compare_export(expected, output, "--skip", "trace_view.json")
+    events = json.loads(read_text(expected / "trace_view.json.gz"))
+    (pid,) = {event["pid"] for event in events if event.get("cat") == "HostToDevice" and event["ph"] == "s"}
+    events.append({"name": "process_name", "pid": pid, "tid": 0, "args": {"name": "CANN"}, "ph": "M"})
+    (tmp_path / "trace_view.json").write_text(json.dumps(events))
+    compare_export(tmp_path, output)
 
 
 def test_databases_agree_in_their_values(qwen, tmp_path):

@@ -34,7 +34,7 @@ def check_program(npuprof, simulator, folder, env=None):
     check_export(folder / "preloaded")
     capture = one(folder / "recorded", "PROF_*")
     outside(npuprof, "export", capture, "-o", folder / "all", "--format=csv,json,db,perfetto")
-    assert {path.suffix for path in (folder / "all").iterdir()} == {".csv", ".json", ".db", ".pftrace"}
+    assert {path.suffix for path in (folder / "all").glob("*.*")} == {".csv", ".json", ".db", ".pftrace"}
     return capture
 
 

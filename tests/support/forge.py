@@ -22,6 +22,7 @@ TASK_TYPES = {
     "KERNEL_AICPU": 1,
     "EVENT_RECORD": 2,
     "MEMCPY_ASYNC": 5,
+    "MODEL_EXECUTE": 13,
     "NOTIFY_WAIT": 14,
     "FFTS_PLUS": 52,
     "KERNEL_AIVEC": 66,

@@ -174,8 +174,8 @@ def test_the_level_decides_the_tables(job, tmp_path, level, added):
 def test_a_replayed_graph_is_not_charged_to_the_operator_that_captured_it(tmp_path):
     job = profile(tmp_path, "--mode", "graph", "--layers", 1)
     recorder = Recorder()
-    for tid in {e["tid"] for e in read_json(one(job.output, "msprof_[0-9]*.json")) if e["name"] == "Node@launch"}:
-        recorder.op("everything", 1, job.host.origin_ns + 30 * 10**9, tid)
+    (load,) = (e for e in read_json(one(job.output, "msprof_[0-9]*.json")) if e["name"] == "Model@ModelLoad")
+    recorder.op("capture", 1, ns(load["ts"]) + ns(load["dur"]) - job.host.wall_offset, load["tid"])
     folder = tmp_path / "job_ascend_pt"
     shutil.copytree(job.capture, folder / job.capture.name)
     assert "kernels count for no operator" in run("npuprof", "analyse", recorder.save(folder)).stdout

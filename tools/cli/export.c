@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "common/cann.h"
 #include "common/sort.h"
 #include "common/temporary.h"
 #include "parser/export/diagnostics.h"
@@ -125,6 +126,16 @@ static int place_outputs(struct export_job *job, struct path *folder, const char
     return 0;
 }
 
+/* The vendor renamed the column in January 2026, between CANN 8.5 and the first beta of 9.0. */
+static bool installed_msprof_says_block_dim(void)
+{
+    enum { FIRST_MAJOR_WITH_BLOCK_NUM = 9 };
+    struct cann cann;
+    const char *version = cann.version;
+    uint64_t major;
+    return cann_find(&cann) && scan_u64(&version, &major) && major < FIRST_MAJOR_WITH_BLOCK_NUM;
+}
+
 int export_captures(const char *path, const struct export_job *job)
 {
     struct error error;
@@ -142,6 +153,7 @@ int export_captures(const char *path, const struct export_job *job)
         struct path folder;
         one.sharding = sharding;
         one.load.progress = progress;
+        one.load.prefers_block_dim = job->as_msprof && installed_msprof_says_block_dim();
         bool placed = captures.count == 1 || !job->export.folder ||
                       !place_outputs(&one, &folder, path, captures.names[i], &error);
         int next = placed ? export_capture(captures.names[i], &one, &error) : EXIT_FAILED;

@@ -6,6 +6,8 @@
 #include "parser/model/pmu.h"
 
 enum { TASKS_BETWEEN_REPORTS = 1024, COUNTED_TASKS_AT_ONCE = 1 << 16 };
+/* COMPUTE_TASK_INFO ends with a SIMT kernel's gridDim and blockDim. Both came after the older blockDim was renamed. */
+enum { SIMT_COLUMNS = 2 };
 static const char stage[] = "the database";
 
 /* What the runs of one task of a graph have in common. */
@@ -101,7 +103,7 @@ static void add_description(struct task_tables *tables, const struct op *op, str
     const string_id rest[] = {op->state, op->hf32, op->grid, op->block};
     for (size_t i = 0; i < COUNT_OF(rest); i++)
         cells[count++] = name_cell(tables, rest[i]);
-    database_append(tables->computations, cells, count);
+    database_append(tables->computations, cells, tables->model->says_block_dim ? count - SIMT_COLUMNS : count);
 }
 
 /* These two derive from the other counters, and the vendor's database does not have them. */
@@ -271,7 +273,7 @@ static void add_collective(struct task_tables *tables, const struct collective *
     struct cell name = name_cell(tables, collective->name), group = name_cell(tables, collective->group);
     struct cell algorithm = name_cell(tables, launch->algorithm), type = name_cell(tables, launch->type);
     database_row(tables->collectives, name, SQL_INTEGER(collective->start_ns), SQL_INTEGER(collective->end_ns),
-                 SQL_INTEGER(connection_id(launch->call)), group,
+                 SQL_INTEGER(connection_id(collective->call)), group,
                  SQL_INTEGER(tables->first_collective_id + (collective - tables->device->collectives.at)),
                  SQL_INTEGER(launch->relay), SQL_INTEGER(launch->retry), hccl_cell(HCCL_DATA_TYPE, launch->data_type),
                  algorithm, SQL_INTEGER(launch->count), type, SQL_INTEGER(tables->device->id),
@@ -312,6 +314,33 @@ static void add_device(struct task_tables *tables, const struct device *device)
     array_free(store, &tables->counted_tasks);
 }
 
+static struct database_table *declare_computations(struct database *database, bool says_block_dim)
+{
+    const struct column columns[] = {
+        COLUMN("name", ID),
+        KEY_COLUMN("globalTaskId"),
+        COLUMN(says_block_dim ? "blockDim" : "blockNum", COUNT),
+        COLUMN(says_block_dim ? "mixBlockDim" : "mixBlockNum", COUNT),
+        COLUMN("taskType", ID),
+        COLUMN("opType", ID),
+        COLUMN("inputFormats", ID),
+        COLUMN("inputDataTypes", ID),
+        COLUMN("inputShapes", ID),
+        COLUMN("outputFormats", ID),
+        COLUMN("outputDataTypes", ID),
+        COLUMN("outputShapes", ID),
+        COLUMN("attrInfo", ID),
+        COLUMN("opState", ID),
+        COLUMN("hf32Eligible", ID),
+        COLUMN("gridDim", ID),
+        COLUMN("blockDim", ID),
+    };
+    struct form form = FORM("COMPUTE_TASK_INFO", columns);
+    if (says_block_dim)
+        form.column_count -= SIMT_COLUMNS;
+    return database_declare(database, &form);
+}
+
 static void declare_tables(struct task_tables *tables, struct database *database)
 {
     tables->tasks = database_table(database, "TASK", COLUMN("startNs", INSTANT), COLUMN("endNs", INSTANT),
@@ -319,12 +348,7 @@ static void declare_tables(struct task_tables *tables, struct database *database
                                    COLUMN("globalPid", ID), COLUMN("taskType", ID), COLUMN("contextId", ID),
                                    COLUMN("streamId", ID), COLUMN("taskId", ID), COLUMN("modelId", ID));
     database_index(tables->tasks, "TaskIndex", "startNs,globalTaskId");
-    tables->computations = database_table(
-        database, "COMPUTE_TASK_INFO", COLUMN("name", ID), KEY_COLUMN("globalTaskId"), COLUMN("blockNum", COUNT),
-        COLUMN("mixBlockNum", COUNT), COLUMN("taskType", ID), COLUMN("opType", ID), COLUMN("inputFormats", ID),
-        COLUMN("inputDataTypes", ID), COLUMN("inputShapes", ID), COLUMN("outputFormats", ID),
-        COLUMN("outputDataTypes", ID), COLUMN("outputShapes", ID), COLUMN("attrInfo", ID), COLUMN("opState", ID),
-        COLUMN("hf32Eligible", ID), COLUMN("gridDim", ID), COLUMN("blockDim", ID));
+    tables->computations = declare_computations(database, tables->model->says_block_dim);
     tables->schedulers = database_table(database, "COMMUNICATION_SCHEDULE_TASK_INFO", COLUMN("name", ID),
                                         KEY_COLUMN("globalTaskId"), COLUMN("taskType", ID), COLUMN("opType", ID));
     tables->counters = database_table(database, "TASK_PMU_INFO", COLUMN("globalTaskId", ID), COLUMN("name", ID),

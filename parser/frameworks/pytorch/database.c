@@ -261,26 +261,3 @@ int torch_fill_database(struct database *database, const struct model *model)
     add_metadata(database, model);
     return add_apis(database, model);
 }
-
-int torch_add_step_times(struct database *database, const struct model *model)
-{
-    struct database_table *table = database_table(
-        database, "StepTraceTime", COLUMN("deviceId", ID), COLUMN("step", TEXT), NUMERIC_COLUMN("computing", REAL),
-        NUMERIC_COLUMN("communication_not_overlapped", REAL), NUMERIC_COLUMN("overlapped", REAL),
-        NUMERIC_COLUMN("communication", REAL), NUMERIC_COLUMN("free", REAL), NUMERIC_COLUMN("stage", REAL),
-        NUMERIC_COLUMN("bubble", REAL), NUMERIC_COLUMN("communication_not_overlapped_and_exclude_receive", REAL),
-        NUMERIC_COLUMN("preparing", REAL));
-    step_time_array times = {0};
-    if (torch_time_steps(model, &times))
-        return -1;
-    array_each(time, &times) {
-        struct step_figures figures = torch_step_figures(model, time, true);
-        struct cell cells[2 + STEP_FIGURES] = {SQL_INTEGER(time->device_id), SQL_NULL};
-        if (time->step != NO_INDEX)
-            cells[1] = SQL_TEXT(model_text(model, model->framework.steps.at[time->step].id));
-        for (size_t figure = 0; figure < STEP_FIGURES; figure++)
-            cells[2 + figure] = SQL_REAL((double)figures.ns[figure] / 1000);
-        database_append(table, cells, COUNT_OF(cells));
-    }
-    return 0;
-}

@@ -17,7 +17,6 @@
 #define TRACE_FILE "trace_view.json"
 #define PERFETTO_FILE "trace_view" PERFETTO_SUFFIX
 #define DATABASE_STEM "ascend_pytorch_profiler"
-#define ANALYSIS_DATABASE "analysis.db"
 
 enum setting { ANY_SETTING, L2_CACHE, SYSTEM_IO, INTERCONNECTION };
 

@@ -96,8 +96,8 @@ int kernel_details_table(const struct model *model, struct table *table)
     if (model->framework.steps_have_ranges)
         columns[count++] = (struct column)COLUMN("Step Id", TEXT);
     for (size_t i = 0; i < kept.column_count; i++)
-        columns[count++] =
-            (struct column){.key = kernel_details_title(kept.columns[i].key), .kind = kept.columns[i].kind};
+        columns[count++] = (struct column){.key = kernel_details_title(block_title(model, kept.columns[i].key)),
+                                           .kind = kept.columns[i].kind};
     *table = (struct table){.form = {.key = "kernel_details", .columns = columns, .column_count = count},
                             .row_count = view->summary.row_count,
                             .write_row = write_kernel,

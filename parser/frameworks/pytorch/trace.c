@@ -1,5 +1,6 @@
 /* trace_view.json and its Perfetto twin: Python frames, operators and the task queue above the capture's timeline. */
 #include "parser/export/events.h"
+#include "parser/export/timeline_replays.h"
 #include "parser/frameworks/pytorch/views.h"
 
 enum { PYTHON_SORT_INDEX = 0, COLLECTION_SORT_INDEX = 1 };
@@ -15,33 +16,35 @@ static uint64_t tid_of(const struct model *model, uint32_t thread)
 }
 
 /*
- * Viewers of Chrome JSON end an arrow's id at its first target, so there each launch has an id and a start of its
- * own. Elsewhere all arrows of an op leave from the op's one id.
+ * Viewers of Chrome JSON end an arrow's id at its first target, so there each arrow from a call has one from the op
+ * beside it, with the next id and a start of its own. Elsewhere all arrows of an op leave from the op's one id.
  */
-static uint64_t kernel_flow_id(const struct events *events, const struct framework_launch *launch)
+static void put_arrow_start(const struct model *model, const struct framework_launch *launch, uint64_t call_arrow,
+                            struct events *events)
 {
-    if (events->cursor)
-        return launch_flow_id(launch->call) + 1;
-    return launch->op;
-}
-
-/* For JSON: one end of an arrow, at the lane and the start of the present event. */
-static void put_bare_flow(struct events *events, const struct framework_launch *launch, bool ends)
-{
-    events->event.flow_count = 0;
-    event_flow(events, &op_to_kernel, kernel_flow_id(events, launch), ends);
-    if (events_room(events, 0))
-        events_put_flows(events);
+    const struct framework_op *op = &model->framework.ops.at[launch->op];
+    events->event.tid = tid_of(model, op->thread);
+    events->event.start_ns = op->start_ns;
+    put_bare_flow(events, &op_to_kernel, call_arrow + 1, false);
 }
 
 static void write_launch(const struct series *series, size_t index, struct events *events)
 {
     const struct model *model = series->context;
     const struct framework_launch *launch = &model->framework.launches.at[index];
-    const struct framework_op *op = &model->framework.ops.at[launch->op];
-    events->event.tid = tid_of(model, op->thread);
-    events->event.start_ns = op->start_ns;
-    put_bare_flow(events, launch, false);
+    if (model->calls.at[launch->call].starts_flow)
+        put_arrow_start(model, launch, launch_flow_id(launch->call), events);
+}
+
+static void write_replay(const struct series *series, size_t index, struct events *events)
+{
+    const struct model *model = series->context;
+    uint64_t id;
+    if (!replay_arrow_at(model, series->item, index, &id))
+        return;
+    const struct framework_launch *launch = framework_launch_of(&model->framework, launch_flow_call(id));
+    if (launch)
+        put_arrow_start(model, launch, id, events);
 }
 
 /* The launch that an event of a device came from, or NULL. */
@@ -64,7 +67,7 @@ static int relay_event(void *context, const struct event *event)
     const struct relay *relay = context;
     const struct framework_launch *launch = launch_of(relay->model, event);
     if (launch)
-        event_flow(relay->events, &op_to_kernel, kernel_flow_id(relay->events, launch), true);
+        event_flow(relay->events, &op_to_kernel, launch->op, true);
     return relay->receive(relay->context, event);
 }
 
@@ -75,9 +78,8 @@ static void write_kernel(const struct series *series, size_t index, struct event
     events->event.flow_count = 0;
     if (events->cursor) {
         kernels->write(kernels, index, events);
-        const struct framework_launch *launch = launch_of(series->context, &events->event);
-        if (launch)
-            put_bare_flow(events, launch, true);
+        if (launch_of(series->context, &events->event))
+            put_bare_flow(events, &op_to_kernel, events->event.flows[0].id + 1, true);
         return;
     }
     struct relay relay = {
@@ -181,6 +183,17 @@ static int add_python(const struct model *model, enum format format, struct time
         if (all[i].count && timeline_add(timeline, all[i]))
             return -1;
     }
+    if (format != FORMAT_JSON || !model->framework.launches.count || !has_replay_arrows(model))
+        return 0;
+    array_each(device, &model->devices) {
+        struct series replays = {.process = process,
+                                 .count = replayable_count(device),
+                                 .write = write_replay,
+                                 .context = model,
+                                 .item = device};
+        if (timeline_add(timeline, replays))
+            return -1;
+    }
     return 0;
 }
 
@@ -218,7 +231,7 @@ static void write_launching_call(const struct series *series, size_t index, stru
 {
     const struct model *model = series->context;
     const struct series *calls = series->item;
-    if (model->calls.at[index].starts_flow)
+    if (model->calls.at[index].starts_flow || model->calls.at[index].starts_replay)
         calls->write(calls, index, events);
 }
 
@@ -239,17 +252,15 @@ static int wrap(const struct model *model, struct series *series,
 static int adapt_capture(const struct model *model, enum format format, struct timeline *timeline)
 {
     array_each(series, &timeline->series) {
-        struct process *process = &timeline->processes.at[series->process];
+        const struct process *process = &timeline->processes.at[series->process];
         bool has_kernels = process->sort_index == PROCESS_HARDWARE || process->sort_index == PROCESS_COMMUNICATION;
         if (has_kernels && model->framework.launches.count && wrap(model, series, write_kernel))
             return -1;
-        /* At Level0 torch_npu drops CANN's calls and their process's name. Here those that start an arrow stay. */
-        if (format == FORMAT_JSON && model->framework.settings.level == FRAMEWORK_LEVEL_0 &&
-            process->sort_index == PROCESS_CANN && series->count == model->calls.count) {
-            process->name = NULL;
-            if (wrap(model, series, write_launching_call))
-                return -1;
-        }
+        /* At Level0 torch_npu drops CANN's calls and their process's name. Here the name and arrows' calls stay. */
+        bool has_calls = process->sort_index == PROCESS_CANN && !series->item;
+        if (has_calls && format == FORMAT_JSON && model->framework.settings.level == FRAMEWORK_LEVEL_0 &&
+            wrap(model, series, write_launching_call))
+            return -1;
     }
     return 0;
 }
