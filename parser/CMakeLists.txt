@@ -1,4 +1,4 @@
-npuprof_library(npuprof_parser_core npuprof_common deps::jansson deps::csv deps::sqlite deps::zlib deps::zstd m)
+npuprof_library(npuprof_parser_core npuprof_common deps::jansson deps::csv deps::sqlite deps::deflate deps::zstd m)
 npuprof_protobuf(npuprof_parser_core)
 
 # The public library is these two files and what they reach.

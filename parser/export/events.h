@@ -48,7 +48,8 @@ ALWAYS_INLINE void event_begin(struct events *events, enum event_kind kind, uint
     event->argument_count = event->flow_count = 0;
     if (!events->cursor) {
         event->kind = kind;
-        event->name = name;
+        event->name.id = name.id;
+        event->name.text = name.text;
         event->category = category;
         event->end_ns = end_ns;
         return;
@@ -93,7 +94,16 @@ ALWAYS_INLINE void event_counter(struct events *events, struct phrase name, int6
 ALWAYS_INLINE void event_argument(struct events *events, struct event_argument argument)
 {
     if (!events->cursor) {
-        events->event.arguments[events->event.argument_count++] = argument;
+        /* Field by field: a copy of the whole would read in wide words what was just stored in narrow ones, and stall. */
+        struct event_argument *kept = &events->event.arguments[events->event.argument_count++];
+        kept->key = argument.key;
+        kept->kind = argument.kind;
+        if (argument.kind == ARGUMENT_TEXT) {
+            kept->text.id = argument.text.id;
+            kept->text.text = argument.text.text;
+        } else {
+            kept->uint_value = argument.uint_value;
+        }
         return;
     }
     size_t length = strlen(argument.key);

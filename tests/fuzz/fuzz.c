@@ -1,11 +1,11 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <jansson.h>
+#include <libdeflate.h>
 #include <sanitizer/common_interface_defs.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 static struct path scratch;
 
@@ -67,7 +67,7 @@ void scratch_remove(const char *name)
 
 uint32_t fuzz_choice(const uint8_t *data, size_t size)
 {
-    return (uint32_t)crc32_z(0, data, size);
+    return libdeflate_crc32(0, data, size);
 }
 
 void require_cause(const char *message, const uint8_t *data, size_t size)

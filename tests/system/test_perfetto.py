@@ -76,6 +76,37 @@ def test_random_slices_with_many_ties(tmp_path, read):
     assert sorted(sorted(s.name for s in arrow) for arrow in trace.arrows) == arrows
 
 
+@pytest.mark.parametrize("order", ["by start", "by end", "backwards", "shuffled"])
+def test_a_long_lane_nests_in_any_order(tmp_path, order):
+    """Thousands of events are planned at a time, and ties and parents reach across those borders."""
+    wanted = {"all": (0, 60_000, 0)}
+    for n in range(6000):
+        wanted |= {f"call{n}": (10 * n, 10, 1), f"head{n}": (10 * n, 4, 2), f"tail{n}": (10 * n + 4, 6, 2)}
+    wanted["across"] = (5, 59_990, 0)  # it nests in no call, so it has a track to itself
+    events = [("X", 1, start, start + length, name) for name, (start, length, _) in wanted.items()]
+    keys = {"by start": lambda e: e[2], "by end": lambda e: e[3], "backwards": lambda e: -e[2]}
+    rng = random.Random(3)
+    events.sort(key=keys.get(order, lambda _: rng.random()))
+    assert spans(read_by_rules(write(tmp_path, ("job", EPOCH_NS, events)))) == wanted
+
+
+def test_a_reused_flow_id_leads_from_its_latest_start(tmp_path):
+    events = [
+        ("X", 2, 5, 6, "too_early", -1),
+        ("X", 2, 35, 36, "second_kernel", -1),
+        ("X", 1, 30, 31, "second_launch", 1),
+        ("X", 1, 10, 11, "first_launch", 1),
+        ("X", 2, 15, 16, "first_kernel", -1),
+        ("X", 1, 50, 51, "launch_of_nothing", 1),
+    ]
+    trace = read_by_rules(write(tmp_path, ("job", 0, events)))
+    assert [(a.name, b.name) for a, b in trace.arrows] == [
+        ("first_launch", "first_kernel"),
+        ("second_launch", "second_kernel"),
+        ("too_early", "first_launch"),
+    ]
+
+
 @both_readers
 def test_nesting_deeper_than_the_reader_allows_continues_on_another_track(tmp_path, read):
     events = [("X", 1, 0, 2000 - n, f"d{n}") for n in reversed(range(600))]

@@ -2,8 +2,8 @@
 # Builds for old hosts and for Arm: against glibc 2.28, with every other library linked in.
 
 OLDEST_GLIBC=2.28
-PORTABLE_LIBRARIES=(libjansson-dev libcsv-dev libzstd-dev libsqlite3-dev zlib1g-dev libprotobuf-c-dev libcmocka-dev
-    libcmocka0)
+PORTABLE_LIBRARIES=(libjansson-dev libcsv-dev libzstd-dev libsqlite3-dev libdeflate-dev libprotobuf-c-dev
+    libcmocka-dev libcmocka0)
 
 debian_name() {
     case $1 in
@@ -21,8 +21,10 @@ sysroot_of() {
 
 # Unpacks Debian's libraries for an architecture, and prints where. The system's package lists stay as they are.
 libraries_of() {
-    local name folder=$CACHE/libraries-$1 package
+    local name folder package
     name=$(debian_name "$1") || exit
+    # The checksum makes a change of the list fetch them anew.
+    folder=$CACHE/libraries-$1-$(cksum <<<"${PORTABLE_LIBRARIES[*]}" | cut -d ' ' -f 1)
     if [[ ! -d $folder ]]; then
         local work=$folder.partial
         local apt=(apt-get -qq -o "APT::Architecture=$name" -o "APT::Architectures=$name" -o "Dir::Cache=$work"

@@ -2,11 +2,11 @@
  * The self-contained npuprof carries the collector inside it. A library can only be preloaded from a file, so this
  * stands in for tools/cli/prefix.c and makes a small installation in the user's cache.
  */
+#include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "common/bytes.h"
 #include "npuprof/version.h"
@@ -28,7 +28,7 @@ static int name_prefix(struct path *prefix, struct error *error)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     /* The checksum keeps apart two builds of one version. */
-    unsigned long checksum = crc32_z(0, collector_start, collector_bytes());
+    unsigned long checksum = libdeflate_crc32(0, collector_start, collector_bytes());
     if (cache && *cache == '/')
         return path_format(prefix, error, "%s/npuprof/" NPUPROF_VERSION "-%08lx", cache, checksum);
     if (!home || *home != '/')

@@ -2,28 +2,33 @@
 
 #include <math.h>
 
+#include "common/search.h"
 #include "parser/export/perfetto/packets.h"
 
-/* Of tracks, items or late events. Each block sends its texts again, and is compressed apart. */
+/* Of tracks, items or late slices. Each block sends its texts again, and is compressed apart. */
 enum { BLOCK_SIZE = 8192 };
 
 struct encoder {
     const struct placement *placement;
     const struct trace_plan *plan;
     struct packets packets;
-    struct item_start next;
-    uint32_t late_event; /* the only one to write; NO_INDEX writes all but the late ones */
+    struct visitor visitor;
+    /* Of the events that are being visited: */
+    const struct process_plan *process;
+    uint64_t first_track_uuid;
+    size_t next_flow_end, next_moved;
+    const struct late_slice *late; /* the only one to write, if they are visited for that */
     ARRAY(uint64_t) flow_ids;
 };
 
-static uint64_t process_uuid(const struct encoder *encoder, uint32_t process)
+static uint64_t process_uuid(const struct encoder *encoder, size_t process)
 {
     return encoder->placement->taken_tracks + 1 + process;
 }
 
-static uint64_t track_uuid(const struct encoder *encoder, uint32_t track)
+static uint64_t track_uuid(const struct encoder *encoder, size_t track)
 {
-    return process_uuid(encoder, track) + encoder->plan->timeline->processes.count;
+    return encoder->placement->taken_tracks + 1 + encoder->plan->timeline->processes.count + track;
 }
 
 /* The timeline's pids are too wide and repeat between ranks, so pids only put the processes in order. */
@@ -35,7 +40,7 @@ static int32_t ordered_pid(const struct encoder *encoder, const struct process *
     return (int32_t)pid;
 }
 
-static void encode_process(struct encoder *encoder, uint32_t index)
+static void encode_process(struct encoder *encoder, size_t index)
 {
     const struct process *process = &encoder->plan->timeline->processes.at[index];
     struct text name = {0};
@@ -58,177 +63,228 @@ static void encode_process(struct encoder *encoder, uint32_t index)
     text_free(&name);
 }
 
-static void encode_track(struct encoder *encoder, uint32_t index)
+static void encode_track(struct encoder *encoder, size_t index)
 {
-    const struct track *planned = &encoder->plan->tracks.at[index];
+    const struct process_plan *processes = encoder->plan->processes;
+    size_t process =
+        FIRST_FAILING(i, 0, encoder->plan->timeline->processes.count, processes[i].first_track <= index) - 1;
+    const struct track *planned = &processes[process].tracks.at[index - processes[process].first_track];
     Pftrace__Counter counter = PFTRACE__COUNTER__INIT;
     Pftrace__Track track = PFTRACE__TRACK__INIT;
     track.has_uuid = track.has_parent_uuid = true;
     track.uuid = track_uuid(encoder, index);
-    track.parent_uuid = process_uuid(encoder, planned->process);
+    track.parent_uuid = process_uuid(encoder, process);
     track.name = packets_clean(&encoder->packets, planned->name);
     if (planned->is_counter)
         track.counter = &counter;
     packets_track(&encoder->packets, &track);
 }
 
-static Pftrace__Event event_on(const struct encoder *encoder, uint32_t track, Pftrace__Event__Type type)
+static uint64_t timestamp_of(const struct encoder *encoder, int64_t ns)
 {
-    Pftrace__Event event = PFTRACE__EVENT__INIT;
-    event.type = type;
-    event.track_uuid = track_uuid(encoder, track);
-    return event;
+    return (uint64_t)(ns + encoder->placement->shift_ns);
 }
 
 static void encode_counter(struct encoder *encoder, const struct event *event)
 {
     for (const struct event_argument *value = event->arguments; value < event->arguments + event->argument_count;
          value++) {
-        Pftrace__Event sample =
-            event_on(encoder, plan_counter_track(encoder->plan, event, value->key), PFTRACE__EVENT__TYPE__COUNTER);
-        if (value->kind == ARGUMENT_INT || (value->kind == ARGUMENT_UINT && value->uint_value <= INT64_MAX)) {
-            sample.has_int_value = true;
-            sample.int_value = value->int_value;
-        } else if (value->kind == ARGUMENT_UINT) {
-            sample.has_real_value = true;
-            sample.real_value = (double)value->uint_value;
-        } else if (value->kind == ARGUMENT_REAL && isfinite(value->real_value)) {
-            sample.has_real_value = true;
-            sample.real_value = value->real_value;
-        } else {
+        struct wire_value sample;
+        if (value->kind == ARGUMENT_INT || (value->kind == ARGUMENT_UINT && value->uint_value <= INT64_MAX))
+            sample = (struct wire_value){.kind = WIRE_INT, .bits = value->uint_value};
+        else if (value->kind == ARGUMENT_UINT)
+            sample = (struct wire_value){.kind = WIRE_REAL, .real = (double)value->uint_value};
+        else if (value->kind == ARGUMENT_REAL && isfinite(value->real_value))
+            sample = (struct wire_value){.kind = WIRE_REAL, .real = value->real_value};
+        else
             continue;
-        }
-        packets_event(&encoder->packets, event->start_ns + encoder->placement->shift_ns, &sample);
+        uint64_t key = counter_key(encoder->plan->timeline, event, value->key);
+        uint32_t track = map_get(&encoder->process->counter_tracks, key);
+        packets_event(&encoder->packets, &(struct wire_event){.type = WIRE_COUNTER,
+                                                              .timestamp = timestamp_of(encoder, event->start_ns),
+                                                              .track_uuid = encoder->first_track_uuid + track,
+                                                              .sample = &sample});
     }
 }
 
-static Pftrace__Argument encode_argument(struct encoder *encoder, const struct event_argument *given)
+ALWAYS_INLINE uint32_t phrase_id(struct encoder *encoder, enum text_role role, struct phrase phrase)
 {
-    Pftrace__Argument argument = PFTRACE__ARGUMENT__INIT;
-    argument.key_id = packets_text(&encoder->packets, ROLE_KEY, given->key);
-    if (given->kind == ARGUMENT_UINT) {
-        argument.value_case = PFTRACE__ARGUMENT__VALUE_UINT_VALUE;
-        argument.uint_value = given->uint_value;
-    } else if (given->kind == ARGUMENT_INT) {
-        argument.value_case = PFTRACE__ARGUMENT__VALUE_INT_VALUE;
-        argument.int_value = given->int_value;
-    } else if (given->kind == ARGUMENT_REAL && isfinite(given->real_value)) {
-        argument.value_case = PFTRACE__ARGUMENT__VALUE_REAL_VALUE;
-        argument.real_value = given->real_value;
-    } else {
-        const char *text = given->kind == ARGUMENT_TEXT ? phrase_text(encoder->plan->timeline, given->text) : "N/A";
-        argument.value_case = PFTRACE__ARGUMENT__VALUE_TEXT_ID;
-        argument.text_id = packets_text(&encoder->packets, ROLE_VALUE, text);
-    }
-    return argument;
+    if (phrase.text)
+        return packets_text(&encoder->packets, role, phrase.text, false);
+    return packets_text(&encoder->packets, role, string_of(encoder->plan->timeline->strings, phrase.id), true);
+}
+
+ALWAYS_INLINE struct wire_value encode_argument(struct encoder *encoder, const struct event_argument *given)
+{
+    uint32_t key_id = packets_text(&encoder->packets, ROLE_KEY, given->key, false);
+    if (given->kind == ARGUMENT_UINT)
+        return (struct wire_value){.kind = WIRE_UINT, .key_id = key_id, .bits = given->uint_value};
+    if (given->kind == ARGUMENT_INT)
+        return (struct wire_value){.kind = WIRE_INT, .key_id = key_id, .bits = (uint64_t)given->int_value};
+    if (given->kind == ARGUMENT_REAL && isfinite(given->real_value))
+        return (struct wire_value){.kind = WIRE_REAL, .key_id = key_id, .real = given->real_value};
+    struct phrase text = given->kind == ARGUMENT_TEXT ? given->text : PHRASE("N/A");
+    return (struct wire_value){.kind = WIRE_TEXT, .key_id = key_id, .bits = phrase_id(encoder, ROLE_VALUE, text)};
+}
+
+static int add_flow_id(struct encoder *encoder, uint32_t arrow)
+{
+    return array_add(encoder->packets.store, &encoder->flow_ids, encoder->placement->taken_arrows + arrow);
 }
 
 /*
  * Both ends of an arrow list its id, and neither terminates it. The reader then draws it from the earlier to the later,
  * where it would drop an arrow that terminates before it starts.
  */
-static void gather_flow_ids(struct encoder *encoder, uint32_t first_end, size_t count)
+static void gather_flow_ids(struct encoder *encoder, size_t first_end, size_t count)
 {
+    const struct trace_plan *plan = encoder->plan;
     encoder->flow_ids.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct arrows arrows = encoder->plan->arrows_of_end[first_end + i];
-        for (uint64_t n = 0; n < arrows.count; n++)
-            if (array_add(encoder->packets.store, &encoder->flow_ids,
-                          encoder->placement->taken_arrows + 1 + arrows.first + n))
+    for (size_t end = first_end; end < first_end + count; end++) {
+        if (!plan->arrow_of_end[end] || add_flow_id(encoder, plan->arrow_of_end[end]))
+            continue;
+        size_t i = COUNT_LEADING(further, &plan->further_arrows, further->start < end);
+        for (; i < plan->further_arrows.count && plan->further_arrows.at[i].start == end; i++)
+            if (add_flow_id(encoder, plan->further_arrows.at[i].arrow))
                 return;
     }
 }
 
-static void encode_slice(struct encoder *encoder, const struct event *event, uint32_t track, uint32_t first_flow_end)
+static void encode_slice(struct encoder *encoder, const struct event *event, uint32_t track, size_t first_flow_end)
 {
     struct packets *packets = &encoder->packets;
-    Pftrace__Event begin = event_on(
-        encoder, track, event->kind == EVENT_INSTANT ? PFTRACE__EVENT__TYPE__INSTANT : PFTRACE__EVENT__TYPE__BEGIN);
-    begin.has_name_id = true;
-    begin.name_id = packets_text(packets, ROLE_NAME, phrase_text(encoder->plan->timeline, event->name));
-    if (event->category) {
-        begin.has_category_id = true;
-        begin.category_id = packets_text(packets, ROLE_CATEGORY, event->category);
-    }
-    Pftrace__Argument arguments[EVENT_ARGUMENTS], *pointers[EVENT_ARGUMENTS];
-    for (size_t i = 0; i < event->argument_count; i++) {
+    struct wire_value arguments[EVENT_ARGUMENTS];
+    for (size_t i = 0; i < event->argument_count; i++)
         arguments[i] = encode_argument(encoder, &event->arguments[i]);
-        pointers[i] = &arguments[i];
-    }
-    begin.n_arguments = event->argument_count;
-    begin.arguments = pointers;
     gather_flow_ids(encoder, first_flow_end, event->flow_count);
-    begin.n_flow_ids = encoder->flow_ids.count;
-    begin.flow_ids = encoder->flow_ids.at;
-    packets_event(packets, event->start_ns + encoder->placement->shift_ns, &begin);
-    if (event->kind == EVENT_SLICE) {
-        Pftrace__Event end = event_on(encoder, track, PFTRACE__EVENT__TYPE__END);
-        packets_event(packets, slice_end_ns(event) + encoder->placement->shift_ns, &end);
-    }
+    struct wire_event begin = {
+        .type = event->kind == EVENT_INSTANT ? WIRE_INSTANT : WIRE_BEGIN,
+        .category_id = event->category ? packets_text(packets, ROLE_CATEGORY, event->category, false) : 0,
+        .name_id = phrase_id(encoder, ROLE_NAME, event->name),
+        .timestamp = timestamp_of(encoder, event->start_ns),
+        .track_uuid = encoder->first_track_uuid + track,
+        .arguments = arguments,
+        .argument_count = event->argument_count,
+        .flow_ids = encoder->flow_ids.at,
+        .flow_count = encoder->flow_ids.count,
+    };
+    packets_event(packets, &begin);
+    if (event->kind == EVENT_SLICE)
+        packets_event(packets, &(struct wire_event){.type = WIRE_END,
+                                                    .timestamp = timestamp_of(encoder, event_end_ns(event)),
+                                                    .track_uuid = begin.track_uuid});
 }
 
-static int encode_event(void *context, const struct event *event)
+static int encode_unless_late(void *context, const struct event *event)
 {
     struct encoder *encoder = context;
-    struct item_start at = encoder->next;
-    encoder->next.event++;
-    if (event->kind != EVENT_COUNTER)
-        encoder->next.flow_end += (uint32_t)event->flow_count;
-    uint32_t track = encoder->plan->track_of_event[at.event];
-    bool is_due = at.event == encoder->late_event || (encoder->late_event == NO_INDEX && !(track & LATE_EVENT));
-    if (!is_due)
-        return 0;
-    if (event->kind == EVENT_COUNTER)
+    const struct process_plan *process = encoder->process;
+    uint64_t place = encoder->visitor.place++;
+    if (event->kind == EVENT_COUNTER) {
         encode_counter(encoder, event);
-    else
-        encode_slice(encoder, event, track & ~LATE_EVENT, at.flow_end);
+        return 0;
+    }
+    size_t first_flow_end = encoder->next_flow_end;
+    encoder->next_flow_end += event->flow_count;
+    if (encoder->next_moved == process->moved.count || process->moved.at[encoder->next_moved].place != place) {
+        encode_slice(encoder, event, map_get(&process->lane_tracks, event->tid), first_flow_end);
+        return 0;
+    }
+    const struct moved_slice *moved = &process->moved.at[encoder->next_moved++];
+    if (!moved->is_late)
+        encode_slice(encoder, event, moved->track, first_flow_end);
     return 0;
 }
 
-static void encode_item(struct encoder *encoder, uint32_t item)
+static int encode_if_late(void *context, const struct event *event)
 {
-    encoder->next = encoder->plan->items.at[item];
-    plan_visit_item(encoder->plan, item, encode_event, encoder);
+    struct encoder *encoder = context;
+    if (encoder->visitor.place++ == encoder->late->place)
+        encode_slice(encoder, event, encoder->late->track, encoder->late->first_flow_end);
+    return 0;
 }
 
-static void encode_late_event(struct encoder *encoder, uint32_t index)
+static void begin_visit(struct encoder *encoder, size_t process,
+                        int (*receive)(void *context, const struct event *event))
 {
-    encoder->late_event = encoder->plan->late_events.at[index];
-    encode_item(encoder, plan_item_of_event(encoder->plan, encoder->late_event));
+    encoder->process = &encoder->plan->processes[process];
+    encoder->first_track_uuid = track_uuid(encoder, encoder->process->first_track);
+    encoder->visitor = (struct visitor){.receive = receive, .context = encoder};
+}
+
+/* A stretch is written whole, in the block that has its first item. */
+static void encode_items(struct encoder *encoder, size_t first, size_t end)
+{
+    const struct trace_plan *plan = encoder->plan;
+    size_t i = COUNT_LEADING(stretch, &plan->stretches, stretch->first_item < first);
+    for (; i < plan->stretches.count && plan->stretches.at[i].first_item < end; i++) {
+        const struct stretch *stretch = &plan->stretches.at[i];
+        begin_visit(encoder, stretch->series->process, encode_unless_late);
+        encoder->next_flow_end = stretch->first_flow_end;
+        encoder->next_moved =
+            COUNT_LEADING(moved, &encoder->process->moved, moved->place >> PLACE_ITEM_SHIFT < stretch->first_item);
+        visit_stretch(stretch, &encoder->visitor);
+    }
+}
+
+static void encode_late_slice(struct encoder *encoder, size_t index)
+{
+    const struct trace_plan *plan = encoder->plan;
+    size_t process = FIRST_FAILING(i, 0, plan->timeline->processes.count, plan->processes[i].first_late <= index) - 1;
+    begin_visit(encoder, process, encode_if_late);
+    encoder->late = &encoder->process->late.at[index - encoder->process->first_late];
+    uint32_t item = (uint32_t)(encoder->late->place >> PLACE_ITEM_SHIFT);
+    size_t begun = COUNT_LEADING(stretch, &plan->stretches, stretch->first_item <= item);
+    visit_items(&plan->stretches.at[begun - 1], item, item + 1, &encoder->visitor);
 }
 
 /* A timeline's part of the file has these sections, in order. */
-enum { SECTIONS = 4 };
-static void (*const encode_in_section[SECTIONS])(struct encoder *encoder, uint32_t index) = {
-    encode_process, encode_track, encode_item, encode_late_event};
+enum section { PROCESSES, TRACKS, ITEMS, LATE_SLICES, SECTIONS };
 
-static size_t section_size(const struct trace_plan *plan, size_t section)
+static size_t section_size(const struct trace_plan *plan, enum section section)
 {
-    return (size_t[SECTIONS]){plan->timeline->processes.count, plan->tracks.count, plan->items.count - 1,
-                              plan->late_events.count}[section];
+    const size_t sizes[SECTIONS] = {[PROCESSES] = plan->timeline->processes.count,
+                                    [TRACKS] = plan->track_count,
+                                    [ITEMS] = plan->item_count,
+                                    [LATE_SLICES] = plan->late_count};
+    return sizes[section];
+}
+
+static void encode_section(struct encoder *encoder, enum section section, size_t first, size_t end)
+{
+    if (section == ITEMS) {
+        encode_items(encoder, first, end);
+        return;
+    }
+    for (size_t i = first; i < end; i++) {
+        if (section == PROCESSES)
+            encode_process(encoder, i);
+        else if (section == TRACKS)
+            encode_track(encoder, i);
+        else
+            encode_late_slice(encoder, i);
+    }
 }
 
 size_t count_blocks(const struct trace_plan *plan)
 {
     size_t total = 0;
-    for (size_t section = 0; section < SECTIONS; section++)
+    for (enum section section = 0; section < SECTIONS; section++)
         total += section_size(plan, section);
     return total / BLOCK_SIZE + 1; /* never none: an empty file is not a trace */
 }
 
 int encode_block(const struct placement *placement, size_t block, struct text *output)
 {
-    struct encoder encoder = {.placement = placement, .plan = placement->plan, .late_event = NO_INDEX};
+    struct encoder encoder = {.placement = placement, .plan = placement->plan};
     if (packets_begin(&encoder.packets, output))
         return packets_end(&encoder.packets);
-    size_t skip = block * BLOCK_SIZE, left = BLOCK_SIZE;
-    for (size_t section = 0; section < SECTIONS; section++) {
+    size_t first = block * BLOCK_SIZE, end = first + BLOCK_SIZE;
+    for (enum section section = 0; section < SECTIONS; section++) {
         size_t size = section_size(encoder.plan, section);
-        for (size_t i = skip; i < size && left; i++) {
-            encode_in_section[section](&encoder, (uint32_t)i);
-            left--;
-        }
-        skip -= MIN(skip, size);
+        encode_section(&encoder, section, MIN(first, size), MIN(end, size));
+        first -= MIN(first, size);
+        end -= MIN(end, size);
     }
     return packets_end(&encoder.packets);
 }

@@ -1,19 +1,22 @@
-/* In a trace, an end closes the innermost open slice of its track. So slices of one track must nest or be disjoint. */
-#include "common/sort.h"
-#include "parser/export/perfetto/plan.h"
+#include "parser/export/perfetto/nesting.h"
 
 /* Perfetto 47 drops slices from a depth of 255 on, and then gives their ends to their ancestors. */
 enum { DEEPEST = 250 };
 
-/* A track that is being filled, in order of start. A place is an event's number in the file, or LATE_EVENT. */
+/* Where a late slice is in the file: after all others. */
+#define LATE_PLACE UINT64_MAX
+
+struct open_span {
+    int64_t end_ns;
+    uint64_t place;
+    uint32_t below; /* the span around it, or the next free one */
+};
+
+/* A track that is being filled, in order of start. */
 struct stack {
-    uint32_t track, depth;
-    int64_t now_ns;
-    uint32_t last_place_now; /* of the slices that start or end at now_ns */
-    struct open_span {
-        int64_t end_ns;
-        uint32_t place;
-    } open[DEEPEST];
+    uint32_t track, depth, top;
+    int64_t now_ns, outermost_end_ns;
+    uint64_t last_place_now; /* of the slices that start or end at now_ns */
 };
 
 struct parked_track {
@@ -21,38 +24,29 @@ struct parked_track {
     uint32_t track;
 };
 
-/* One lane: its own track, the overflow track in use, and a heap of its other overflow tracks. */
-struct nesting {
-    struct trace_plan *plan;
+/* A lane's own track, the overflow track in use, and a heap of its other overflow tracks. */
+struct nested_lane {
     struct stack own, overflow;
     ARRAY(struct parked_track) parked;
 };
 
-/* At one instant, what takes no time comes first, and then the outer slices. */
-static inline uint64_t precedence(const struct span *span)
+static int park(struct nesting *nesting, struct nested_lane *lane, struct parked_track track)
 {
-    return span->end_ns == span->start_ns ? UINT64_MAX : (uint64_t)span->end_ns - (uint64_t)span->start_ns;
-}
-
-DEFINE_SORT(sort_spans, struct span, BY_FIELD(track, BY_FIELD(start_ns, precedence(a) > precedence(b))))
-
-static int park(struct nesting *nesting, struct parked_track track)
-{
-    if (array_add(nesting->plan->store, &nesting->parked, track))
+    if (array_add(nesting->store, &lane->parked, track))
         return -1;
-    struct parked_track *heap = nesting->parked.at;
-    size_t i = nesting->parked.count - 1;
+    struct parked_track *heap = lane->parked.at;
+    size_t i = lane->parked.count - 1;
     for (; i && track.busy_until_ns < heap[(i - 1) / 2].busy_until_ns; i = (i - 1) / 2)
         heap[i] = heap[(i - 1) / 2];
     heap[i] = track;
     return 0;
 }
 
-static uint32_t unpark(struct nesting *nesting)
+static uint32_t unpark(struct nested_lane *lane)
 {
-    struct parked_track *heap = nesting->parked.at, last = heap[--nesting->parked.count];
+    struct parked_track *heap = lane->parked.at, last = heap[--lane->parked.count];
     uint32_t track = heap[0].track;
-    size_t i = 0, count = nesting->parked.count;
+    size_t i = 0, count = lane->parked.count;
     for (size_t child; (child = 2 * i + 1) < count; i = child) {
         child += child + 1 < count && heap[child + 1].busy_until_ns < heap[child].busy_until_ns;
         if (last.busy_until_ns <= heap[child].busy_until_ns)
@@ -63,80 +57,110 @@ static uint32_t unpark(struct nesting *nesting)
     return track;
 }
 
-static void stack_begin(struct stack *stack, uint32_t track)
+static void stack_pop(struct nesting *nesting, struct stack *stack)
 {
-    stack->track = track;
-    stack->depth = stack->last_place_now = 0;
+    uint32_t closed = stack->top;
+    stack->top = nesting->open.at[closed].below;
+    stack->depth--;
+    nesting->open.at[closed].below = nesting->free_open;
+    nesting->free_open = closed;
+    nesting->free_count++;
 }
 
 /* Moves on to the span's start. Nothing goes inside a slice that never ended: that end may only have been lost. */
-static bool stack_admits(struct stack *stack, const struct span *span)
+static bool stack_admits(struct nesting *nesting, struct stack *stack, const struct span *span)
 {
     if (span->start_ns != stack->now_ns)
         stack->last_place_now = 0;
     stack->now_ns = span->start_ns;
-    for (; stack->depth && stack->open[stack->depth - 1].end_ns <= span->start_ns; stack->depth--) {
-        struct open_span closed = stack->open[stack->depth - 1];
-        if (closed.end_ns == span->start_ns)
-            stack->last_place_now = MAX(stack->last_place_now, closed.place);
+    for (; stack->depth; stack_pop(nesting, stack)) {
+        const struct open_span *top = &nesting->open.at[stack->top];
+        if (top->end_ns > span->start_ns)
+            return stack->depth < DEEPEST && span->end_ns <= top->end_ns && top->end_ns != INT64_MAX;
+        if (top->end_ns == span->start_ns)
+            stack->last_place_now = MAX(stack->last_place_now, top->place);
     }
-    if (!stack->depth)
-        return true;
-    int64_t room_ns = stack->open[stack->depth - 1].end_ns;
-    return stack->depth < DEEPEST && span->end_ns <= room_ns && room_ns != INT64_MAX;
+    return true;
 }
 
-static int stack_push(struct trace_plan *plan, struct stack *stack, const struct span *span)
+/* NO_INDEX without memory. */
+static uint32_t take_open_span(struct nesting *nesting)
 {
-    bool late = stack->last_place_now > span->event;
-    stack->last_place_now = late ? LATE_EVENT : span->event;
-    stack->open[stack->depth++] = (struct open_span){.end_ns = span->end_ns, .place = stack->last_place_now};
-    plan->track_of_event[span->event] = stack->track;
-    if (!late)
-        return 0;
-    plan->track_of_event[span->event] |= LATE_EVENT;
-    return array_add(plan->store, &plan->late_events, span->event);
+    if (nesting->free_count) {
+        uint32_t taken = nesting->free_open;
+        nesting->free_open = nesting->open.at[taken].below;
+        nesting->free_count--;
+        return taken;
+    }
+    if (array_add(nesting->store, &nesting->open, (struct open_span){0}))
+        return NO_INDEX;
+    return (uint32_t)nesting->open.count - 1;
 }
 
-static int change_overflow_track(struct nesting *nesting, const struct span *span)
+static int note_move(struct nesting *nesting, const struct span *span, uint32_t track, bool is_late)
 {
-    struct trace_plan *plan = nesting->plan;
-    struct stack *overflow = &nesting->overflow;
-    if (overflow->track != NO_INDEX &&
-        park(nesting, (struct parked_track){.busy_until_ns = overflow->open[0].end_ns, .track = overflow->track}))
+    struct late_slice late = {.place = span->place, .track = track, .first_flow_end = span->first_flow_end};
+    if (is_late && array_add(nesting->store, &nesting->process->late, late))
         return -1;
-    struct track twin = plan->tracks.at[span->track];
-    if (nesting->parked.count && nesting->parked.at[0].busy_until_ns < span->start_ns)
-        stack_begin(overflow, unpark(nesting));
-    else if (array_add(plan->store, &plan->tracks, twin))
+    struct moved_slice moved = {.place = span->place, .track = track, .is_late = is_late};
+    return array_add(nesting->store, &nesting->process->moved, moved);
+}
+
+static int stack_push(struct nesting *nesting, struct stack *stack, const struct span *span)
+{
+    uint32_t top = take_open_span(nesting);
+    if (top == NO_INDEX)
         return -1;
-    else
-        stack_begin(overflow, (uint32_t)plan->tracks.count - 1);
-    overflow->now_ns = span->start_ns;
+    bool is_late = stack->last_place_now > span->place;
+    stack->last_place_now = is_late ? LATE_PLACE : span->place;
+    nesting->open.at[top] =
+        (struct open_span){.end_ns = span->end_ns, .place = stack->last_place_now, .below = stack->top};
+    stack->top = top;
+    if (!stack->depth++)
+        stack->outermost_end_ns = span->end_ns;
+    if (is_late || stack->track != span->track)
+        return note_move(nesting, span, stack->track, is_late);
     return 0;
 }
 
-static int place(struct nesting *nesting, const struct span *span)
+static int change_overflow_track(struct nesting *nesting, struct nested_lane *lane, const struct span *span)
 {
-    if (span->track != nesting->own.track) {
-        stack_begin(&nesting->own, span->track);
-        stack_begin(&nesting->overflow, NO_INDEX);
-        nesting->parked.count = 0;
-    }
-    if (span->end_ns != INT64_MAX && stack_admits(&nesting->own, span))
-        return stack_push(nesting->plan, &nesting->own, span);
-    bool admitted = nesting->overflow.track != NO_INDEX && stack_admits(&nesting->overflow, span);
-    if (!admitted && change_overflow_track(nesting, span))
+    struct process_plan *process = nesting->process;
+    struct stack *overflow = &lane->overflow;
+    struct parked_track full = {.busy_until_ns = overflow->outermost_end_ns, .track = overflow->track};
+    if (overflow->track != NO_INDEX && park(nesting, lane, full))
         return -1;
-    return stack_push(nesting->plan, &nesting->overflow, span);
+    while (overflow->depth)
+        stack_pop(nesting, overflow);
+    *overflow = (struct stack){.track = (uint32_t)process->tracks.count, .now_ns = span->start_ns};
+    if (lane->parked.count && lane->parked.at[0].busy_until_ns < span->start_ns) {
+        overflow->track = unpark(lane);
+        return 0;
+    }
+    struct track twin = process->tracks.at[span->track];
+    return array_add(nesting->store, &process->tracks, twin);
 }
 
-int plan_nest(struct trace_plan *plan, struct span *spans, size_t count)
+int nesting_add(struct nesting *nesting, const struct span *span)
 {
-    struct nesting nesting = {.plan = plan, .own.track = NO_INDEX};
-    int result = sort_spans(plan->store, spans, count);
-    for (size_t i = 0; i < count && !result; i++)
-        result = place(&nesting, &spans[i]);
-    array_free(plan->store, &nesting.parked);
-    return result;
+    while (nesting->lanes.count <= span->track) {
+        struct nested_lane lane = {.own.track = (uint32_t)nesting->lanes.count, .overflow.track = NO_INDEX};
+        if (array_add(nesting->store, &nesting->lanes, lane))
+            return -1;
+    }
+    struct nested_lane *lane = &nesting->lanes.at[span->track];
+    if (span->end_ns != INT64_MAX && stack_admits(nesting, &lane->own, span))
+        return stack_push(nesting, &lane->own, span);
+    bool admitted = lane->overflow.track != NO_INDEX && stack_admits(nesting, &lane->overflow, span);
+    if (!admitted && change_overflow_track(nesting, lane, span))
+        return -1;
+    return stack_push(nesting, &lane->overflow, span);
+}
+
+void nesting_free(struct nesting *nesting)
+{
+    array_each(lane, &nesting->lanes)
+        array_free(nesting->store, &lane->parked);
+    array_free(nesting->store, &nesting->lanes);
+    array_free(nesting->store, &nesting->open);
 }

@@ -1,14 +1,14 @@
 #include "parser/export/perfetto/packets.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "parser/table/escape.h"
 
 enum {
-    SEQUENCE_ID = 1,
-    STATE_CLEARED = 1, /* the two sequence flags */
-    NEEDS_STATE = 2,
-    SQUEEZED_BYTES = 16 << 10, /* so few take no time at any level */
+    FAST_LEVEL = 1,
+    THOROUGH_LEVEL = 9,
+    FEWEST_COMPRESSED_BYTES = 32, /* fewer would only grow */
+    SQUEEZED_BYTES = 16 << 10,    /* so few take no time at any level */
     COMPRESS_AT_BYTES = 256 << 10,
     /* A packet of compressed ones must stay under 512 KB, also if they do not shrink. */
     MOST_COMPRESSED_BYTES = 480 << 10,
@@ -26,19 +26,21 @@ static void append_packet(struct text *bytes, Pftrace__Packet *packet)
 
 static void append_compressed(struct packets *packets, const struct text *plain)
 {
-    struct text compressed = {0};
-    uLongf length = compressBound(plain->length);
-    int level = plain->length < SQUEEZED_BYTES ? Z_BEST_COMPRESSION : Z_BEST_SPEED;
-    if (text_reserve(&compressed, length) &&
-        compress2((Bytef *)compressed.bytes, &length, (Bytef *)plain->bytes, plain->length, level) == Z_OK) {
-        Pftrace__Packet packet = PFTRACE__PACKET__INIT;
-        packet.has_compressed_packets = true;
-        packet.compressed_packets = (ProtobufCBinaryData){length, (uint8_t *)compressed.bytes};
-        append_packet(packets->output, &packet);
-    } else {
+    /* A first batch that is small is the only one. */
+    if (!packets->compressor)
+        packets->compressor = libdeflate_alloc_compressor(plain->length < SQUEEZED_BYTES ? THOROUGH_LEVEL : FAST_LEVEL);
+    struct libdeflate_compressor *compressor = packets->compressor;
+    size_t most_bytes = libdeflate_zlib_compress_bound(NULL, plain->length);
+    char *room = text_reserve(&packets->scratch, most_bytes);
+    if (!compressor || !room) {
         packets->failed = true;
+        return;
     }
-    text_free(&compressed);
+    Pftrace__Packet packet = PFTRACE__PACKET__INIT;
+    packet.has_compressed_packets = true;
+    packet.compressed_packets.data = (uint8_t *)room;
+    packet.compressed_packets.len = libdeflate_zlib_compress(compressor, plain->bytes, plain->length, room, most_bytes);
+    append_packet(packets->output, &packet);
 }
 
 static void append_in_sequence(struct text *bytes, Pftrace__Packet *packet, uint32_t flags)
@@ -60,7 +62,7 @@ static void flush(struct packets *packets)
     append_in_sequence(&plain, &packet, packets->flushed ? NEEDS_STATE : STATE_CLEARED);
     text_append(&plain, text_string(&packets->pending), packets->pending.length);
     packets->failed |= plain.failed;
-    if (plain.length > MOST_COMPRESSED_BYTES)
+    if (plain.length < FEWEST_COMPRESSED_BYTES || plain.length > MOST_COMPRESSED_BYTES)
         text_append(packets->output, plain.bytes, plain.length);
     else
         append_compressed(packets, &plain);
@@ -69,9 +71,8 @@ static void flush(struct packets *packets)
     packets->flushed = true;
 }
 
-static void add(struct packets *packets, Pftrace__Packet *packet, uint32_t flags)
+static void flush_if_full(struct packets *packets)
 {
-    append_in_sequence(&packets->pending, packet, flags);
     if (packets->pending.length + packets->new_texts.length >= COMPRESS_AT_BYTES)
         flush(packets);
 }
@@ -91,6 +92,7 @@ int packets_end(struct packets *packets)
                   packets->new_texts.failed || packets->scratch.failed || packets->output->failed;
     if (packets->store)
         store_close(packets->store);
+    libdeflate_free_compressor(packets->compressor);
     text_free(&packets->pending);
     text_free(&packets->new_texts);
     text_free(&packets->scratch);
@@ -123,31 +125,35 @@ static void send_text(struct packets *packets, enum text_role role, uint64_t id,
         packets->new_texts.length += pftrace__interned__pack(&interned, (uint8_t *)room);
 }
 
-uint64_t packets_text(struct packets *packets, enum text_role role, const char *text)
+uint32_t packets_find_text(struct packets *packets, enum text_role role, const char *text, struct recent_text *recent)
 {
     string_id index = intern(&packets->texts, text);
-    while (packets->roles_sent.count <= index)
-        if (array_add(packets->store, &packets->roles_sent, 0))
+    while (packets->ids.count <= index)
+        if (array_add(packets->store, &packets->ids, (struct text_ids){0}))
             return 0;
-    uint64_t id = (uint64_t)index + 1;
-    if (!(packets->roles_sent.at[index] & 1 << role))
-        send_text(packets, role, id, text);
-    packets->roles_sent.at[index] |= 1 << role;
-    return id;
+    uint32_t *id = &packets->ids.at[index].in_role[role];
+    if (!*id) {
+        *id = ++packets->last_ids[role];
+        send_text(packets, role, *id, text);
+    }
+    *recent = (struct recent_text){.address = text, .copy = string_of(&packets->texts, index), .id = *id};
+    return *id;
 }
 
 void packets_track(struct packets *packets, Pftrace__Track *track)
 {
     Pftrace__Packet packet = PFTRACE__PACKET__INIT;
     packet.track = track;
-    add(packets, &packet, 0);
+    append_in_sequence(&packets->pending, &packet, 0);
+    flush_if_full(packets);
 }
 
-void packets_event(struct packets *packets, int64_t ns, Pftrace__Event *event)
+void packets_event(struct packets *packets, const struct wire_event *event)
 {
-    Pftrace__Packet packet = PFTRACE__PACKET__INIT;
-    packet.has_timestamp = true;
-    packet.timestamp = (uint64_t)ns;
-    packet.event = event;
-    add(packets, &packet, event->has_name_id ? NEEDS_STATE : 0);
+    struct text *pending = &packets->pending;
+    size_t most_bytes = wire_event_bytes(event);
+    if (pending->capacity - pending->length <= most_bytes && !text_reserve(pending, most_bytes))
+        return;
+    pending->length = (size_t)(wire_put_event(pending->bytes + pending->length, event) - pending->bytes);
+    flush_if_full(packets);
 }

@@ -70,6 +70,12 @@ int perfetto_open(struct perfetto *trace, struct outputs *outputs, const char *f
 
 int perfetto_add(struct perfetto *trace, const struct timeline *timeline, const char *title, int64_t shift_ns)
 {
+    uint64_t items = 0;
+    array_each(series, &timeline->series)
+        items += series->count;
+    if (items >= NO_INDEX)
+        return error_set(trace->outputs->error, "%s: the timeline is past the limit of %u items", trace->file_name,
+                         NO_INDEX - 1);
     struct trace_plan plan;
     struct placement placement = {.plan = &plan,
                                   .title = title,
@@ -78,7 +84,7 @@ int perfetto_add(struct perfetto *trace, const struct timeline *timeline, const 
                                   .taken_tracks = trace->track_count,
                                   .taken_arrows = trace->arrow_count};
     int result;
-    if (trace_plan_make(&plan, timeline, trace->outputs->progress))
+    if (trace_plan_make(&plan, timeline, trace->outputs))
         result = stopped(trace->outputs, timeline->store);
     else if (!times_fit(&plan, shift_ns))
         result = error_set(trace->outputs->error, "%s: a Perfetto trace cannot hold times below 0 or above 2^63 ns",
@@ -86,8 +92,8 @@ int perfetto_add(struct perfetto *trace, const struct timeline *timeline, const 
     else
         result = write_blocks(trace, &placement);
     trace->process_count += (uint32_t)timeline->processes.count;
-    trace->track_count += timeline->processes.count + plan.tracks.count;
-    trace->arrow_count += plan.arrow_count;
+    trace->track_count += timeline->processes.count + plan.track_count;
+    trace->arrow_count += plan.flow_end_count;
     trace_plan_free(&plan);
     return result;
 }

@@ -1,229 +1,122 @@
 #include "parser/export/perfetto/plan.h"
 
-#include <inttypes.h>
-
-#include "common/search.h"
-#include "common/sort.h"
+#include "common/machine.h"
 #include "parser/export/events.h"
 
-struct lane_key {
-    uint64_t process, tid;
-};
+enum { STRETCH_ITEMS = 2048 };
 
-/* Either end of an arrow. */
-struct flow_end {
-    uint64_t id;
-    int64_t ns;
-    uint32_t number;
-    uint16_t kind;
-    bool ends;
-};
-
-/* What the one pass over the events gathers. */
-struct survey {
-    struct trace_plan *plan;
-    struct item_start next;
-    struct set lane_index;
-    ARRAY(struct lane_key) lanes;
-    ARRAY(uint32_t) track_of_lane;
-    ARRAY(const struct flow_kind *) flow_kinds;
-    ARRAY(struct span) spans;
-    ARRAY(struct flow_end) flow_ends;
-};
-
-static uint32_t add_track(struct trace_plan *plan, struct track track)
+int visit_items(const struct stretch *stretch, uint32_t first, uint32_t end, struct visitor *visitor)
 {
-    if (!track.name || array_add(plan->store, &plan->tracks, track))
-        return NO_INDEX;
-    return (uint32_t)plan->tracks.count - 1;
+    const struct series *series = stretch->series;
+    struct events events; /* not cleared, since its event is large and is written before it is read */
+    events.cursor = NULL;
+    events.receive = visitor->receive;
+    events.context = visitor->context;
+    events.failed = false;
+    events.event.process = series->process;
+    for (uint32_t item = first; item < end && !events.failed; item++) {
+        visitor->place = (uint64_t)item << PLACE_ITEM_SHIFT;
+        series->write(series, stretch->first_in_series + (item - stretch->first_item), &events);
+    }
+    return events.failed ? -1 : 0;
 }
 
-/* `name` counts only if the lane is new, and may be NULL. */
-static uint32_t lane_track(struct survey *survey, uint32_t process, uint64_t tid, const char *name)
+static int cut_into_stretches(struct trace_plan *plan)
 {
-    struct store *store = survey->plan->store;
-    struct lane_key key = {process, tid};
-    uint32_t lane = set_intern(store, &survey->lane_index, &survey->lanes, &key);
-    if (lane < survey->track_of_lane.count)
-        return survey->track_of_lane.at[lane];
-    if (lane == NO_INDEX)
-        return NO_INDEX;
-    if (!name)
-        name = store_printf(store, "%" PRIu64, tid);
-    uint32_t track = add_track(survey->plan, (struct track){.process = process, .name = name});
-    return array_add(store, &survey->track_of_lane, track) ? NO_INDEX : track;
-}
-
-static uint64_t counter_key(const struct trace_plan *plan, const struct event *event, const char *key)
-{
-    const char *name = phrase_text(plan->timeline, event->name);
-    return hash_mix(hash_mix(hash_bytes(name, strlen(name))) + event->process) ^ hash_bytes(key, strlen(key));
-}
-
-uint32_t plan_counter_track(const struct trace_plan *plan, const struct event *event, const char *key)
-{
-    return map_get(&plan->counter_tracks, counter_key(plan, event, key));
-}
-
-/* Named as Perfetto names the counters of a JSON trace. */
-static int survey_counter(struct trace_plan *plan, const struct event *event)
-{
-    for (size_t i = 0; i < event->argument_count; i++) {
-        const char *key = event->arguments[i].key;
-        uint32_t *track = map_slot(plan->store, &plan->counter_tracks, counter_key(plan, event, key));
-        if (track && *track == NO_INDEX) {
-            const char *name = store_printf(plan->store, "%s %s", phrase_text(plan->timeline, event->name), key);
-            *track = add_track(plan, (struct track){.process = event->process, .is_counter = true, .name = name});
+    array_each(series, &plan->timeline->series) {
+        for (size_t first = 0; first < series->count; first += STRETCH_ITEMS) {
+            struct stretch stretch = {.series = series,
+                                      .first_in_series = first,
+                                      .first_item = (uint32_t)plan->item_count,
+                                      .item_count = (uint32_t)MIN(STRETCH_ITEMS, series->count - first),
+                                      .earliest_ns = INT64_MAX,
+                                      .latest_ns = INT64_MIN};
+            if (array_add(plan->store, &plan->stretches, stretch))
+                return -1;
+            plan->item_count += stretch.item_count;
         }
-        if (!track || *track == NO_INDEX)
-            return -1;
     }
     return 0;
-}
-
-static int survey_flow(struct survey *survey, const struct flow *flow, int64_t ns)
-{
-    struct store *store = survey->plan->store;
-    size_t kind = 0;
-    while (kind < survey->flow_kinds.count && strcmp(survey->flow_kinds.at[kind]->category, flow->kind->category) != 0)
-        kind++;
-    if (kind == survey->flow_kinds.count && array_add(store, &survey->flow_kinds, flow->kind))
-        return -1;
-    struct flow_end end = {
-        .id = flow->id, .ns = ns, .number = survey->next.flow_end++, .kind = (uint16_t)kind, .ends = flow->ends};
-    return array_add(store, &survey->flow_ends, end);
 }
 
 static int survey_event(void *context, const struct event *event)
 {
-    struct survey *survey = context;
-    struct trace_plan *plan = survey->plan;
-    struct span span = {.start_ns = event->start_ns, .end_ns = event->start_ns, .event = survey->next.event++};
-    if (event->kind == EVENT_SLICE)
-        span.end_ns = slice_end_ns(event);
-    plan->earliest_ns = MIN(plan->earliest_ns, span.start_ns);
-    plan->latest_ns = MAX(plan->latest_ns, span.end_ns);
-    if (event->kind == EVENT_COUNTER)
-        return survey_counter(plan, event);
-    if (event->kind == EVENT_OPEN_SLICE)
-        span.end_ns = INT64_MAX;
-    for (size_t i = 0; i < event->flow_count; i++)
-        if (survey_flow(survey, &event->flows[i], event->start_ns))
-            return -1;
-    span.track = lane_track(survey, event->process, event->tid, NULL);
-    if (span.track == NO_INDEX)
-        return -1;
-    return array_add(plan->store, &survey->spans, span);
-}
-
-static int visit(const struct series *series, size_t index, int (*receive)(void *context, const struct event *event),
-                 void *context)
-{
-    struct events events; /* not cleared, since its event is large and is written before it is read */
-    events.cursor = NULL;
-    events.receive = receive;
-    events.context = context;
-    events.failed = false;
-    events.event.process = series->process;
-    series->write(series, index, &events);
-    return events.failed ? -1 : 0;
-}
-
-static int survey_timeline(struct survey *survey, const struct progress *progress)
-{
-    struct trace_plan *plan = survey->plan;
-    array_each(lane, &plan->timeline->lanes)
-        if (lane_track(survey, lane->process, lane->tid, lane->name) == NO_INDEX)
-            return -1;
-    array_each(series, &plan->timeline->series) {
-        if (array_add(plan->store, &plan->first_items, (uint32_t)plan->items.count))
-            return -1;
-        for (size_t i = 0; i < series->count; i++)
-            if (progress_cancelled(progress) || array_add(plan->store, &plan->items, survey->next) ||
-                visit(series, i, survey_event, survey))
-                return -1;
-    }
-    return array_add(plan->store, &plan->items, survey->next);
-}
-
-static bool same_flow(const struct flow_end *a, const struct flow_end *b)
-{
-    return a->kind == b->kind && a->id == b->id;
-}
-
-/* By flow, then by time, where a start comes before an end. */
-DEFINE_SORT(sort_flow_ends, struct flow_end, BY_FIELD(kind, BY_FIELD(id, BY_FIELD(ns, a->ends < b->ends))))
-
-/* Each end gets an arrow from the last start before it, or from the first start if a clock error put it earlier. */
-static void number_arrows_of_flow(struct trace_plan *plan, const struct flow_end *first, const struct flow_end *past)
-{
-    const struct flow_end *start = first;
-    while (start < past && start->ends)
-        start++;
-    for (const struct flow_end *end = first; start < past && end < past; end++) {
-        if (!end->ends) {
-            start = end;
-            continue;
-        }
-        struct arrows *leaving = &plan->arrows_of_end[start->number];
-        if (!leaving->count++)
-            leaving->first = plan->arrow_count;
-        plan->arrows_of_end[end->number] = (struct arrows){.first = plan->arrow_count++, .count = 1};
-    }
-}
-
-static int number_arrows(struct trace_plan *plan, struct flow_end *ends, size_t count)
-{
-    plan->arrows_of_end = store_alloc(plan->store, count, sizeof *plan->arrows_of_end);
-    if (!plan->arrows_of_end || sort_flow_ends(plan->store, ends, count))
-        return -1;
-    for (size_t first = 0, past = 0; first < count; first = past) {
-        while (past < count && same_flow(&ends[first], &ends[past]))
-            past++;
-        number_arrows_of_flow(plan, ends + first, ends + past);
+    struct stretch *stretch = context;
+    stretch->earliest_ns = MIN(stretch->earliest_ns, event->start_ns);
+    stretch->latest_ns = MAX(stretch->latest_ns, event_end_ns(event));
+    stretch->flow_end_count += event_flow_count(event);
+    for (size_t i = 0; i < event_flow_count(event); i++) {
+        stretch->starts_flows |= !event->flows[i].ends;
+        stretch->ends_flows |= event->flows[i].ends;
     }
     return 0;
 }
 
-int trace_plan_make(struct trace_plan *plan, const struct timeline *timeline, const struct progress *progress)
+static int survey_stretch(void *context, size_t index)
 {
-    struct store *store = timeline->store;
-    *plan = (struct trace_plan){.timeline = timeline, .store = store, .earliest_ns = INT64_MAX, .latest_ns = INT64_MIN};
-    struct survey survey = {.plan = plan};
-    bool failed =
-        survey_timeline(&survey, progress) || number_arrows(plan, survey.flow_ends.at, survey.flow_ends.count);
-    array_free(store, &survey.flow_ends);
-    if (!failed) {
-        plan->track_of_event = store_alloc(store, survey.next.event, sizeof *plan->track_of_event);
-        failed = !plan->track_of_event || plan_nest(plan, survey.spans.at, survey.spans.count);
+    struct trace_plan *plan = context;
+    struct stretch stretch = plan->stretches.at[index]; /* a copy, since another thread has the neighbour */
+    visit_stretch(&stretch, &(struct visitor){.receive = survey_event, .context = &stretch});
+    plan->stretches.at[index] = stretch;
+    return progress_cancelled(plan->progress);
+}
+
+static int survey(struct trace_plan *plan, unsigned jobs)
+{
+    if (parallel_for(jobs, plan->stretches.count, survey_stretch, plan))
+        return -1;
+    array_each(stretch, &plan->stretches) {
+        stretch->first_flow_end = plan->flow_end_count;
+        plan->flow_end_count += stretch->flow_end_count;
+        plan->earliest_ns = MIN(plan->earliest_ns, stretch->earliest_ns);
+        plan->latest_ns = MAX(plan->latest_ns, stretch->latest_ns);
     }
-    array_free(store, &survey.spans);
-    array_free(store, &survey.flow_kinds);
-    array_free(store, &survey.track_of_lane);
-    array_free(store, &survey.lanes);
-    set_free(store, &survey.lane_index);
-    return failed ? -1 : 0;
+    return 0;
+}
+
+/* The arrows are one part, and the tracks of each process another. */
+static int plan_part(void *plan, size_t part)
+{
+    if (part == 0)
+        return plan_arrows(plan);
+    return plan_tracks(plan, (uint32_t)part - 1);
+}
+
+int trace_plan_make(struct trace_plan *plan, const struct timeline *timeline, const struct outputs *outputs)
+{
+    *plan = (struct trace_plan){.timeline = timeline,
+                                .progress = outputs->progress,
+                                .store = timeline->store,
+                                .earliest_ns = INT64_MAX,
+                                .latest_ns = INT64_MIN};
+    plan->processes = store_alloc(plan->store, timeline->processes.count, sizeof *plan->processes);
+    if (!plan->processes || cut_into_stretches(plan))
+        return -1;
+    unsigned jobs = (unsigned)MIN(outputs->jobs, plan->item_count / STRETCH_ITEMS + 1);
+    if (survey(plan, jobs) || parallel_for(jobs, 1 + timeline->processes.count, plan_part, plan))
+        return -1;
+    for (size_t i = 0; i < timeline->processes.count; i++) {
+        struct process_plan *process = &plan->processes[i];
+        process->first_track = plan->track_count;
+        process->first_late = plan->late_count;
+        plan->track_count += process->tracks.count;
+        plan->late_count += process->late.count;
+    }
+    return 0;
 }
 
 void trace_plan_free(struct trace_plan *plan)
 {
-    array_free(plan->store, &plan->first_items);
-    array_free(plan->store, &plan->items);
-    array_free(plan->store, &plan->tracks);
-    array_free(plan->store, &plan->late_events);
-    map_free(plan->store, &plan->counter_tracks);
-    store_free(plan->store, plan->track_of_event);
-    store_free(plan->store, plan->arrows_of_end);
-}
-
-uint32_t plan_item_of_event(const struct trace_plan *plan, uint32_t event)
-{
-    return (uint32_t)COUNT_LEADING(item, &plan->items, item->event <= event) - 1;
-}
-
-int plan_visit_item(const struct trace_plan *plan, uint32_t item,
-                    int (*receive)(void *context, const struct event *event), void *context)
-{
-    size_t series = COUNT_LEADING(first, &plan->first_items, *first <= item) - 1;
-    return visit(&plan->timeline->series.at[series], item - plan->first_items.at[series], receive, context);
+    for (size_t i = 0; plan->processes && i < plan->timeline->processes.count; i++) {
+        struct process_plan *process = &plan->processes[i];
+        array_free(plan->store, &process->tracks);
+        map_free(plan->store, &process->lane_tracks);
+        map_free(plan->store, &process->counter_tracks);
+        array_free(plan->store, &process->moved);
+        array_free(plan->store, &process->late);
+    }
+    store_free(plan->store, plan->processes);
+    array_free(plan->store, &plan->stretches);
+    store_free(plan->store, plan->arrow_of_end);
+    array_free(plan->store, &plan->further_arrows);
 }
