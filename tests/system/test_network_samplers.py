@@ -13,7 +13,7 @@ OLD_BYTES = 1 << 40
 
 
 def port_line(turn, port=0, speed=800, ending=None, time=None):
-    """Each turn lasts 100 ms. Turn T receives 10 T MB/s, and from the second on, 1000 packets with 10 errors and 20 drops."""
+    """Turn T lasts 100 ms and receives 10 T MB/s. Its totals grow by 1000 packets, 10 errors and 20 drops."""
     received = 10_000, 10 * turn * MB, 9000 + 1000 * turn, OLD_BYTES + turn * MB, 10 * turn, 20 * turn
     sent = 2000.5, 50 * MB, 200 * turn, 5 * turn * MB, 0, turn
     time = time or f"{RAW_NS + turn * 10**8}:"
