@@ -23,8 +23,8 @@ struct counter {
 };
 
 static const struct sampler_view {
-    enum process_index process;
     const char *process_name;
+    enum process_index process;
     enum units units;
     struct counter counters[8];
 } views[SAMPLERS] = {
@@ -40,58 +40,58 @@ static const struct sampler_view {
     {title " Error Rate", PORT_VALUE(way, WAY_ERROR_SHARE), 1},             \
     {title " Dropped Rate", PORT_VALUE(way, WAY_DROPPED_SHARE), 1}}
 #define PORT_COUNTERS {{"Port ", "/Rx", PORT("Rx", PORT_RECEIVED)}, {"Port ", "/Tx", PORT("Tx", PORT_SENT)}}
-    [SAMPLER_HBM_READ] = {PROCESS_HBM, "HBM", COUNTER_EACH, {{"HBM ", "/Read", RATE("Read(MB/s)", 0)}}},
-    [SAMPLER_HBM_WRITE] = {PROCESS_HBM, "HBM", COUNTER_EACH, {{"HBM ", "/Write", RATE("Write(MB/s)", 0)}}},
-    [SAMPLER_DDR] = {PROCESS_DDR, "DDR", ONE_UNIT, {
+    [SAMPLER_HBM_READ] = {"HBM", PROCESS_HBM, COUNTER_EACH, {{"HBM ", "/Read", RATE("Read(MB/s)", 0)}}},
+    [SAMPLER_HBM_WRITE] = {"HBM", PROCESS_HBM, COUNTER_EACH, {{"HBM ", "/Write", RATE("Write(MB/s)", 0)}}},
+    [SAMPLER_DDR] = {"DDR", PROCESS_DDR, ONE_UNIT, {
         {"DDR/Read", "", RATE("Read(MB/s)", 0)},
         {"DDR/Write", "", RATE("Write(MB/s)", 1)}}},
-    [SAMPLER_LLC_READ] = {PROCESS_LLC, "LLC", COUNTER_EACH, {
+    [SAMPLER_LLC_READ] = {"LLC", PROCESS_LLC, COUNTER_EACH, {
         {"LLC ", " Read/Hit Rate", RATE("Hit Rate(%)", 0)},
         {"LLC ", " Read/Throughput", RATE("Throughput(MB/s)", 1)}}},
-    [SAMPLER_LLC_WRITE] = {PROCESS_LLC, "LLC", COUNTER_EACH, {
+    [SAMPLER_LLC_WRITE] = {"LLC", PROCESS_LLC, COUNTER_EACH, {
         {"LLC ", " Write/Hit Rate", RATE("Hit Rate(%)", 0)},
         {"LLC ", " Write/Throughput", RATE("Throughput(MB/s)", 1)}}},
-    [SAMPLER_PCIE] = {PROCESS_PCIE, "PCIe", ONE_UNIT, {
+    [SAMPLER_PCIE] = {"PCIe", PROCESS_PCIE, ONE_UNIT, {
         {"PCIe_cpl", "", PCIE(PCIE_SENT_COMPLETION, PCIE_RECEIVED_COMPLETION)},
         {"PCIe_nonpost", "", PCIE(PCIE_SENT_NONPOSTED, PCIE_RECEIVED_NONPOSTED)},
         {"PCIe_nonpost_latency", "", {{"Tx", PCIE_AVERAGE_OF(PCIE_SENT_LATENCY), PCIE_TO_US}}},
         {"PCIe_post", "", PCIE(PCIE_SENT_POSTED, PCIE_RECEIVED_POSTED)}}},
-    [SAMPLER_HCCS] = {PROCESS_HCCS, "HCCS", ONE_UNIT, {{"Rx", "", RATE("Rx(MB/s)", 1)}, {"Tx", "", RATE("Tx(MB/s)", 0)}}},
-    [SAMPLER_NIC] = {PROCESS_NIC, "NIC", COUNTER_EACH, PORT_COUNTERS},
-    [SAMPLER_ROCE] = {PROCESS_ROCE, "RoCE", COUNTER_EACH, PORT_COUNTERS},
-    [SAMPLER_UB] = {PROCESS_UB, "Ub", PORT_EACH, {
+    [SAMPLER_HCCS] = {"HCCS", PROCESS_HCCS, ONE_UNIT, {{"Rx", "", RATE("Rx(MB/s)", 1)}, {"Tx", "", RATE("Tx(MB/s)", 0)}}},
+    [SAMPLER_NIC] = {"NIC", PROCESS_NIC, COUNTER_EACH, PORT_COUNTERS},
+    [SAMPLER_ROCE] = {"RoCE", PROCESS_ROCE, COUNTER_EACH, PORT_COUNTERS},
+    [SAMPLER_UB] = {"Ub", PROCESS_UB, PORT_EACH, {
         {"UB Port", "", {{"bandwidth_rx(MB/s)", 0, 1}, {"bandwidth_tx(MB/s)", 1, 1}}}}},
-    [SAMPLER_QOS] = {PROCESS_QOS, "QoS", SERIES_EACH, {{0}}},
-    [SAMPLER_SIO] = {PROCESS_SIO, "SIO", SERIES_EACH, {
+    [SAMPLER_QOS] = {"QoS", PROCESS_QOS, SERIES_EACH, {{0}}},
+    [SAMPLER_SIO] = {"SIO", PROCESS_SIO, SERIES_EACH, {
         {"req_rx", "", RATE("link ", 0)}, {"rsp_rx", "", RATE("link ", 1)},
         {"snp_rx", "", RATE("link ", 2)}, {"dat_rx", "", RATE("link ", 3)},
         {"req_tx", "", RATE("link ", 4)}, {"rsp_tx", "", RATE("link ", 5)},
         {"snp_tx", "", RATE("link ", 6)}, {"dat_tx", "", RATE("link ", 7)}}},
-    [SAMPLER_ACCELERATOR] = {PROCESS_ACCELERATORS, "Acc PMU", HIGHEST, {
+    [SAMPLER_ACCELERATOR] = {"Acc PMU", PROCESS_ACCELERATORS, HIGHEST, {
         {"read_bandwidth", "", LEVEL("value", 0)}, {"read_ost", "", LEVEL("value", 2)},
         {"write_bandwidth", "", LEVEL("value", 1)}, {"write_ost", "", LEVEL("value", 3)}}},
-    [SAMPLER_SOC_BANDWIDTH] = {PROCESS_SOC, "Stars Soc Info", ONE_UNIT, {
+    [SAMPLER_SOC_BANDWIDTH] = {"Stars Soc Info", PROCESS_SOC, ONE_UNIT, {
         {"L2 Buffer Bw Level", "", LEVEL("L2 Buffer Bw Level", 0)},
         {"Mata Bw Level", "", LEVEL("Mata Bw Level", 1)}}},
-    [SAMPLER_PA_LINK] = {PROCESS_CHIP_LINKS, "Stars Chip Trans", ONE_UNIT, {
+    [SAMPLER_PA_LINK] = {"Stars Chip Trans", PROCESS_CHIP_LINKS, ONE_UNIT, {
         {"PA Link Rx", "", {{"PA Link ID", UNIT_ID, 0}, {"PA Link Rx", 0, 0}}},
         {"PA Link Tx", "", {{"PA Link ID", UNIT_ID, 0}, {"PA Link Tx", 1, 0}}}}},
-    [SAMPLER_PCIE_LINK] = {PROCESS_CHIP_LINKS, "Stars Chip Trans", ONE_UNIT, {
+    [SAMPLER_PCIE_LINK] = {"Stars Chip Trans", PROCESS_CHIP_LINKS, ONE_UNIT, {
         {"PCIE Read Bandwidth", "", {{"PCIE ID", UNIT_ID, 0}, {"PCIE Read Bandwidth", 0, 0}}},
         {"PCIE Write Bandwidth", "", {{"PCIE ID", UNIT_ID, 0}, {"PCIE Write Bandwidth", 1, 0}}}}},
-    [SAMPLER_PCIE_DIE] = {PROCESS_CHIP_LINKS, "Stars Chip Trans", SERIES_EACH, {
+    [SAMPLER_PCIE_DIE] = {"Stars Chip Trans", PROCESS_CHIP_LINKS, SERIES_EACH, {
         {"PCIE Read Bandwidth", "", LEVEL("U-Die", 0)},
         {"PCIE Write Bandwidth", "", LEVEL("U-Die", 1)}}},
-    [SAMPLER_DIE_FREQUENCY] = {PROCESS_FREQUENCY, "AI Core Freq", COUNTER_EACH, {
+    [SAMPLER_DIE_FREQUENCY] = {"AI Core Freq", PROCESS_FREQUENCY, COUNTER_EACH, {
         {"AI Core Freq Die ", "", LEVEL("MHz", 0)}}},
-    [SAMPLER_CUBE_CORE] = {PROCESS_CORE_UTILIZATION, "AI Core Utilization", COUNTER_EACH, {
+    [SAMPLER_CUBE_CORE] = {"AI Core Utilization", PROCESS_CORE_UTILIZATION, COUNTER_EACH, {
         {"Core ", "", RATE("Utilization(%)", CORE_SAMPLE_PERCENT)}}},
-    [SAMPLER_VECTOR_CORE] = {PROCESS_CORE_UTILIZATION, "AI Core Utilization", COUNTER_EACH, {
+    [SAMPLER_VECTOR_CORE] = {"AI Core Utilization", PROCESS_CORE_UTILIZATION, COUNTER_EACH, {
         {"Vector Core ", "", RATE("Utilization(%)", CORE_SAMPLE_PERCENT)}}},
-    [SAMPLER_HOST_CPU] = {PROCESS_HOST_CPU, "CPU Usage", COUNTER_EACH, {{"CPU ", "", RATE("Usage(%)", 0)}}},
-    [SAMPLER_HOST_MEMORY] = {PROCESS_HOST_MEMORY, "Memory Usage", ONE_UNIT, {{"Memory Usage", "", RATE("Usage(%)", 0)}}},
-    [SAMPLER_HOST_NETWORK] = {PROCESS_HOST_NETWORK, "Network Usage", ONE_UNIT, {{"Network Usage", "", RATE("Usage(%)", 0)}}},
-    [SAMPLER_HOST_DISK] = {PROCESS_HOST_DISK, "Disk Usage", ONE_UNIT, {{"Disk Usage", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_CPU] = {"CPU Usage", PROCESS_HOST_CPU, COUNTER_EACH, {{"CPU ", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_MEMORY] = {"Memory Usage", PROCESS_HOST_MEMORY, ONE_UNIT, {{"Memory Usage", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_NETWORK] = {"Network Usage", PROCESS_HOST_NETWORK, ONE_UNIT, {{"Network Usage", "", RATE("Usage(%)", 0)}}},
+    [SAMPLER_HOST_DISK] = {"Disk Usage", PROCESS_HOST_DISK, ONE_UNIT, {{"Disk Usage", "", RATE("Usage(%)", 0)}}},
     // clang-format on
 };
 
