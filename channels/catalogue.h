@@ -9,6 +9,8 @@
 enum task_level { TASKS_OFF, TASKS_L0, TASKS_L1, TASKS_L2, TASKS_L3 };
 enum pmu_mode { PMU_BY_TASK, PMU_BY_SAMPLE };
 
+/* BLOCKS_SHRUNK leaves it to the scheduler which blocks it logs. Before the 950, that is all of them. */
+enum task_blocks { BLOCKS_OFF, BLOCKS_ALL, BLOCKS_SHRUNK };
 enum llc_mode { LLC_READ, LLC_WRITE };
 
 /* What the user asked of the devices. Switches, choices and numbers share one type, for the option table. */
@@ -18,6 +20,7 @@ struct device_settings {
     uint64_t instructions, instruction_cycles;
     uint64_t memory, memory_hz, llc_mode;
     uint64_t io, io_hz, interconnect, interconnect_hz, dvpp, dvpp_hz, cpu, cpu_hz;
+    uint64_t low_power, low_power_hz;
     uint64_t flush_interval_ms;
     char metrics[METRICS_TEXT_BYTES];
     bool system_wide;    /* there is no application, so no task channels */
@@ -29,6 +32,18 @@ static inline uint32_t period_ms(uint64_t hz)
     return 1000 / hz;
 }
 
+static inline uint32_t period_us(uint64_t hz)
+{
+    return 1000000 / hz;
+}
+
+/* The memory samplers take 100 samples a second at most. Only those of a 950's SoC go faster. */
+enum { USUAL_MEMORY_LIMIT_HZ = 100 };
+static inline uint64_t usual_memory_hz(const struct device_settings *settings)
+{
+    return settings->memory_hz < USUAL_MEMORY_LIMIT_HZ ? settings->memory_hz : USUAL_MEMORY_LIMIT_HZ;
+}
+
 enum channel_flags {
     CHANNEL_PERIPHERAL = 1 << 0, /* not served by the scheduler */
     CHANNEL_FLUSHED = 1 << 1,    /* the device can be asked to send what it holds */
@@ -37,7 +52,7 @@ enum channel_flags {
     CHANNEL_KEPT = 1 << 4,       /* never aged */
 };
 
-enum { STEM_BYTES = 40, RECORD_LIMIT_BYTES = 888 };
+enum { STEM_BYTES = 40, RECORD_LIMIT_BYTES = 2816 };
 
 /* One channel to start. */
 struct request {
@@ -51,7 +66,7 @@ struct request {
 /* Returns the driver's status. The ring must be read already. */
 int request_start(const struct request *request, uint32_t device);
 
-enum { PLAN_LIMIT = 112 };
+enum { PLAN_LIMIT = 120 };
 
 struct plan {
     struct request requests[PLAN_LIMIT]; /* in starting order */

@@ -13,24 +13,32 @@ enum {
     ON_310P = 1 << 4,
     ON_910B = 1 << 5,
     ON_310B = 1 << 7,
+    ON_950 = 1 << 15,
+    ON_910_96 = 1 << 16,
     ON_HWTS = ON_910 | ON_310P,
-    ON_STARS = ON_910B | ON_310B,
+    ON_FIRST_STARS = ON_910B | ON_310B,
+    ON_950_FAMILY = ON_950 | ON_910_96,
+    ON_STARS = ON_FIRST_STARS | ON_950_FAMILY,
+    BEFORE_950 = ON_HWTS | ON_FIRST_STARS,
     ON_ALL = ON_HWTS | ON_STARS,
+    COUNTS_PAGE_FAULTS = ON_910B | ON_950,
 };
 
-enum { PMU_SLOTS = 8, METRICS_TEXT_BYTES = 72 };
+/* A unit counts eight events at a time, but an AI core of the 950 family ten. */
+enum { USUAL_PMU_SLOTS = 8, MOST_PMU_SLOTS = 10, METRICS_TEXT_BYTES = 72 };
 
-/* Some start blobs hold this as it is. */
 struct events {
     uint32_t count;
-    uint16_t ids[PMU_SLOTS];
+    uint16_t ids[MOST_PMU_SLOTS];
 };
 
 /* Such as 0x49,0x8: the form of the vendor's files. */
 struct events_text {
-    char text[PMU_SLOTS * sizeof "0xffff"];
+    char text[MOST_PMU_SLOTS * sizeof "0xffff"];
 };
 struct events_text events_text(const struct events *events);
+/* The L2 cache's events have two digits each, and the vendor's parser looks them up as text. */
+struct events_text cache_events_text(const struct events *events);
 
 /* A list of events, for a table. */
 #define EVENTS(...)                                                                           \
@@ -41,6 +49,7 @@ struct events_text events_text(const struct events *events);
 struct npu_model {
     int id;
     bool stars; /* its scheduler is STARS, not HWTS */
+    uint32_t pmu_slots;
     const char *name;
     const char *nominal_tick_mhz, *nominal_ai_core_mhz; /* for a driver that tells neither */
     const char *default_metrics;
@@ -55,7 +64,7 @@ static inline bool chip_in(const struct npu_model *chip, unsigned set)
 }
 
 struct pmu_choice {
-    char group[METRICS_TEXT_BYTES];
+    char group[sizeof "Custom:" + sizeof(struct events_text)];
     struct events events;
 };
 

@@ -400,6 +400,18 @@ static uint64_t device_ns_at(uint32_t device, const struct clock_pair *pair)
     return device_ns - MIN(device_ns, later_by_ns);
 }
 
+/* The vendor's collector takes a 950's measured rate only if it is near the nominal one. 0 stands for that. */
+static int64_t tick_khz_of(uint32_t device, const struct npu_model *chip)
+{
+    enum { NOMINAL_950_KHZ = 1000000, TOLERANCE_KHZ = 500 };
+    if (driver.version < FIRST_VERSION_WITH_RATES)
+        return 0;
+    int64_t khz = info(device, MODULE_SYSTEM, INFO_TICK_KHZ);
+    if (chip_in(chip, ON_950) && llabs(khz - NOMINAL_950_KHZ) > TOLERANCE_KHZ)
+        return 0;
+    return khz;
+}
+
 int driver_probe(uint32_t device, bool with_qos, struct device_facts *facts, struct error *error)
 {
     enum { START_CLOCK_TRIES = 10 };
@@ -410,8 +422,7 @@ int driver_probe(uint32_t device, bool with_qos, struct device_facts *facts, str
     if (!facts->chip)
         return error_set(error, "device %u: the collector does not know chip %d", device, chip_id);
     facts->environment = info(device, MODULE_SYSTEM, INFO_ENVIRONMENT);
-    if (driver.version >= FIRST_VERSION_WITH_RATES)
-        facts->tick_khz = info(device, MODULE_SYSTEM, INFO_TICK_KHZ);
+    facts->tick_khz = tick_khz_of(device, facts->chip);
     facts->has_aicpu_over_hdc = has_aicpu_over_hdc(device, facts->chip);
     probe_identity(device, facts->chip, &facts->identity);
     probe_cores(device, facts);

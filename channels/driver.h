@@ -49,6 +49,13 @@ enum driver_status {
     DRIVER_UNSUPPORTED = 0xFFFE,
 };
 
+/* From these versions of the driver's API on, a start says more. */
+enum {
+    FIRST_VERSION_WITH_FAST_AICPU = 0x072419,
+    FIRST_VERSION_WITH_DFX = 0x07241A,
+    FIRST_VERSION_WITH_LOSS = 0x07241A
+};
+
 /* How long the driver waits for a device to stop a channel. For a start it is 10 s, and for a flush 20 s. */
 enum { DRIVER_STOP_LIMIT_S = 60 };
 

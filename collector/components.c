@@ -154,10 +154,10 @@ static const char *module_name(uint32_t module)
     }
 }
 
-/* The AI CPU sends on its channel from level 0 on a 910B, and from level 1 on a 310P. Only a capture reads it. */
+/* The AI CPU sends on its channel from level 0 on a 910B or 950, and from level 1 on a 310P. A capture reads it. */
 static uint64_t high_switches(const struct npu_model *chip, uint64_t switches)
 {
-    if (chip && chip_in(chip, ON_910B) && switches & SWITCH_LEVEL_0)
+    if (chip && chip_in(chip, ON_910B | ON_950_FAMILY) && switches & SWITCH_LEVEL_0)
         return HIGH_SWITCH_AI_CPU_CHANNEL;
     if (chip && chip_in(chip, ON_310P) && switches & SWITCH_LEVEL_1)
         return HIGH_SWITCH_AI_CPU_CHANNEL;

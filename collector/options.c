@@ -70,7 +70,7 @@ static int set_choice(const struct option *option, const char *text, uint64_t *f
     bool is_on = strcasecmp(text, "on") == 0;
     if (option->type == OPTION_SWITCH)
         *field = is_on;
-    else if (is_on) /* only the task time has both that word and levels */
+    else if (is_on && strcmp(option->name, "task-time") == 0)
         *field = TASKS_L1;
     else
         *field = index;

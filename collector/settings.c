@@ -317,6 +317,7 @@ static const struct alias cann_keys[] = {
      .apply = sets_rate,
      .with = "sys-interconnection-profiling sys-interconnection-freq"},
     {.key = "sys_cpu_freq", .apply = sets_rate, .with = "sys-cpu-profiling sys-cpu-freq"},
+    {.key = "sys_lp_freq", .apply = sets_rate, .with = "sys-lp sys-lp-freq"},
     {.key = "dvpp_freq", .apply = sets_rate, .with = "dvpp-profiling dvpp-freq"},
     {.key = "task_trace", .apply = checks_text},
     {.key = "fp_point", .apply = checks_text},
@@ -387,24 +388,34 @@ static void read_vendor_task_level(struct options *options, const json_t *object
         options->device.task_level = TASKS_L0 + *digit - '0';
 }
 
+/* Two rates come as periods in microseconds. */
+static void read_vendor_rate(struct options *options, const char *name, const json_t *period)
+{
+    enum { US_PER_SECOND = 1000000 };
+    if (json_integer_value(period) <= 0)
+        return;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%lld", US_PER_SECOND / json_integer_value(period));
+    options_put(options, name, digits);
+}
+
 /* What the vendor's msprof says in more than one key, or asks for in vain. */
 static void read_vendor_extras(struct reading *reading, const json_t *object)
 {
-    enum { US_PER_SECOND = 1000000, HIGHEST_MEMORY_HZ = 100 };
     static const char *const unserved[] = {"sys_profiling", "pid_profiling", "host_disk_profiling",
                                            "host_osrt_profiling"};
     struct options *options = reading->options;
     read_vendor_task_level(options, object);
-    options->device.task_block = is_on(object, "taskBlock");
+    if (is_on(object, "taskBlock"))
+        options->device.task_block = is_on(object, "taskBlockShink") ? BLOCKS_SHRUNK : BLOCKS_ALL;
     if (is_on(object, "host_cpu_profiling"))
         options->process_samplers |= SAMPLE_CPU;
     if (is_on(object, "host_mem_profiling"))
         options->process_samplers |= SAMPLE_MEMORY;
     if (is_on(object, "host_network_profiling"))
         options->process_samplers |= SAMPLE_NETWORK;
-    json_int_t period_us = json_integer_value(json_object_get(object, "hardware_mem_sampling_interval"));
-    if (period_us > 0 && period_us <= US_PER_SECOND)
-        options->device.memory_hz = MIN(US_PER_SECOND / period_us, HIGHEST_MEMORY_HZ);
+    read_vendor_rate(options, "sys-hardware-mem-freq", json_object_get(object, "hardware_mem_sampling_interval"));
+    read_vendor_rate(options, "sys-lp-freq", json_object_get(object, "sysLpFreq"));
     for (size_t i = 0; i < COUNT_OF(unserved); i++)
         if (is_on(object, unserved[i]))
             complain(reading, unserved[i], json_object_get(object, unserved[i]), &(struct error){"not supported"});

@@ -401,16 +401,19 @@ static void set_samplers(json_t *sample, const struct folder_description *folder
     const struct device_settings *settings = &folder->options->device;
     struct events_text l2 = {""};
     if (settings->l2 && chip)
-        l2 = events_text(&chip->l2_events);
+        l2 = cache_events_text(&chip->l2_events);
     set_text(sample, "l2CacheTaskProfilingEvents", "%s", l2.text);
     set_text(sample, "npuEvents", "%s", "");
     if (folder->plan && folder->plan->has_soc_pmu)
-        set_text(sample, "npuEvents", "HA:%s;SMMU:%s", l2.text, events_text(&smmu_events).text);
+        set_text(sample, "npuEvents", "HA:%s;SMMU:%s%s", l2.text, events_text(&smmu_events).text,
+                 chip_in(chip, COUNTS_PAGE_FAULTS) ? ";SMMU_DFX:" : "");
     const char *memory_events = settings->memory ? "read,write" : "";
     set_text(sample, "hbm_profiling_events", "%s", memory_events);
     set_text(sample, "ddr_profiling_events", "%s", memory_events);
     set_number(sample, "ddr_master_id", 0);
-    set_number(sample, "hardware_mem_sampling_interval", 1000000 / settings->memory_hz);
+    set_number(sample, "memInterval", period_ms(usual_memory_hz(settings)));
+    set_number(sample, "hardware_mem_sampling_interval", period_us(settings->memory_hz));
+    set_number(sample, "sysLpFreq", period_us(settings->low_power_hz));
     set_text(sample, "qosEvents", "%s", folder->facts ? folder->facts->qos_names : "");
     set_text(sample, "ts_cpu_profiling_events", "%s", settings->cpu ? "0x8,0x11" : "");
     set_switch(sample, "host_cpu_profiling", folder->options->process_samplers & SAMPLE_CPU);
@@ -431,6 +434,7 @@ char *sample_json(const struct folder_description *folder)
     set_switch(sample, "taskTime", settings->task_level);
     set_switch(sample, "taskTrace", settings->task_level);
     set_switch(sample, "taskBlock", settings->task_block);
+    set_switch(sample, "taskBlockShink", settings->task_block == BLOCKS_SHRUNK);
     if (settings->task_level == TASKS_OFF)
         set_text(sample, "prof_level", "off");
     else

@@ -108,7 +108,7 @@ static int32_t set_config(uint32_t key, const char *value, size_t length)
         [8] = {.option = "host-sys"},
         [9] = {.option = "host-sys-usage"},
         [10] = {.option = "host-sys-usage-freq"},
-        [11] = {.option = "sys-lp-freq"},
+        [11] = {.option = "sys-lp-freq", .turns_on = "sys-lp"},
         [12] = {.option = "sys-mem-serviceflow"},
         [13] = {.option = "sys-cpu-freq", .turns_on = "sys-cpu-profiling"},
         [14] = {.option = "optype"},

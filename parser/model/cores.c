@@ -26,9 +26,20 @@ static int add_changes(void *context, struct reader *reader, const uint8_t *reco
     return 0;
 }
 
+static int skip_changes(void *unused, struct reader *reader, const uint8_t *record)
+{
+    (void)unused;
+    (void)record;
+    reader_skip(reader);
+    return 0;
+}
+
 int read_frequencies(struct load *load, struct device *device)
 {
     const struct folder *folder = device->folder;
+    /* A 950 has this log too. But its outputs show the frequency that is sampled on each die, as the vendor's do. */
+    if (load->model->capture.chip->has_wide_task_ids)
+        return read_records(folder_source(device->folder, "lpmFreqConv.data"), &power_format, skip_changes, NULL);
     if (!load->model->capture.chip->has_frequency_log)
         return 0;
     if (array_add(load->store, &device->frequencies,

@@ -58,9 +58,15 @@ static const struct metric memory_910b[] = {
 static const struct metric memory_310b[] = {
     ABSENT("ub_read_bw"), ABSENT("ub_write_bw"), L1(0x31, 0x32, 2048), MAIN(0x12, 0x13),
     BANDWIDTH("l2_read_bw", ON_BOTH, 0xf, 2048), ABSENT("l2_write_bw"), END};
+/*
+ * In August 2026 the vendor's collector changed the two events of main memory. Its note on that change (hicann/runtime
+ * fd687e4b5) gives the new ones 16 times the weight; the parser that goes with them was not available.
+ */
+#define MAIN_950(name, older, newer) {name, PMU_BANDWIDTH, ON_BOTH, {{older, 64, true}, {newer, 1024, true}}}
 static const struct metric memory_950[] = {
     {"ub_read_bw", PMU_BANDWIDTH, ON_VECTOR, {TIMES(0x56f, 1024), {0x571, 256, true}}},
-    BANDWIDTH("ub_write_bw", ON_VECTOR, 0x570, 1024), L1(0x707, 0x709, 2048), MAIN(0x400, 0x401), END};
+    BANDWIDTH("ub_write_bw", ON_VECTOR, 0x570, 1024), L1(0x707, 0x709, 2048),
+    MAIN_950("main_mem_read_bw", 0x400, 0x422), MAIN_950("main_mem_write_bw", 0x401, 0x423), END};
 
 #define L0AB(a_read, a_write, b_read, b_write, b_read_bits) \
     BANDWIDTH("l0a_read_bw", ON_CUBE, a_read, 4096), BANDWIDTH("l0a_write_bw", ON_CUBE, a_write, 4096), \

@@ -69,6 +69,11 @@ static void add_metric(struct planning *planning, const struct metric *metric, c
             planning->lacks_event |= column->shown;
         }
     }
+    /* Optional terms can stand for each other, but one of them is needed. */
+    if (metric->terms[0].optional && !column->term_count) {
+        column->formula = PMU_UNAVAILABLE;
+        planning->lacks_event |= column->shown;
+    }
 }
 
 static void complain(struct planning *planning, const char *key, const char *problem)

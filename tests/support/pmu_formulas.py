@@ -63,6 +63,76 @@ CACHE_COUNTS = {
 }
 
 
+# The 950 counts other events. A bandwidth is a list of events, each with its bits a count.
+PIPES_950 = {"vec": 0x501, "mac": 0x301, "scalar": 0x1, "mte1": 0x701, "mte2": 0x202, "mte3": 0x203, "fixpipe": 0x714}
+BANDWIDTHS_950 = {
+    "Memory": {
+        "ub_read_bw": [(0x56F, 1024), (0x571, 256)],
+        "ub_write_bw": [(0x570, 1024)],
+        "l1_read_bw": [(0x707, 4096)],
+        "l1_write_bw": [(0x709, 2048)],
+        "main_mem_read_bw": [(0x422, 1024)],
+        "main_mem_write_bw": [(0x423, 1024)],
+    },
+    "MemoryL0": {
+        "l0a_read_bw": [(0x304, 4096)],
+        "l0a_write_bw": [(0x703, 4096)],
+        "l0b_read_bw": [(0x306, 2048)],
+        "l0b_write_bw": [(0x705, 2048)],
+        "l0c_read_bw": [(0x712, 2048)],
+        "l0c_read_bw_cube": [(0x30A, 2048)],
+        "l0c_write_bw_cube": [(0x308, 2048)],
+    },
+    "MemoryUB": {
+        "ub_read_bw_mte": [(0x204, 128)],
+        "ub_write_bw_mte": [(0x206, 128)],
+        "ub_read_bw_vector": [(0x571, 256)],
+        "ub_write_bw_vector": [(0x572, 256)],
+        "ub_read_bw_scalar": [(0x3, 128)],
+        "ub_write_bw_scalar": [(0x5, 128)],
+        "fixp2ub_write_bw": [(0x70C, 2048)],
+    },
+}
+
+
+def side_metrics_950(job, group, pmu, time_us):
+    cycles, count = pmu["cycles"], {int(event, 16): value for event, value in pmu["counters"].items()}
+    values = {"total_cycles": cycles}
+    for name, terms in BANDWIDTHS_950.get(group, {}).items():
+        moved = sum(count[event] * bits for event, bits in terms)
+        values[f"{name}(GB/s)"] = moved / (cycles / job["core_mhz"] / 1e6) / 2**33
+    if group == "PipeUtilization":
+        for name, event in PIPES_950.items():
+            values |= {f"{name}_ratio": count[event] / cycles, f"{name}_time(us)": time_us * count[event] / cycles}
+        values["icache_miss_rate"] = count[0x35] / count[0x34]
+    elif group == "ArithmeticUtilization":
+        values |= {"mac_fp16_ratio": count[0x323] / cycles, "mac_int8_ratio": count[0x324] / cycles}
+        values["cube_fops"] = 8192 * count[0x323] + 16384 * count[0x324]
+    elif group == "ResourceConflictRatio":
+        values["vec_bank_cflt_ratio"] = (count[0x540] + count[0x556]) / cycles
+        values["vec_resc_cflt_ratio"] = count[0x528] / count[0x502]
+    elif group == "L2Cache":
+        for way, first in ("read", 0x424), ("write", 0x42A):
+            values |= {f"{way}_local_l2_{end}": count[first + i] for i, end in enumerate(("hit", "miss", "victim"))}
+    elif group.startswith("Custom"):
+        values |= {f"r{event:x}": value for event, value in count.items()}
+    return values
+
+
+def pmu_columns_950(job, group, task, duration_us):
+    """A side that ran took the whole task's time."""
+    columns = {}
+    for side, prefix, time in ("cube", "aic_", "aicore_time(us)"), ("vector", "aiv_", "aiv_time(us)"):
+        if side in task:
+            values = side_metrics_950(job, group, task[side], duration_us)
+            columns |= {time: duration_us, **{prefix + name: value for name, value in values.items()}}
+    if "aic_mac_ratio" in columns:
+        columns["cube_utilization(%)"] = (
+            100 * task["cube"]["cycles"] / job["core_mhz"] / job["cube_cores"] / duration_us
+        )
+    return columns
+
+
 def memory_access(count):
     return {
         "read_main_memory_datas(KB)": (count[0x50D] + count[0x50E]) / 8,
@@ -111,6 +181,8 @@ def side_metrics(job, group, pmu, blocks, cores):
 
 def pmu_columns(job, group, task, duration_us):
     """The value of each column that the task's counters decide. On a 910B the side that did not run is absent."""
+    if job["chip"] == "950":
+        return pmu_columns_950(job, group, task, duration_us)
     columns = {}
     if "cube" in task:
         columns["aicore_time(us)"], values = side_metrics(job, group, task["cube"], task["blocks"], job["cube_cores"])

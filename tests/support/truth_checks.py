@@ -75,7 +75,7 @@ def duration(profile, line):
 
 
 def task_type(profile, task):
-    is_plain = task["engine"] == "vector" and profile.truth.job["chip"] != "910b"
+    is_plain = task["engine"] == "vector" and profile.truth.job["chip"] not in ("910b", "950")
     return TASK_TYPES["cube" if is_plain else task["engine"]]
 
 
@@ -107,6 +107,8 @@ def operator_row(profile, task):
     }
     if profile.truth.job["chip"] == "910b":
         row |= {"Mix Block Num": task["mix_blocks"], "Context ID": 0 if task["engine"] == "mix" else None}
+    elif profile.truth.job["chip"] == "950":
+        row["Mix Block Num"] = task["mix_blocks"]
     return row
 
 
@@ -358,6 +360,7 @@ def check_l2_cache(profile):
     requests, hits, victims = {
         "910": (["0x59"], ["0x5b"], ["0x5c"]),
         "910b": (["0xfb", "0xfc"], ["0x90", "0x91"], ["0x9c"]),
+        "950": (["0x0"], [], ["0x74", "0x75"]),
     }[profile.truth.job["chip"]]
     tasks = [task for task in profile.truth.kernels() if task["engine"] != "aicpu"]
     rows = sort_rows(profile.table("l2_cache"), "Device_id")

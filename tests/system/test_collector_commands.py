@@ -139,7 +139,7 @@ def test_msprof_follows_the_vendors_statuses(tmp_path):
         (["--task-tiem=on"], "did you mean --task-time?"),
         (["--task-time=l9"], "--task-time is 'l9': expected off|l0|l1|l2|l3|on"),
         (["--aic-metrics=PipeUtilisation"], "did you mean PipeUtilization?"),
-        (["--aic-metrics=Custom:1,2,3,4,5,6,7,8,9"], "1 to 8 event numbers"),
+        (["--aic-metrics=Custom:1,2,3,4,5,6,7,8,9,10,11"], "1 to 8 event numbers"),
         (["--aic-metrics=Custom:"], "1 to 8 event numbers"),
         (["--storage-limit=100MB"], "from 200MB"),
         (["--host-sys=cpu,tape"], "tape is not supported"),

@@ -18,6 +18,7 @@ CLOCK_ERROR_NS = 50_000
         ("310p", 2, ""),
         ("310b", 1, ""),
         ("910b", 2, ""),
+        ("950", 2, ""),
         ("910b", 1, "host-cycles=0,expanded-ids=0"),
     ],
 )
@@ -31,8 +32,8 @@ def test_training_job(tmp_path, chip, devices, settings):
 
 @pytest.mark.parametrize(
     ("chip", "group"),
-    [(chip, group) for chip in ("910", "310p", "910b") for group in GROUPS]
-    + [("910b", "L2Cache"), ("910b", "MemoryAccess")],
+    [(chip, group) for chip in ("910", "310p", "910b", "950") for group in GROUPS]
+    + [("910b", "L2Cache"), ("910b", "MemoryAccess"), ("950", "L2Cache"), ("950", "Custom:1,2,3,4,5,6,7,8,9,10")],
 )
 def test_pmu_group(tmp_path, chip, group):
     check.check_pmu(profile(tmp_path, "--chip", chip, *SMALL, record=["--aic-metrics", group]), group)
@@ -46,7 +47,10 @@ def test_task_ids_wrap(tmp_path, chip, settings):
     check.check_collectives(job)
 
 
-@pytest.mark.parametrize(("chip", "mode"), [("910", "graph"), ("910b", "graph"), ("910b", "acl-graph")])
+@pytest.mark.parametrize(
+    ("chip", "mode"),
+    [("910", "graph"), ("910b", "graph"), ("910b", "acl-graph"), ("950", "graph"), ("950", "acl-graph")],
+)
 def test_graph_runs_many_times(tmp_path, chip, mode):
     job = profile(tmp_path, "--chip", chip, "--mode", mode, "--devices", 2, "--layers", 2)
     check.check_core_tables(job)
@@ -63,7 +67,7 @@ def test_one_rank_of_several(tmp_path, faulty_rank, offset_s):
     check.check_collectives(job)
 
 
-@pytest.mark.parametrize("chip", ["910", "910b"])
+@pytest.mark.parametrize("chip", ["910", "910b", "950"])
 def test_hung_kernel_is_named_and_is_no_row(tmp_path, chip):
     job = profile(tmp_path, "--chip", chip, *SMALL, "--fault", "hang")
     check.check_operators(job)

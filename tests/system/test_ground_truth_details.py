@@ -9,7 +9,7 @@ def switched_on(*switches):
     return [word for switch in switches for word in (f"--{switch}", "on")]
 
 
-@pytest.mark.parametrize("chip", ["910", "910b"])
+@pytest.mark.parametrize("chip", ["910", "910b", "950"])
 def test_every_kind_of_record(tmp_path, chip):
     record = switched_on("task-memory", "msproftx", "aicpu", "l2", "runtime-api")
     job = profile(tmp_path, "--chip", chip, "--devices", 2, "--layers", 1, "--fault", "leak", record=record)
@@ -20,7 +20,7 @@ def test_every_kind_of_record(tmp_path, chip):
     check.check_l2_cache(job)
 
 
-@pytest.mark.parametrize("chip", ["910", "910b"])
+@pytest.mark.parametrize("chip", ["910", "910b", "950"])
 def test_samplers(tmp_path, chip):
     record = switched_on("sys-hardware-mem", "sys-interconnection-profiling", "sys-io-profiling")
     record += switched_on("dvpp-profiling", "sys-cpu-profiling")

@@ -11,7 +11,6 @@
 /* Values of the vendor's that our option of the same name lacks. */
 static const struct lacking_value {
     const char *name, *value, *reason;
-    const char *instead; /* or NULL */
 } lacking_values[] = {
     {.name = "host-sys", .value = "disk", .reason = "it needs iotop, run as root"},
     {.name = "host-sys", .value = "osrt", .reason = "it needs perf and ltrace, run as root"},
@@ -20,7 +19,6 @@ static const struct lacking_value {
     {.name = "llc-profiling", .value = "bandwidth", .reason = ONLY_310},
     {.name = "aic-metrics", .value = "PipeStallCycle", .reason = NO_SUCH_GROUP},
     {.name = "aic-metrics", .value = "ScalarRatio", .reason = NO_SUCH_GROUP},
-    {.name = "task-block", .value = "on", .instead = "all", .reason = "every block is recorded instead, as with all"},
 };
 
 /* Says it once, however often the flag is repeated. */
@@ -44,14 +42,6 @@ static const struct lacking_value *find_lacking(const char *name, const char *va
     return NULL;
 }
 
-/* The vendor takes 10000 Hz on the Ascend 950, and itself samples memory at no more than 100. */
-static bool is_fast_memory_rate(const char *name, const char *value)
-{
-    enum { HIGHEST_HZ = 10000 };
-    uint64_t hz;
-    return strcmp(name, "sys-hardware-mem-freq") == 0 && parse_u64(value, &hz) && hz > 0 && hz <= HIGHEST_HZ;
-}
-
 enum { LEFT_OUT = 1 };
 
 /* Returns 0, LEFT_OUT or -1. */
@@ -59,16 +49,10 @@ static int set_value(struct given_options *given, const char *name, const char *
 {
     if (given_set(given, name, value, error) == 0)
         return 0;
-    if (is_fast_memory_rate(name, value)) {
-        leave_out(given, name, value, "memory is sampled at 100 Hz instead");
-        return given_set(given, name, "100", error);
-    }
     const struct lacking_value *lacking = find_lacking(name, value);
     if (!lacking)
         return -1;
     leave_out(given, name, lacking->value, lacking->reason);
-    if (lacking->instead)
-        return given_set(given, name, lacking->instead, error);
     return LEFT_OUT;
 }
 

@@ -33,6 +33,8 @@ enum vnpu_channel {
     CHANNEL_MODULE_MEMORY = 142,
     CHANNEL_AICPU = 143,
     CHANNEL_LAST_AICPU = 145,
+    CHANNEL_UNIFIED_BUS = 146,
+    CHANNEL_LAST_CCU = 151,
 };
 
 struct vnpu_chip {
@@ -42,6 +44,7 @@ struct vnpu_chip {
     bool splits_cores;     /* cube and vector cores are apart, each with a PMU; MIX kernels use both */
     bool logs_aicpu_apart; /* AI CPU tasks are in the scheduler's track, not in the task log */
     bool has_hbm;
+    bool has_wide_ids; /* the 950: task ids have 32 bits and are unique in the process, and records have new layouts */
     uint64_t memory_bytes;
     const char *channels; /* ids and ranges */
 };
@@ -84,17 +87,33 @@ struct vnpu_mark {
 struct vnpu_task {
     enum vnpu_engine engine;
     uint8_t entry_type; /* on STARS, of the queue entry that it came in; 0 for the engine's usual one */
-    uint16_t stream, id;
-    uint32_t blocks, mix_blocks;
+    uint16_t stream;
+    uint32_t id, blocks, mix_blocks;
     uint64_t start_ns, end_ns;
     uint64_t seed; /* varies the counters */
     struct vnpu_load load;
     struct vnpu_mark mark;
+    bool on_ccu; /* a transfer or a wait of a 950's collective */
+    uint32_t ccu_peer;
     bool hangs;   /* starts and never ends */
     bool foreign; /* another process's: only the task log shows it */
 };
 
-enum { VNPU_COUNTERS = 8 };
+/* What the host's description of a CCU's step and the device's record of it must agree on. */
+enum { CCU_WAIT_INSTRUCTION = 3, CCU_LOOP_INSTRUCTION = 7 };
+
+static inline uint32_t vnpu_ccu_die(uint32_t task)
+{
+    return task % 2;
+}
+
+static inline uint32_t vnpu_ccu_channel(uint32_t peer)
+{
+    return 1 + peer % 11;
+}
+
+/* Only the cores of a 950 have more than eight counters. */
+enum { VNPU_USUAL_COUNTERS = 8, VNPU_COUNTERS = 10 };
 
 struct vnpu_pmu {
     uint32_t count; /* 0 if nothing was counted */

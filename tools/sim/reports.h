@@ -81,6 +81,9 @@ void report_copy(const struct rt_thread *thread, uint64_t bytes);
 void report_collective(const struct rt_thread *thread, const struct rt_collective *collective);
 void report_transfer(const struct rt_thread *thread, const struct rt_collective *collective,
                      const struct rt_transfer *transfer);
+/* On a 950: describes the CCU's step for a transfer, which is a wait if it has no bytes. */
+void report_ccu_step(const struct rt_thread *thread, const struct rt_collective *collective,
+                     const struct rt_transfer *transfer, const struct vnpu_task *task);
 void report_allocation(const struct rt_thread *thread, const struct rt_allocation *allocation);
 void report_planned_memory(const struct rt_thread *thread, uint32_t graph, const struct rt_planned_memory *memory);
 void report_fusion(const struct rt_thread *thread, const struct rt_fusion *fusion);

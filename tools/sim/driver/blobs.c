@@ -4,7 +4,7 @@
 /* Reads a blob from front to back. After the first complaint, reads give 0. */
 struct reader {
     const struct hal_start *start;
-    uint32_t offset;
+    uint32_t channel, offset;
     bool failed;
     struct error *error;
 };
@@ -61,7 +61,7 @@ static void same_period(struct reader *reader)
 static void take_events(struct reader *reader, uint32_t least, uint32_t slots, uint32_t width, struct vnpu_pmu *pmu)
 {
     enum { LAST_EVENT = 0x7FF };
-    pmu->count = word(reader, "the event count", least, VNPU_COUNTERS);
+    pmu->count = word(reader, "the event count", least, slots ? slots : VNPU_USUAL_COUNTERS);
     for (uint32_t i = 0; i < pmu->count; i++)
         pmu->events[i] = take(reader, width, "an event", 0, LAST_EVENT);
     for (uint32_t i = pmu->count; i < slots; i++)
@@ -86,6 +86,8 @@ static uint32_t pmu_period(struct reader *reader, bool by_sample)
 static void check_track(struct reader *reader, struct request *request)
 {
     enum { WITH_TASK_TIME = 0x06000000, WITH_FIRMWARE = 0x01000000 };
+    if (vnpu_chip()->has_wide_ids)
+        expect(reader, "sample_period", request->period_ms, 0, 0);
     same_period(reader);
     on(reader, "ts_task_track");
     on(reader, "ts_cpu_usage");
@@ -112,7 +114,7 @@ static void check_core_pmu(struct reader *reader, struct request *request)
     if (by_sample)
         request->core_masks[0] = mask_of(vnpu_chip()->cube_cores);
     fixed(reader, "the core mask", request->core_masks[0]);
-    take_events(reader, 1, VNPU_COUNTERS, 4, &request->counted[0]);
+    take_events(reader, 1, VNPU_USUAL_COUNTERS, 4, &request->counted[0]);
     word(reader, "the tag", 0, 1);
 }
 
@@ -146,12 +148,12 @@ static void check_stars(struct reader *reader, struct request *request)
 
 static void check_ffts(struct reader *reader, struct request *request, bool by_sample)
 {
-    enum { BY_TASK = 9, BY_SAMPLE = 10, WITH_BLOCKS = 4, SIDE_WORDS = 8 };
+    enum { BY_TASK = 9, BY_SAMPLE = 10, WITH_BLOCKS = 4, WORDS_BEFORE_EVENTS = 4 };
     uint32_t mode = word(reader, "the mode", 1, 3), cores[] = {vnpu_chip()->cube_cores, vnpu_chip()->vector_cores};
     request->by_sample = by_sample;
     for (int side = 0; side < 2; side++) {
         if (!(mode >> side & 1)) {
-            for (int i = 0; i < SIDE_WORDS; i++)
+            for (uint32_t i = 0; i < WORDS_BEFORE_EVENTS + core_counters() / 2; i++)
                 fixed(reader, "a word of the side that is off", 0);
             continue;
         }
@@ -163,10 +165,15 @@ static void check_ffts(struct reader *reader, struct request *request, bool by_s
         request->period_ms = pmu_period(reader, by_sample);
         request->core_masks[side] = mask_of(cores[side]);
         fixed(reader, "the core mask", request->core_masks[side]);
-        take_events(reader, 1, VNPU_COUNTERS, 2, &request->counted[side]);
+        take_events(reader, 1, core_counters(), 2, &request->counted[side]);
     }
-    take(reader, 2, "the tag", 0, 1);
-    take(reader, 2, "aicScale", 0, 1);
+    bool is_wide = vnpu_chip()->has_wide_ids;
+    uint32_t period_ms = is_wide ? request->period_ms : 0, width = is_wide ? 4 : 2;
+    expect(reader, "sample_period", reader->start->period_ms, period_ms, period_ms);
+    take(reader, width, "the tag", 0, 1);
+    if (is_wide)
+        fixed(reader, "blockShinkFlag", 0);
+    take(reader, width, "aicScale", 0, 1);
 }
 
 static void check_ffts_by_task(struct reader *reader, struct request *request)
@@ -179,10 +186,44 @@ static void check_ffts_by_sample(struct reader *reader, struct request *request)
     check_ffts(reader, request, true);
 }
 
+static void take_qos_streams(struct reader *reader, uint32_t least)
+{
+    enum { MOST_STREAMS = 8, SLOTS = 20 };
+    uint32_t count = take(reader, 2, "the stream count", least, MOST_STREAMS);
+    take(reader, 2, "the mode", 0, 0);
+    for (uint32_t i = 0; i < SLOTS; i++)
+        take(reader, 1, "a stream id", 0, i < count ? UINT8_MAX : 0);
+}
+
+/* Returns the period, or 0 if the sampler is off. */
+static uint32_t take_soc_sampler(struct reader *reader, const char *field, uint32_t least, uint32_t most)
+{
+    if (on(reader, "a sampler's switch"))
+        return word(reader, field, least, most);
+    return word(reader, field, 0, 0);
+}
+
+static void check_wide_soc_samplers(struct reader *reader, struct request *request)
+{
+    enum { US_PER_MS = 1000, SECOND_US = 1000000 };
+    take_soc_sampler(reader, "the accelerators' period in ms", 1, 1000);
+    uint32_t on_chip_us = take_soc_sampler(reader, "the on-chip period in microseconds", 100, SECOND_US);
+    take_soc_sampler(reader, "the period between dies in microseconds", 20000, SECOND_US);
+    take_soc_sampler(reader, "the period between chips in microseconds", 20000, SECOND_US);
+    request->period_ms = take_soc_sampler(reader, "the power period in microseconds", 10000, SECOND_US) / US_PER_MS;
+    for (int i = 0; i < 4; i++)
+        fixed(reader, "a word of an unused sampler", 0);
+    fixed(reader, "the QoS period", on_chip_us);
+    take_qos_streams(reader, 0);
+}
+
 static void check_soc_samplers(struct reader *reader, struct request *request)
 {
     enum { OFFERED = 4, ALL = 7 };
-    (void)request;
+    if (vnpu_chip()->has_wide_ids) {
+        check_wide_soc_samplers(reader, request);
+        return;
+    }
     for (int i = 0; i < ALL; i++) {
         bool is_on = word(reader, "a sampler's switch", 0, i < OFFERED ? 2 : 0) == 1;
         word(reader, "a sampler's period", is_on, 1000);
@@ -254,18 +295,36 @@ static void check_frequency(struct reader *reader, struct request *request)
 
 static void check_qos(struct reader *reader, struct request *request)
 {
-    enum { MOST_STREAMS = 8, SLOTS = 20 };
     (void)request;
-    word(reader, "the period of the memory samplers", 10, 1000);
-    uint32_t count = take(reader, 2, "the stream count", 1, MOST_STREAMS);
-    take(reader, 2, "the mode", 0, 0);
-    for (uint32_t i = 0; i < SLOTS; i++)
-        take(reader, 1, "a stream id", 0, i < count ? UINT8_MAX : 0);
+    word(reader, "the period of the memory samplers", vnpu_chip()->has_wide_ids ? 0 : 10, 1000);
+    take_qos_streams(reader, 1);
+}
+
+static void check_bus_trace(struct reader *reader)
+{
+    enum { PERIOD_CYCLES = 16, FIRST_CHANNEL = 11, CORES_OF_GROUP = 3, FIRST_API_WITH_LOSS = 0x07241A };
+    fixed(reader, "the period in cycles", PERIOD_CYCLES);
+    word(reader, "the mode", 0, 1);
+    fixed(reader, "the core", (reader->channel - FIRST_CHANNEL) % CORES_OF_GROUP);
+    word(reader, "the group", 0, vnpu_chip()->cube_cores - 1);
+    if (settings()->api_version >= FIRST_API_WITH_LOSS)
+        take(reader, 1, "reportDataLoss", 0, 1);
+}
+
+static void check_aicpu(struct reader *reader, struct request *request)
+{
+    enum { CHIP_950 = 15, FIRST_API_WITH_FAST_AICPU = 0x072419 };
+    bool is_fast = vnpu_chip()->id == CHIP_950 && settings()->api_version >= FIRST_API_WITH_FAST_AICPU;
+    expect(reader, "sample_period", request->period_ms, is_fast ? 5 : 10, 10000);
 }
 
 static void check_instructions(struct reader *reader, struct request *request)
 {
     (void)request;
+    if (vnpu_chip()->has_wide_ids) {
+        check_bus_trace(reader);
+        return;
+    }
     word(reader, "the period in cycles", 300, 30000);
     word(reader, "the second word", 0, UINT32_MAX);
 }
@@ -285,7 +344,7 @@ static void check_soc_pmu(struct reader *reader, struct request *request)
             word(reader, "the register offset", 0, UINT16_MAX);
             word(reader, "the register mask", 1, UINT32_MAX);
         } else if (expect(reader, "a block's kind", kind, L2, SMMU)) {
-            take_events(reader, 1, VNPU_COUNTERS, 2, &request->counted[kind - L2]);
+            take_events(reader, 1, VNPU_USUAL_COUNTERS, 2, &request->counted[kind - L2]);
         }
     } while (!reader->failed && reader->offset < reader->start->blob_bytes);
 }
@@ -315,7 +374,7 @@ static const struct rule {
     {.last = CHANNEL_STARS, .type = SCHEDULER, ANY_PERIOD, .check = check_stars},
     {.last = CHANNEL_SOC_SAMPLERS, .type = PERIPHERAL, NO_PERIOD, .check = check_soc_samplers},
     {.last = CHANNEL_FFTS_BY_TASK, .type = SCHEDULER, NO_PERIOD, .check = check_ffts_by_task},
-    {.last = CHANNEL_FFTS_BY_SAMPLE, .type = SCHEDULER, NO_PERIOD, .check = check_ffts_by_sample},
+    {.last = CHANNEL_FFTS_BY_SAMPLE, .type = SCHEDULER, ANY_PERIOD, .check = check_ffts_by_sample},
     {.last = 98, .type = SCHEDULER, NO_PERIOD, .check = check_instructions},
     {.last = CHANNEL_ROCE, .type = PERIPHERAL, SAMPLED},
     {.last = CHANNEL_APP_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_app_memory},
@@ -325,7 +384,9 @@ static const struct rule {
     {.last = CHANNEL_SOC_PMU, .type = SCHEDULER, NO_PERIOD, .check = check_soc_pmu},
     {.last = 141, .type = PERIPHERAL, SAMPLED},
     {.last = CHANNEL_MODULE_MEMORY, .type = PERIPHERAL, SAMPLED, .check = check_module_memory},
-    {.last = CHANNEL_LAST_AICPU, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_LAST_AICPU, .type = PERIPHERAL, ANY_PERIOD, .check = check_aicpu},
+    {.last = CHANNEL_UNIFIED_BUS, .type = PERIPHERAL, SAMPLED},
+    {.last = CHANNEL_LAST_CCU, .type = SCHEDULER, NO_PERIOD},
 };
 
 int blob_check(uint32_t channel, const struct hal_start *start, struct request *request, struct error *error)
@@ -333,7 +394,7 @@ int blob_check(uint32_t channel, const struct hal_start *start, struct request *
     const struct rule *rule = rules;
     while (rule < rules + COUNT_OF(rules) - 1 && channel > rule->last)
         rule++;
-    struct reader reader = {.start = start, .error = error};
+    struct reader reader = {.start = start, .channel = channel, .error = error};
     expect(&reader, "channel_type", start->type, rule->type, rule->type);
     expect(&reader, "real_time", start->real_time, 1, 1);
     *request = (struct request){

@@ -35,6 +35,18 @@ static const struct {
     {0x64, VECTOR, 60},
     {0x65, VECTOR, 35},
     {0x66, VECTOR, 15},
+    /* The 950's pipes. */
+    {0x501, VECTOR, 1000},
+    {0x301, MATRIX, 1000},
+    {0x1, CYCLES, 170},
+    {0x701, MATRIX, 520},
+    {0x202, LOAD, 1000},
+    {0x203, LOAD, 380},
+    {0x34, CYCLES, 210},
+    {0x35, CYCLES, 2},
+    {0x714, MATRIX, 240},
+    {0x323, MATRIX, 940},
+    {0x324, MATRIX, 60},
     /* L2 cache: requests, then hits, then victims. */
     {0xfb, LOAD, 600},
     {0xfc, LOAD, 300},
@@ -48,6 +60,13 @@ static const struct {
     {0x79, LOAD, 300},
     {0x6a, LOAD, 650},
     {0x71, LOAD, 40},
+    /* The 950's L2 cache: requests, then misses, then victims. */
+    {0x0, LOAD, 900},
+    {0x81, LOAD, 90},
+    {0x82, LOAD, 60},
+    {0x83, LOAD, 30},
+    {0x74, LOAD, 25},
+    {0x75, LOAD, 15},
 };
 
 /* The share of all cycles in which an event happens. One that is not listed gets 2% to 20% of the loads'. */

@@ -120,8 +120,18 @@ void sampler_begin(struct channel *channel);
 void sampler_run(struct channel *channel, uint64_t now_ns);
 void sampler_end(struct channel *channel);
 
+/* How many events an AI core counts at a time. */
+static inline uint32_t core_counters(void)
+{
+    return vnpu_chip()->has_wide_ids ? VNPU_COUNTERS : VNPU_USUAL_COUNTERS;
+}
+
 /* counters.c: fills the counters of the events in `pmu` for its cycles. */
 void count_events(struct vnpu_pmu *pmu, bool on_cube, struct vnpu_load load, uint64_t seed);
+
+/* dies.c. The device is locked. */
+void log_ccu_step(struct device *device, const struct vnpu_task *task, const struct vnpu_outcome *outcome);
+void trace_first_block(struct device *device, const struct vnpu_task *task, const struct vnpu_outcome *outcome);
 
 /* schedule.c */
 enum rolling { ROLLS_NOT, ROLLS_AS_HWTS, ROLLS_AS_STARS };

@@ -86,7 +86,7 @@ static void report(struct scheduler *scheduler, const struct vnpu_task *task, en
     uint8_t *completion = add_completion(scheduler, task->stream);
     put_u16(completion, FRAMING, FIRST_AND_LAST_PART);
     put_u16(completion, STREAM, task->stream);
-    put_u16(completion, TASK, task->id);
+    put_u16(completion, TASK, (uint16_t)task->id);
     put_u8(completion, KIND, kind);
     put_u32(completion, PAYLOAD, payload);
 }

@@ -46,7 +46,11 @@ int halGetSocVersion(uint32_t device, char *name, uint32_t room)
 {
     static const struct {
         const char *chip, *sku;
-    } skus[] = {{"910b", "Ascend910B3"}, {"910", "Ascend910A"}, {"310p", "Ascend310P3"}, {"310b", "Ascend310B1"}};
+    } skus[] = {{"910b", "Ascend910B3"},
+                {"910", "Ascend910A"},
+                {"310p", "Ascend310P3"},
+                {"310b", "Ascend310B1"},
+                {"950", "Ascend950PR_9589"}};
     if (device >= settings()->devices)
         return HAL_BAD_DEVICE;
     for (size_t i = 0; i < COUNT_OF(skus); i++)

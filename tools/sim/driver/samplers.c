@@ -75,9 +75,9 @@ static void sample_llc(const struct round *round)
         {0x20, 25, "requests"}, {0x22, 8, "hits"},   {0x34, 15, "requests"}, {0x36, 7, "hits"},
     };
     enum { TIME_AT = 0, COUNT_AT = 8, EVENT_AT = 16, CACHE_AT = 20, FIRST_DIRECTED = 2 };
-    /* The 910 and the 310P have four caches, the 910B two and the 310B one. */
+    /* The 910B has two caches, the 310B one, and the others four. */
     uint32_t caches = 4;
-    if (vnpu_chip()->has_stars)
+    if (vnpu_chip()->has_stars && !vnpu_chip()->has_wide_ids)
         caches = vnpu_chip()->splits_cores ? 2 : 1;
     for (uint32_t i = 0; i < caches * COUNT_OF(counts); i++) {
         uint32_t cache = i / COUNT_OF(counts), k = i % COUNT_OF(counts);
@@ -232,29 +232,64 @@ static void sample_modules(const struct round *round)
 
 static void sample_core(const struct round *round, struct vnpu_pmu pmu, uint32_t core, bool on_cube)
 {
-    enum { FROM_DEVICE = 1, COUNTERS_AT = 8, CYCLES_AT = 72, TIME_AT = 80, COUNT_AT = 88, CORE_AT = 89 };
+    enum { FROM_DEVICE = 1, COUNTERS_AT = 8 };
+    /* These follow the counters. */
+    enum { CYCLES_AT = 0, TIME_AT = 8, COUNT_AT = 16, CORE_AT = 17, TAIL_BYTES = 24 };
     pmu.cycles = tell(round, core, "cycles", about(round, round->period_us * vnpu_chip()->core_mhz * 7 / 10, core));
     count_events(&pmu, on_cube, (struct vnpu_load){.compute = 550, .memory = 450}, vnpu_hash(round->seed, core));
     for (uint32_t i = 0; i < pmu.count; i++)
         observe(round, (struct vnpu_sample){.unit = core, .event = pmu.events[i], .value = pmu.counters[i]});
-    char record[96] = {FROM_DEVICE};
-    memcpy(record + COUNTERS_AT, pmu.counters, sizeof pmu.counters);
-    put_u64(record, CYCLES_AT, pmu.cycles);
-    put_u64(record, TIME_AT, uptime_ns(round));
-    put_u8(record, COUNT_AT, (uint8_t)pmu.count);
-    put_u8(record, CORE_AT, (uint8_t)core);
-    channel_deliver(round->channel, record, sizeof record);
+    char record[COUNTERS_AT + sizeof pmu.counters + TAIL_BYTES] = {FROM_DEVICE};
+    size_t counter_bytes = core_counters() * sizeof *pmu.counters;
+    char *tail = record + COUNTERS_AT + counter_bytes;
+    memcpy(record + COUNTERS_AT, pmu.counters, counter_bytes);
+    put_u64(tail, CYCLES_AT, pmu.cycles);
+    put_u64(tail, TIME_AT, uptime_ns(round));
+    put_u8(tail, COUNT_AT, (uint8_t)pmu.count);
+    put_u8(tail, CORE_AT, (uint8_t)core);
+    channel_deliver(round->channel, record, COUNTERS_AT + counter_bytes + TAIL_BYTES);
 }
 
 static void sample_cores(const struct round *round)
 {
-    enum { FIRST_VECTOR_CORE = 25 };
     const struct request *request = &round->channel->request;
     const struct vnpu_chip *chip = vnpu_chip();
+    uint32_t first_vector_core = chip->has_wide_ids ? 36 : 25;
     for (uint32_t core = 0; request->counted[0].count && core < chip->cube_cores; core++)
         sample_core(round, request->counted[0], core, true);
     for (uint32_t core = 0; request->counted[1].count && chip->splits_cores && core < chip->vector_cores; core++)
-        sample_core(round, request->counted[1], FIRST_VECTOR_CORE + core, false);
+        sample_core(round, request->counted[1], first_vector_core + core, false);
+}
+
+/* Of twenty values for each die, only the one that the vendor's parser shows is filled: the frequency asked for. */
+static void sample_power(const struct round *round)
+{
+    enum { DIES = 2, KIND = 29, ROLLING_SHIFT = 6, DIE_SHIFT = 10, MAGIC = 0x6BD3, TICK_AT = 8, CORE_MHZ_AT = 46 };
+    for (uint32_t die = 0; die < DIES; die++) {
+        char record[64] = {0};
+        put_u16(record, 0, (uint16_t)(die << DIE_SHIFT | round->channel->rolling++ % 16 << ROLLING_SHIFT | KIND));
+        put_u16(record, 2, MAGIC);
+        put_u64(record, TICK_AT, vnpu_tick_at(round->channel->device->id, round->time_ns));
+        put_u16(record, CORE_MHZ_AT, (uint16_t)tell(round, die, "core_mhz", vnpu_chip()->core_mhz));
+        channel_deliver(round->channel, record, sizeof record);
+    }
+}
+
+static void sample_unified_bus(const struct round *round)
+{
+    enum { PORTS = 2, PORT_AT = 4, TIME_AT = 8, VALUES_AT = 16 };
+    static const char *const metrics[] = {
+        "udma_rx",    "udma_tx",      "rx_bandwidth",   "rx_packet_rate", "rx_bytes",   "rx_packets", "rx_errors",
+        "rx_dropped", "tx_bandwidth", "tx_packet_rate", "tx_bytes",       "tx_packets", "tx_errors",  "tx_dropped"};
+    for (uint32_t port = 0; port < PORTS; port++) {
+        char record[128] = {0};
+        put_u16(record, PORT_AT, (uint16_t)port);
+        put_u64(record, TIME_AT, round->since_start_us);
+        for (size_t i = 0; i < COUNT_OF(metrics); i++)
+            put_u64(record, VALUES_AT + 8 * i,
+                    tell(round, port, metrics[i], about(round, 1000 * (i + 1), i * PORTS + port)));
+        channel_deliver(round->channel, record, sizeof record);
+    }
 }
 
 /* The channel opens with history: the cores idled at half speed, and came up before the start. */
@@ -316,6 +351,8 @@ static const struct sampler {
     {CHANNEL_MODULE_MEMORY, "module_memory", sample_modules},
     {CHANNEL_CORE_PMU, "pmu", sample_cores},
     {CHANNEL_FFTS_BY_SAMPLE, "pmu", sample_cores},
+    {CHANNEL_SOC_SAMPLERS, "power", sample_power},
+    {CHANNEL_UNIFIED_BUS, "ub", sample_unified_bus},
 };
 
 void sampler_run(struct channel *channel, uint64_t now_ns)

@@ -11,6 +11,11 @@
 
 #define GIB(count) ((uint64_t)(count) << 30)
 
+#define LIKE_950                                                                                                      \
+    .tick_khz = 1000000, .core_mhz = 1650, .cube_cores = 32, .vector_cores = 64, .aicpu_cores = 6, .has_stars = true, \
+    .splits_cores = true, .has_wide_ids = true, .memory_bytes = GIB(128), .has_hbm = true,                            \
+    .channels = "1 3 4 6 8-28 44 47 50 52-54 129-149 151"
+
 static const struct vnpu_chip chips[] = {
     {
         .name = "910b",
@@ -60,6 +65,8 @@ static const struct vnpu_chip chips[] = {
         .memory_bytes = GIB(8),
         .channels = "4 6-8 10 44 47 50 52-54 130-132 135-145",
     },
+    {.name = "950", .id = 15, LIKE_950},
+    {.name = "910_96", .id = 16, LIKE_950},
 };
 
 static struct settings current = {.log_fd = -1, .truth_fd = -1};
@@ -124,7 +131,7 @@ static int choose_chip(const char *name, struct error *error)
             current.chip = chips[i];
             return 0;
         }
-    return error_set(error, "'%s' is not 910, 310p, 310b or 910b", name);
+    return error_set(error, "'%s' is not 910, 310p, 310b, 910b, 950 or 910_96", name);
 }
 
 static int open_to_append(const char *path, int *fd, struct error *error)
@@ -211,7 +218,7 @@ const struct vnpu_chip *vnpu_chip(void)
 
 bool vnpu_expands_ids(void)
 {
-    return vnpu_chip()->splits_cores && current.expanded_ids;
+    return vnpu_chip()->splits_cores && !vnpu_chip()->has_wide_ids && current.expanded_ids;
 }
 
 void log_line(const char *format, ...)

@@ -1,7 +1,7 @@
 /* The records that a task leaves on each chip. */
 #include "tools/sim/driver/driver.h"
 
-enum { MAGIC = 0x6BD3, LOG_BYTES = 64, PMU_BYTES = 128, TRACK_BYTES = 40 };
+enum { MAGIC = 0x6BD3, LOG_BYTES = 64, WIDE_LOG_BYTES = 32, PMU_BYTES = 128, TRACK_BYTES = 40 };
 
 struct run {
     struct device *device;
@@ -21,7 +21,7 @@ static const struct request *request_of(const struct run *run, uint32_t id)
 
 static void put_counters(void *record, size_t offset, const struct vnpu_pmu *pmu)
 {
-    memcpy((char *)record + offset, pmu->counters, sizeof pmu->counters);
+    memcpy((char *)record + offset, pmu->counters, pmu->count * sizeof *pmu->counters);
 }
 
 static void *track_record(const struct run *run, uint8_t tag, uint64_t tick)
@@ -42,7 +42,7 @@ static void track_flip(const struct run *run)
     put_u16(record, 16, run->task->stream);
     put_u16(record, 18, (uint16_t)run->task->mark.index);
     put_u16(record, 20, FLIP_TASK_TYPE);
-    put_u16(record, 22, run->task->id);
+    put_u16(record, 22, (uint16_t)run->task->id);
 }
 
 static void track_mark(const struct run *run)
@@ -51,8 +51,14 @@ static void track_mark(const struct run *run)
     void *record = track_record(run, TAG, run->outcome->start_tick);
     put_u64(record, 16, run->task->mark.index);
     put_u64(record, 24, run->task->mark.model);
+    if (vnpu_chip()->has_wide_ids) {
+        put_u16(record, 32, run->task->mark.tag);
+        put_u16(record, 34, run->task->stream);
+        put_u32(record, 36, run->task->id);
+        return;
+    }
     put_u16(record, 32, run->task->stream);
-    put_u16(record, 34, run->task->id);
+    put_u16(record, 34, (uint16_t)run->task->id);
     put_u16(record, 36, run->task->mark.tag);
 }
 
@@ -63,7 +69,7 @@ static void track_aicpu(const struct run *run)
     for (int state = RECEIVED; state <= ENDED && !(state == ENDED && run->task->hangs); state++) {
         void *record = track_record(run, TAG, ticks[state]);
         put_u16(record, 16, run->task->stream);
-        put_u16(record, 18, run->task->id);
+        put_u16(record, 18, (uint16_t)run->task->id);
         put_u16(record, 20, AICPU_TASK_TYPE);
         put_u8(record, 22, (uint8_t)state);
     }
@@ -86,7 +92,7 @@ static void *hwts_record(const struct run *run, uint32_t channel, uint8_t type, 
     void *record = schedule_record(run->device, channel, tick, length, ROLLS_AS_HWTS);
     put_u8(record, 0, type);
     put_u16(record, 2, MAGIC);
-    put_u16(record, 6, run->task->id);
+    put_u16(record, 6, (uint16_t)run->task->id);
     return record;
 }
 
@@ -108,7 +114,7 @@ static void log_on_hwts(const struct run *run)
 static void put_stars_ids(void *record, size_t offset, const struct vnpu_task *task)
 {
     enum { EXPANDED_SWAP = 0x8000, CLASSIC_SWAP = 0x2000, CLASSIC_HIGH = 0xF000 };
-    uint16_t stream_word = task->stream, task_word = task->id;
+    uint16_t stream_word = task->stream, task_word = (uint16_t)task->id;
     if (task->engine == ENGINE_MIX && vnpu_expands_ids()) {
         stream_word = EXPANDED_SWAP | task->id;
         task_word = (task->id & EXPANDED_SWAP) | task->stream;
@@ -122,11 +128,16 @@ static void put_stars_ids(void *record, size_t offset, const struct vnpu_task *t
 
 static void *stars_record(const struct run *run, uint32_t channel, uint16_t head, uint64_t tick)
 {
-    size_t length = channel == CHANNEL_STARS ? LOG_BYTES : PMU_BYTES;
+    bool is_wide = vnpu_chip()->has_wide_ids;
+    size_t log_bytes = is_wide ? WIDE_LOG_BYTES : LOG_BYTES;
+    size_t length = channel == CHANNEL_STARS ? log_bytes : PMU_BYTES;
     void *record = schedule_record(run->device, channel, tick, length, ROLLS_AS_STARS);
     put_u16(record, 0, head);
     put_u16(record, 2, MAGIC);
-    put_stars_ids(record, 4, run->task);
+    if (is_wide)
+        put_u32(record, 4, run->task->id);
+    else
+        put_stars_ids(record, 4, run->task);
     if (channel == CHANNEL_STARS)
         put_u64(record, 8, tick);
     return record;
@@ -134,21 +145,40 @@ static void *stars_record(const struct run *run, uint32_t channel, uint16_t head
 
 enum { SUBTASK_MIX_CUBE = 6, FFTS_CUBE = 0, FFTS_VECTOR = 1, FFTS_PLUS = 4, FFTS_ONE_SIDE = 5 };
 
+/* A 950 has no events: its runtime makes them of notifications. */
+static uint8_t sqe_type_of(const struct vnpu_task *task)
+{
+    static const uint8_t types[ENGINE_OTHER + 1] = {
+        [ENGINE_AICPU] = 1,      [ENGINE_MODEL] = 3,         [ENGINE_MARK] = 3,        [ENGINE_EVENT_RECORD] = 4,
+        [ENGINE_EVENT_WAIT] = 5, [ENGINE_NOTIFY_RECORD] = 6, [ENGINE_NOTIFY_WAIT] = 7, [ENGINE_COPY] = 11,
+    };
+    static const uint8_t wide_types[ENGINE_OTHER + 1] = {
+        [ENGINE_VECTOR] = 1,        [ENGINE_AICPU] = 5,        [ENGINE_MODEL] = 3,
+        [ENGINE_MARK] = 3,          [ENGINE_EVENT_RECORD] = 6, [ENGINE_EVENT_WAIT] = 7,
+        [ENGINE_NOTIFY_RECORD] = 6, [ENGINE_NOTIFY_WAIT] = 7,  [ENGINE_COPY] = 11,
+    };
+    if (task->entry_type)
+        return task->entry_type;
+    return vnpu_chip()->has_wide_ids ? wide_types[task->engine] : types[task->engine];
+}
+
+/* Before the 950, a MIX kernel is a subtask inside a task that wraps it. */
+static bool has_wrapper(const struct vnpu_task *task)
+{
+    return task->engine == ENGINE_MIX && !vnpu_chip()->has_wide_ids;
+}
+
 /* The ticks are those of the whole task, which for a MIX kernel is the wrapper. */
 static void log_on_stars(const struct run *run, uint64_t start_tick, uint64_t end_tick)
 {
     enum { TASK_START, SUBTASK_START = 34, SQE_SHIFT = 10, FFTS_SHIFT = 13 };
-    static const uint8_t sqe_types[ENGINE_OTHER + 1] = {
-        [ENGINE_AICPU] = 1,      [ENGINE_MODEL] = 3,         [ENGINE_MARK] = 3,        [ENGINE_EVENT_RECORD] = 4,
-        [ENGINE_EVENT_WAIT] = 5, [ENGINE_NOTIFY_RECORD] = 6, [ENGINE_NOTIFY_WAIT] = 7, [ENGINE_COPY] = 11,
-    };
-    uint8_t sqe_type = run->task->entry_type ? run->task->entry_type : sqe_types[run->task->engine];
+    uint8_t sqe_type = sqe_type_of(run->task);
     const struct request *request = request_of(run, CHANNEL_STARS);
     for (int is_end = 0; request && is_end < 2 - run->task->hangs; is_end++) {
         if (request->logs_tasks)
             stars_record(run, CHANNEL_STARS, sqe_type << SQE_SHIFT | (TASK_START + is_end),
                          is_end ? end_tick : start_tick);
-        if (request->logs_subtasks && run->task->engine == ENGINE_MIX) {
+        if (request->logs_subtasks && has_wrapper(run->task)) {
             void *record = stars_record(run, CHANNEL_STARS, SUBTASK_START + is_end,
                                         is_end ? run->outcome->end_tick : run->outcome->start_tick);
             put_u8(record, 16, SUBTASK_MIX_CUBE);
@@ -227,6 +257,35 @@ static void count_on_stars(const struct run *run, const struct request *request)
     ffts_record(run, TASK_PMU, pmu);
 }
 
+/* On a 950 each side that ran leaves one whole record. Of a MIX kernel's two, the cube's leads. */
+static void count_wide_side(const struct run *run, const struct request *request, bool on_vector)
+{
+    enum { TASK_PMU = 42, LEADS = 1, MIX = 2 };
+    const struct vnpu_task *task = run->task;
+    struct vnpu_pmu *pmu = on_vector ? &run->outcome->vector : &run->outcome->cube;
+    bool is_mix = task->engine == ENGINE_MIX, follows = is_mix && on_vector;
+    if (!request->counted[on_vector].count)
+        return;
+    *pmu = request->counted[on_vector];
+    count_kernel(run, pmu, follows ? task->mix_blocks : task->blocks,
+                 on_vector ? vnpu_chip()->vector_cores : vnpu_chip()->cube_cores, !on_vector);
+    void *record = stars_record(run, CHANNEL_FFTS_BY_TASK, TASK_PMU, run->outcome->end_tick);
+    put_u64(record, 8, pmu->cycles);
+    put_u8(record, 17, (follows ? 0 : LEADS) | (is_mix ? MIX : 0));
+    put_u8(record, 20, on_vector);
+    put_counters(record, 32, pmu);
+    put_u64(record, 112, run->outcome->start_tick);
+    put_u64(record, 120, run->outcome->end_tick);
+}
+
+static void count_on_wide_stars(const struct run *run, const struct request *request)
+{
+    if (run->task->engine != ENGINE_VECTOR)
+        count_wide_side(run, request, false);
+    if (run->task->engine != ENGINE_CUBE)
+        count_wide_side(run, request, true);
+}
+
 static void count_on_hwts(const struct run *run, const struct request *request)
 {
     enum { TASK_PMU = 5 };
@@ -251,17 +310,25 @@ static void count_cache(const struct run *run, uint32_t channel)
     count_kernel(run, pmu, 1, 1, true);
     size_t prefix = channel == CHANNEL_SOC_PMU ? SOC_PREFIX : 0;
     char *record = schedule_record(run->device, channel, run->outcome->end_tick, prefix + L2_BYTES, ROLLS_NOT);
+    if (prefix && vnpu_chip()->has_wide_ids) {
+        /* That word has moved to the front, to make room for the task id. */
+        put_u16(record, 6, L2_COUNTERS);
+        put_u32(record, prefix + 4, run->task->id);
+    } else {
+        put_u16(record, prefix + 4, (uint16_t)run->task->id);
+        put_u16(record, prefix + 6, prefix ? L2_COUNTERS : 0);
+    }
     record += prefix;
     put_u16(record, 2, run->task->stream);
-    put_u16(record, 4, run->task->id);
-    put_u16(record, 6, prefix ? L2_COUNTERS : 0);
     put_counters(record, 8, pmu);
 }
 
 static void count(const struct run *run)
 {
-    const struct request *request;
-    if ((request = request_of(run, CHANNEL_FFTS_BY_TASK)))
+    const struct request *request = request_of(run, CHANNEL_FFTS_BY_TASK);
+    if (request && vnpu_chip()->has_wide_ids)
+        count_on_wide_stars(run, request);
+    else if (request)
         count_on_stars(run, request);
     if ((request = request_of(run, CHANNEL_CORE_PMU)))
         count_on_hwts(run, request);
@@ -317,7 +384,7 @@ void vnpu_execute(uint32_t id, const struct vnpu_task *task, struct vnpu_outcome
     if (!run.device)
         vnpu_violation("a task for a device that does not exist");
     uint64_t start_tick = vnpu_tick_at(id, task->start_ns), end_tick = vnpu_tick_at(id, task->end_ns);
-    uint64_t inset = task->engine == ENGINE_MIX ? MIN(WRAPPER_TICKS, (end_tick - start_tick) / 4) : 0;
+    uint64_t inset = has_wrapper(task) ? MIN(WRAPPER_TICKS, (end_tick - start_tick) / 4) : 0;
     *outcome = (struct vnpu_outcome){.start_tick = start_tick + inset, .end_tick = end_tick - inset};
     outcome->start_ns = time_of_tick(id, outcome->start_tick);
     outcome->end_ns = time_of_tick(id, outcome->end_tick);
@@ -331,6 +398,10 @@ void vnpu_execute(uint32_t id, const struct vnpu_task *task, struct vnpu_outcome
         count(&run);
     if (task->engine == ENGINE_AICPU && !task->hangs && request_of(&run, CHANNEL_AICPU))
         trace_aicpu(&run);
+    if (task->on_ccu && !task->hangs)
+        log_ccu_step(run.device, task, outcome);
+    if (task->engine <= ENGINE_MIX && !task->hangs && !task->foreign && vnpu_chip()->has_wide_ids)
+        trace_first_block(run.device, task, outcome);
     device_unlock(run.device);
 }
 

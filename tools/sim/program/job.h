@@ -99,7 +99,9 @@ struct plan {
 
 /* A task as the runtime numbered it. */
 struct numbered {
-    uint16_t stream, id, batch;
+    uint16_t stream;
+    uint32_t id;
+    uint16_t batch;
     uint64_t launch_ns;
 };
 

@@ -8,7 +8,7 @@
 #include "tools/sim/program/truth.h"
 
 static const struct flag flags[] = {
-    {"chip", 0, "CHIP", "910, 310p, 310b or 910b (default)"},
+    {"chip", 0, "CHIP", "910, 310p, 310b, 950, 910_96 or 910b (default)"},
     {"devices", 0, "N", "devices in this process (1); several all-reduce their gradients"},
     {"steps", 0, "N", "training steps (3)"},
     {"layers", 0, "N", "layers of the network (4); 0 leaves five tiny kernels"},
@@ -45,7 +45,8 @@ static int choose(const struct arguments *arguments, const struct given_flag *gi
 
 static int read_choices(const struct arguments *arguments, struct options *options)
 {
-    static const char *const chips[] = {"910", "310p", "310b", "910b"}, *const scenarios[] = {"busy-card"};
+    static const char *const chips[] = {"910", "310p", "310b", "910b", "950", "910_96"}, *const scenarios[] = {
+                                                                                             "busy-card"};
     static const char *const parallelisms[] = {"data", "pipeline", "experts"};
     for (const struct given_flag *given = arguments->flags; given < arguments->flags + arguments->flag_count; given++) {
         const char *name = given->flag->name;

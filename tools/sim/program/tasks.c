@@ -82,6 +82,11 @@ static struct numbered launch_kernel(struct job *job, struct worker *worker, con
     return numbered;
 }
 
+static bool runs_on_ccu(const struct action *action)
+{
+    return vnpu_chip()->has_wide_ids && action->transfer && action->engine != ENGINE_NOTIFY_RECORD;
+}
+
 static struct numbered launch_transfer(struct job *job, struct worker *worker, const struct action *action)
 {
     enum { CALL_TO_NODE_NS = 2000 };
@@ -102,8 +107,11 @@ static struct numbered launch_transfer(struct job *job, struct worker *worker, c
     uint32_t remote = remote_rank(job, worker, action);
     uint32_t sender = action->engine == ENGINE_NOTIFY_WAIT ? remote : worker->rank;
     uint64_t notify_id = action->bytes ? UINT64_MAX : 4096 + 8 * (uint64_t)sender;
-    report_transfer(thread, &collective,
-                    &(struct rt_transfer){action->transfer, remote, action->bytes, notify_id, action->duration_ns});
+    struct rt_transfer transfer = {action->transfer, remote, action->bytes, notify_id, action->duration_ns};
+    report_transfer(thread, &collective, &transfer);
+    if (runs_on_ccu(action))
+        report_ccu_step(thread, &collective, &transfer,
+                        &(struct vnpu_task){.stream = numbered.stream, .id = numbered.id});
     report_call(thread, CALL_MASTER_TASK, begin_ns, action->transfer, 0);
     if (!action->closes_collective)
         return numbered;
@@ -194,7 +202,10 @@ static struct vnpu_task time_task(struct job *job, struct worker *worker, const 
         .seed = draw(job, worker),
         .load = action->load,
         .mark = action->mark,
+        .on_ccu = runs_on_ccu(action),
     };
+    if (task.on_ccu)
+        task.ccu_peer = remote_rank(job, worker, action);
     uint64_t duration_ns = vnpu_jitter(action->duration_ns, 25, draw(job, worker));
     apply_faults(job, worker, action, &task, &duration_ns);
     uint64_t free_ns = stream->free_ns + vnpu_jitter(GAP_NS, 500, draw(job, worker));

@@ -53,6 +53,8 @@ enum record {
     COLLECTIVE,
     TRANSFER,
     USER_MARK,
+    CCU_WAIT,
+    CCU_LOOP,
 };
 
 static const struct kind records[] = {
@@ -71,6 +73,8 @@ static const struct kind records[] = {
     [COLLECTIVE] = {NODE, 10, "hccl_op_info", MODULE_HCCL, SWITCH_LEVEL_0},
     [TRANSFER] = {HCCL, 2, "hccl_info", MODULE_HCCL, SWITCH_LEVEL_1},
     [USER_MARK] = {TX, 0, NULL, MODULE_RUNTIME, SWITCH_MARKS},
+    [CCU_WAIT] = {HCCL, 15, "ccu_wait_signal_info", MODULE_HCCL, SWITCH_LEVEL_1},
+    [CCU_LOOP] = {HCCL, 16, "ccu_group_info", MODULE_HCCL, SWITCH_LEVEL_1},
 };
 
 static const struct {
@@ -184,7 +188,7 @@ static void name_kinds(enum rt_module module, const struct kind *kinds, size_t c
 void report_start(enum rt_module module, uint32_t device)
 {
     name_kinds(module, calls, COUNT_OF(calls));
-    name_kinds(module, records, COUNT_OF(records));
+    name_kinds(module, records, vnpu_chip()->has_wide_ids ? COUNT_OF(records) : CCU_WAIT);
     if (module != MODULE_RUNTIME)
         return;
     for (size_t i = 0; i < COUNT_OF(engines); i++)
@@ -227,8 +231,8 @@ void report_task(const struct rt_thread *thread, const struct vnpu_task *task, u
         return;
     put_u16(record, 24, (uint16_t)thread->device);
     put_u16(record, 26, task->stream);
-    put_u16(record, 28, task->id);
-    put_u16(record, 30, batch);
+    /* A 950's task id takes the batch's place too. */
+    put_u32(record, 28, task->id | (uint32_t)batch << 16);
     put_u64(record, 32, engines[as_reported(task->engine)].task_type);
     put_u64(record, 40, hash(kernel));
     send_compact(thread, record);
@@ -272,7 +276,8 @@ void report_operator(const struct rt_thread *thread, const struct rt_operator *o
         send_compact(thread, basics);
     }
     report_tensors(thread, operation);
-    if (operation->engine == ENGINE_MIX && begin(contexts, thread, &records[CONTEXTS], UINT16_MAX)) {
+    bool has_context = operation->engine == ENGINE_MIX && !vnpu_chip()->has_wide_ids;
+    if (has_context && begin(contexts, thread, &records[CONTEXTS], UINT16_MAX)) {
         put_u64(contexts, 24, hash(operation->name));
         put_u32(contexts, 32, 1);
         send_additional(thread, contexts);
@@ -327,6 +332,37 @@ void report_transfer(const struct rt_thread *thread, const struct rt_collective 
     put_u32(record, 128, !transfer->bytes ? UINT32_MAX : transfer->remote_rank == collective->rank ? ON_CHIP : HCCS);
     put_u32(record, 132, transfer->bytes ? SDMA : LOCAL);
     put_u32(record, 136, UINT32_MAX);
+    send_additional(thread, record);
+}
+
+void report_ccu_step(const struct rt_thread *thread, const struct rt_collective *collective,
+                     const struct rt_transfer *transfer, const struct vnpu_task *task)
+{
+    enum { DATA_BYTES = 152, CHANNELS_AT = 80, PEERS_AT = 112, LISTS_BYTES = 96, SUM = 0, RANKS = 16 };
+    bool is_wait = !transfer->bytes;
+    char record[ADDITIONAL_BYTES] = {0};
+    if (!begin(record, thread, &records[is_wait ? CCU_WAIT : CCU_LOOP], DATA_BYTES))
+        return;
+    put_u64(record, 32, hash(transfer->name));
+    put_u64(record, 40, hash(collective->group));
+    put_u32(record, 48, collective->rank);
+    put_u32(record, 52, collective->ranks);
+    put_u16(record, 58, task->stream);
+    put_u32(record, 60, task->id);
+    put_u8(record, 64, (uint8_t)vnpu_ccu_die(task->id));
+    put_u16(record, 66, is_wait ? CCU_WAIT_INSTRUCTION : CCU_LOOP_INSTRUCTION);
+    if (is_wait) {
+        put_u32(record, 76, 1U << transfer->remote_rank % RANKS);
+    } else {
+        put_u8(record, 69, SUM);
+        put_u8(record, 70, HCCL_FP16);
+        put_u8(record, 71, HCCL_FP16);
+        put_u64(record, 72, transfer->bytes);
+    }
+    /* Of sixteen channels and their peers, the unused have all ones. */
+    memset(record + CHANNELS_AT, UINT8_MAX, LISTS_BYTES);
+    put_u16(record, CHANNELS_AT, (uint16_t)vnpu_ccu_channel(transfer->remote_rank));
+    put_u32(record, PEERS_AT, transfer->remote_rank);
     send_additional(thread, record);
 }
 

@@ -30,6 +30,13 @@ bool rt_has_context(void)
 
 bool rt_number_task(struct rt_stream *stream, struct vnpu_task *task)
 {
+    /* A 950's tasks are numbered through the process, and never flip. They begin here so as to outgrow 16 bits soon. */
+    static _Atomic uint32_t next_wide_id = 65500;
+    if (vnpu_chip()->has_wide_ids) {
+        task->stream = stream->id;
+        task->id = next_wide_id++;
+        return false;
+    }
     /* On odd streams two tasks with new ids get ahead of the flip, as when threads share a stream. */
     uint16_t flip_id = stream->id % 2 * 2;
     if (stream->next_task > LAST_TASK_ID) {
