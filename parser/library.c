@@ -202,6 +202,8 @@ int npuprof_analyse(const char *path, const struct npuprof_analyse_options *opti
     struct analyse_options chosen = {.output = known.folder,
                                      .formats = (unsigned)known.formats,
                                      .strict = known.strict,
+                                     .memory_timeline = known.memory_timeline,
+                                     .memory_device = known.memory_device,
                                      .timeline_limit_mib = (unsigned)MIN(known.timeline_limit_mib, UINT32_MAX),
                                      .load.jobs = (unsigned)MIN(known.jobs, UINT16_MAX)};
     if (known.framework) {

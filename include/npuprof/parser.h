@@ -80,6 +80,8 @@ struct npuprof_analyse_options {
     size_t jobs;                 /* threads; 0 is the cores available */
     uint64_t timeline_limit_mib; /* of MindSpore's timeline file; 0 is 500 */
     uint64_t strict;             /* if not 0, damage is a failure and nothing is written */
+    const char *memory_timeline; /* if not NULL, only PyTorch's memory timeline is written, to this file */
+    const char *memory_device;   /* "cpu" or "npu:N"; NULL is the first NPU with memory records */
 };
 
 /* What became of one folder. It may grow at its end, and its texts last for the call that gets it. */

@@ -11,6 +11,7 @@ enum {
     OP_PID = 24,
     OP_TID = 32,
     OP_FORWARD_THREAD = 48,
+    OP_SCOPE = 56, /* not in the oldest layout, which describes no tensors either */
     OP_OLDEST_BYTES = 57,
     OP_BYTES = 58,
 
@@ -19,16 +20,24 @@ enum {
     COLLECTION_BYTES = 24,
 };
 
-/* Where the fields start, and their tags, by release of torch_npu. The name is always the first field. */
+/* Where the fields start, and their tags, by release of torch_npu. The name is always the first field.
+ * No field has the tag 0. */
 struct op_layout {
-    uint8_t fixed_bytes, name, types, shapes, stack, modules, extra;
+    uint8_t fixed_bytes, name, types, shapes, tensors, tensor_lists, stack, modules, extra;
 };
 static const struct op_layout up_to_6_0_rc2 = {
     .fixed_bytes = OP_OLDEST_BYTES, .name = 3, .types = 4, .shapes = 5, .stack = 6, .modules = 7, .extra = 8};
 static const struct op_layout of_6_0_rc3 = {
-    .fixed_bytes = OP_BYTES, .name = 3, .types = 4, .shapes = 5, .stack = 8, .modules = 9, .extra = 10};
-static const struct op_layout from_6_0_0 = {
-    .fixed_bytes = OP_BYTES, .name = 2, .types = 3, .shapes = 4, .stack = 8, .modules = 9, .extra = 10};
+    .fixed_bytes = OP_BYTES, .name = 3, .types = 4, .shapes = 5, .tensors = 6, .stack = 8, .modules = 9, .extra = 10};
+static const struct op_layout from_6_0_0 = {.fixed_bytes = OP_BYTES,
+                                            .name = 2,
+                                            .types = 3,
+                                            .shapes = 4,
+                                            .tensors = 5,
+                                            .tensor_lists = 6,
+                                            .stack = 8,
+                                            .modules = 9,
+                                            .extra = 10};
 
 /* A record has no version, so the place and the tag of its name tell its layout. */
 static const struct op_layout *op_layout(const struct torch_record *record)
@@ -91,6 +100,11 @@ static int decode_op(struct torch_record *record)
     };
     if (!record_interval(record, OP_START, &op.start_ns, &op.end_ns) ||
         !record_fields(record, layout->fixed_bytes, fields) || !record_thread(record, OP_PID, OP_TID, &op.thread))
+        return 0;
+    struct op_texts texts = {.types = fields[layout->types],
+                             .tensors = fields[layout->tensors],
+                             .tensor_lists = fields[layout->tensor_lists]};
+    if (decoder->tensors && !record_op_inputs(record, texts, load_u8(record->bytes, OP_SCOPE)))
         return 0;
     size_t known_strings = decoder->strings->all.count;
     op.name = intern_field(decoder->strings, fields[layout->name]);
@@ -168,6 +182,7 @@ int torch_decode(const struct torch_decoder *decoder, struct text *notes, struct
         {.format = &queue_format, .context = &marks},
         {.format = &memory_format},
         {.format = &collection_format},
+        {.format = &parameter_format},
         {.format = &python_texts, .context = &python},
         {.format = &python_events, .context = &python},
         {.format = &old_python_events, .context = &python},

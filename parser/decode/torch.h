@@ -3,7 +3,7 @@
 #define PARSER_DECODE_TORCH_H
 
 #include "parser/capture/capture.h"
-#include "parser/decode/framework_records.h"
+#include "parser/decode/torch_tensors.h"
 
 #define FRAMEWORK_FOLDER "FRAMEWORK"
 
@@ -29,6 +29,7 @@ struct torch_decoder {
     python_frame_array *frames;
     garbage_collection_array *garbage_collections;
     allocator_event_array *allocator_events; /* of NPUs */
+    struct tensor_records *tensors;          /* NULL leaves them unread */
 };
 
 /* Adds a line to `notes` for each file that it does not know. A profile need not have the folder. */

@@ -83,7 +83,26 @@ struct queue_marks {
 extern const struct torch_format queue_format;
 int queue_pair(const struct torch_decoder *decoder, struct queue_marks *marks);
 
+/* PyTorch's numbers for a kind of device. */
+enum { TORCH_CPU = 0, TORCH_NPU = 20, TORCH_NPU_IN_1_11 = 9 };
+static inline bool torch_is_npu(uint64_t device_type)
+{
+    return device_type == TORCH_NPU || device_type == TORCH_NPU_IN_1_11;
+}
+
+/* No device holds this much, and sums of smaller sizes cannot overflow. */
+#define LARGEST_TORCH_BYTES (UINT64_C(1) << 56)
+
 /* torch_memory.c */
 extern const struct torch_format memory_format;
+
+/* torch_tensors.c. Read the parameters before the Python tracer's calls. The two functions need decoder->tensors. */
+extern const struct torch_format parameter_format;
+void note_python_call(struct tensor_records *tensors, uint64_t key, int64_t ns);
+struct op_texts {
+    struct field types, tensors, tensor_lists;
+};
+/* Adds the inputs of the next op. Returns false if it rejects the record, or without memory. */
+bool record_op_inputs(struct torch_record *record, struct op_texts texts, uint8_t scope);
 
 #endif

@@ -3,12 +3,7 @@
 
 enum { MEMORY_ADDRESS = 0, MEMORY_TIME = 8, MEMORY_SIZE = 16, MEMORY_ALLOCATED = 24, MEMORY_RESERVED = 32 };
 enum { MEMORY_LEAST_BYTES = 58 };
-/* PyTorch's numbers for a kind of device. The file also has the allocations of CPU tensors. */
-enum { DEVICE_NPU = 20, DEVICE_NPU_IN_TORCH_1_11 = 9 };
 enum { WORKSPACE_COMPONENT = 1, INTERNAL_ALLOCATOR = 0 };
-
-/* No device holds this much, and sums of smaller sizes cannot overflow. */
-#define LARGEST_BYTES ((int64_t)1 << 56)
 
 /*
  * A record has no version, but each release that changed it made it longer, so its length tells its layout.
@@ -43,7 +38,7 @@ static const struct memory_layout *layout_of(const struct torch_record *record)
 static bool read_size(struct torch_record *record, size_t offset, const char *field, int64_t *bytes)
 {
     *bytes = load_i64(record->bytes, offset);
-    if (*bytes <= -LARGEST_BYTES || *bytes >= LARGEST_BYTES)
+    if (*bytes <= -(int64_t)LARGEST_TORCH_BYTES || *bytes >= (int64_t)LARGEST_TORCH_BYTES)
         return record_reject(record, FINDING_BAD_FIELD, field, (uint64_t)*bytes, "a size that a device can hold");
     return true;
 }
@@ -56,7 +51,9 @@ static int decode_event(struct torch_record *record)
         record_reject(record, FINDING_BAD_COUNT, "length", record->length, "58, 75, 76 or 77");
         return 0;
     }
-    if (bytes[layout->device_type] != DEVICE_NPU && bytes[layout->device_type] != DEVICE_NPU_IN_TORCH_1_11) {
+    /* The file also has the allocations of CPU tensors, which matter only to the flow of tensors. */
+    bool is_cpu = bytes[layout->device_type] == TORCH_CPU && record->decoder->tensors;
+    if (!is_cpu && !torch_is_npu(bytes[layout->device_type])) {
         record->fate = RECORD_SKIPPED;
         return 0;
     }
@@ -80,7 +77,10 @@ static int decode_event(struct torch_record *record)
         event.action = bytes[layout->action];
     else if (event.bytes < 0)
         event.action = MEMORY_FREE;
-    return array_add(record->decoder->store, record->decoder->allocator_events, event);
+    if (!is_cpu)
+        return array_add(record->decoder->store, record->decoder->allocator_events, event);
+    event.device = ON_CPU;
+    return array_add(record->decoder->store, &record->decoder->tensors->cpu_events, event);
 }
 
 const struct torch_format memory_format = {

@@ -60,7 +60,11 @@ static int decode_event(struct torch_record *record)
     string_id text = map_get(&trace->texts, key);
     if (text == NO_INDEX)
         text = intern_printf(record->decoder->strings, "%" PRIu64, key);
-    return add_event(record, EVENT_KIND, text);
+    if (add_event(record, EVENT_KIND, text))
+        return -1;
+    if (record->decoder->tensors && array_last(&trace->events)->is_sound)
+        note_python_call(record->decoder->tensors, key, array_last(&trace->events)->ns);
+    return 0;
 }
 
 static int decode_old_event(struct torch_record *record)

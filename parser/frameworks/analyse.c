@@ -82,9 +82,14 @@ static int find_folders(const char *top, const struct framework *framework, stru
                      top, framework ? framework->name : "torch_npu (*_ascend_pt) or MindSpore (profiler)");
 }
 
+static const struct framework *wanted_framework(const struct analyse_options *options)
+{
+    return options->memory_timeline ? &pytorch_framework : options->framework;
+}
+
 static void analyse_folder(const struct analyse_options *options, const char *output, struct analysis *analysis)
 {
-    analysis->framework = options->framework;
+    analysis->framework = wanted_framework(options);
     best_claim(analysis->folder, &analysis->framework);
     if (!analysis->framework)
         analysis->failed = error_set(&analysis->error, "%s is no longer there", analysis->folder);
@@ -101,16 +106,33 @@ static int name_output(const char *named, const struct listing *folders, const c
     return path_format(output, error, "%s%s", named, below_top);
 }
 
+/* The memory timeline is one file of one PyTorch profile, and covers its whole run. */
+static int check_memory_timeline(const struct analyse_options *options, struct error *error)
+{
+    const struct selection *selection = &options->load.selection;
+    if (!options->memory_timeline && options->memory_device)
+        return error_set(error, "a device for the memory timeline is given, but no file for it");
+    if (options->memory_timeline &&
+        (options->output || options->formats || options->framework == &mindspore_framework ||
+         selection_cuts_time(selection) || selection->devices.count))
+        return error_set(error, "the memory timeline is one file, of a whole PyTorch run: it takes no output folder, "
+                                "format or cut");
+    return 0;
+}
+
 int analyse_all(const char *path, const struct analyse_options *options,
                 void (*done)(void *context, const struct analysis *analysis), void *context, struct error *error)
 {
     struct path top;
     struct listing folders = {0};
-    if (path_format(&top, error, "%s", path))
+    if (check_memory_timeline(options, error) || path_format(&top, error, "%s", path))
         return -1;
     for (size_t length = strlen(top.text); length > 1 && top.text[length - 1] == '/';)
         top.text[--length] = '\0';
-    int result = find_folders(top.text, options->framework, &folders, error);
+    int result = find_folders(top.text, wanted_framework(options), &folders, error);
+    if (!result && options->memory_timeline && folders.count > 1)
+        result = error_set(error, "%s holds %zu profiles, such as %s; name one for the memory timeline", top.text,
+                           folders.count, folders.names[0]);
     size_t without_devices = 0;
     for (size_t i = 0; !result && i < folders.count && !progress_cancelled(options->load.progress); i++) {
         struct analysis analysis = {.folder = folders.names[i]};

@@ -13,6 +13,8 @@ struct analyse_options {
     unsigned formats;                  /* bits of enum format */
     bool strict;                       /* damage is a failure, and nothing is written */
     unsigned timeline_limit_mib;       /* of MindSpore's timeline file; 0 is its default */
+    /* Optional: the file for PyTorch's memory timeline, which is then all that is written, and its device. */
+    const char *memory_timeline, *memory_device;
     struct load_options load;
     /* Optional: leaves out a folder, which is the index-th of `count`. `output` is NULL where the framework chooses. */
     bool (*skips)(void *context, size_t index, size_t count, const char *folder, const char *output);
@@ -22,7 +24,7 @@ struct analyse_options {
 struct analysis {
     const char *folder;
     const struct framework *framework;
-    struct path output; /* the folder that holds the results */
+    struct path output; /* the folder that holds the results, or the memory timeline */
     bool damaged;       /* results were written, but data was lost or rejected */
     struct text notes;  /* whole lines for the user: damage, inputs that are not read, files that cannot be made */
     bool lacks_devices; /* it has none of the chosen devices, so nothing was written */

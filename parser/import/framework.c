@@ -87,6 +87,7 @@ static int fill_layer(struct model *model, const char *folder, const struct torc
         .frames = &layer->frames,
         .garbage_collections = &layer->garbage_collections,
         .allocator_events = &layer->allocator.events,
+        .tensors = layer->tensors,
     };
     if (torch_read_metadata(model, folder, notes, error))
         return -1;
@@ -112,6 +113,8 @@ struct model *torch_load(const char *folder, const struct load_options *options,
         model->jobs = machine_cores();
     else
         model->jobs = options->jobs;
+    if (options->for_tensors)
+        model->framework.tensors = store_alloc(model->store, 1, sizeof *model->framework.tensors);
     if (fill_layer(model, folder, &info, notes, error)) {
         model_free(model);
         return NULL;

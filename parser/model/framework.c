@@ -285,6 +285,8 @@ int framework_finish(struct model *model)
     if (framework_build_tree(model, &causes) || number_steps(model) || find_launches(model, &causes) ||
         find_marks(model, &causes) || allocator_finish(model, &causes))
         return -1;
+    if (model->framework.tensors && tensor_timeline_make(model, &causes))
+        return -1;
     causes_free(model->store, &causes);
     if (framework_add_up(model))
         return -1;

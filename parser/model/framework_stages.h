@@ -32,6 +32,8 @@ struct cause {
 
 /* Sorts the records, nests the ops, and pairs forward with backward ops and enqueues with dequeues. */
 int framework_build_tree(struct model *model, struct causes *causes);
+/* The op of that very thread, or NO_INDEX. */
+uint32_t innermost_op(struct causes *causes, uint32_t thread, int64_t ns);
 /* The thread may be NO_INDEX. */
 struct cause cause_of(struct causes *causes, uint32_t thread, int64_t ns);
 void causes_free(struct store *store, struct causes *causes);
@@ -45,6 +47,8 @@ uint32_t *call_effects(const struct model *model);
 int framework_add_up(struct model *model);
 
 int allocator_finish(struct model *model, struct causes *causes);
+/* Needs the layer's tensors, and the allocator finished. */
+int tensor_timeline_make(struct model *model, struct causes *causes);
 void allocator_cut(struct model *model, const struct framework_cut *cut);
 
 #endif

@@ -25,7 +25,7 @@ static uint32_t first_lasting_until(const struct framework_layer *layer, uint32_
     return op;
 }
 
-static uint32_t innermost_op(struct causes *causes, uint32_t thread, int64_t ns)
+uint32_t innermost_op(struct causes *causes, uint32_t thread, int64_t ns)
 {
     return first_lasting_until(causes->layer, last_started(&causes->threads[thread].ops, ns), ns);
 }

@@ -16,6 +16,13 @@ static void check_analysis(void *context, const struct analysis *analysis)
         require_valid_json(analysis->output.text);
 }
 
+static void check_memory_timeline(void *context, const struct analysis *analysis)
+{
+    const struct input *input = context;
+    if (analysis->failed)
+        require_cause(analysis->error.text, input->data, input->size);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const unsigned formats[8] = {FORMAT_DB, FORMAT_PERFETTO};
@@ -25,5 +32,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct analyse_options options = {.output = out.text, formats[choice % COUNT_OF(formats)]};
     options.load = (struct load_options){.jobs = 1, 1ull << 32};
     analyse_all(in.text, &options, check_analysis, &(struct input){data, size}, &error);
+
+    static const char *const timelines[] = {"timeline/a.json", "timeline/a.raw.json.gz", "timeline/a.html"};
+    struct path timeline = scratch_path(timelines[choice % COUNT_OF(timelines)]);
+    options = (struct analyse_options){.memory_timeline = timeline.text, .load = options.load};
+    analyse_all(in.text, &options, check_memory_timeline, &(struct input){data, size}, &error);
     return 0;
 }

@@ -16,7 +16,9 @@ from reports import record_rank
 
 # The tests in these files make every kind of record by hand, so they are run for what they leave behind.
 FORGING_TESTS = "aicpu communication damage export host_samplers marks memory model pmu samplers"
-FORGING_TESTS += " network_samplers cpu_samplers ccu task_parts mindspore_inputs pytorch_device pytorch_host readers"
+FORGING_TESTS += (
+    " network_samplers cpu_samplers ccu task_parts mindspore_inputs pytorch_device pytorch_host pytorch_memory readers"
+)
 LARGEST_SEED = 96 << 10
 INPUTS = r"^(?!.*(mindstudio_profiler_output|ASCEND_PROFILER_OUTPUT|\.db$))"
 ANSWERED = r"(op_summary|kernel_details|step_trace_\d|memory_record|npu_m|operator_memory|msprof_\d|trace_view|_matrix)"

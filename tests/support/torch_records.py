@@ -3,6 +3,7 @@
 import json
 import struct
 from collections import defaultdict
+from typing import NamedTuple
 
 PID = 4000
 WALL_NS = 1_780_000_000_000_000_000  # what the settings below add to a monotonic time
@@ -47,6 +48,25 @@ def settings(level="Level1", ticks=None, **choices):
     }
 
 
+class Tensor(NamedTuple):
+    """Of floats. `device` is PyTorch's type and index."""
+
+    address: int
+    sizes: tuple
+    device: str = "20;0"
+
+    def __str__(self):
+        return f"0x1;{self.address:#x};float;4;{','.join(map(str, self.sizes))};;{self.device}"
+
+
+def input_fields(inputs):
+    """Each input is a Tensor, a list of them, None or a number."""
+    types = {Tensor: "float", list: "TensorList", type(None): "None", int: "Scalar"}
+    lists = ("".join(f"{tensor})" for tensor in each) for each in inputs if type(each) is list)
+    tensors = (str(each) for each in inputs if type(each) is Tensor)
+    return {3: ";".join(types[type(each)] for each in inputs), 5: ")".join(tensors), 6: "}".join(lists)}
+
+
 class Recorder:
     """Times are raw readings: monotonic nanoseconds, or ticks."""
 
@@ -56,10 +76,24 @@ class Recorder:
         self.keys = {}
         self.correlation = 0
 
-    def op(self, name, start, end, tid=None, sequence=-1, forward_thread=0, types=None, shapes=None, stack=None):
+    def op(
+        self,
+        name,
+        start,
+        end,
+        tid=None,
+        sequence=-1,
+        forward_thread=0,
+        types=None,
+        shapes=None,
+        stack=None,
+        inputs=(),
+        scope=0,
+    ):
         tid = tid or self.pid
-        fixed = struct.pack("<3q4Q2B", start, end, sequence, self.pid, tid, tid, forward_thread, 0, 0)
-        self.files["torch.op_range"] += tagged(1, fixed + fields({2: name, 3: types, 4: shapes, 8: stack}))
+        fixed = struct.pack("<3q4Q2B", start, end, sequence, self.pid, tid, tid, forward_thread, scope, 0)
+        texts = {2: name, 3: types, 4: shapes, **(input_fields(inputs) if inputs else {}), 8: stack}
+        self.files["torch.op_range"] += tagged(1, fixed + fields(texts))
 
     def mark(self, name, time, kind, correlation, tid):
         fixed = struct.pack("<q4Q", time, kind, correlation, tid, self.pid)
@@ -84,6 +118,14 @@ class Recorder:
             self.files["torch.python_tracer_hash"] += tagged(4, struct.pack("<Q", self.keys[text]) + tagged(1, text))
         record = struct.pack("<4QB", time, tid or self.pid, self.pid, self.keys.get(text, 0), kind)
         self.files["torch.python_tracer_func"] += record
+
+    def parameters(self, call, module=(), optimizer=()):
+        """Those of a Python call. A module has (name, tensor, gradient), and an optimizer (tensor, gradient, state)."""
+        items = [f"{name}){tensor}){gradient or ''}" for name, tensor, gradient in module]
+        for tensor, gradient, state in optimizer:
+            items.append(f"{tensor}){gradient or ''})" + "".join(f"{key}>{each}]" for key, each in state.items()))
+        record = struct.pack("<Q", self.keys[call]) + tagged(1 if module else 2, "}".join(items))
+        self.files["torch.param_tensor_info"] += tagged(5, record)
 
     def collection(self, start, end):
         self.files["torch.gc_record"] += struct.pack("<3Q", self.pid, start, end)

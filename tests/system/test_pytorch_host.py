@@ -308,10 +308,10 @@ def test_what_is_missing_or_unread_is_named(folder, tmp_path):
     assert "nothing to analyse" in analyse(tmp_path, status=1)[1]
     assert "pytorch or mindspore" in analyse(tmp_path, "--framework", "jax", status=2)[1]
     recorder = training_step()
-    recorder.files["torch.param_tensor_info"] = b""
+    recorder.files["torch.of_a_later_release"] = b""
     recorder.save(folder)
     (folder / "profiler_info.json").unlink()
     (folder / "profiler_metadata.json").write_text('{"loss": NaN}')
     _, said = analyse(folder)
     assert "profiler_metadata.json" in said
-    assert "profiler_info.json is missing" in said and "torch.param_tensor_info" in said
+    assert "profiler_info.json is missing" in said and "torch.of_a_later_release" in said

@@ -65,7 +65,14 @@ static int run(const struct arguments *arguments)
         take_sharding(arguments, &tally.sharding))
         return EXIT_USAGE;
     options.timeline_limit_mib = (unsigned)limit_mib;
-    options.skips = skips;
+    options.memory_timeline = argument(arguments, "memory-timeline");
+    options.memory_device = argument(arguments, "memory-device");
+    if (options.memory_timeline && argument(arguments, "shard"))
+        return usage_error(arguments, "--memory-timeline is of one profile, and does not go with --shard");
+    if (options.memory_timeline)
+        tally.sharding = (struct sharding){0}; /* nor does a launcher imply one */
+    else
+        options.skips = skips;
     options.load.progress = watch_begin();
     int result = analyse_all(arguments->operands[0], &options, tell_result, &tally, &error);
     watch_end();
@@ -77,6 +84,8 @@ static const struct flag flags[] = {
     {"framework", 0, "pytorch|mindspore", "whose files to write (default: whoever wrote the folder)"},
     {"format", 0, "LIST", "for PyTorch, any of csv, json, db and perfetto (default: what the job asked for)"},
     {"timeline-limit", 0, "MIB", "for MindSpore, where its timeline file ends (default: 500)"},
+    {"memory-timeline", 0, "FILE", "for PyTorch, write only this: NAME.json, .json.gz, .raw.json.gz or .html"},
+    {"memory-device", 0, "cpu|npu:N", "the device of that timeline (default: the first NPU with memory records)"},
     {"no-drift", 0, NULL, "leave the drift of device clocks uncorrected, as the frameworks do"},
     {"strict", 0, NULL, "fail, and write nothing, if any data was lost"},
     SHARD_FLAG,

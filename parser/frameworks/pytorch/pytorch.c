@@ -9,6 +9,7 @@
 #include "parser/export/perfetto/perfetto.h"
 #include "parser/export/usage.h"
 #include "parser/frameworks/analyse.h"
+#include "parser/frameworks/pytorch/memory_timeline.h"
 #include "parser/frameworks/pytorch/views.h"
 #include "parser/import/framework.h"
 #include "parser/import/input.h"
@@ -269,6 +270,15 @@ static unsigned wanted_formats(const struct model *model, const struct analyse_o
     return FORMAT_DB;
 }
 
+static int write_memory_timeline(const struct model *model, const struct analyse_options *options,
+                                 struct analysis *analysis)
+{
+    if (path_format(&analysis->output, &analysis->error, "%s", options->memory_timeline))
+        return -1;
+    return memory_timeline_write(model, options->memory_timeline, options->memory_device, &analysis->notes,
+                                 &analysis->error);
+}
+
 static int write_profile(const struct model *model, const char *output, const struct analyse_options *options,
                          struct analysis *analysis)
 {
@@ -278,6 +288,8 @@ static int write_profile(const struct model *model, const char *output, const st
     if (analysis->damaged && options->strict)
         return error_set(&analysis->error, "%s: nothing is written, because data was lost and --strict is given",
                          analysis->folder);
+    if (options->memory_timeline)
+        return write_memory_timeline(model, options, analysis);
     struct writing writing = {
         .model = model,
         .analysis = analysis,
@@ -294,7 +306,9 @@ static int write_profile(const struct model *model, const char *output, const st
 
 static int analyse(const char *output, const struct analyse_options *options, struct analysis *analysis)
 {
-    struct model *model = torch_load(analysis->folder, &options->load, &analysis->notes, &analysis->error);
+    struct load_options load = options->load;
+    load.for_tensors = options->memory_timeline != NULL;
+    struct model *model = torch_load(analysis->folder, &load, &analysis->notes, &analysis->error);
     if (!model)
         return -1;
     int result = write_profile(model, output, options, analysis);

@@ -4,7 +4,7 @@ Import it before torch_npu or mindspore if it is to collect: the collector must 
 """
 
 from . import _environment
-from ._analysis import Result, analyse, trace_handler
+from ._analysis import Result, analyse, export_memory_timeline, trace_handler
 from ._answers import Profile, Report, diff, merge
 from ._answers import open as open  # not in __all__, where it would hide the built-in
 from ._errors import AnalysisError, DataLossWarning, Error
@@ -24,6 +24,7 @@ __all__ = [
     "Rows",
     "analyse",
     "diff",
+    "export_memory_timeline",
     "mark",
     "marked_range",
     "merge",

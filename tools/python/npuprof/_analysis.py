@@ -31,6 +31,8 @@ class _Options(ctypes.Structure):
         ("jobs", ctypes.c_size_t),
         ("timeline_limit_mib", ctypes.c_uint64),
         ("strict", ctypes.c_uint64),
+        ("memory_timeline", ctypes.c_char_p),
+        ("memory_device", ctypes.c_char_p),
     ]
 
 
@@ -148,6 +150,33 @@ def analyse(
         timeline_limit_mib=_count("timeline_limit", timeline_limit),
         strict=bool(strict),
     )
+    return _analyse(profiler_path, options)
+
+
+def export_memory_timeline(
+    profile: Any, output_path: str | os.PathLike[str], device: str | None = None, *, strict: bool = False
+) -> Path:
+    """Write what torch_npu's method of this name writes, for a stopped torch_npu profile or for its folder.
+
+    The name's end chooses the form: .html, raw.json.gz, another .gz, or else JSON. `device` is "cpu" or "npu:N", and by
+    default the first NPU with memory records. Failures and lost data are told as by `analyse`.
+    """
+    folder = profile if isinstance(profile, (str, os.PathLike)) else profile.prof_if.prof_path
+    if not folder:
+        raise ValueError("the profile has recorded nothing yet")
+    options = _Options(
+        size=ctypes.sizeof(_Options),
+        strict=bool(strict),
+        memory_timeline=_libraries.encode(output_path),
+        memory_device=None if device is None else _libraries.encode(str(device)),
+    )
+    (result,) = _analyse(folder, options)
+    if result.notes and not result.damaged:
+        warnings.warn("\n".join(result.notes), RuntimeWarning, stacklevel=2)
+    return result.output
+
+
+def _analyse(profiler_path: str | os.PathLike[str], options: _Options) -> list[Result]:
     results: list[Result] = []
     failures: list[str] = []
 
@@ -166,7 +195,7 @@ def analyse(
         raise AnalysisError("\n".join(failures) or os.fsdecode(error.value), results)
     for result in results:
         if result.damaged:
-            warnings.warn("\n".join([f"{result.folder} is incomplete:", *result.notes]), DataLossWarning, stacklevel=2)
+            warnings.warn("\n".join([f"{result.folder} is incomplete:", *result.notes]), DataLossWarning, stacklevel=3)
     return results
 
 
