@@ -21,17 +21,42 @@ static const struct lacking_value {
     {.name = "aic-metrics", .value = "ScalarRatio", .reason = NO_SUCH_GROUP},
 };
 
-/* Says it once, however often the flag is repeated. */
-static void leave_out(struct given_options *given, const char *name, const char *value, const char *reason)
+/* Flags for which the vendor collects more than we do. */
+static const struct {
+    const char *name, *lacking;
+} partly_served[] = {
+    {.name = "sys-cpu-profiling", .lacking = "the control CPU's and the AI CPU's counters"},
+    {.name = "host-sys-usage", .lacking = "the list of the host's processes"},
+};
+
+/* Says it once, however often the flag is repeated, and keeps it for the ledger. */
+static void tell_uncollected(struct given_options *given, const char *message)
 {
-    char message[256], *uncollected = given->options.uncollected;
-    snprintf(message, sizeof message, "--%s=%.60s is not collected: %s", name, value, reason);
-    make_printable(message);
+    char *uncollected = given->options.uncollected;
     if (strstr(uncollected, message))
         return;
     msprof_warn("%s.", message);
     size_t length = strlen(uncollected);
     snprintf(uncollected + length, UNCOLLECTED_BYTES - length, "%s\n", message);
+}
+
+static void leave_out(struct given_options *given, const char *name, const char *value, const char *reason)
+{
+    char message[256];
+    snprintf(message, sizeof message, "--%s=%.60s is not collected: %s", name, value, reason);
+    make_printable(message);
+    tell_uncollected(given, message);
+}
+
+static void tell_partly_served(struct given_options *given)
+{
+    for (size_t i = 0; i < COUNT_OF(partly_served); i++) {
+        struct error message;
+        if (!*option_field(&given->options, option_find(partly_served[i].name, &message)))
+            continue;
+        error_write(&message, 0, "--%s is collected without %s", partly_served[i].name, partly_served[i].lacking);
+        tell_uncollected(given, message.text);
+    }
 }
 
 static const struct lacking_value *find_lacking(const char *name, const char *value)
@@ -161,5 +186,6 @@ int msprof_options_take(struct msprof_options *taken, const struct msprof_line *
             return -1;
     if (take_task_level(given, line, error) || settle_contradictions(given, error))
         return -1;
+    tell_partly_served(given);
     return options_check(&given->options, error);
 }
