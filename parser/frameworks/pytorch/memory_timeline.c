@@ -1,9 +1,6 @@
 #include "parser/frameworks/pytorch/memory_timeline.h"
 
-#include <limits.h>
-#include <stdlib.h>
-#define ZLIB_CONST
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "common/temporary.h"
 #include "parser/table/buffer.h"
@@ -147,19 +144,14 @@ static struct memory_usage find_peaks(const struct framework_layer *layer, int d
 /* Replaces the text by its gzip form, which has no name or time. */
 static void compress_text(struct text *text)
 {
-    enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, MEMORY_LEVEL = 8, CHUNK_BYTES = 1 << 20 };
-    z_stream stream = {.next_in = (const Bytef *)text->bytes};
+    enum { FASTEST_LEVEL = 1 };
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+    size_t most_bytes = libdeflate_gzip_compress_bound(NULL, text->length);
     struct text packed = {0};
-    int state = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    while (state == Z_OK && (stream.next_out = (Bytef *)text_reserve(&packed, CHUNK_BYTES))) {
-        size_t left = text->length - stream.total_in;
-        stream.avail_in = (uInt)MIN(left, CHUNK_BYTES);
-        stream.avail_out = CHUNK_BYTES;
-        state = deflate(&stream, left <= CHUNK_BYTES ? Z_FINISH : Z_NO_FLUSH);
-        packed.length = stream.total_out;
-    }
-    deflateEnd(&stream);
-    packed.failed = text->failed || state != Z_STREAM_END;
+    if (compressor && text_reserve(&packed, most_bytes))
+        packed.length = libdeflate_gzip_compress(compressor, text->bytes, text->length, packed.bytes, most_bytes);
+    libdeflate_free_compressor(compressor);
+    packed.failed = text->failed || !packed.length;
     text_free(text);
     *text = packed;
 }
