@@ -1,8 +1,9 @@
 """The runtime describes a graph once. Every capture in which it runs must still name its kernels."""
 
 import pytest
-from harness import run
-from judging import CLOSE, COLLECTOR, OPEN, GraphFacts
+from harness import one, read_json, run
+from judging import CLOSE, COLLECTOR, NO_MODEL, OPEN, GraphFacts
+from traces import json_arrows
 
 LOADED = (*OPEN, "capture=Layer", "replay=1")
 
@@ -82,3 +83,13 @@ def test_the_vendors_collector_gives_the_same_rows(cann):
     cann.need("libprofimpl.so")
     cann.run(cann.job, *LOADED, *aclprof_window(cann.output, "theirs"), "destroy", *CLOSE)
     window_of(cann, "theirs").check(kernels=12, is_ours=False)
+
+
+def test_each_kernel_has_an_arrow_from_its_replay(cann):
+    cann.record(*OPEN, "time=begin", "capture=Layer", "replay=4", "destroy", "time=end", *CLOSE)
+    window = cann.window().check(kernels=12, on_8_5=GraphFacts.NAMES_AND_ID)
+    found = json_arrows(read_json(one(window.output, "msprof_[0-9]*.json")))
+    calls = [call for call, end in sorted(found, key=lambda ends: ends[1]["ts"]) if end["args"]["Model Id"] != NO_MODEL]
+    replays = sorted({call["ts"] for call in calls})
+    assert {call["name"] for call in calls} == {"AscendCL@aclmdlRIExecuteAsync"}
+    assert [replays.index(call["ts"]) for call in calls] == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]

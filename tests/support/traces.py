@@ -124,6 +124,19 @@ def read_by_rules(path):
     return Trace(sorted(slices), sorted((slices[a], slices[b]) for a, b in arrows), sorted(samples))
 
 
+def json_arrows(events, category="HostToDevice"):
+    """The slices at the two ends of each arrow. Viewers draw one arrow for an id, so each must have just two ends."""
+    slices = {}
+    for event in sorted((e for e in events if e["ph"] in "XB"), key=lambda e: -e.get("dur", 0)):
+        slices[event["pid"], event["tid"], event["ts"]] = event
+    ends = {"s": {}, "f": {}}
+    for event in (e for e in events if e.get("cat") == category):
+        assert event["id"] not in ends[event["ph"]]
+        ends[event["ph"]][event["id"]] = slices[event["pid"], event["tid"], event["ts"]]
+    assert ends["s"].keys() == ends["f"].keys()
+    return [(start, ends["f"][number]) for number, start in ends["s"].items()]
+
+
 def assert_shows_timeline(trace, json_path):
     """The trace has exactly the slices, arrows and counter values of a Chrome JSON timeline."""
     events = read_json(json_path)

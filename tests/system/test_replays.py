@@ -10,23 +10,10 @@ from forge import ACL, RUNTIME, TASK_TYPES, Capture, Export, at
 from harness import ns, one, read_csv, read_json, run
 from simulation import duration_ns, profile
 from torch_records import Recorder, settings
-from traces import assert_shows_timeline, read_by_rules
+from traces import assert_shows_timeline, json_arrows, read_by_rules
 
 STEPS = 3
 REPLAYING_CALLS = {"graph": "Model@ModelExecute", "acl-graph": "AscendCL@aclmdlRIExecuteAsync"}
-
-
-def arrows(events, category="HostToDevice"):
-    """The slices at the two ends of each arrow. Viewers draw one arrow for an id, so each must have just two ends."""
-    slices = {}
-    for event in sorted((e for e in events if e["ph"] in "XB"), key=lambda e: -e.get("dur", 0)):
-        slices[event["pid"], event["tid"], event["ts"]] = event
-    ends = {"s": {}, "f": {}}
-    for event in (e for e in events if e.get("cat") == category):
-        assert event["id"] not in ends[event["ph"]]
-        ends[event["ph"]][event["id"]] = slices[event["pid"], event["tid"], event["ts"]]
-    assert ends["s"].keys() == ends["f"].keys()
-    return [(start, ends["f"][number]) for number, start in ends["s"].items()]
 
 
 @pytest.fixture(scope="module", params=REPLAYING_CALLS)
@@ -52,7 +39,7 @@ def count_runs(job, steps_and_names):
 
 
 def test_the_timeline_the_trace_and_the_database(job, tmp_path):
-    found = [(job.replays.index(call) + 1, end["name"]) for call, end in arrows(job.events) if call in job.replays]
+    found = [(job.replays.index(call) + 1, end["name"]) for call, end in json_arrows(job.events) if call in job.replays]
     assert count_runs(job, found) == expected_runs(job)
 
     run("npuprof", "export", job.capture, "--no-drift", "-o", tmp_path, "--format", "json,perfetto,db")
@@ -67,7 +54,7 @@ def test_the_timeline_the_trace_and_the_database(job, tmp_path):
 
 def test_a_cut_keeps_the_arrows_of_its_replay(job, tmp_path):
     run("npuprof", "export", job.capture, "--no-drift", "-o", tmp_path, "--step", 2)
-    found = arrows(read_json(one(tmp_path, "msprof_[0-9]*.json")))
+    found = json_arrows(read_json(one(tmp_path, "msprof_[0-9]*.json")))
     in_step = Counter({key: count for key, count in expected_runs(job).items() if key[0] == 2})
     assert count_runs(job, ((2, end["name"]) for call, end in found if call["ts"] == job.replays[1]["ts"])) == in_step
 
@@ -83,10 +70,10 @@ def test_pytorch_charges_the_operator_around_the_replay(job, tmp_path):
     output = tmp_path / "ASCEND_PROFILER_OUTPUT"
 
     events = read_json(output / "trace_view.json")
-    from_ops = [(op["name"], end["name"]) for op, end in arrows(events, "async_npu") if op["name"] != "capture"]
+    from_ops = [(op["name"], end["name"]) for op, end in json_arrows(events, "async_npu") if op["name"] != "capture"]
     assert count_runs(job, ((int(op.split()[1]), name) for op, name in from_ops)) == expected_runs(job)
     processes = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
-    assert {processes[call["pid"]] for call, _ in arrows(events)} == {"CANN"}
+    assert {processes[call["pid"]] for call, _ in json_arrows(events)} == {"CANN"}
     times = {row["Name"]: ns(row["Device Total Duration(us)"]) for row in read_csv(output / "operator_details.csv")}
     assert times["capture"] == 0
     assert times["replay 2"] >= sum(duration_ns(kernel) for kernel in job.truth.kernels(step=2)) * 0.99
@@ -120,7 +107,7 @@ class Graphs(Capture):
 
     def ties(self, tmp_path):
         """The start of each kernel that has an arrow, and of its call."""
-        return {ns(end["ts"]): ns(call["ts"]) for call, end in arrows(Export(self, tmp_path).timeline())}
+        return {ns(end["ts"]): ns(call["ts"]) for call, end in json_arrows(Export(self, tmp_path).timeline())}
 
 
 def instants(ties):
