@@ -285,7 +285,7 @@ static int write_one_half(void *context, size_t half)
     return exporting->database_failed;
 }
 
-/* SQLite loads on one thread only, so the other files are written meanwhile. */
+/* Part of the database is made on one thread, and the kernel writes to a file on one, so the others go beside it. */
 static int write_all_formats(struct exporting *exporting)
 {
     if (!(exporting->formats & FORMAT_DB))

@@ -396,7 +396,7 @@ static void write_bulk(const char *name, unsigned jobs, struct text *bytes)
     assert_int_equal(file_read(the.path.text, SIZE_MAX, bytes, &the.error), 0);
 }
 
-TEST(rows_from_several_threads_give_the_bytes_of_one)
+TEST(bulk_rows_from_several_threads_give_the_bytes_of_one)
 {
     struct text one = {0}, several = {0};
     write_bulk("one.db", 1, &one);
@@ -500,9 +500,12 @@ int main(void)
         CASE(texts_of_every_length_around_a_page_and_its_overflow),
         CASE(tables_of_each_size_around_a_new_level),
         CASE(indexes_of_each_size_around_a_new_level),
-        CASE(rows_from_several_threads_give_the_bytes_of_one),
+        CASE(bulk_rows_from_several_threads_give_the_bytes_of_one),
         CASE(too_few_bulk_rows_are_a_failure),
         CASE(the_page_at_a_gibibyte_is_left_out_wherever_it_falls),
     };
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_test_filter("*bulk_rows*"); /* the others have one thread, and would take ten seconds */
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

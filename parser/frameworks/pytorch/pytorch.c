@@ -130,7 +130,7 @@ static int write_other_files(struct writing *writing)
                                      &writing->analysis->notes);
 }
 
-/* Loading a database takes one core for longer than all the other files take together, so it runs beside them. */
+/* Most of the database is made on one thread, so it runs beside the other files. */
 static int write_share(void *context, size_t index)
 {
     struct writing *writing = context;
