@@ -17,7 +17,7 @@ static int choose_device(const struct model *model, const char *name, int *devic
     if (!name) {
         array_each(event, &model->framework.allocator.events)
             if (*device == ON_CPU || event->device < *device)
-                *device = event->device;
+                *device = (int)event->device;
         return 0;
     }
     if (strcmp(name, "cpu") == 0)
