@@ -35,7 +35,10 @@ static void write_row(const struct table *table, size_t index, struct row *row)
         return;
     length -= id_bytes;
     row->cursor = (char *)memmove(cells, cells + id_bytes, length) + length;
-    *row->cursor = '\0'; /* for strstr, which is several times as fast as memmem */
+    /* Nearly every cell begins as new_type does, so that is slow to search for, and the word alone is not. */
+    *row->cursor = '\0';
+    if (!strstr(cells, "COMMUNICATION"))
+        return;
     char *type = strstr(cells, new_type);
     if (type) {
         const char *rest = type + strlen(new_type);
