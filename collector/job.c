@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "channels/threads.h"
 #include "collector/control.h"
@@ -122,19 +123,20 @@ static void *run_timer(void *argument)
             session_stop(OWNER_JOB, NULL);
         session_leave();
     }
-    free(timer);
+    munmap(timer, sizeof *timer);
     return NULL;
 }
 
 static int start_timer(uint64_t delay_s, uint64_t duration_s, struct error *error)
 {
-    struct timer *timer = malloc(sizeof *timer);
-    if (!timer)
+    /* Not from the heap: the application's leak checker would miss it if the process ended before the thread ran. */
+    struct timer *timer = mmap(NULL, sizeof *timer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (timer == MAP_FAILED)
         return error_no_memory(error);
     *timer = (struct timer){.arming = job.arming, .delay_s = delay_s, .duration_s = duration_s};
     if (thread_start("npuprof-timer", run_timer, timer, error) == 0)
         return 0;
-    free(timer);
+    munmap(timer, sizeof *timer);
     return -1;
 }
 

@@ -36,9 +36,14 @@ static void run_aicpu_kernels(const char *count)
     }
 }
 
-/* They are still in their queue when the capture stops. */
+/* They are still in their queue when the capture stops, behind one more that is still running. */
 static void queue_kernels(const char *count)
 {
+    struct vnpu_task running = launch(ENGINE_VECTOR);
+    struct vnpu_outcome outcome;
+    running.hangs = true;
+    vnpu_execute(0, &running, &outcome);
+    vnpu_advance(0, running.end_ns);
     for (uint64_t i = 0; i < number(count, 0); i++)
         launch(ENGINE_VECTOR);
 }
