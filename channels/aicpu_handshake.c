@@ -64,13 +64,13 @@ static int make_group(const struct driver *driver, uint32_t device, const char *
     return driver->subscribe_events(device, id, 0, UINT64_C(1) << FIRST_USER_EVENT);
 }
 
-static int attach_and_make_groups(const struct driver *driver, uint32_t device)
+static int attach_and_make_groups(const struct driver *driver, uint32_t device, const char *const *names, size_t count)
 {
     int status = driver->attach_events(device);
     if (status)
         return status;
-    for (size_t i = 0; i < COUNT_OF(group_names) && !status; i++)
-        status = make_group(driver, device, group_names[i]);
+    for (size_t i = 0; i < count && !status; i++)
+        status = make_group(driver, device, names[i]);
     if (status)
         driver->detach_events(device);
     return status;
@@ -90,7 +90,7 @@ enum handshake_result aicpu_handshake_begin(uint32_t device, struct error *error
         return HANDSHAKE_UNSUPPORTED;
     if (status)
         return HANDSHAKE_TOO_EARLY;
-    status = attach_and_make_groups(driver, device);
+    status = attach_and_make_groups(driver, device, group_names, COUNT_OF(group_names));
     if (status == 0)
         return HANDSHAKE_READY;
     error_write(error, 0, "device %u: cannot make the AI CPU's event groups: %s (%d); its records may be missing",
@@ -98,7 +98,15 @@ enum handshake_result aicpu_handshake_begin(uint32_t device, struct error *error
     return HANDSHAKE_FAILED;
 }
 
-void aicpu_handshake_end(uint32_t device)
+int event_group_hold(uint32_t device, const char *name)
+{
+    const struct driver *driver = driver_get(NULL);
+    if (!has_event_groups(driver))
+        return DRIVER_UNSUPPORTED;
+    return attach_and_make_groups(driver, device, &name, 1);
+}
+
+void event_groups_release(uint32_t device)
 {
     driver_get(NULL)->detach_events(device);
 }

@@ -13,13 +13,16 @@
 #define HANDSHAKE_RETRY_NS (20 * MILLISECOND_NS)
 
 enum handshake_result {
-    HANDSHAKE_READY,       /* the groups are there, until aicpu_handshake_end */
+    HANDSHAKE_READY,       /* the groups are there, until event_groups_release */
     HANDSHAKE_TOO_EARLY,   /* the AI CPU's process does not run yet */
     HANDSHAKE_UNSUPPORTED, /* this driver has no event groups */
     HANDSHAKE_FAILED,      /* see the error */
 };
 
 enum handshake_result aicpu_handshake_begin(uint32_t device, struct error *error);
-void aicpu_handshake_end(uint32_t device);
+/* Makes the group of another process of the device, which greets us alike. Returns the driver's status. */
+int event_group_hold(uint32_t device, const char *name);
+/* Once for each handshake that was ready, and each group that was held. */
+void event_groups_release(uint32_t device);
 
 #endif

@@ -1,5 +1,6 @@
 #include "channels/blobs.h"
 
+#include "channels/os_samplers.h"
 #include "common/bytes.h"
 
 enum { OFF, ON };
@@ -323,6 +324,20 @@ bool qos_blob(const struct blob_inputs *inputs)
     add_qos_streams(inputs, period);
     inputs->request->period_ms = CHANNEL_PERIOD_MS;
     return inputs->facts->qos_stream_count > 0;
+}
+
+/* The channel is told nothing. The settings of its process lie in the blob's place, where captures compare theirs. */
+bool os_samplers_blob(const struct blob_inputs *inputs)
+{
+    const struct device_settings *settings = inputs->settings;
+    struct os_sampler_settings wanted = {
+        .counters_period_ms = settings->cpu ? period_ms(settings->cpu_hz) : 0,
+        .totals_period_ms = settings->os_totals ? period_ms(settings->os_totals_hz) : 0,
+        .processes_period_ms = settings->os_processes ? period_ms(settings->os_processes_hz) : 0,
+        .counts_bus = settings->cpu && chip_in(inputs->facts->chip, ON_910_96),
+    };
+    memcpy(inputs->request->blob, &wanted, sizeof wanted);
+    return true;
 }
 
 /* The three memory samplers share a layout. Two of them describe the calling process, so they need an application. */

@@ -26,6 +26,6 @@ blob_builder ai_core_blob, ffts_blob, l2_blob, soc_pmu_blob, ts_cpu_blob;
 blob_builder instruction_blob, bus_trace_blob;
 /* Of samplers. */
 blob_builder soc_blob, bandwidth_blob, llc_blob, frequency_blob, qos_blob;
-blob_builder process_memory_blob, device_memory_blob, module_memory_blob;
+blob_builder process_memory_blob, device_memory_blob, module_memory_blob, os_samplers_blob;
 
 #endif

@@ -3,10 +3,11 @@
 #include <stdio.h>
 
 #include "channels/blobs.h"
+#include "channels/os_samplers.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
 
-enum { FREQUENCY_PERIOD_MS = 100, AI_CPU_PERIOD_MS = 10, FAST_AI_CPU_PERIOD_MS = 5 };
+enum { FREQUENCY_PERIOD_MS = 100, AI_CPU_PERIOD_MS = 10, FAST_AI_CPU_PERIOD_MS = 5, OS_SAMPLERS_PERIOD_MS = 40 };
 
 /* Why a channel is wanted. If none of a purpose's channels is offered, the user hears of its option. */
 enum purpose {
@@ -26,6 +27,7 @@ enum purpose {
     FOR_COLLECTIVE_UNIT,
     FOR_DVPP,
     FOR_CPU,
+    FOR_OS,
     FOR_INSTRUCTIONS,
     PURPOSE_COUNT
 };
@@ -103,6 +105,8 @@ static const struct channel {
     CHANNEL(53, "ffts_profile.data", ON_STARS, 128, TASK_PMU, FOR_TASK_PMU, ffts_blob),
     CHANNEL(54, "ffts_profile.data", ON_FIRST_STARS, 96, CHANNEL_EXCLUSIVE, FOR_SAMPLED_PMU, ffts_blob),
     CHANNEL(54, "ffts_profile.data", ON_950_FAMILY, 112, CHANNEL_EXCLUSIVE, FOR_SAMPLED_PMU, ffts_blob),
+    CHANNEL(OS_SAMPLERS_CHANNEL, "adprof.data", ON_SERVERS, OS_PACKET_BYTES, SAMPLER | CHANNEL_EXCLUSIVE, FOR_OS,
+            os_samplers_blob),
 };
 
 static uint32_t ai_cpu_period_ms(const struct npu_model *chip)
@@ -154,6 +158,8 @@ static void list_wishes(struct wish *wishes, const struct device_settings *setti
         (struct wish){.wanted = settings->dvpp, .period_ms = period_ms(settings->dvpp_hz), .option = "dvpp-profiling"};
     wishes[FOR_CPU] =
         (struct wish){.wanted = settings->cpu, .period_ms = period_ms(settings->cpu_hz), .option = "sys-cpu-profiling"};
+    wishes[FOR_OS] = (struct wish){.wanted = settings->cpu || settings->os_totals || settings->os_processes,
+                                   .period_ms = OS_SAMPLERS_PERIOD_MS};
     wishes[FOR_INSTRUCTIONS] = (struct wish){.wanted = settings->instructions, .option = "instr-profiling"};
     if (chip_in(chip, ON_950_FAMILY))
         list_950_wishes(wishes, settings);
@@ -163,8 +169,9 @@ static void consider(struct blob_inputs *inputs, const struct channel *channel, 
 {
     struct wish *wish = &wishes[channel->purpose];
     bool offered = inputs->facts->offered[channel->id];
-    /* The AI CPU's channels are listed only later, when its processes have registered them. */
-    if (channel->flags & CHANNEL_AI_CPU && !inputs->facts->has_aicpu_over_hdc)
+    /* These channels are listed only later, when their processes on the device have registered them. */
+    bool is_late = channel->flags & CHANNEL_AI_CPU || channel->id == OS_SAMPLERS_CHANNEL;
+    if (is_late && !inputs->facts->has_aicpu_over_hdc)
         offered = true;
     if (!wish->wanted || !offered || !chip_in(inputs->facts->chip, channel->chips))
         return;
@@ -216,6 +223,26 @@ static void add_unmet(struct plan *plan, const char *option)
     snprintf(plan->unmet + length, sizeof plan->unmet - length, "%s--%s", length ? ", " : "", option);
 }
 
+/* Three options share their channel. */
+static void add_unmet_os_samplers(struct plan *plan, const struct device_settings *settings)
+{
+    if (settings->os_totals)
+        add_unmet(plan, "sys-profiling");
+    if (settings->os_processes)
+        add_unmet(plan, "sys-pid-profiling");
+    if (settings->cpu)
+        add_unmet(plan, "sys-cpu-profiling of the control CPUs and AI CPUs");
+}
+
+const struct request *plan_request(const struct plan *plan, uint32_t channel)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        if (plan->requests[i].channel == channel)
+            return &plan->requests[i];
+    }
+    return NULL;
+}
+
 void plan_make(struct plan *plan, const struct device_settings *settings, const struct device_facts *facts)
 {
     *plan = (struct plan){.flush_interval_ns = settings->flush_interval_ms * MILLISECOND_NS};
@@ -238,6 +265,8 @@ void plan_make(struct plan *plan, const struct device_settings *settings, const 
     for (size_t i = 0; i < PURPOSE_COUNT; i++)
         if (wishes[i].wanted && wishes[i].option)
             add_unmet(plan, wishes[i].option);
+    if (!plan_request(plan, OS_SAMPLERS_CHANNEL))
+        add_unmet_os_samplers(plan, settings);
 }
 
 int request_start(const struct request *request, uint32_t device)

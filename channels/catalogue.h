@@ -21,6 +21,7 @@ struct device_settings {
     uint64_t memory, memory_hz, llc_mode;
     uint64_t io, io_hz, interconnect, interconnect_hz, dvpp, dvpp_hz, cpu, cpu_hz;
     uint64_t low_power, low_power_hz;
+    uint64_t os_totals, os_totals_hz, os_processes, os_processes_hz;
     uint64_t flush_interval_ms;
     char metrics[METRICS_TEXT_BYTES];
     bool system_wide;    /* there is no application, so no task channels */
@@ -78,6 +79,8 @@ struct plan {
 };
 
 void plan_make(struct plan *plan, const struct device_settings *settings, const struct device_facts *facts);
+/* NULL if the plan does not have that channel. */
+const struct request *plan_request(const struct plan *plan, uint32_t channel);
 /* The events that the SoC PMU channel counts beside the chip's L2 events. */
 extern const struct events smmu_events;
 

@@ -51,7 +51,7 @@ static void begin_chores(struct device *device)
     device->pair_due_ns = now + FIRST_CHECK_NS;
     device->flush_due_ns = now + FIRST_CHECK_NS;
     device->check_due_ns = now + FIRST_CHECK_NS;
-    if (taps_await_aicpu(device))
+    if (taps_await_channels(device))
         device->check_due_ns = now + FIRST_AICPU_CHECK_NS;
 }
 

@@ -45,6 +45,8 @@ struct device {
     struct tap taps[ROUTE_LIMIT];
     struct channel_state channels[CHANNEL_LIMIT];
     enum handshake_state handshake;
+    bool has_os_samplers; /* their process was launched, and not closed yet */
+    int32_t os_samplers_pid;
     uint64_t tapped_ns, flush_due_ns, check_due_ns, pair_due_ns;
 };
 
@@ -94,8 +96,8 @@ void taps_flush(struct device *device);
 /* Finds out whether the device is still there, and with `with_pair` stores a clock pair. */
 void taps_check_device(struct device *device, bool with_pair);
 
-/* Whether a tap needs a channel of the AI CPU that is not listed yet. */
-bool taps_await_aicpu(struct device *device);
+/* Whether a tap needs a channel that its process on the device has not registered yet. */
+bool taps_await_channels(struct device *device);
 /* Tries the AI CPU's handshake, if it is due. Returns true if it must be tried again soon. */
 bool taps_try_handshake(struct device *device);
 void taps_start_late_channels(struct device *device);

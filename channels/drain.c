@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "channels/os_samplers.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/layout.h"
@@ -132,7 +133,9 @@ static void deliver(struct drain *drain, struct ring *ring, struct block *block)
         struct stream *stream = ring->streams[i];
         if (!stream)
             continue;
-        if (is_spilled)
+        if (ring->channel == OS_SAMPLERS_CHANNEL)
+            os_samplers_unpack(stream, drain->device, block->bytes, block->length);
+        else if (is_spilled)
             stream_count_drop(stream, block->length);
         else if (owner)
             stream_copy(stream, block);

@@ -57,6 +57,7 @@ static const struct symbol {
     OPTIONAL("halProfDataFlush", flush),
     OPTIONAL("halGetAPIVersion", api_version),
     OPTIONAL("drvGetPlatformInfo", platform_side),
+    OPTIONAL("drvDeviceGetPhyIdByIndex", physical_id),
     OPTIONAL("drvDeviceStatus", device_status),
     OPTIONAL("halGetDeviceInfoByBuff", device_info_buffer),
     OPTIONAL("drvGetDeviceSplitMode", split_mode),

@@ -13,6 +13,7 @@ enum {
     CHANNEL_LIMIT = 160,
     AICPU_CHANNEL = 143,
     CUSTOM_AICPU_CHANNEL = 144, /* of the process that runs users' own AI CPU operators */
+    OS_SAMPLERS_CHANNEL = 145,
     BLOB_LIMIT_BYTES = 128,
     /* The driver allocates 4 and 8 MiB, of which its header takes 4 KiB. */
     RING_BYTES = 4190208,
@@ -96,6 +97,7 @@ struct driver {
     int32_t (*device_status)(uint32_t device, int32_t *state);
     int32_t (*device_info_buffer)(uint32_t device, int32_t module, int32_t info, void *buffer, int32_t *size);
     int32_t (*split_mode)(uint32_t device, uint32_t *mode);
+    int32_t (*physical_id)(uint32_t device, uint32_t *id);
     int32_t (*soc_version)(uint32_t device, char *name, uint32_t size);
     int32_t (*device_process)(struct device_process_query query, int32_t *pid);
     int32_t (*attach_events)(uint32_t device);

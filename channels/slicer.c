@@ -94,7 +94,7 @@ static int open_slice(const struct slicer *slicer, struct series *series, struct
         return -1;
     if (!series->is_open)
         return create_slice(series, path.text, error);
-    /* The application has closed it: see struct held_file. */
+    /* It is not held, or the application has closed it: see struct held_file. */
     series->file = file_hold(open(path.text, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW));
     if (series->file.fd < 0)
         return error_errno(error, "cannot write %s", path.text);
@@ -135,6 +135,8 @@ int slicer_append(struct slicer *slicer, struct series *series, struct compresso
     if (open_slice(slicer, series, error))
         return -1;
     if (write_all(series->file.fd, bytes, length))
+        return undo_append(slicer, series, error);
+    if (series->flags & SERIES_NOT_HELD && file_release(&series->file))
         return undo_append(slicer, series, error);
     series->file_bytes += length;
     series->data_bytes += data_bytes;

@@ -15,6 +15,7 @@
 enum series_flags {
     SERIES_AGES = 1 << 0,     /* its old slices may go to meet the storage limit */
     SERIES_UNSLICED = 1 << 1, /* one plain file that grows */
+    SERIES_NOT_HELD = 1 << 2, /* its file is open only during an append */
 };
 
 /* The slices of one stem. */

@@ -92,6 +92,8 @@ static void name_series(struct series *series, uint32_t device, const char *stem
     } else if (!(flags & (STREAM_KEPT | STREAM_DICTIONARY))) {
         series->flags = SERIES_AGES;
     }
+    if (flags & STREAM_ONE_OF_MANY)
+        series->flags |= SERIES_NOT_HELD;
     snprintf(series->name, sizeof series->name, "%s/%s%s%s", subfolder_name(device).text, data_folder, stem, suffix);
 }
 

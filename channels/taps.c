@@ -6,6 +6,7 @@
 #include "channels/aicpu_handshake.h"
 #include "channels/device_state.h"
 #include "channels/hbm_maker.h"
+#include "channels/os_samplers.h"
 #include "common/bytes.h"
 #include "common/layout.h"
 
@@ -66,15 +67,6 @@ void tap_make_plan(struct device *device, struct tap *tap)
     store_pair(device, tap, &device->facts.clock);
 }
 
-static const struct request *request_for(const struct tap *tap, uint32_t channel)
-{
-    for (size_t i = 0; i < tap->plan->count; i++) {
-        if (tap->plan->requests[i].channel == channel)
-            return &tap->plan->requests[i];
-    }
-    return NULL;
-}
-
 static bool can_share(const struct request *a, const struct request *b)
 {
     if (a->channel != b->channel)
@@ -107,7 +99,7 @@ static bool is_wanted(struct device *device, const struct request *running)
 {
     each_planned_tap(tap, device)
     {
-        const struct request *request = request_for(tap, running->channel);
+        const struct request *request = plan_request(tap->plan, running->channel);
         if (request && !tap->is_leaving && can_share(request, running) && !is_overruled(device, tap, request))
             return true;
     }
@@ -123,14 +115,22 @@ static void device_fault(struct device *device, enum fault_kind kind, const stru
     }
 }
 
-static void channel_fault(struct device *device, const struct request *request, const char *verb, int status)
+/* Enters a fault in each capture that wants the channel. */
+static void tell_users(struct device *device, uint32_t channel, enum fault_kind kind, const struct error *error)
 {
     each_planned_tap(tap, device)
     {
-        if (tap->writer && request_for(tap, request->channel))
-            writer_fault(tap->writer, FAULT_CHANNEL_FAILED, "device %u: cannot %s channel %u (%s): %s (%d)", device->id,
-                         verb, request->channel, request->stem, driver_status_text(status), status);
+        if (tap->writer && plan_request(tap->plan, channel))
+            writer_fault(tap->writer, kind, "%s", error->text);
     }
+}
+
+static void channel_fault(struct device *device, const struct request *request, const char *verb, int status)
+{
+    struct error error;
+    error_write(&error, 0, "device %u: cannot %s channel %u (%s): %s (%d)", device->id, verb, request->channel,
+                request->stem, driver_status_text(status), status);
+    tell_users(device, request->channel, FAULT_CHANNEL_FAILED, &error);
 }
 
 /* Leads a channel's ring to every capture that can use it. */
@@ -140,7 +140,7 @@ static void route(struct device *device, const struct channel_state *channel)
     unsigned flags = running->flags & CHANNEL_KEPT ? STREAM_KEPT : 0;
     each_planned_tap(tap, device)
     {
-        const struct request *request = request_for(tap, running->channel);
+        const struct request *request = plan_request(tap->plan, running->channel);
         if (!tap->writer || !request || !can_share(request, running))
             continue;
         struct stream *stream = writer_stream(tap->writer, device->id, running->stem, flags);
@@ -190,6 +190,8 @@ static void start_channel(struct device *device, const struct request *wanted)
 static bool can_start(struct device *device, const struct tap *tap, const struct request *request)
 {
     const struct channel_state *channel = &device->channels[request->channel];
+    if (request->channel == OS_SAMPLERS_CHANNEL && !device->has_os_samplers)
+        return false;
     return !channel->serial && !channel->has_failed && device->facts.offered[request->channel] &&
            !is_overruled(device, tap, request);
 }
@@ -251,6 +253,61 @@ static void stop_unwanted(struct device *device)
 {
     for (struct channel_state *channel = next_to_stop(device); channel; channel = next_to_stop(device))
         stop_channel(device, channel);
+}
+
+/* What the capture that has its way asks of the device's own samplers, or NULL. */
+static const struct request *wanted_of_os_samplers(struct device *device)
+{
+    each_planned_tap(tap, device)
+    {
+        const struct request *request = plan_request(tap->plan, OS_SAMPLERS_CHANNEL);
+        if (request && !tap->is_leaving && !is_overruled(device, tap, request))
+            return request;
+    }
+    return NULL;
+}
+
+/* Their channel then starts as the AI CPU's do, once it is listed. */
+static void launch_os_samplers(struct device *device)
+{
+    const struct request *wanted = wanted_of_os_samplers(device);
+    if (!wanted || device->has_os_samplers)
+        return;
+    device->channels[OS_SAMPLERS_CHANNEL].request = *wanted;
+    struct os_sampler_settings settings;
+    memcpy(&settings, wanted->blob, sizeof settings);
+    struct error error;
+    int32_t pid = 0;
+    enter_driver(device);
+    enum launch_result result = os_samplers_launch(device->id, &settings, &pid, &error);
+    leave_driver(device);
+    device->has_os_samplers = result == LAUNCH_DONE;
+    device->os_samplers_pid = pid;
+    device->facts.offered[OS_SAMPLERS_CHANNEL] = false;
+    if (result == LAUNCH_DONE)
+        return;
+    error_wrap(&error, "device %u: its CPUs, memory and processes are not sampled", device->id);
+    tell_users(device, OS_SAMPLERS_CHANNEL, result == LAUNCH_FAILED ? FAULT_CHANNEL_FAILED : FAULT_NOT_OFFERED, &error);
+}
+
+/* Their process does not outlast a stop of its channel. */
+static void stop_and_close_unwanted(struct device *device)
+{
+    const struct channel_state *channel = &device->channels[OS_SAMPLERS_CHANNEL];
+    bool has_run = channel->serial != 0;
+    stop_unwanted(device);
+    if (!device->has_os_samplers || channel->serial || (!has_run && is_wanted(device, &channel->request)))
+        return;
+    if (!has_run && !channel->has_failed) {
+        struct error error;
+        error_write(&error, 0, "device %u: the samplers of its CPUs, memory and processes did not come up in time",
+                    device->id);
+        tell_users(device, OS_SAMPLERS_CHANNEL, FAULT_NOT_OFFERED, &error);
+    }
+    device->has_os_samplers = false;
+    enter_driver(device);
+    os_samplers_close(device->id, device->os_samplers_pid);
+    leave_driver(device);
 }
 
 static bool can_flush(struct device *device, const struct channel_state *channel)
@@ -321,14 +378,15 @@ void taps_check_device(struct device *device, bool with_pair)
 
 static bool tap_awaits_aicpu(const struct device *device, const struct tap *tap)
 {
-    for (size_t i = 0; i < tap->plan->count; i++) {
-        if (!device->facts.offered[tap->plan->requests[i].channel])
+    for (const struct request *request = tap->plan->requests; request < tap->plan->requests + tap->plan->count;
+         request++) {
+        if (request->flags & CHANNEL_AI_CPU && !device->facts.offered[request->channel])
             return true;
     }
     return false;
 }
 
-bool taps_await_aicpu(struct device *device)
+static bool taps_await_aicpu(struct device *device)
 {
     each_planned_tap(tap, device)
     {
@@ -336,6 +394,11 @@ bool taps_await_aicpu(struct device *device)
             return true;
     }
     return false;
+}
+
+bool taps_await_channels(struct device *device)
+{
+    return taps_await_aicpu(device) || (device->has_os_samplers && !device->facts.offered[OS_SAMPLERS_CHANNEL]);
 }
 
 bool taps_try_handshake(struct device *device)
@@ -368,7 +431,7 @@ static void end_handshake(struct device *device)
 {
     if (device->handshake == HANDSHAKE_HELD) {
         enter_driver(device);
-        aicpu_handshake_end(device->id);
+        event_groups_release(device->id);
         leave_driver(device);
     }
     device->handshake = HANDSHAKE_NOT_BEGUN;
@@ -387,7 +450,7 @@ static void list_channels_again(struct device *device)
 
 void taps_start_late_channels(struct device *device)
 {
-    if (!taps_await_aicpu(device))
+    if (!taps_await_channels(device))
         return;
     list_channels_again(device);
     start_wanted(device);
@@ -403,7 +466,7 @@ static void fetch_last_aicpu_records(struct device *device, const struct tap *ta
         return;
     list_channels_again(device);
     for (size_t i = 0; i < COUNT_OF(channels) && tap->serial == serial; i++) {
-        const struct request *request = request_for(tap, channels[i]);
+        const struct request *request = plan_request(tap->plan, channels[i]);
         if (request && can_start(device, tap, request))
             start_channel(device, request);
     }
@@ -460,7 +523,7 @@ static void stop_and_remove_leaving(struct device *device)
     if (!device->is_lost)
         prepare_leaving(device);
     taps_flush(device);
-    stop_unwanted(device);
+    stop_and_close_unwanted(device);
     if (!has_staying_tap(device))
         end_handshake(device);
     for (size_t i = 0; i < ROUTE_LIMIT; i++) {
@@ -484,6 +547,7 @@ void taps_apply(struct device *device)
     }
     /* The runtime gets its start command next, and passes it on to the AI CPU. */
     taps_try_handshake(device);
+    launch_os_samplers(device);
     start_wanted(device);
     each_planned_tap(tap, device)
     {

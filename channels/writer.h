@@ -27,9 +27,10 @@ struct block *block_take(enum pool_share share);
 void block_free(struct block *block);
 
 enum stream_flags {
-    STREAM_KEPT = 1 << 0,       /* never aged */
-    STREAM_DICTIONARY = 1 << 1, /* written before the records that were submitted with it or later */
-    STREAM_SIDE_FILE = 1 << 2,  /* one growing file beside the data folder */
+    STREAM_KEPT = 1 << 0,        /* never aged */
+    STREAM_DICTIONARY = 1 << 1,  /* written before the records that were submitted with it or later */
+    STREAM_SIDE_FILE = 1 << 2,   /* one growing file beside the data folder */
+    STREAM_ONE_OF_MANY = 1 << 3, /* there can be more of these than a process may have open files */
 };
 
 struct writer_settings {

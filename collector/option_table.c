@@ -112,9 +112,17 @@ const struct option option_table[] = {
     {.name = "dvpp-freq", .scope = IN_BOTH, RATE(device.dvpp_hz), .initial = "50",
      .help = "the rate of media engine samples", .least = 1, .most = 100, .sample_key = "dvpp_sampling_interval"},
     {.name = "sys-cpu-profiling", .scope = IN_BOTH, SWITCH(device.cpu), .initial = "off",
-     .help = "the scheduler CPU's PMU, and no other device CPU's", .sample_key = "cpu_profiling"},
+     .help = "the PMUs of the scheduler CPU, the control CPUs and the AI CPUs", .sample_key = "cpu_profiling"},
     {.name = "sys-cpu-freq", .scope = IN_BOTH, RATE(device.cpu_hz), .initial = "50",
-     .help = "the rate of scheduler CPU samples", .least = 1, .most = 50, .sample_key = "cpu_sampling_interval"},
+     .help = "the rate of CPU counter samples", .least = 1, .most = 50, .sample_key = "cpu_sampling_interval"},
+    {.name = "sys-profiling", .scope = IN_BOTH, SWITCH(device.os_totals), .initial = "off",
+     .help = "the use of the device's own CPUs and system memory", .sample_key = "sys_profiling"},
+    {.name = "sys-sampling-freq", .scope = IN_BOTH, RATE(device.os_totals_hz), .initial = "10",
+     .help = "the rate of system samples", .least = 1, .most = 10, .sample_key = "sys_sampling_interval"},
+    {.name = "sys-pid-profiling", .scope = IN_BOTH, SWITCH(device.os_processes), .initial = "off",
+     .help = "the CPU time and memory of each process on the device", .sample_key = "pid_profiling"},
+    {.name = "sys-pid-sampling-freq", .scope = IN_BOTH, RATE(device.os_processes_hz), .initial = "10",
+     .help = "the rate of process samples", .least = 1, .most = 10, .sample_key = "pid_sampling_interval"},
 
     {.name = "host-sys", .scope = IN_BOTH, .type = OPTION_SET, .offset = AT(process_samplers),
      .values = "cpu|mem|network",
@@ -130,14 +138,9 @@ const struct option option_table[] = {
 };
 /* clang-format on */
 
-#define NEEDS_CHANNEL_145 "it needs channel 145, which only the vendor's closed libtsdclient.so can start"
 #define ONLY_MDC "it is for the automotive chips; elsewhere vector cores follow the --aic-* options"
 
 const struct refusal refused_options[] = {
-    {.name = "sys-profiling", .reason = NEEDS_CHANNEL_145},
-    {.name = "sys-sampling-freq", .reason = NEEDS_CHANNEL_145, .kind = REFUSED_DETAIL},
-    {.name = "sys-pid-profiling", .reason = NEEDS_CHANNEL_145},
-    {.name = "sys-pid-sampling-freq", .reason = NEEDS_CHANNEL_145, .kind = REFUSED_DETAIL},
     {.name = "ai-vector-core", .reason = ONLY_MDC},
     {.name = "aiv-mode", .reason = ONLY_MDC, .kind = REFUSED_DETAIL},
     {.name = "aiv-metrics", .reason = ONLY_MDC, .kind = REFUSED_CHOICE},

@@ -402,8 +402,7 @@ static void read_vendor_rate(struct options *options, const char *name, const js
 /* What the vendor's msprof says in more than one key, or asks for in vain. */
 static void read_vendor_extras(struct reading *reading, const json_t *object)
 {
-    static const char *const unserved[] = {"sys_profiling", "pid_profiling", "host_disk_profiling",
-                                           "host_osrt_profiling"};
+    static const char *const unserved[] = {"host_disk_profiling", "host_osrt_profiling"};
     struct options *options = reading->options;
     read_vendor_task_level(options, object);
     if (is_on(object, "taskBlock"))

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "channels/descriptors.h"
+#include "channels/os_samplers.h"
 #include "channels/threads.h"
 #include "common/bytes.h"
 #include "common/cann.h"
@@ -415,7 +416,8 @@ static void set_samplers(json_t *sample, const struct folder_description *folder
     set_number(sample, "hardware_mem_sampling_interval", period_us(settings->memory_hz));
     set_number(sample, "sysLpFreq", period_us(settings->low_power_hz));
     set_text(sample, "qosEvents", "%s", folder->facts ? folder->facts->qos_names : "");
-    set_text(sample, "ts_cpu_profiling_events", "%s", settings->cpu ? "0x8,0x11" : "");
+    set_text(sample, "ts_cpu_profiling_events", "%s", settings->cpu ? DEVICE_CPU_EVENTS : "");
+    set_text(sample, "ai_ctrl_cpu_profiling_events", "%s", settings->cpu ? DEVICE_CPU_EVENTS : "");
     set_switch(sample, "host_cpu_profiling", folder->options->process_samplers & SAMPLE_CPU);
     set_switch(sample, "host_mem_profiling", folder->options->process_samplers & SAMPLE_MEMORY);
     set_switch(sample, "host_network_profiling", folder->options->process_samplers & SAMPLE_NETWORK);

@@ -114,7 +114,7 @@ def test_mindspore_keys_and_ours(tmp_path, options, wanted):
 
 
 def test_each_bad_key_is_named_once_and_the_rest_count(tmp_path):
-    bad = {"profile_memroy": True, "l2_cache": 1, "aic_freq": 500, "sys_profiling": True, "host_sys": ["cpu", "osrt"]}
+    bad = {"profile_memroy": True, "l2_cache": 1, "aic_freq": 500, "npu_events": "1", "host_sys": ["cpu", "osrt"]}
     capture, result = collect(tmp_path, *WORK, runtime_api=True, **bad)
     lines = result.stderr.splitlines()
     assert len(lines) == len(bad) and all(line.startswith("npuprof: PROFILER_OPTIONS: ") for line in lines)
@@ -122,7 +122,7 @@ def test_each_bad_key_is_named_once_and_the_rest_count(tmp_path):
         "did you mean profile_memory?",
         "l2_cache is 1: expected true or false",
         "aic_freq is 500: expected a whole number from 1 to 100",
-        "channel 145",
+        "--l2 counts the standard events",
         "osrt is not supported",
     ):
         assert words in result.stderr

@@ -37,7 +37,7 @@ EVERYTHING = dict.fromkeys(
     True,
 )
 ENGINES = list(range(135, 142))
-LATE = (143, 144)
+LATE = (143, 144, 145)
 
 
 def started(tmp_path, sim, **options):

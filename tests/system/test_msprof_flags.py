@@ -30,7 +30,10 @@ SWITCHES = {
     "sys-interconnection-profiling": "interconnection_profiling",
     "dvpp-profiling": "dvpp_profiling",
     **dict.fromkeys(("ai-vector-core", "model-execution", "task-time", "task-trace", "aicore-shape", "task-block")),
-    **dict.fromkeys(("sys-profiling", "sys-pid-profiling", "sys-lp", "parse", "query", "export", "clear", "analyze")),
+    "sys-profiling": "sys_profiling",
+    "sys-pid-profiling": "pid_profiling",
+    "sys-lp": "sysLp",
+    **dict.fromkeys(("parse", "query", "export", "clear", "analyze")),
 }
 VALUES = {
     "storage-limit": ["200MB", "4294967295MB"],
@@ -58,7 +61,7 @@ VALUES = {
     "task-time": ["l0", "l1", "l2", "l3"],
     "task-trace": ["l0", "l1", "l2", "l3"],
     "ge-api": ["off", "l0", "l1"],
-    "task-block": ["all"],
+    "task-block": ["all", "on"],
     "mstx-domain-include": ["default,a"],
     "mstx-domain-exclude": [""],
     "instr-profiling-freq": [300, 30000],

@@ -2,6 +2,7 @@
 #ifndef TOOLS_SIM_HAL_H
 #define TOOLS_SIM_HAL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum hal_status {
@@ -59,6 +60,26 @@ struct hal_buffer {
     uint32_t size;
 };
 
+/* These two are libtsdclient.so's, for which the driver stands in. */
+struct tsd_launch {
+    uint32_t process_type;
+    const void *variables;
+    uint64_t variable_count;
+    const char *path;
+    uint64_t path_length;
+    const struct {
+        const char *text;
+        uint64_t length;
+    } * arguments;
+    uint64_t argument_count;
+    int32_t *pid;
+};
+
+struct tsd_process {
+    int32_t pid;
+    uint32_t type, state;
+};
+
 #pragma GCC visibility push(default)
 int drvGetDevNum(uint32_t *count);
 int drvGetDevIDs(uint32_t *ids, uint32_t length);
@@ -84,6 +105,11 @@ int halEschedCreateGrpEx(uint32_t id, const struct hal_group *wanted, uint32_t *
 int halEschedQueryInfo(uint32_t id, int32_t type, const struct hal_buffer *in, const struct hal_buffer *out);
 int halEschedSubscribeEvent(uint32_t id, uint32_t group_id, uint32_t thread, uint64_t events);
 int halEschedWaitEvent(uint32_t id, uint32_t group_id, uint32_t thread, int32_t timeout_ms, void *event);
+
+uint32_t TsdCapabilityGet(uint32_t id, int32_t kind, bool *answer);
+uint32_t TsdProcessOpen(uint32_t id, const struct tsd_launch *launch);
+uint32_t TsdGetProcListStatus(uint32_t id, struct tsd_process *processes, uint32_t count);
+uint32_t ProcessCloseSubProcList(uint32_t id, const struct tsd_process *processes, uint32_t count);
 #pragma GCC visibility pop
 
 #endif

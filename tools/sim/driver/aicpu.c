@@ -53,6 +53,21 @@ bool aicpu_has_greeted(struct device *device)
     return device->aicpu.has_greeted;
 }
 
+/* The samplers' process greets in the same way, and ends if it finds no group. */
+bool os_samplers_have_greeted(struct device *device)
+{
+    struct os_samplers *samplers = &device->os_samplers;
+    struct event_group *group = find_group(device, "prof_adprof_grp");
+    uint64_t ready_ns = samplers->launched_ns + (uint64_t)settings()->os_samplers_delay_ms * NS_PER_MS;
+    if (samplers->has_greeted || !samplers->launched_ns || vnpu_now_ns() < ready_ns || !group || !group->subscribed_ns)
+        return samplers->has_greeted;
+    if (group->subscribed_ns <= ready_ns + (uint64_t)settings()->aicpu_patience_ms * NS_PER_MS) {
+        samplers->has_greeted = true;
+        group->has_event = true;
+    }
+    return samplers->has_greeted;
+}
+
 void device_start_aicpu(uint32_t id)
 {
     struct device *device = device_lock(id);
@@ -84,7 +99,7 @@ int halEschedAttachDevice(uint32_t id)
     if (!device)
         return HAL_BAD_DEVICE;
     int status = HAL_NO_PROCESS;
-    if (process_start_ns(device) <= vnpu_now_ns()) {
+    if (process_start_ns(device) <= vnpu_now_ns() || device->os_samplers.was_asked_for) {
         device->aicpu.attachments++;
         status = HAL_OK;
     }
@@ -185,6 +200,7 @@ static bool take_event(uint32_t id, uint32_t group_id)
     if (!device)
         return false;
     aicpu_has_greeted(device);
+    os_samplers_have_greeted(device);
     struct event_group *group = group_by_id(device, group_id);
     bool has_event = group && group->has_event;
     if (has_event)

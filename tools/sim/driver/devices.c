@@ -45,13 +45,15 @@ bool device_is_lost(const struct device *device)
     return !after_ns || (device->first_start_ns && vnpu_now_ns() >= device->first_start_ns + after_ns);
 }
 
-bool device_offers(const struct device *device, uint32_t channel)
+bool device_offers(struct device *device, uint32_t channel)
 {
     enum { FIRST_API_WITH_AICPU = 0x072316 };
     if (channel == settings()->hidden)
         return false;
     if (channel >= CHANNEL_AICPU && channel <= CHANNEL_LAST_AICPU &&
         (!aicpu_is_registered(device) || settings()->api_version < FIRST_API_WITH_AICPU))
+        return false;
+    if (channel == CHANNEL_OS_SAMPLERS && !os_samplers_have_greeted(device))
         return false;
     for (char *cursor = (char *)vnpu_chip()->channels; *cursor;) {
         unsigned long first = strtoul(cursor, &cursor, 10);

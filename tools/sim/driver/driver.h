@@ -21,6 +21,7 @@ struct settings {
     _Atomic int64_t expanded_ids, frequency_history, running_mhz;
     _Atomic int64_t start_delay_ms, hidden, taken, failing_start, failing_read, lost_device, lost_after_ms;
     _Atomic int64_t flush_delay_ms, stop_delay_ms, held_read, aicpu_delay_ms, aicpu_patience_ms, event_groups;
+    _Atomic int64_t has_os_samplers, os_samplers_delay_ms, device_processes;
     _Atomic int64_t raw_channel, raw_mb_per_s, raw_limit_bytes;
     int log_fd, truth_fd;
 };
@@ -60,12 +61,22 @@ struct aicpu_process {
     } groups[EVENT_GROUP_LIMIT];
 };
 
+/* The process that samples the device's own system. */
+struct os_samplers {
+    bool was_asked_for, has_greeted;
+    uint64_t launched_ns; /* 0 while there is none */
+    struct os_rounds {
+        uint64_t period_ms, count; /* the period is 0 for a sampler that is off */
+    } totals, processes;
+};
+
 /* One lock guards a device, its channels and their rings. */
 struct device {
     pthread_mutex_t lock;
     uint32_t id;
     bool open, profiled;
     struct aicpu_process aicpu;
+    struct os_samplers os_samplers;
     uint64_t first_start_ns;
     struct vnpu_memory memory;
     struct channel *channels[HAL_CHANNELS];
@@ -92,11 +103,15 @@ void device_unlock(struct device *device);
 void device_set_logging(uint32_t id, bool logging);
 void device_start_aicpu(uint32_t id);
 bool device_is_lost(const struct device *device);
-bool device_offers(const struct device *device, uint32_t channel);
+bool device_offers(struct device *device, uint32_t channel);
 
 /* aicpu.c. The device is locked. */
 bool aicpu_is_registered(const struct device *device);
 bool aicpu_has_greeted(struct device *device);
+bool os_samplers_have_greeted(struct device *device);
+
+/* os_samplers.c: sends the rounds that are due. The device is locked. */
+void os_samplers_send(struct channel *channel, uint64_t since_start_us);
 
 /* blobs.c */
 int blob_check(uint32_t channel, const struct hal_start *start, struct request *request, struct error *error);

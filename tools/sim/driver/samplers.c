@@ -292,6 +292,11 @@ static void sample_unified_bus(const struct round *round)
     }
 }
 
+static void sample_os(const struct round *round)
+{
+    os_samplers_send(round->channel, round->since_start_us);
+}
+
 /* The channel opens with history: the cores idled at half speed, and came up before the start. */
 static void send_frequency_history(struct channel *channel)
 {
@@ -352,6 +357,7 @@ static const struct sampler {
     {CHANNEL_CORE_PMU, "pmu", sample_cores},
     {CHANNEL_FFTS_BY_SAMPLE, "pmu", sample_cores},
     {CHANNEL_SOC_SAMPLERS, "power", sample_power},
+    {CHANNEL_OS_SAMPLERS, "os", sample_os},
     {CHANNEL_UNIFIED_BUS, "ub", sample_unified_bus},
 };
 

@@ -28,7 +28,6 @@ ANSWERS(HAL_OK, TsdCloseEx)
 ANSWERS(HAL_OK, TsdOpenAicpuSd)
 ANSWERS(HAL_OK, TsdSetAttr)
 ANSWERS(HAL_OK, TsdSetMsprofReporterCallback)
-ANSWERS(HAL_OK, TsdCapabilityGet)
 
 /* Sessions with services on the device. */
 ANSWERS(HAL_UNSUPPORTED, drvHdcAddMsgBuffer)
