@@ -93,7 +93,6 @@ static const struct metric ub_310b[] = {
     {"ub_read_bw_vector", PMU_BANDWIDTH, ON_VECTOR, {TIMES(0x17f, 256), TIMES(0x180, 256)}},
     BANDWIDTH("ub_write_bw_vector", ON_VECTOR, 0x191, 256), UB_SCALAR(0x37, 0x38), END};
 static const struct metric ub_950[] = {
-    BANDWIDTH("ub_read_bw_mte", ON_VECTOR, 0x204, 128), BANDWIDTH("ub_write_bw_mte", ON_VECTOR, 0x206, 128),
     UB_VECTOR(0x571, 0x572), UB_SCALAR(0x3, 0x5), BANDWIDTH("fixp2ub_write_bw", ON_BOTH, 0x70c, 2048), END};
 
 static const struct metric conflicts[] = {

@@ -71,6 +71,16 @@ static void sum_cores(const struct samples *samples, enum sampler sampler, struc
     }
 }
 
+/* The vendor has a core's metrics in the order of their events. That of a 950's fixed-point pipe is the last. */
+static void put_fixpipe_last(struct core_metric *last)
+{
+    struct core_metric before = last[-1];
+    if (!starts_with(before.name, "fixpipe_"))
+        return;
+    last[-1] = *last;
+    *last = before;
+}
+
 /* The task table's columns of the same side, without their prefix, and without times and cycles. */
 static int add_core_metrics(struct device *device, const struct pmu_plan *plan, struct core_metric metric,
                             const struct pmu_counts *counts)
@@ -100,6 +110,8 @@ static int add_core_metrics(struct device *device, const struct pmu_plan *plan, 
     /* Unlike the task table, this one has memory_bound for any side that counts these three pipes. */
     if (isnan(vec) || isnan(mac) || isnan(mte2))
         return 0;
+    if (device->folder->capture->chip->pmu == PMU_950)
+        put_fixpipe_last(array_last(&device->samples.core_metrics));
     metric.name = metric.title = "memory_bound";
     metric.value = fmax(vec, mac) == 0 ? 0 : mte2 / fmax(vec, mac);
     return array_add(store, &device->samples.core_metrics, metric);

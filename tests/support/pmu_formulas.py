@@ -84,8 +84,6 @@ BANDWIDTHS_950 = {
         "l0c_write_bw_cube": [(0x308, 2048)],
     },
     "MemoryUB": {
-        "ub_read_bw_mte": [(0x204, 128)],
-        "ub_write_bw_mte": [(0x206, 128)],
         "ub_read_bw_vector": [(0x571, 256)],
         "ub_write_bw_vector": [(0x572, 256)],
         "ub_read_bw_scalar": [(0x3, 128)],
@@ -155,6 +153,8 @@ def operations(count, chip):
 
 def side_metrics(job, group, pmu, blocks, cores):
     """One PMU's time in µs, and its metrics by unprefixed column name."""
+    if job["chip"] == "950":
+        return None, side_metrics_950(job, group, pmu, 0)
     cycles, count = pmu["cycles"], {int(event, 16): value for event, value in pmu["counters"].items()}
     two_sided = job["chip"] == "910b"
     time_us = cycles / job["core_mhz"] / blocks * ceil(blocks / cores)

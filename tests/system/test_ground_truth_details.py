@@ -41,7 +41,7 @@ def test_graph_memory_and_fusion(tmp_path, chip):
     check.check_graph_records(job)
 
 
-@pytest.mark.parametrize("chip", ["910", "910b"])
+@pytest.mark.parametrize("chip", ["910", "910b", "950"])
 def test_pmu_by_sample(tmp_path, chip):
     job = profile(
         tmp_path, "--chip", chip, "--layers", 1, "--fault", "host-stall", record=["--aic-mode", "sample-based"]
@@ -50,3 +50,6 @@ def test_pmu_by_sample(tmp_path, chip):
     check.check_core_samples(job, "ai_core_utilization", range(job.truth.job["cube_cores"]))
     if chip == "910b":
         check.check_core_samples(job, "ai_vector_core_utilization", range(25, 65))
+    if chip == "950":
+        check.check_core_samples(job, "ai_vector_core_utilization", range(36, 100))
+        assert job.cells("ai_core_utilization")[0][-3:] == ["icache_miss_rate", "fixpipe_ratio", "memory_bound"]
