@@ -405,7 +405,7 @@ static void set_samplers(json_t *sample, const struct folder_description *folder
         l2 = cache_events_text(&chip->l2_events);
     set_text(sample, "l2CacheTaskProfilingEvents", "%s", l2.text);
     set_text(sample, "npuEvents", "%s", "");
-    if (folder->plan && folder->plan->has_soc_pmu)
+    if (chip && folder->plan && folder->plan->has_soc_pmu)
         set_text(sample, "npuEvents", "HA:%s;SMMU:%s%s", l2.text, events_text(&smmu_events).text,
                  chip_in(chip, COUNTS_PAGE_FAULTS) ? ";SMMU_DFX:" : "");
     const char *memory_events = settings->memory ? "read,write" : "";
