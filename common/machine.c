@@ -8,7 +8,7 @@
 #include "common/bytes.h"
 #include "common/files.h"
 
-enum { MOST_THREADS = 256, SMALL_FILE_BYTES = 1 << 16 };
+enum { MOST_THREADS = 256, SMALL_FILE_BYTES = 1 << 16, LIMIT_BYTES_A_THREAD = 16 << 20 };
 
 /* Reads up to `count` numbers from the start of a kernel file. Returns how many there were. */
 static size_t read_numbers(const char *folder, const char *name, uint64_t *numbers, size_t count)
@@ -94,6 +94,30 @@ size_t resident_file_bytes(void)
     if (read_numbers("/proc/self", "statm", pages, 3) != 3)
         return 0;
     return pages[2] * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Not getrusage's figure, which begins at that of the program that started this one. */
+size_t peak_resident_bytes(void)
+{
+    static const char title[] = "\nVmHWM:";
+    struct error ignored;
+    struct text status = {0};
+    uint64_t kib = 0;
+    const char *line = NULL;
+    if (!file_read("/proc/self/status", SMALL_FILE_BYTES, &status, &ignored))
+        line = strstr(text_string(&status), title);
+    if (line) {
+        line += strlen(title) + strspn(line + strlen(title), " \t");
+        scan_u64(&line, &kib);
+    }
+    text_free(&status);
+    return kib << 10;
+}
+
+unsigned jobs_within(unsigned wanted, size_t memory_limit)
+{
+    unsigned jobs = wanted ? wanted : machine_cores();
+    return memory_limit ? (unsigned)MIN(jobs, MAX(memory_limit / LIMIT_BYTES_A_THREAD, 1)) : jobs;
 }
 
 struct loop {

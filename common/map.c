@@ -6,7 +6,7 @@ int map_grow(struct store *store, struct map *map)
 {
     size_t size = MAX(2 * (map->mask + 1), FIRST_SIZE);
     struct map grown = {
-        .entries = store_alloc(store, size, sizeof *grown.entries), .mask = size - 1, .count = map->count};
+        .entries = store_alloc_table(store, size, sizeof *grown.entries), .mask = size - 1, .count = map->count};
     if (!grown.entries)
         return -1;
     for (size_t i = 0; map->entries && i <= map->mask; i++)
@@ -26,7 +26,7 @@ void map_free(struct store *store, struct map *map)
 int set_grow(struct store *store, struct set *set)
 {
     size_t size = MAX(2 * (set->mask + 1), FIRST_SIZE);
-    struct set grown = {.entries = store_alloc(store, size, sizeof *grown.entries), .mask = size - 1};
+    struct set grown = {.entries = store_alloc_table(store, size, sizeof *grown.entries), .mask = size - 1};
     if (!grown.entries)
         return -1;
     for (size_t i = 0; set->entries && i <= set->mask; i++) {

@@ -1,24 +1,25 @@
 #include "common/store.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "common/bytes.h"
-#include "common/files.h"
 #include "common/machine.h"
+#include "common/spill.h"
 
 enum {
     LARGE_BYTES = 256 << 10, /* from here on a block is a mapping of its own, which grows without copying */
     HUGE_BYTES = 4 << 20,    /* and from here on huge pages save most of its page faults */
-    FIRST_BYTES = 8 << 20,   /* any machine has these, so a small job need not look for its limit */
-    TRIM_PERIOD_NS = 2000000,
+    FIRST_BYTES = 16 << 20,  /* any machine has these, so a small job need not look for its limit */
+    PROGRAM_BYTES = 8 << 20, /* taken off the shares, since under a low limit the rest is too little */
+    /* Small blocks that are past the limit share files. They come in sizes that are powers of two. */
+    SMALLEST_PIECE_BITS = 6,
+    PIECE_SIZES = 13,
+    SLAB_BYTES = 1 << 20,
 };
 
 /* The sanitizers see the bounds and the reuse of heap blocks only. */
@@ -28,24 +29,34 @@ enum { MAP_LARGE_BLOCKS = false };
 enum { MAP_LARGE_BLOCKS = true };
 #endif
 
-enum backing { IN_HEAP, IN_MAPPING, IN_FILE };
+_Static_assert(LARGE_BYTES == 1 << (SMALLEST_PIECE_BITS + PIECE_SIZES - 1), "every small block has a piece size");
+
+enum backing { IN_HEAP, IN_MAPPING, IN_FILE, IN_SLAB };
 
 struct block {
     struct block *previous, *next;
     size_t bytes; /* with this header */
     enum backing backing;
-    int fd;
 };
 
-/* A quarter of the limit goes to memory and a quarter to resident pages of files. The rest is for buffers and lag. */
+/*
+ * Arrays are in memory while all blocks there take under a quarter of the limit; hash tables and small blocks, under
+ * half. Resident pages of files get up to a quarter. The rest is for the program and its buffers, and for pages that
+ * come in faster than they are dropped.
+ */
 struct store {
     pthread_mutex_t lock;
-    struct block blocks; /* the head of a ring */
-    size_t quarter_bytes, memory_bytes;
-    bool has_limit, failed, trimming, closing;
-    pthread_t trimmer;
+    struct block blocks, files; /* the heads of two rings, so that a change in memory touches no file */
+    size_t quarter_bytes;
+    struct block *free_pieces[PIECE_SIZES];
+    char *slab_rest;
+    size_t slab_rest_bytes, all_slab_bytes;
+    bool has_limit, failed;
     struct error failure;
 };
+
+/* What all stores have in memory. The limit is one of the process, however many models and answers it holds. */
+static atomic_size_t memory_bytes;
 
 size_t store_limit(const struct store *store)
 {
@@ -59,76 +70,95 @@ struct store *store_open(size_t limit_bytes)
         return NULL;
     pthread_mutex_init(&store->lock, NULL);
     store->blocks.previous = store->blocks.next = &store->blocks;
+    store->files.previous = store->files.next = &store->files;
     store->quarter_bytes = limit_bytes ? limit_bytes / 4 : FIRST_BYTES;
     store->has_limit = limit_bytes;
     return store;
 }
 
-/* Dropping the pages of a shared file mapping loses nothing, so it is safe while other threads use them. */
-static void *trim_files(void *context)
+/* What arrays may have in memory, and likewise files in resident pages. */
+static size_t one_share(const struct store *store)
 {
-    struct store *store = context;
-    size_t others = resident_file_bytes();
-    for (bool closing = false; !closing; nanosleep(&(struct timespec){.tv_nsec = TRIM_PERIOD_NS}, NULL)) {
-        bool over = resident_file_bytes() > others + store->quarter_bytes;
-        pthread_mutex_lock(&store->lock);
-        for (struct block *block = store->blocks.next; over && block != &store->blocks; block = block->next)
-            if (block->backing == IN_FILE)
-                madvise(block, block->bytes, MADV_DONTNEED);
-        closing = store->closing;
-        pthread_mutex_unlock(&store->lock);
-    }
-    return NULL;
+    return store->quarter_bytes - MIN(PROGRAM_BYTES, store->quarter_bytes * 3 / 4);
 }
 
-static const char *temporary_folder(void)
+/* What all blocks may have in memory, for a hash table or a small block to be there. */
+static size_t whole_share(const struct store *store)
 {
-    const char *folder = getenv("TMPDIR");
-    if (folder && *folder)
-        return folder;
-    /* /tmp is often in memory, which is what these files are to spare. */
-    return is_folder("/var/tmp") ? "/var/tmp" : "/tmp";
+    return 2 * store->quarter_bytes - MIN(PROGRAM_BYTES, store->quarter_bytes) / 3;
+}
+
+static bool is_spilled(enum backing backing)
+{
+    return backing == IN_FILE || backing == IN_SLAB;
 }
 
 static void *fail(struct store *store, enum backing backing)
 {
-    if (!store->failed && backing == IN_FILE)
+    if (!store->failed && is_spilled(backing))
         error_errno(&store->failure, "past the memory limit, cannot use a temporary file in %s (set TMPDIR)",
-                    temporary_folder());
+                    spill_folder());
     else if (!store->failed)
         error_set(&store->failure, "out of memory (a lower --memory-limit uses temporary files instead)");
     store->failed = true;
     return NULL;
 }
 
-/* Claims the disk space at once, since a write to a mapping cannot report a full disk. */
-static int extend_file(int fd, size_t bytes)
+/* Pieces stay out of the ring, since they go with their slabs. */
+static void link_block(struct store *store, struct block *block)
 {
-    errno = posix_fallocate(fd, 0, (off_t)bytes);
-    return errno ? -1 : 0;
+    if (block->backing == IN_SLAB)
+        return;
+    struct block *ring = block->backing == IN_FILE ? &store->files : &store->blocks;
+    block->previous = ring;
+    block->next = ring->next;
+    block->previous->next = block->next->previous = block;
+    if (block->backing != IN_FILE)
+        memory_bytes += block->bytes;
 }
 
-static struct block *map_file(struct store *store, size_t bytes)
+static void unlink_block(struct block *block)
 {
-    struct path path;
-    snprintf(path.text, sizeof path.text, "%s/npuprof-XXXXXX", temporary_folder());
-    int fd = mkostemp(path.text, O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    unlink(path.text);
-    struct block *block = MAP_FAILED;
-    if (!extend_file(fd, bytes))
-        block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (block == MAP_FAILED) {
-        int cause = errno;
-        close(fd);
-        errno = cause;
-        return NULL;
+    if (block->backing == IN_SLAB)
+        return;
+    block->previous->next = block->next;
+    block->next->previous = block->previous;
+    if (block->backing != IN_FILE)
+        memory_bytes -= block->bytes;
+}
+
+/* Which of the sizes a block of so many bytes takes. */
+static size_t piece_size_of(size_t bytes)
+{
+    size_t size = 0;
+    while (bytes > (size_t)1 << (SMALLEST_PIECE_BITS + size))
+        size++;
+    return size;
+}
+
+static struct block *take_piece(struct store *store, size_t bytes)
+{
+    size_t size = piece_size_of(bytes), piece_bytes = (size_t)1 << (SMALLEST_PIECE_BITS + size);
+    struct block *piece = store->free_pieces[size];
+    if (piece) {
+        store->free_pieces[size] = piece->next;
+        return memset(piece, 0, bytes);
     }
-    block->fd = fd;
-    if (!store->trimming)
-        store->trimming = pthread_create(&store->trimmer, NULL, trim_files, store) == 0;
-    return block;
+    if (piece_bytes > store->slab_rest_bytes) {
+        size_t slab_bytes = SLAB_BYTES + store->all_slab_bytes / 2; /* growing, since each takes a descriptor */
+        struct block *slab = spill_alloc(sizeof *slab + slab_bytes, one_share(store));
+        if (!slab)
+            return NULL;
+        *slab = (struct block){.bytes = sizeof *slab + slab_bytes, .backing = IN_FILE};
+        link_block(store, slab);
+        store->slab_rest = (char *)(slab + 1);
+        store->slab_rest_bytes = slab_bytes;
+        store->all_slab_bytes += slab_bytes;
+    }
+    piece = (struct block *)store->slab_rest;
+    store->slab_rest += piece_bytes;
+    store->slab_rest_bytes -= piece_bytes;
+    return piece;
 }
 
 static struct block *create(struct store *store, size_t bytes, enum backing backing)
@@ -136,7 +166,9 @@ static struct block *create(struct store *store, size_t bytes, enum backing back
     if (backing == IN_HEAP)
         return calloc(1, bytes);
     if (backing == IN_FILE)
-        return map_file(store, bytes);
+        return spill_alloc(bytes, one_share(store));
+    if (backing == IN_SLAB)
+        return take_piece(store, bytes);
     void *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return block == MAP_FAILED ? NULL : block;
 }
@@ -145,58 +177,48 @@ static struct block *stretch(struct block *block, size_t bytes)
 {
     if (block->backing == IN_HEAP)
         return realloc(block, bytes);
-    if (block->backing == IN_FILE && extend_file(block->fd, bytes))
-        return NULL;
+    if (block->backing == IN_FILE)
+        return spill_resize(block, bytes);
     void *moved = mremap(block, block->bytes, bytes, MREMAP_MAYMOVE);
     return moved == MAP_FAILED ? NULL : moved;
 }
 
-static void destroy(struct block *block)
+/* For a piece, the store must be locked. */
+static void destroy(struct store *store, struct block *block)
 {
-    if (block->backing == IN_FILE)
-        close(block->fd);
-    if (block->backing == IN_HEAP)
+    if (block->backing == IN_HEAP) {
         free(block);
-    else
+    } else if (block->backing == IN_MAPPING) {
         munmap(block, block->bytes);
+    } else if (block->backing == IN_FILE) {
+        spill_free(block);
+    } else {
+        struct block **pieces = &store->free_pieces[piece_size_of(block->bytes)];
+        block->next = *pieces;
+        *pieces = block;
+    }
 }
 
-static void link_block(struct store *store, struct block *block)
-{
-    block->previous = &store->blocks;
-    block->next = store->blocks.next;
-    block->previous->next = block->next->previous = block;
-    if (block->backing != IN_FILE)
-        store->memory_bytes += block->bytes;
-}
-
-static void unlink_block(struct store *store, struct block *block)
-{
-    block->previous->next = block->next;
-    block->next->previous = block->previous;
-    if (block->backing != IN_FILE)
-        store->memory_bytes -= block->bytes;
-}
-
-static enum backing backing_for(struct store *store, const struct block *old, size_t bytes)
+static enum backing backing_for(struct store *store, const struct block *old, size_t bytes, bool is_table)
 {
     if (old && old->backing == IN_FILE)
         return IN_FILE;
-    if (bytes < LARGE_BYTES)
-        return IN_HEAP;
-    if (!store->has_limit && store->memory_bytes + bytes > store->quarter_bytes) {
+    size_t wanted_bytes = memory_bytes + bytes;
+    if (!store->has_limit && wanted_bytes > one_share(store)) {
         store->quarter_bytes = machine_memory_bytes() / 2 / 4;
         store->has_limit = true;
     }
-    if (store->memory_bytes + bytes > store->quarter_bytes)
+    if (bytes < LARGE_BYTES)
+        return wanted_bytes > whole_share(store) ? IN_SLAB : IN_HEAP;
+    if (wanted_bytes > (is_table ? whole_share(store) : one_share(store)))
         return IN_FILE;
     return MAP_LARGE_BLOCKS ? IN_MAPPING : IN_HEAP;
 }
 
-static struct block *place(struct store *store, struct block *old, size_t bytes)
+static struct block *place(struct store *store, struct block *old, size_t bytes, bool is_table)
 {
-    enum backing backing = backing_for(store, old, bytes);
-    bool in_place = old && old->backing == backing;
+    enum backing backing = backing_for(store, old, bytes, is_table);
+    bool in_place = old && old->backing == backing && backing != IN_SLAB;
     struct block *block = in_place ? stretch(old, bytes) : create(store, bytes, backing);
     if (!block)
         return fail(store, backing);
@@ -204,24 +226,24 @@ static struct block *place(struct store *store, struct block *old, size_t bytes)
         madvise(block, bytes, MADV_HUGEPAGE);
     if (old && !in_place) {
         memcpy(block + 1, old + 1, MIN(old->bytes, bytes) - sizeof *block);
-        destroy(old);
+        destroy(store, old);
     }
     block->bytes = bytes;
     block->backing = backing;
     return block;
 }
 
-void *store_resize(struct store *store, void *data, size_t count, size_t size)
+static void *resize(struct store *store, void *data, size_t count, size_t size, bool is_table)
 {
     struct block *old = data ? (struct block *)data - 1 : NULL, *block = NULL;
     pthread_mutex_lock(&store->lock);
     if (old)
-        unlink_block(store, old);
+        unlink_block(old);
     if (count >= NO_INDEX || size >= NO_INDEX) {
         error_set(&store->failure, "the input is past the limit of %u items in one array", NO_INDEX - 1);
         store->failed = true;
     } else {
-        block = place(store, old, sizeof *block + count * size);
+        block = place(store, old, sizeof *block + count * size, is_table);
     }
     if (block || old)
         link_block(store, block ? block : old); /* NOLINT(clang-analyzer-unix.Malloc): a failure keeps `old` */
@@ -229,9 +251,19 @@ void *store_resize(struct store *store, void *data, size_t count, size_t size)
     return block ? block + 1 : NULL;
 }
 
+void *store_resize(struct store *store, void *data, size_t count, size_t size)
+{
+    return resize(store, data, count, size, false);
+}
+
 void *store_alloc(struct store *store, size_t count, size_t size)
 {
-    return store_resize(store, NULL, count, size);
+    return resize(store, NULL, count, size, false);
+}
+
+void *store_alloc_table(struct store *store, size_t count, size_t size)
+{
+    return resize(store, NULL, count, size, true);
 }
 
 uint32_t *store_indexes(struct store *store, size_t count)
@@ -259,9 +291,13 @@ void store_free(struct store *store, void *data)
         return;
     struct block *block = (struct block *)data - 1;
     pthread_mutex_lock(&store->lock);
-    unlink_block(store, block);
+    unlink_block(block);
+    bool is_piece = block->backing == IN_SLAB;
+    if (is_piece)
+        destroy(store, block);
     pthread_mutex_unlock(&store->lock);
-    destroy(block);
+    if (!is_piece)
+        destroy(store, block);
 }
 
 char *store_printf(struct store *store, const char *format, ...)
@@ -289,19 +325,22 @@ int store_failure(struct store *store, struct error *error)
     return failed ? -1 : 0;
 }
 
+static void destroy_ring(struct store *store, struct block *ring)
+{
+    for (struct block *block = ring->next, *next; block != ring; block = next) {
+        next = block->next;
+        if (block->backing != IN_FILE)
+            memory_bytes -= block->bytes;
+        destroy(store, block);
+    }
+}
+
 void store_close(struct store *store)
 {
     if (!store)
         return;
-    pthread_mutex_lock(&store->lock);
-    store->closing = true;
-    pthread_mutex_unlock(&store->lock);
-    if (store->trimming)
-        pthread_join(store->trimmer, NULL);
-    for (struct block *block = store->blocks.next, *next; block != &store->blocks; block = next) {
-        next = block->next;
-        destroy(block);
-    }
+    destroy_ring(store, &store->blocks);
+    destroy_ring(store, &store->files);
     pthread_mutex_destroy(&store->lock);
     free(store);
 }

@@ -18,7 +18,10 @@
 
 struct store;
 
-/* A limit of 0 means half of what the cgroup or the machine allows. Temporary files go to $TMPDIR or /var/tmp. */
+/*
+ * The limit is on all stores of the process together, so each is given the whole of it. 0 means half of what the
+ * cgroup or the machine allows. Temporary files go to $TMPDIR or /var/tmp.
+ */
 struct store *store_open(size_t limit_bytes);
 /* The limit in force. */
 size_t store_limit(const struct store *store);
@@ -26,6 +29,8 @@ void store_close(struct store *store);
 
 /* Zeroed. */
 void *store_alloc(struct store *store, size_t count, size_t size);
+/* The same for a hash table. Its pages are used in no order, so it is the last to move to a file. */
+void *store_alloc_table(struct store *store, size_t count, size_t size);
 /* An array of indexes, all NO_INDEX. */
 uint32_t *store_indexes(struct store *store, size_t count);
 /* What is added is not zeroed. On failure the block stays as it was. */

@@ -183,9 +183,8 @@ int npuprof_tables__write_page(struct npuprof_tables *tables, const char *path, 
 static struct npuprof_rows *copy_rows(const struct npuprof_tables *tables, const struct form *form,
                                       const struct table_part *parts, size_t count, struct npuprof_error *error)
 {
-    unsigned jobs = tables->catalog.options.load.jobs;
-    struct arrow_table *arrow =
-        arrow_table_read(form, parts, count, store_limit(tables->store), jobs ? jobs : machine_cores());
+    unsigned jobs = jobs_within(tables->catalog.options.load.jobs, tables->catalog.options.load.memory_limit);
+    struct arrow_table *arrow = arrow_table_read(form, parts, count, store_limit(tables->store), jobs);
     if (arrow)
         return (struct npuprof_rows *)arrow;
     hand_over(&(struct error){"out of memory"}, error);

@@ -21,8 +21,20 @@ void side_init(struct side *side, struct strings *strings, const char *path, enu
 
 const struct type_use *side_type(const struct side *side, string_id type)
 {
-    uint32_t index = map_get(&side->type_index, type);
+    uint32_t index = type < side->type_index.count ? side->type_index.at[type] : NO_INDEX;
     return index == NO_INDEX ? NULL : &side->types.at[index];
+}
+
+/* Adds the type if it is new. NO_INDEX without memory. */
+static uint32_t index_of_type(struct side *side, const struct type_use *first)
+{
+    while (side->type_index.count <= first->type)
+        if (array_add(side->pool.store, &side->type_index, NO_INDEX))
+            return NO_INDEX;
+    uint32_t *index = &side->type_index.at[first->type];
+    if (*index == NO_INDEX && !array_add(side->pool.store, &side->types, *first))
+        *index = (uint32_t)side->types.count - 1;
+    return *index;
 }
 
 /* NULL without memory. */
@@ -38,7 +50,7 @@ static struct type_use *use_of(struct adding *adding, struct operator_run run)
             .caller = caller ? intern(side->pool.strings, model_text(model, caller->name)) : UNKNOWN_TEXT,
             .communicates = !(run_op(model, run)->flags & OP_COMPUTES),
         };
-        *index = map_intern(side->pool.store, &side->type_index, first.type, &side->types, first);
+        *index = index_of_type(side, &first);
     }
     return *index == NO_INDEX ? NULL : &side->types.at[*index];
 }

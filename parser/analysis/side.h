@@ -40,7 +40,7 @@ struct side {
     struct pool pool;
     struct unit_sums sums[UNITS];
     ARRAY(struct type_use) types;
-    struct map type_index;
+    ARRAY(uint32_t) type_index; /* by the type's string id */
     ARRAY(struct layer_times) layers;
     struct map layer_index;
     ARRAY(struct placed_kernel) order; /* of one step in the middle of the run, or of the start of a run without any */

@@ -1,5 +1,6 @@
 #include "parser/import/csv_rows.h"
 
+#include <errno.h>
 #include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -7,43 +8,87 @@
 
 #include "common/bytes.h"
 #include "common/files.h"
+#include "common/spill.h"
+
+/* A multiple of any page size. */
+enum { DROPPED_BYTES = 256 << 10, SMALL_FILE_BYTES = 1 << 20 };
 
 #define begins(file, literal)                                        \
     ((size_t)((file)->end - (file)->start) >= sizeof(literal) - 1 && \
      memcmp((file)->start, literal, sizeof(literal) - 1) == 0)
 
+/* What was read would count as this process's memory. Returns up to where the pages are gone; they can be read again.
+ */
+static const char *drop_pages(const char *from, const char *to)
+{
+    from += -(uintptr_t)from % DROPPED_BYTES;
+    if (to - from < DROPPED_BYTES)
+        return from;
+    size_t bytes = (size_t)(to - from) / DROPPED_BYTES * DROPPED_BYTES;
+    madvise((void *)from, bytes, MADV_DONTNEED);
+    return from + bytes;
+}
+
+/* Takes the descriptor. */
+static int map_file(struct csv_file *file, int fd, const char *path, struct error *error)
+{
+    struct stat status;
+    bool is_empty = fstat(fd, &status) || !status.st_size;
+    void *mapping = is_empty ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (is_empty)
+        error_set(error, "%s: the file is empty", path);
+    else if (mapping == MAP_FAILED)
+        error_errno(error, "%s", path);
+    close(fd);
+    if (mapping == MAP_FAILED)
+        return -1;
+    csv_file_close(file);
+    file->start = file->mapping = mapping;
+    file->mapped_bytes = (size_t)status.st_size;
+    file->end = file->start + file->mapped_bytes;
+    return 0;
+}
+
+static int write_as_utf8(const struct csv_file *file, iconv_t converter, int fd, const char *path, struct error *error)
+{
+    char piece[16 << 10], *in = (char *)file->start;
+    const char *resident = in;
+    for (size_t in_bytes = (size_t)(file->end - in); in_bytes; resident = drop_pages(resident, in)) {
+        char *out = piece;
+        size_t out_bytes = sizeof piece;
+        if (iconv(converter, &in, &in_bytes, &out, &out_bytes) == (size_t)-1 && errno != E2BIG)
+            return error_set(error, "%s: the UTF-16 text is damaged; save it as CSV UTF-8", path);
+        if (write_all(fd, piece, (size_t)(out - piece)))
+            return error_errno(error, "%s: cannot convert UTF-16 in %s (set TMPDIR)", path, spill_folder());
+    }
+    return 0;
+}
+
+/* Into a temporary file, which is then read as any other. */
 static int convert_utf16(struct csv_file *file, const char *path, struct error *error)
 {
-    size_t in_bytes = (size_t)(file->end - file->start), out_bytes = in_bytes * 2;
-    char *in = (char *)file->start, *out = text_reserve(&file->converted, out_bytes);
-    if (!out)
-        return error_no_memory(error);
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1)
         return error_errno(error, "%s: cannot convert UTF-16", path);
-    size_t result = iconv(converter, &in, &in_bytes, &out, &out_bytes);
+    int fd = file->mapped_bytes < SMALL_FILE_BYTES ? memfd_create("npuprof", MFD_CLOEXEC) : spill_file();
+    int result;
+    if (fd < 0)
+        result = error_errno(error, "%s: cannot convert UTF-16 in %s (set TMPDIR)", path, spill_folder());
+    else
+        result = write_as_utf8(file, converter, fd, path, error);
     iconv_close(converter);
-    file->start = file->converted.bytes;
-    file->end = out;
-    return result == (size_t)-1 ? error_set(error, "%s: the UTF-16 text is damaged; save it as CSV UTF-8", path) : 0;
+    if (!result)
+        return map_file(file, fd, path, error);
+    if (fd >= 0)
+        close(fd);
+    return -1;
 }
 
 int csv_file_open(struct csv_file *file, const char *path, struct error *error)
 {
     int fd = file_open(path, error);
-    if (fd < 0)
+    if (fd < 0 || map_file(file, fd, path, error))
         return -1;
-    struct stat status;
-    bool is_empty = fstat(fd, &status) || !status.st_size;
-    void *mapping = is_empty ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (mapping == MAP_FAILED)
-        is_empty ? error_set(error, "%s: the file is empty", path) : error_errno(error, "%s", path);
-    close(fd);
-    if (mapping == MAP_FAILED)
-        return -1;
-    file->start = file->mapping = mapping;
-    file->mapped_bytes = (size_t)status.st_size;
-    file->end = file->start + file->mapped_bytes;
     if (begins(file, "PK\3\4") || begins(file, "\xd0\xcf\x11\xe0"))
         return error_set(error, "%s: a workbook or an archive, not a text table; save the reader as CSV", path);
     if (begins(file, "\x1f\x8b"))
@@ -59,7 +104,6 @@ void csv_file_close(struct csv_file *file)
 {
     if (file->mapping)
         munmap(file->mapping, file->mapped_bytes);
-    text_free(&file->converted);
 }
 
 static void take_cell(void *bytes, size_t length, void *context)
@@ -84,7 +128,7 @@ static int is_space(unsigned char c)
 
 void csv_rows_open(struct csv_rows *rows, const char *next, const char *end, size_t line, char separator)
 {
-    *rows = (struct csv_rows){.next = next, .end = end, .next_line = line};
+    *rows = (struct csv_rows){.next = next, .end = end, .resident = next, .next_line = line};
     csv_init(&rows->parser, CSV_APPEND_NULL);
     csv_set_delim(&rows->parser, (unsigned char)separator);
     csv_set_space_func(&rows->parser, is_space);
@@ -105,6 +149,7 @@ int csv_rows_next(struct csv_rows *rows)
 {
     rows->cells.length = rows->starts.length = rows->count = 0;
     rows->row_ended = false;
+    rows->resident = drop_pages(rows->resident, rows->next);
     const char *start = rows->next;
     for (bool begun = false; !rows->row_ended && rows->next < rows->end; rows->next_line++) {
         if (!begun) {

@@ -11,7 +11,6 @@ struct csv_file {
     const char *start, *end;
     void *mapping;
     size_t mapped_bytes;
-    struct text converted;
 };
 
 /* csv_file_close is due even after a failure. */
@@ -23,6 +22,7 @@ enum { LONGEST_CSV_ROW = 32 << 20 };
 struct csv_rows {
     struct csv_parser parser;
     const char *next, *end;
+    const char *resident;      /* the pages before this were dropped */
     size_t line, next_line;    /* of the present row and of `next`, from 1 */
     struct text cells, starts; /* NUL-terminated cells, and the size_t offset of each */
     size_t count;
@@ -30,7 +30,7 @@ struct csv_rows {
     bool is_cut; /* the file ended inside a quoted cell */
 };
 
-/* Reads from `next`, which is on the given line, to `end`. */
+/* Reads from `next`, which is in a csv_file and on the given line, to `end`. */
 void csv_rows_open(struct csv_rows *rows, const char *next, const char *end, size_t line, char separator);
 /* Returns 1, 0 at the end, or -1 without memory or for a row that is too long. */
 int csv_rows_next(struct csv_rows *rows);

@@ -109,10 +109,7 @@ struct model *torch_load(const char *folder, const struct load_options *options,
     if (!model)
         return NULL;
     /* A small capture says nothing about the amount of PyTorch's own records. */
-    if (!options->jobs)
-        model->jobs = machine_cores();
-    else
-        model->jobs = options->jobs;
+    model->jobs = jobs_within(options->jobs, options->memory_limit);
     if (options->for_tensors)
         model->framework.tensors = store_alloc(model->store, 1, sizeof *model->framework.tensors);
     if (fill_layer(model, folder, &info, notes, error)) {

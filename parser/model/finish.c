@@ -59,7 +59,7 @@ struct model *model_new(const char *path, const struct load_options *options, st
         model->path = model->capture.path = store_printf(model->store, "%s", path);
         model->capture.progress = options->progress;
         model->capture.rank = NO_RANK;
-        model->jobs = options->jobs ? options->jobs : machine_cores();
+        model->jobs = jobs_within(options->jobs, options->memory_limit);
         model->absent = ALL_PARTS;
         model->says_block_dim = says_block_dim;
         model->start_ns = model->end_ns = NO_TIME;

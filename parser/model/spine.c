@@ -7,33 +7,48 @@ static uint64_t hash_of_call(const char *name)
     return starts_with(name, "aclnn") ? hash_bytes(name, strcspn(name, "_")) : 0;
 }
 
-static uint64_t symbol_key(const struct model *model, const struct op *op)
-{
-    const char *type = model_text(model, op_type(op));
-    const struct known_type *known = find_known_type(type);
-    uint64_t of_type = known ? (uintptr_t)known : op_type(op);
-    return hash_mix(hash_mix(of_type) + hash_of_call(model_text(model, op->name))) + op_is_on_aicpu(model, op);
-}
-
 static uint16_t traits_of(const struct model *model, const struct op *op)
 {
     return (uint16_t)(1u << op_role(model, op) | (op_is_backward(model, op) ? TRAIT_BACKWARD : 0));
 }
 
+struct symbols {
+    struct map by_key;
+    uint32_t *by_type; /* where the type alone decides, as for each of a million kernels that are their own types */
+};
+
+/* Where the op's symbol is kept, which starts as NO_INDEX. NULL without memory. */
+static uint32_t *symbol_slot(struct symbols *symbols, const struct model *model, const struct op *op)
+{
+    const struct known_type *known = find_known_type(model_text(model, op_type(op)));
+    uint64_t of_call = hash_of_call(model_text(model, op->name));
+    bool is_on_aicpu = op_is_on_aicpu(model, op);
+    if (!known && !of_call && !is_on_aicpu)
+        return &symbols->by_type[op_type(op)];
+    uint64_t of_type = known ? (uintptr_t)known : op_type(op);
+    return map_slot(model->store, &symbols->by_key, hash_mix(hash_mix(of_type) + of_call) + is_on_aicpu);
+}
+
 int alphabet_make(struct alphabet *alphabet, const struct model *model)
 {
     *alphabet = (struct alphabet){.symbol_of_op = store_indexes(model->store, model->ops.count)};
-    if (!alphabet->symbol_of_op)
+    struct symbols symbols = {.by_type = store_indexes(model->store, model->strings.all.count)};
+    if (!alphabet->symbol_of_op || !symbols.by_type)
         return -1;
-    struct map symbols = {0};
     for (size_t i = 0; i < model->ops.count; i++) {
         const struct op *op = &model->ops.at[i];
-        alphabet->symbol_of_op[i] =
-            map_intern(model->store, &symbols, symbol_key(model, op), &alphabet->traits, traits_of(model, op));
-        if (alphabet->symbol_of_op[i] == NO_INDEX)
+        uint32_t *symbol = symbol_slot(&symbols, model, op);
+        if (!symbol)
             return -1;
+        if (*symbol == NO_INDEX) {
+            *symbol = (uint32_t)alphabet->traits.count;
+            if (array_add(model->store, &alphabet->traits, traits_of(model, op)))
+                return -1;
+        }
+        alphabet->symbol_of_op[i] = *symbol;
     }
-    map_free(model->store, &symbols);
+    map_free(model->store, &symbols.by_key);
+    store_free(model->store, symbols.by_type);
     return 0;
 }
 

@@ -58,16 +58,13 @@ int catalog_open(struct catalog *catalog, struct store *store, const char *path,
     error_no_memory(error);
     if (inquiry_open(&catalog->inquiry, store, &catalog->options, &path, 1, error) || name_tables(catalog))
         return -1;
-    struct load_options load = options->load;
-    /* All models are held at once, so they share the limit. */
-    load.memory_limit = store_limit(store) / inputs->count;
     array_each(input, inputs) {
         if (input->kind == INPUT_SUMMARY) {
             text_printf(&catalog->notes, "%s is a summary, so it is only in the report's tables\n", input->path);
             continue;
         }
-        struct model *model = input_load(input, &load, error);
-        if (!model || (inputs->count == 1 && check_devices(model, &load.selection.devices, error))) {
+        struct model *model = input_load(input, &options->load, error);
+        if (!model || (inputs->count == 1 && check_devices(model, &options->load.selection.devices, error))) {
             model_free(model);
             return -1;
         }

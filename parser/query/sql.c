@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* SQLite sorts in memory up to the size of its cache, and beyond it in temporary files. */
-enum { CACHE_SHARE_OF_LIMIT = 8, MOST_CACHE_KIB = 128 << 10, SORTING_THREADS = 2 };
+enum { CACHE_SHARE_OF_LIMIT = 16, MOST_CACHE_KIB = 128 << 10, SORTING_THREADS = 2 };
 #define LARGEST_EXACT_REAL (INT64_C(1) << 53)
 
 sqlite3 *sql_open(struct catalog *catalog, struct error *error)
@@ -12,7 +12,8 @@ sqlite3 *sql_open(struct catalog *catalog, struct error *error)
     char settings[96];
     snprintf(settings, sizeof settings, "PRAGMA cache_size = -%zu; PRAGMA threads = %d",
              MIN(store_limit(catalog->store) / CACHE_SHARE_OF_LIMIT >> 10, (size_t)MOST_CACHE_KIB), SORTING_THREADS);
-    if (sqlite3_open_v2(":memory:", &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
+    /* Without a name, the tables that a user creates go to a temporary file once they outgrow the cache. */
+    if (sqlite3_open_v2("", &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL) ||
         sqlite3_exec(database, settings, NULL, NULL, NULL) || virtual_tables_add(database, catalog)) {
         error_set(error, "SQLite: %s", sqlite3_errmsg(database));
         sqlite3_close(database);

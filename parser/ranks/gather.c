@@ -5,19 +5,13 @@
 
 /* Each thread holds a whole model, so there are few of them. */
 enum { BATCH_INPUTS = 64, MOST_THREADS = 8 };
+/* A summary with the most collectives takes a few megabytes until it is read, beside the memory limit. */
+enum { LIMIT_BYTES_A_SUMMARY = 16 << 20 };
 
 int job_init(struct job *job, struct store *store, const char *path)
 {
     *job = (struct job){.store = store, .path = path, .kinship.store = store};
     return strings_init(&job->strings, store);
-}
-
-static json_t *summarize(const struct model *model, enum grouping grouping, struct error *error)
-{
-    json_t *summary = summary_make(model, grouping);
-    if (!summary)
-        error_no_memory(error);
-    return summary;
 }
 
 static json_t *stored_summary(const struct input *input, struct error *error)
@@ -48,6 +42,7 @@ struct batch {
     struct load_options load;
     struct gathered {
         json_t *summary;
+        struct long_json overflow;
         struct error error;
     } results[BATCH_INPUTS];
 };
@@ -60,14 +55,16 @@ static int gather_one(void *context, size_t index)
     struct gathered *result = &batch->results[index];
     bool takes_stored =
         !input->passes_folder && !selection_is_set(&options->load.selection) && options->grouping == BY_TYPE;
-    result->summary = NULL;
     if (takes_stored)
         result->summary = stored_summary(input, &result->error);
     if (result->summary || (takes_stored && input->kind == INPUT_SUMMARY))
         return 0;
     struct model *model = input_load(input, &batch->load, &result->error);
-    if (model)
-        result->summary = summarize(model, options->grouping, &result->error);
+    if (!model)
+        return 0;
+    result->summary = summary_make(model, options->grouping, &result->overflow);
+    if (!result->summary && !store_failure(model->store, &result->error))
+        error_no_memory(&result->error);
     model_free(model);
     return 0;
 }
@@ -82,7 +79,7 @@ static int add_result(struct job *job, size_t input, const struct gathered *resu
         return 0;
     }
     bool lacks_device = selection->devices.count && !json_array_size(json_object_get(result->summary, "ranks"));
-    if (lacks_device || !job_add_summary(job, input, result->summary, error))
+    if (lacks_device || !job_add_summary(job, input, result->summary, &result->overflow, error))
         return 0;
     return error_wrap(error, "%s", job->inputs.at[input].path);
 }
@@ -92,22 +89,24 @@ int job_gather(struct job *job, const struct job_options *options, struct error 
     struct batch *batch = store_alloc(job->store, 1, sizeof *batch);
     if (!batch)
         return error_no_memory(error);
-    unsigned jobs = options->load.jobs ? options->load.jobs : machine_cores();
+    unsigned jobs = jobs_within(options->load.jobs, options->load.memory_limit);
     unsigned threads = (unsigned)MIN(MIN(jobs, MOST_THREADS), job->inputs.count);
     *batch = (struct batch){.options = options, .load = options->load};
     batch->load.jobs = jobs / threads;
-    batch->load.memory_limit =
-        (options->load.memory_limit ? options->load.memory_limit : machine_memory_bytes() / 2) / threads;
+    size_t at_once = MIN(BATCH_INPUTS, MAX(store_limit(job->store) / LIMIT_BYTES_A_SUMMARY, threads));
     json_object_seed(0);
     int result = 0;
-    for (size_t first = 0; first < job->inputs.count && !result; first += BATCH_INPUTS) {
-        size_t count = MIN(BATCH_INPUTS, job->inputs.count - first);
+    for (size_t first = 0; first < job->inputs.count && !result; first += at_once) {
+        size_t count = MIN(at_once, job->inputs.count - first);
+        for (size_t i = 0; i < count; i++)
+            batch->results[i] = (struct gathered){.overflow.store = job->store};
         batch->inputs = job->inputs.at + first;
         parallel_for(threads, count, gather_one, batch);
         for (size_t i = 0; i < count; i++) {
             if (!result)
                 result = add_result(job, first + i, &batch->results[i], &options->load.selection, error);
             json_decref(batch->results[i].summary);
+            array_free(job->store, &batch->results[i].overflow.text);
         }
     }
     if (!result && !job->ranks.count)
@@ -117,10 +116,10 @@ int job_gather(struct job *job, const struct job_options *options, struct error 
 
 int job_add_report(struct job *job, struct report *report, struct error *error)
 {
-    json_t *summary = summary_of_report(report);
-    if (!summary)
-        return error_no_memory(error);
-    int result = job_add_summary(job, 0, summary, error);
+    struct long_json overflow = {.store = job->store};
+    json_t *summary = summary_of_report(report, &overflow);
+    int result = summary ? job_add_summary(job, 0, summary, &overflow, error) : error_no_memory(error);
     json_decref(summary);
+    array_free(job->store, &overflow.text);
     return result;
 }

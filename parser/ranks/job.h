@@ -10,6 +10,7 @@
 #include "parser/analysis/report.h"
 #include "parser/import/input.h"
 #include "parser/model/links.h"
+#include "parser/table/long_json.h"
 
 #define SUMMARY_FORMAT "npuprof-summary"
 enum { SUMMARY_VERSION = 1, SUMMARY_COLLECTIVES = 20000, SUMMARY_EXPERT_KERNELS = 20000 };
@@ -172,16 +173,20 @@ struct job {
     bool is_renumbered, is_cut;
 };
 
-/* summary_write.c: a model's summary. NULL without memory. */
-json_t *summary_make(const struct model *model, enum grouping grouping);
+/*
+ * summary_write.c: a model's summary. NULL without memory. There may be a million steps or operators, so if `overflow`
+ * is given, the tails of such lists go there, an item a line. A list then ends in {"from": N, "to": N}, their bytes.
+ */
+json_t *summary_make(const struct model *model, enum grouping grouping, struct long_json *overflow);
 /* The same from a report that was made already. Its operators are left out. */
-json_t *summary_of_report(struct report *report);
+json_t *summary_of_report(struct report *report, struct long_json *overflow);
 /* The rank that an input of one device states, or that its folder's name gives, or NO_RANK. */
 int64_t rank_of_model(const struct model *model);
 /* summary_read.c. NULL, and an error, unless the file is a summary that this release can read. */
 json_t *summary_load(const char *path, struct error *error);
-/* Another form of a run that is there already adds nothing. */
-int job_add_summary(struct job *job, size_t input, json_t *summary, struct error *error);
+/* Another form of a run that is there already adds nothing. A stored summary's overflow is empty. */
+int job_add_summary(struct job *job, size_t input, json_t *summary, const struct long_json *overflow,
+                    struct error *error);
 
 struct job_options {
     struct load_options load;

@@ -140,7 +140,7 @@ int work_finish(const struct work *work, const struct model *model, struct error
     struct listing files;
     if (path_format(&path, error, "%s/" SUMMARY_FILE, work->output) || folder_list(work->output, &files, error))
         return -1;
-    json_t *summary = summary_make(model, BY_TYPE);
+    json_t *summary = summary_make(model, BY_TYPE, NULL);
     char *text =
         json_object_set_new(summary, "work", work_json(work, &files)) ? NULL : json_dumps(summary, JSON_COMPACT);
     int result = text ? temporary_replace(path.text, text, strlen(text), error) : error_no_memory(error);

@@ -9,6 +9,7 @@
 
 struct reading {
     struct job *job;
+    const struct long_json *overflow;
     int64_t origin_ns;
     bool is_malformed;
 };
@@ -188,23 +189,51 @@ static int read_kernels(struct reading *reading, struct rank *rank, const json_t
     return 0;
 }
 
-static int read_steps(struct reading *reading, struct rank *rank, const json_t *steps)
+typedef int item_reader(struct reading *reading, const json_t *item, void *context);
+
+static int each_line(struct reading *reading, const json_t *range, item_reader *read, void *context)
+{
+    const char *text = reading->overflow->text.at;
+    const char *line = text + json_integer_value(json_object_get(range, "from"));
+    const char *end = text + json_integer_value(json_object_get(range, "to"));
+    while (line < end) {
+        const char *line_end = memchr(line, '\n', (size_t)(end - line));
+        json_t *item = json_loadb(line, (size_t)(line_end - line), 0, NULL);
+        int result = item ? read(reading, item, context) : -1;
+        json_decref(item);
+        if (result)
+            return -1;
+        line = line_end + 1;
+    }
+    return 0;
+}
+
+/* Calls `read` for the items of a list that may go on in the overflow, until that fails. -1 also without memory. */
+static int each_item(struct reading *reading, const json_t *list, item_reader *read, void *context)
 {
     size_t i;
     const json_t *item;
-    json_array_foreach(steps, i, item) {
-        struct rank_step step = {.start_ns = UNKNOWN,
-                                 .id = within(reading, json_array_get(item, 0), INT64_MIN, INT64_MAX),
-                                 .split = split_at(reading, item, 2),
-                                 .period_ns = optional(reading, json_array_get(item, 6), LARGEST_AMOUNT),
-                                 .late_ns = UNKNOWN};
-        if (!json_is_null(json_array_get(item, 1)))
-            step.start_ns = instant_at(reading, item, 1);
-        reading->is_malformed |= step.split.whole_ns == UNKNOWN;
-        if (array_add(reading->job->store, &rank->steps, step))
+    json_array_foreach(list, i, item) {
+        /* A stored summary has no overflow, so a range comes from no one else. */
+        bool is_range = json_is_object(item) && reading->overflow->text.count;
+        if (is_range ? each_line(reading, item, read, context) : read(reading, item, context))
             return -1;
     }
     return 0;
+}
+
+static int read_step(struct reading *reading, const json_t *item, void *context)
+{
+    struct rank *rank = context;
+    struct rank_step step = {.start_ns = UNKNOWN,
+                             .id = within(reading, json_array_get(item, 0), INT64_MIN, INT64_MAX),
+                             .split = split_at(reading, item, 2),
+                             .period_ns = optional(reading, json_array_get(item, 6), LARGEST_AMOUNT),
+                             .late_ns = UNKNOWN};
+    if (!json_is_null(json_array_get(item, 1)))
+        step.start_ns = instant_at(reading, item, 1);
+    reading->is_malformed |= step.split.whole_ns == UNKNOWN;
+    return array_add(reading->job->store, &rank->steps, step);
 }
 
 static int read_rank(struct reading *reading, struct rank rank, const json_t *source)
@@ -224,8 +253,9 @@ static int read_rank(struct reading *reading, struct rank rank, const json_t *so
     int64_t rank_count = optional(reading, json_object_get(source, "rank_count"), UINT32_MAX);
     job->rank_count = MAX(job->rank_count, rank_count);
     job->is_cut |= json_integer_value(json_object_get(source, "collective_count")) > SUMMARY_COLLECTIVES;
-    if (read_steps(reading, &rank, json_object_get(source, "steps")) || read_tallies(reading, &rank, source) ||
-        read_kernels(reading, &rank, source) || array_add(job->store, &job->ranks, rank))
+    if (each_item(reading, json_object_get(source, "steps"), read_step, &rank) ||
+        read_tallies(reading, &rank, source) || read_kernels(reading, &rank, source) ||
+        array_add(job->store, &job->ranks, rank))
         return -1;
     return read_collectives(reading, json_object_get(source, "collectives"));
 }
@@ -269,8 +299,9 @@ static int read_group(struct reading *reading, const json_t *source)
     return 0;
 }
 
-static int read_operator(struct reading *reading, const json_t *source)
+static int read_operator(struct reading *reading, const json_t *source, void *unused)
 {
+    (void)unused;
     struct job *job = reading->job;
     struct group_key key = {.type = text_at(reading, source, 0),
                             .name = text_at(reading, source, 1),
@@ -339,19 +370,26 @@ static int read_members(struct reading *reading, json_t *summary, struct rank ra
     json_array_foreach(json_object_get(summary, "links"), i, item)
         if (read_link(reading, item, first_rank))
             return -1;
-    json_array_foreach(json_object_get(summary, "operators"), i, item)
-        if (read_operator(reading, item))
-            return -1;
+    if (each_item(reading, json_object_get(summary, "operators"), read_operator, NULL))
+        return -1;
     json_array_foreach(json_object_get(summary, "findings"), i, item)
         if (read_finding(reading, item, first_rank))
             return -1;
     return 0;
 }
 
+static int count_operator(struct reading *reading, const json_t *source, void *context)
+{
+    struct relative *relative = context;
+    summed(reading, &relative->operators, amount_at(reading, source, 3));
+    summed(reading, &relative->device_ns, amount_at(reading, source, 4));
+    return 0;
+}
+
 /* The first summaries do not tell when they were collected, so there the span of the first device stands for that. */
 static struct relative relative_of(struct reading *reading, const json_t *summary, enum input_kind kind)
 {
-    const json_t *collection = json_object_get(summary, "collection_ns"), *item;
+    const json_t *collection = json_object_get(summary, "collection_ns");
     const json_t *first_device = json_array_get(json_object_get(summary, "ranks"), 0);
     int64_t rank = optional(reading, json_object_get(first_device, "rank"), INT32_MAX);
     int64_t span_ns = optional(reading, json_array_get(json_object_get(first_device, "split_ns"), 0), LARGEST_AMOUNT);
@@ -364,11 +402,6 @@ static struct relative relative_of(struct reading *reading, const json_t *summar
     if (json_is_array(collection))
         relative.time = (struct interval){.start_ns = within(reading, json_array_get(collection, 0), 0, INT64_MAX),
                                           .end_ns = within(reading, json_array_get(collection, 1), 0, INT64_MAX)};
-    size_t i;
-    json_array_foreach(json_object_get(summary, "operators"), i, item) {
-        summed(reading, &relative.operators, amount_at(reading, item, 3));
-        summed(reading, &relative.device_ns, amount_at(reading, item, 4));
-    }
     return relative;
 }
 
@@ -380,11 +413,15 @@ static enum wholeness wholeness_named(const char *name)
     return WHOLENESS_UNKNOWN;
 }
 
-int job_add_summary(struct job *job, size_t input, json_t *summary, struct error *error)
+int job_add_summary(struct job *job, size_t input, json_t *summary, const struct long_json *overflow,
+                    struct error *error)
 {
-    struct reading reading = {.job = job};
+    struct reading reading = {.job = job, .overflow = overflow};
     reading.origin_ns = within(&reading, json_object_get(summary, "origin_ns"), 0, LATEST_NS);
-    int is_known = kinship_add(&job->kinship, relative_of(&reading, summary, job->inputs.at[input].kind));
+    struct relative relative = relative_of(&reading, summary, job->inputs.at[input].kind);
+    if (each_item(&reading, json_object_get(summary, "operators"), count_operator, &relative))
+        return error_no_memory(error);
+    int is_known = kinship_add(&job->kinship, relative);
     if (is_known < 0)
         return error_no_memory(error);
     if (is_known)

@@ -37,11 +37,46 @@ static json_t *with_split(json_t *list, struct split split)
     return list;
 }
 
-static json_t *steps_json(const struct activity *activity)
+/* A list that may be long. */
+struct long_list {
+    json_t *head;
+    struct long_json *overflow; /* may be NULL */
+    size_t first_byte;
+};
+
+static struct long_list long_list_begin(struct long_json *overflow)
+{
+    return (struct long_list){
+        .head = json_array(), .overflow = overflow, .first_byte = overflow ? overflow->text.count : 0};
+}
+
+static void long_list_append(struct long_list *list, json_t *item)
+{
+    enum { HEAD_ITEMS = 500 };
+    if (!list->overflow || json_array_size(list->head) < HEAD_ITEMS) {
+        list_append(&list->head, item);
+        return;
+    }
+    long_json_value(list->overflow, NULL, item);
+    long_json_append(list->overflow, "\n", 1);
+}
+
+static json_t *long_list_end(struct long_list *list)
+{
+    const struct long_json *overflow = list->overflow;
+    if (overflow && overflow->failed)
+        list_append(&list->head, NULL);
+    else if (overflow && overflow->text.count > list->first_byte)
+        list_append(&list->head,
+                    json_pack("{sI sI}", "from", (json_int_t)list->first_byte, "to", (json_int_t)overflow->text.count));
+    return list->head;
+}
+
+static json_t *steps_json(const struct activity *activity, struct long_json *overflow)
 {
     const struct model *model = activity->model;
     struct activity_walk walk = {.activity = activity};
-    json_t *list = json_array();
+    struct long_list list = long_list_begin(overflow);
     array_each(step, &activity->device->steps) {
         if (step_ns(model, step) == UNKNOWN)
             continue;
@@ -52,9 +87,9 @@ static json_t *steps_json(const struct activity *activity)
         item = with_split(item, activity_of_step(&walk, step));
         if (step->period_ns)
             list_append(&item, amount_json(step_ns(model, step)));
-        list_append(&list, item);
+        long_list_append(&list, item);
     }
-    return list;
+    return long_list_end(&list);
 }
 
 /*
@@ -188,7 +223,7 @@ int64_t rank_of_model(const struct model *model)
     return rank;
 }
 
-static json_t *device_json(const struct activity *activity, const bool *is_expert)
+static json_t *device_json(const struct activity *activity, const bool *is_expert, struct long_json *overflow)
 {
     const struct model *model = activity->model;
     const struct device *device = activity->device;
@@ -200,7 +235,7 @@ static json_t *device_json(const struct activity *activity, const bool *is_exper
     member_set(&rank, "rank_count", rank_json(in_group.rank_count));
     member_set(&rank, "peak_bytes", number_json(peak_bytes(model, device->id)));
     member_set(&rank, "split_ns", with_split(json_array(), activity_total(activity)));
-    member_set(&rank, "steps", steps_json(activity));
+    member_set(&rank, "steps", steps_json(activity, overflow));
     member_set(&rank, "collectives", collectives_json(model, device, &collective_count));
     member_set(&rank, "collective_count", json_integer(collective_count));
     set_communication(&rank, activity);
@@ -211,7 +246,7 @@ static json_t *device_json(const struct activity *activity, const bool *is_exper
     return rank;
 }
 
-static json_t *devices_json(const struct report *report)
+static json_t *devices_json(const struct report *report, struct long_json *overflow)
 {
     const struct model *model = report->model;
     bool *is_expert = store_alloc(model->store, model->ops.count, sizeof *is_expert);
@@ -221,7 +256,7 @@ static json_t *devices_json(const struct report *report)
         is_expert[i] = strcasestr(model_text(model, op_type(&model->ops.at[i])), "GroupedMatmul");
     json_t *list = json_array();
     for (size_t i = 0; i < model->devices.count; i++)
-        list_append(&list, device_json(&report->activities[i], is_expert));
+        list_append(&list, device_json(&report->activities[i], is_expert, overflow));
     return list;
 }
 
@@ -262,25 +297,26 @@ static json_t *links_json(const struct model *model)
     return list;
 }
 
-static json_t *operators_json(const struct report *report)
+static json_t *operators_json(const struct report *report, struct long_json *overflow)
 {
     const struct model *model = report->model;
     struct groups groups;
     if (groups_make(&groups, &report->tallies, NULL, report->grouping) || groups_gather_durations(&groups))
         return NULL;
-    json_t *list = json_array();
+    struct long_list list = long_list_begin(overflow);
     array_each(group, &groups.all) {
         struct statistics times = statistics_of(group->durations_ns, group->usage.count);
         json_t *busy = json_array();
         for (enum pipe pipe = 0; pipe < PIPES; pipe++)
             list_append(&busy, json_integer(llround(group->usage.busy_ns[pipe])));
-        list_append(&list, json_pack("[oooIIIIIob]", id_json(model, group->key.type), id_json(model, group->key.name),
-                                     id_json(model, group->key.shapes), (json_int_t)times.count,
-                                     (json_int_t)times.total, (json_int_t)times.least, (json_int_t)times.most,
-                                     (json_int_t)group->usage.counted_ns, busy, (int)group->key.is_on_aicpu));
+        json_t *item = json_pack("[oooIIIIIob]", id_json(model, group->key.type), id_json(model, group->key.name),
+                                 id_json(model, group->key.shapes), (json_int_t)times.count, (json_int_t)times.total,
+                                 (json_int_t)times.least, (json_int_t)times.most, (json_int_t)group->usage.counted_ns,
+                                 busy, (int)group->key.is_on_aicpu);
+        long_list_append(&list, item);
     }
     groups_free(&groups);
-    return list;
+    return long_list_end(&list);
 }
 
 static json_t *findings_json(struct report *report)
@@ -307,7 +343,7 @@ static json_t *collection_json(const struct model *model)
 }
 
 /* Takes `operators`. */
-static json_t *summary_with(struct report *report, json_t *operators)
+static json_t *summary_with(struct report *report, json_t *operators, struct long_json *overflow)
 {
     const struct model *model = report->model;
     const struct chip *chip = model->capture.chip;
@@ -321,7 +357,7 @@ static json_t *summary_with(struct report *report, json_t *operators)
     member_set(&summary, "collection_ns", collection_json(model));
     member_set(&summary, "lacks_kernels", json_boolean(model_lacks(model, PART_KERNELS)));
     member_set(&summary, "groups", groups_json(model));
-    member_set(&summary, "ranks", devices_json(report));
+    member_set(&summary, "ranks", devices_json(report, overflow));
     member_set(&summary, "links", links_json(model));
     member_set(&summary, "operators", operators);
     member_set(&summary, "findings", findings_json(report));
@@ -331,15 +367,15 @@ static json_t *summary_with(struct report *report, json_t *operators)
     return NULL;
 }
 
-json_t *summary_of_report(struct report *report)
+json_t *summary_of_report(struct report *report, struct long_json *overflow)
 {
-    return summary_with(report, json_array());
+    return summary_with(report, json_array(), overflow);
 }
 
-json_t *summary_make(const struct model *model, enum grouping grouping)
+json_t *summary_make(const struct model *model, enum grouping grouping, struct long_json *overflow)
 {
     struct report report = {.grouping = grouping, .most_gaps = DEFAULT_GAPS};
     if (answers_init(&report.answers, model->store, "report") || report_model(&report, model))
         return NULL;
-    return summary_with(&report, operators_json(&report));
+    return summary_with(&report, operators_json(&report, overflow), overflow);
 }

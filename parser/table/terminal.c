@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { INDENT = 2, GUTTER = 2, NARROWEST_TEXT = 14, WIDEST_TEXT = 64 };
+enum { INDENT = 2, GUTTER = 2, NARROWEST_TEXT = 14, WIDEST_TEXT = 64, PRINT_AT_BYTES = 64 << 10 };
 
 /* Three significant digits. The limits are where rounding would give a fourth. */
 static struct figure scaled(int64_t whole, double step, const char *const units[4])
@@ -246,7 +246,7 @@ static void write_line(struct text *out, const struct form *form, const union va
     end_line(out);
 }
 
-static void write_rows(struct text *out, struct table_reader *reader, size_t rows, size_t width_limit)
+static void write_rows(struct text *out, struct table_reader *reader, size_t rows, struct screen screen)
 {
     const struct form *form = &reader->table->form;
     size_t *widths = calloc(form->column_count, sizeof *widths);
@@ -259,12 +259,16 @@ static void write_rows(struct text *out, struct table_reader *reader, size_t row
         if (values)
             widen_columns(form, values, widths);
     }
-    narrow_columns(form, widths, width_limit);
-    write_line(out, form, NULL, widths, width_limit);
+    narrow_columns(form, widths, screen.width);
+    write_line(out, form, NULL, widths, screen.width);
     for (size_t row = 0; row < rows; row++) {
         const union value *values = table_read(reader, row);
         if (values)
-            write_line(out, form, values, widths, width_limit);
+            write_line(out, form, values, widths, screen.width);
+        if (screen.stream && out->length >= PRINT_AT_BYTES && !out->failed) {
+            fwrite(out->bytes, 1, out->length, screen.stream);
+            out->length = 0;
+        }
     }
     free(widths);
 }
@@ -280,7 +284,7 @@ static void write_table(struct text *out, struct table_reader *reader, struct sc
         text_printf(out, " (the first %zu of %s)", rows, COUNT_TEXT(table->row_count));
     end_line(out);
     if (rows)
-        write_rows(out, reader, rows, screen.width);
+        write_rows(out, reader, rows, screen);
 }
 
 void table_write_text(struct text *out, const struct table *table, const struct strings *strings, struct screen screen)

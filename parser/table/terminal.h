@@ -16,6 +16,7 @@ struct figure figure_of(enum column_kind kind, union value value);
 struct screen {
     size_t most_rows; /* of one table */
     size_t width;     /* in characters */
+    FILE *stream;     /* if it is set, the text of a long table goes there as it grows */
 };
 
 /* Appends the title, the first rows and the note. The table's texts are in `strings`. */

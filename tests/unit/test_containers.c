@@ -67,10 +67,47 @@ TEST(arrays_past_the_limit_keep_their_values_in_files)
     store_close(store);
 }
 
+TEST(small_blocks_past_the_limit_are_zeroed_and_apart)
+{
+    enum { LIMIT = 1 << 20, BLOCKS = 400, ROUNDS = 4 };
+    struct store *store = store_open(LIMIT);
+    uint32_t *blocks[BLOCKS] = {0};
+    size_t counts[BLOCKS] = {0};
+    for (uint32_t n = 0; n < ROUNDS * BLOCKS; n++) {
+        uint32_t i = n % BLOCKS;
+        for (size_t j = 0; j < counts[i]; j++)
+            assert_int_equal(blocks[i][j], i + 1);
+        size_t count = 1 + hash_mix(n) % (i % 50 ? 2000 : 70000), kept = n % 3 ? MIN(count, counts[i]) : 0;
+        if (!kept)
+            store_free(store, blocks[i]);
+        uint32_t *block = store_resize(store, kept ? blocks[i] : NULL, count, sizeof *block);
+        assert_non_null(block);
+        for (size_t j = kept; block && j < count; j++) {
+            assert_true(kept || block[j] == 0);
+            block[j] = i + 1;
+        }
+        blocks[i] = block;
+        counts[i] = block ? count : 0;
+    }
+    store_close(store);
+}
+
+TEST(stores_share_the_limit)
+{
+    struct store *first = store_open(16 << 20), *second = store_open(16 << 20);
+    setenv("TMPDIR", "/nonexistent", 1); /* so that what is past the limit fails */
+    assert_non_null(store_alloc(first, 3 << 18, 1));
+    assert_null(store_alloc(second, 3 << 18, 1));
+    store_close(first);
+    assert_non_null(store_alloc(second, 3 << 18, 1));
+    unsetenv("TMPDIR");
+    store_close(second);
+}
+
 TEST(a_temporary_folder_that_cannot_be_used_is_named)
 {
     struct error error;
-    struct store *store = store_open(4 << 20);
+    struct store *store = store_open(16 << 20);
     setenv("TMPDIR", "/nonexistent", 1);
     assert_non_null(store_alloc(store, 1 << 19, 1));
     assert_int_equal(store_failure(store, &error), 0);
@@ -103,6 +140,8 @@ int main(void)
         cmocka_unit_test(sorting_is_stable_at_every_degree_of_disorder),
         cmocka_unit_test(equal_strings_share_an_id_and_never_move),
         cmocka_unit_test(arrays_past_the_limit_keep_their_values_in_files),
+        cmocka_unit_test(small_blocks_past_the_limit_are_zeroed_and_apart),
+        cmocka_unit_test(stores_share_the_limit),
         cmocka_unit_test(a_temporary_folder_that_cannot_be_used_is_named),
         cmocka_unit_test(parallel_work_visits_each_index_once_and_reports_failure),
     };

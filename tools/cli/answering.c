@@ -151,7 +151,7 @@ int print_answers(struct answering *answering, const struct answers *answers, si
         result = table_print(stdout, &table, &answers->texts, ANSWER_CSV, answers->jobs);
     } else {
         size_t rows = answering->most_rows ? answering->most_rows : usual_rows;
-        result = print_text(answers, (struct screen){.most_rows = rows, .width = terminal_columns()});
+        result = print_text(answers, (struct screen){.most_rows = rows, .width = terminal_columns(), .stream = stdout});
     }
     return result ? error_no_memory(&answering->error) : 0;
 }

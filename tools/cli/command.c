@@ -138,7 +138,10 @@ static int parse_and_run(struct arguments *arguments, int argc, char **argv)
         return usage_error(arguments, "expected %s", command->operands);
     if (command->most_operands != ANY_NUMBER && arguments->operand_count > command->most_operands)
         return usage_error(arguments, "unexpected argument %s", arguments->operands[command->most_operands]);
-    return command->run(arguments);
+    int status = command->run(arguments);
+    if (command->after_results && status != EXIT_USAGE && status != EXIT_FAILED)
+        command->after_results(arguments);
+    return status;
 }
 
 int command_run(const struct command *command, int argc, char **argv)

@@ -38,6 +38,7 @@ struct command {
     const struct flag *flags;
     const struct flag *(*more_flags)(void); /* optional: a list that several commands share */
     int (*run)(const struct arguments *arguments);
+    void (*after_results)(const struct arguments *arguments); /* optional; not called after a failure */
 };
 
 /* Parses argv, which starts after the command's name, and runs the command. Returns the exit status. */

@@ -1,6 +1,14 @@
 #include "tools/cli/loading.h"
 
+#include "common/machine.h"
 #include "parser/capture/names.h"
+
+/* Under a sanitizer, most of the memory is the sanitizer's own. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { IS_SANITIZED = true };
+#else
+enum { IS_SANITIZED = false };
+#endif
 
 enum { SMALLEST_MEMORY_LIMIT = 32 << 20, MOST_JOBS = 256 };
 
@@ -58,7 +66,7 @@ static int take_time(const struct arguments *arguments, const char *name, int64_
     return 0;
 }
 
-static int take_memory_limit(const struct arguments *arguments, size_t *bytes)
+int take_memory_limit(const struct arguments *arguments, size_t *bytes)
 {
     static const struct unit units[] = {{"", 1},
                                         {"K", 1 << 10},
@@ -78,6 +86,17 @@ static int take_memory_limit(const struct arguments *arguments, size_t *bytes)
                            text);
     *bytes = value;
     return 0;
+}
+
+void tell_if_past_memory_limit(const struct arguments *arguments)
+{
+    size_t limit;
+    if (IS_SANITIZED || take_memory_limit(arguments, &limit) || !limit)
+        return;
+    size_t peak = peak_resident_bytes();
+    if (peak > limit)
+        fprintf(stderr, "npuprof: memory peaked at %zuM, past --memory-limit %s; the results are not affected\n",
+                ((peak - 1) >> 20) + 1, argument(arguments, "memory-limit"));
 }
 
 struct number_flag {

@@ -11,9 +11,9 @@
 #define TIME_FLAGS \
     {"from", 0, "TIME", "only what starts this long after the collection did, such as 1.5s or 200ms"}, \
     {"to", 0, "TIME", "only what starts before this time"}
-#define RESOURCE_FLAGS \
-    {"jobs", 'j', "N", "threads to use (default: the cores available)"}, \
+#define MEMORY_FLAG \
     {"memory-limit", 0, "SIZE", "such as 512M; past it, temporary files are used (default: half of what is allowed)"}
+#define RESOURCE_FLAGS {"jobs", 'j', "N", "threads to use (default: the cores available)"}, MEMORY_FLAG
 /* clang-format on */
 
 /* The flags of commands that cut a capture by its own step trace. For a command's more_flags. */
@@ -22,6 +22,11 @@ const struct flag *selection_flags(void);
 int take_load_options(const struct arguments *arguments, struct load_options *options);
 /* The same, but devices and steps are numbered as a report shows them, whatever the command. */
 int take_report_options(const struct arguments *arguments, struct load_options *options);
+
+/* Reads --memory-limit alone, which is 0 if it is not given. Returns as the two above. */
+int take_memory_limit(const struct arguments *arguments, size_t *bytes);
+/* After a command: says so if its memory went past the limit that it was given. */
+void tell_if_past_memory_limit(const struct arguments *arguments);
 
 static inline int exit_status_of(bool failed, bool damaged)
 {

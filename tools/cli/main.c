@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "npuprof/version.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/loading.h"
 
 static const struct command *const commands[] = {
     &record_command, &export_command, &check_command,  &analyse_command,  &report_command,
@@ -18,6 +19,12 @@ static void print_help(FILE *out)
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-9s%s\n", (*command)->name, (*command)->summary);
     fputs("\nnpuprof COMMAND --help lists a command's options; npuprof --version prints the version.\n", out);
+}
+
+static int run_command(struct command command, int argc, char **argv)
+{
+    command.after_results = tell_if_past_memory_limit;
+    return command_run(&command, argc, argv);
 }
 
 int main(int argc, char **argv)
@@ -38,7 +45,7 @@ int main(int argc, char **argv)
     struct suggestion nearest = {.typed = argv[1]};
     for (const struct command *const *command = commands; *command; command++) {
         if (strcmp(argv[1], (*command)->name) == 0)
-            return command_run(*command, argc - 2, argv + 2);
+            return run_command(**command, argc - 2, argv + 2);
         suggestion_offer(&nearest, (*command)->name);
     }
     if (nearest.best)

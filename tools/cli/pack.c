@@ -5,6 +5,7 @@
 #include "parser/capture/capture.h"
 #include "parser/capture/packed.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/loading.h"
 #include "tools/cli/watch.h"
 
 static int pack(const char *input, const struct listing *captures, const char *output, struct error *error)
@@ -35,6 +36,9 @@ static int run(const struct arguments *arguments)
 {
     struct error error;
     struct listing captures;
+    size_t memory_limit; /* a pack is streamed, in less than the lowest limit */
+    if (take_memory_limit(arguments, &memory_limit))
+        return EXIT_USAGE;
     if (captures_find(arguments->operands[0], &captures, &error))
         return failure(&error);
     int result = pack(arguments->operands[0], &captures, argument(arguments, "output"), &error);
@@ -48,7 +52,8 @@ const struct command pack_command = {
     .summary = "make one " PACK_SUFFIX " file of a capture, which the other commands read as it is",
     .least_operands = 1,
     .most_operands = 1,
-    .flags =
-        (const struct flag[]){{"output", 'o', "FILE", "(default: the capture's name and " PACK_SUFFIX ", here)"}, {0}},
+    .flags = (const struct flag[]){{"output", 'o', "FILE", "(default: the capture's name and " PACK_SUFFIX ", here)"},
+                                   MEMORY_FLAG,
+                                   {0}},
     .run = run,
 };

@@ -13,13 +13,13 @@ static string_id stack_of(const struct model *model, const struct framework_op *
     return op->stack;
 }
 
-static void append_times(json_t **list, struct operator_run run, struct interval time)
+static void append_times(struct long_json *list, struct operator_run run, struct interval time)
 {
-    list_append(list, json_integer(run.start_ns - time.start_ns));
-    list_append(list, json_integer(time.end_ns - time.start_ns));
+    long_json_number(list, NULL, run.start_ns - time.start_ns);
+    long_json_number(list, NULL, time.end_ns - time.start_ns);
 }
 
-void launch_append(struct launchers *launchers, json_t **list, struct operator_run run)
+void launch_append(struct launchers *launchers, struct long_json *list, struct operator_run run)
 {
     const struct model *model = launchers->model;
     const struct call *call = run_launch(model, run);
@@ -27,7 +27,7 @@ void launch_append(struct launchers *launchers, json_t **list, struct operator_r
     struct launcher launcher = {.is_replayed = run_is_replayed(model, run)};
     struct interval call_time = {.start_ns = run.start_ns, .end_ns = run.start_ns}, op_time = call_time;
     if (!call && !op && !launcher.is_replayed) {
-        list_append(list, json_integer(-1));
+        long_json_number(list, NULL, -1);
         return;
     }
     if (call) {
@@ -44,7 +44,8 @@ void launch_append(struct launchers *launchers, json_t **list, struct operator_r
         op_time = (struct interval){.start_ns = op->start_ns, .end_ns = op->end_ns};
     }
     uint32_t index = set_intern(model->store, &launchers->index, &launchers->all, &launcher);
-    list_append(list, index == NO_INDEX ? NULL : json_integer(index));
+    list->failed |= index == NO_INDEX;
+    long_json_number(list, NULL, index);
     append_times(list, run, call_time);
     append_times(list, run, op_time);
 }
@@ -61,10 +62,10 @@ static json_t *source_json(const struct model *model, string_id stack)
     return frame ? string_json(frame, MIN(length, PAGE_TEXT_BYTES)) : json_string("");
 }
 
-json_t *launchers_json(const struct launchers *launchers)
+void launchers_write(struct long_json *json, const char *key, const struct launchers *launchers)
 {
     const struct model *model = launchers->model;
-    json_t *list = json_array();
+    long_json_open(json, key, '[');
     array_each(launcher, &launchers->all) {
         json_t *object = json_object();
         member_set(&object, "call", name_json(model, launcher->call, PAGE_TEXT_BYTES));
@@ -75,7 +76,7 @@ json_t *launchers_json(const struct launchers *launchers)
         member_set(&object, "stack", name_json(model, launcher->stack, STACK_BYTES));
         member_set(&object, "source", source_json(model, launcher->stack));
         member_set(&object, "isReplayed", json_boolean(launcher->is_replayed));
-        list_append(&list, object);
+        long_json_value(json, NULL, object);
     }
-    return list;
+    long_json_close(json, ']');
 }

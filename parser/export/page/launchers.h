@@ -20,9 +20,9 @@ struct launchers {
 
 /*
  * Appends -1 if nothing is known of the launch. Otherwise appends the launcher's index, and then for the call and for
- * the operator how long before the run it began and how long it took. As list_append without memory.
+ * the operator how long before the run it began and how long it took.
  */
-void launch_append(struct launchers *launchers, json_t **list, struct operator_run run);
-json_t *launchers_json(const struct launchers *launchers);
+void launch_append(struct launchers *launchers, struct long_json *list, struct operator_run run);
+void launchers_write(struct long_json *json, const char *key, const struct launchers *launchers);
 
 #endif

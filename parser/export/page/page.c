@@ -36,10 +36,10 @@ enum { SENTENCE_BYTES = 6 * PAGE_TEXT_BYTES };
 enum { HEAT_MAP_ROW_FACTOR = 20 };
 
 /* A long curve keeps the lowest and the highest point of each bucket, and so its peak. */
-static json_t *points_json(const struct memory_curve *curve, size_t count)
+static void write_points(struct long_json *json, const struct memory_curve *curve, size_t count)
 {
     size_t stride = count <= 2 * CURVE_BUCKETS ? 1 : count / CURVE_BUCKETS + 1, cursor = 0;
-    json_t *list = json_array();
+    long_json_open(json, "points", '[');
     struct memory_point point;
     while (memory_curve_next(curve, &cursor, &point)) {
         struct memory_point low = point, high = point;
@@ -54,29 +54,38 @@ static json_t *points_json(const struct memory_curve *curve, size_t count)
             }
         }
         const struct memory_point kept[] = {high_is_later ? low : high, high_is_later ? high : low};
-        for (size_t i = 0; i < 1u + (low.bytes != high.bytes); i++)
-            list_append(&list, json_pack("[II]", (json_int_t)(kept[i].ns - curve->model->origin_ns),
-                                         (json_int_t)kept[i].bytes));
+        for (size_t i = 0; i < 1u + (low.bytes != high.bytes); i++) {
+            long_json_open(json, NULL, '[');
+            long_json_number(json, NULL, kept[i].ns - curve->model->origin_ns);
+            long_json_number(json, NULL, (int64_t)kept[i].bytes);
+            long_json_close(json, ']');
+        }
     }
-    return list;
+    long_json_close(json, ']');
 }
 
-static json_t *curves_json(const struct model *model)
+static void write_curves(struct long_json *json, const struct model *model)
 {
     memory_curve_array curves = {0};
     if (model && !model_lacks(model, PART_TIMES) && memory_curves_list(model, &curves))
-        return NULL;
-    json_t *list = json_array();
+        json->failed = true;
+    long_json_open(json, "curves", '{');
+    long_json_open(json, "all", '[');
     for (size_t i = 0; i < MIN(curves.count, MOST_CURVES); i++) {
         const struct memory_curve *curve = &curves.at[i];
         size_t count = 0, cursor = 0;
         while (memory_curve_next(curve, &cursor, &(struct memory_point){0}))
             count++;
-        list_append(&list,
-                    json_pack("{si ss sI so}", "device", (int)curve->device_id, "measure", measure_names[curve->kind],
-                              "total", (json_int_t)count, "points", points_json(curve, count)));
+        long_json_open(json, NULL, '{');
+        long_json_number(json, "device", (int32_t)curve->device_id);
+        long_json_value(json, "measure", json_string(measure_names[curve->kind]));
+        long_json_number(json, "total", (int64_t)count);
+        write_points(json, curve, count);
+        long_json_close(json, '}');
     }
-    return json_pack("{so sI}", "all", list, "total", (json_int_t)curves.count);
+    long_json_close(json, ']');
+    long_json_number(json, "total", (int64_t)curves.count);
+    long_json_close(json, '}');
 }
 
 static json_t *sentence_json(const char *text)
@@ -109,91 +118,83 @@ static json_t *row_json(const struct form *form, const union value *values)
     return cells;
 }
 
-static json_t *table_json(const struct table *table, const struct strings *strings, size_t most_rows)
+static void write_table(struct long_json *json, const struct table *table, const struct strings *strings,
+                        size_t most_rows)
 {
+    long_json_open(json, table->form.key, '{');
+    long_json_value(json, "title", sentence_json(table->form.title));
+    long_json_value(json, "empty", sentence_json(table->form.when_empty));
+    long_json_value(json, "note", sentence_json(table->note));
+    long_json_number(json, "total", (int64_t)table->row_count);
+    long_json_value(json, "fields", fields_json(&table->form));
+    long_json_open(json, "rows", '[');
     struct table_reader reader = {.table = table, .strings = strings};
-    json_t *rows = json_array();
     for (size_t i = 0; i < MIN(table->row_count, most_rows); i++) {
         const union value *values = table_read(&reader, i);
         if (values)
-            list_append(&rows, row_json(&table->form, values));
+            long_json_value(json, NULL, row_json(&table->form, values));
     }
-    if (reader.failed)
-        list_append(&rows, NULL);
+    json->failed |= reader.failed;
     table_reader_free(&reader);
-    return json_pack("{so so so sI so so}", "title", sentence_json(table->form.title), "empty",
-                     sentence_json(table->form.when_empty), "note", sentence_json(table->note), "total",
-                     (json_int_t)table->row_count, "fields", fields_json(&table->form), "rows", rows);
+    long_json_close(json, ']');
+    long_json_close(json, '}');
 }
 
-static json_t *answers_json(const struct answers *answers, size_t most_rows)
+static void write_answers(struct long_json *json, const struct answers *answers, size_t most_rows)
 {
-    json_t *tables = json_object();
+    long_json_open(json, "answers", '{');
     array_each(answer, &answers->all) {
         struct table table = answer_table(*answer, SIZE_MAX);
         size_t factor = strcmp(table.form.key, "rank_steps") == 0 ? HEAT_MAP_ROW_FACTOR : 1;
-        member_set(&tables, table.form.key, table_json(&table, &answers->texts, factor * most_rows));
+        write_table(json, &table, &answers->texts, factor * most_rows);
     }
-    return tables;
+    long_json_close(json, '}');
 }
 
-/* The data stands in a script element, which a name with </script> would end. JSON has a < only inside a string. */
-static int append_to_script(const char *bytes, size_t length, void *context)
+static void write_data(struct long_json *json, const struct page *page, unsigned halvings)
 {
-    struct text *out = context;
-    const char *end = bytes + length, *bracket;
-    while ((bracket = memchr(bytes, '<', (size_t)(end - bytes)))) {
-        text_append(out, bytes, (size_t)(bracket - bytes));
-        text_add(out, "\\u003c");
-        bytes = bracket + 1;
-    }
-    text_append(out, bytes, (size_t)(end - bytes));
-    return out->failed ? -1 : 0;
-}
-
-static int write_data(struct text *out, const struct page *page, unsigned halvings)
-{
-    json_t *data = json_pack("{ss so sI so so so}", "command", page->answers->command, "filter",
-                             filter_json(page->selection), "elapsed", (json_int_t)MAX(page->elapsed_ns, 0), "answers",
-                             answers_json(page->answers, MOST_ROWS >> halvings | 1), "curves", curves_json(page->model),
-                             "timeline", picture_json(page, MOST_BLOCKS >> halvings));
-    int result = json_dump_callback(data, append_to_script, out, JSON_COMPACT | JSON_VALUE_DIGITS);
-    json_decref(data);
-    return result;
+    long_json_open(json, NULL, '{');
+    long_json_value(json, "command", json_string(page->answers->command));
+    long_json_value(json, "filter", filter_json(page->selection));
+    long_json_number(json, "elapsed", MAX(page->elapsed_ns, 0));
+    write_answers(json, page->answers, MOST_ROWS >> halvings | 1);
+    write_curves(json, page->model);
+    picture_write(json, "timeline", page, MOST_BLOCKS >> halvings);
+    long_json_close(json, '}');
 }
 
 /* Copies the template up to its next slot, and returns what follows that. */
-static const char *write_until(struct text *out, const char *template, const char *slot)
+static const char *write_until(struct long_json *out, const char *template, const char *slot)
 {
     const char *found = strstr(template, slot);
-    text_append(out, template, (size_t)(found - template));
+    long_json_append(out, template, (size_t)(found - template));
     return found + strlen(slot);
 }
 
-static int write_page(struct text *out, const struct page *page, unsigned halvings)
+static void write_page(struct long_json *out, const struct page *page, unsigned halvings)
 {
     const char *rest = write_until(out, page_html, "/* style */");
-    text_add(out, page_css);
+    long_json_append(out, page_css, strlen(page_css));
     rest = write_until(out, rest, "\"data\"");
-    int result = write_data(out, page, halvings);
+    write_data(out, page, halvings);
     rest = write_until(out, rest, "/* script */");
-    text_printf(out, "%s%s", page_js, rest);
-    return result || out->failed ? -1 : 0;
+    long_json_append(out, page_js, strlen(page_js));
+    long_json_append(out, rest, strlen(rest));
 }
 
 int page_write(const struct page *page, const char *path, struct error *error)
 {
-    struct text out = {0};
+    struct long_json out = {.store = page->answers->store};
     unsigned halvings = 0; /* of the rows and the blocks, until the page is small enough */
-    int result;
     do {
-        out.length = 0;
-        result = write_page(&out, page, halvings++);
-    } while (!result && out.length > LARGEST_PAGE_BYTES);
-    if (result)
+        out.text.count = 0;
+        write_page(&out, page, halvings++);
+    } while (!out.failed && out.text.count > LARGEST_PAGE_BYTES);
+    int result = -1;
+    if (!out.failed)
+        result = temporary_replace(path, out.text.at, out.text.count, error);
+    else if (!store_failure(out.store, error))
         error_no_memory(error);
-    else
-        result = temporary_replace(path, out.bytes, out.length, error);
-    text_free(&out);
+    array_free(out.store, &out.text);
     return result;
 }

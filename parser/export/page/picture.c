@@ -249,86 +249,80 @@ struct labels {
     struct set index;
 };
 
-/* Most numbers of a block are small. Sharing those spares a large picture most of its allocations. */
-enum { SHARED_NUMBERS = 4096 };
-
 struct drawing {
+    struct long_json *json;
     struct store *store;
     const char *owner; /* of the lanes that are not the host's: Device or Rank */
     int64_t origin_ns;
     struct labels labels;
     struct launchers launchers;
-    json_t *numbers[SHARED_NUMBERS];
 };
 
-static json_t *number_json(struct drawing *drawing, int64_t number)
-{
-    if (number < 0 || number >= SHARED_NUMBERS)
-        return json_integer(number);
-    if (!drawing->numbers[number])
-        drawing->numbers[number] = json_integer(number);
-    return json_incref(drawing->numbers[number]);
-}
-
 /* Five numbers a block: its start after the one before, its length, its label, its slices, and their busy time. */
-static json_t *tier_json(struct drawing *drawing, const struct tier *tier)
+static void write_numbers(struct drawing *drawing, const struct tier *tier)
 {
-    json_t *list = json_array();
     int64_t before_ns = drawing->origin_ns;
+    long_json_open(drawing->json, "numbers", '[');
     array_each(block, &tier->blocks) {
         uint32_t label = set_intern(drawing->store, &drawing->labels.index, &drawing->labels.all, &block->label);
+        drawing->json->failed |= label == NO_INDEX;
         const int64_t numbers[] = {block->start_ns - before_ns, block->end_ns - block->start_ns, label, block->count,
                                    block->count > 1 ? block->busy_ns : 0};
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
-            list_append(&list, label == NO_INDEX ? NULL : number_json(drawing, numbers[i]));
+            long_json_number(drawing->json, NULL, numbers[i]);
         before_ns = block->start_ns;
     }
-    return list;
+    long_json_close(drawing->json, ']');
 }
 
 /* A launch for each block of a device's row, as launch_append gives it. Empty where the input shows no host. */
-static json_t *launches_json(struct drawing *drawing, const struct lane_key *key, const struct tier *tier)
+static void write_launches(struct drawing *drawing, const struct lane_key *key, const struct tier *tier)
 {
     const struct model *model = drawing->launchers.model;
-    json_t *list = json_array();
-    if (!model || !model->calls.count || (key->kind != LANE_STREAM && key->kind != LANE_COMMUNICATION))
-        return list;
-    const struct device *device = model_device(model, (uint32_t)key->owner);
-    array_each(block, &tier->blocks) {
-        if (block->row && block->count == 1)
-            launch_append(&drawing->launchers, &list, operator_at(device, block->row - 1));
-        else
-            list_append(&list, json_integer(-1));
+    long_json_open(drawing->json, "launches", '[');
+    if (model && model->calls.count && (key->kind == LANE_STREAM || key->kind == LANE_COMMUNICATION)) {
+        const struct device *device = model_device(model, (uint32_t)key->owner);
+        array_each(block, &tier->blocks) {
+            if (block->row && block->count == 1)
+                launch_append(&drawing->launchers, drawing->json, operator_at(device, block->row - 1));
+            else
+                long_json_number(drawing->json, NULL, -1);
+        }
     }
-    return list;
+    long_json_close(drawing->json, ']');
 }
 
-static json_t *lane_json(struct drawing *drawing, const struct lane_key *key, const struct band *band)
+static void write_lane(struct drawing *drawing, const struct lane_key *key, const struct band *band)
 {
     static const char *const kinds[] = {"steps", "layers", "stream", "communication", "ranges", "framework", "api"};
-    char owner[2 * NUMBER_BYTES];
-    snprintf(owner, sizeof owner, "%s %" PRIu64, key->kind >= LANE_RANGES ? "Thread" : drawing->owner, key->owner);
-    json_t *rows = json_array();
-    for (size_t depth = 0; depth < MOST_DEPTH && band->rows[depth].blocks.count; depth++)
-        list_append(&rows, json_pack("{so so}", "numbers", tier_json(drawing, &band->rows[depth]), "launches",
-                                     launches_json(drawing, key, &band->rows[depth])));
-    return json_pack("{ss ss si so}", "owner", owner, "kind", kinds[key->kind], "stream", (int)key->stream, "rows",
-                     rows);
+    struct long_json *json = drawing->json;
+    const char *owner = key->kind >= LANE_RANGES ? "Thread" : drawing->owner;
+    long_json_open(json, NULL, '{');
+    long_json_value(json, "owner", json_sprintf("%s %" PRIu64, owner, key->owner));
+    long_json_value(json, "kind", json_string(kinds[key->kind]));
+    long_json_number(json, "stream", (int32_t)key->stream);
+    long_json_open(json, "rows", '[');
+    for (size_t depth = 0; depth < MOST_DEPTH && band->rows[depth].blocks.count; depth++) {
+        long_json_open(json, NULL, '{');
+        write_numbers(drawing, &band->rows[depth]);
+        write_launches(drawing, key, &band->rows[depth]);
+        long_json_close(json, '}');
+    }
+    long_json_close(json, ']');
+    long_json_close(json, '}');
 }
 
-static json_t *lanes_json(struct drawing *drawing, struct picture *picture)
+static void write_lanes(struct drawing *drawing, struct picture *picture)
 {
-    json_t *lanes = json_array();
+    long_json_open(drawing->json, "lanes", '[');
     for (size_t i = 0; i < picture->lanes.count; i++) {
         const struct lane_key *key = &picture->keys.at[i];
         if (key->kind >= LANE_RANGES && ++picture->host_lanes > MOST_HOST_LANES)
             picture->hides_calls = true;
         else
-            list_append(&lanes, lane_json(drawing, key, &picture->lanes.at[i]));
+            write_lane(drawing, key, &picture->lanes.at[i]);
     }
-    for (size_t i = 0; i < SHARED_NUMBERS; i++)
-        json_decref(drawing->numbers[i]);
-    return lanes;
+    long_json_close(drawing->json, ']');
 }
 
 /* Empty if it is unknown. */
@@ -348,11 +342,29 @@ static json_t *label_json(const struct strings *strings, const struct label *lab
     return json_pack("[ooo]", name, detail_json(strings, label->family), detail_json(strings, label->detail));
 }
 
-json_t *picture_json(const struct page *page, size_t most_blocks)
+static void write_drawn(struct drawing *drawing, const char *key, struct picture *picture)
+{
+    struct long_json *json = drawing->json;
+    long_json_open(json, key, '{');
+    write_lanes(drawing, picture);
+    long_json_open(json, "labels", '[');
+    array_each(label, &drawing->labels.all)
+        long_json_value(json, NULL, label_json(picture->strings, label));
+    long_json_close(json, ']');
+    launchers_write(json, "launchers", &drawing->launchers);
+    long_json_number(json, "grain", picture->grain_ns);
+    long_json_number(json, "slices", (int64_t)picture->slices);
+    long_json_number(json, "blocks", (int64_t)picture->blocks);
+    long_json_number(json, "hidesCalls", picture->hides_calls);
+    long_json_number(json, "hidesRanks", picture->hides_ranks);
+    long_json_close(json, '}');
+}
+
+void picture_write(struct long_json *json, const char *key, const struct page *page, size_t most_blocks)
 {
     struct store *store = page->answers->store;
     struct picture picture = {.store = store, .from_ns = INT64_MAX, .to_ns = INT64_MIN, .most_blocks = most_blocks};
-    struct drawing drawing = {.store = store, .launchers.model = page->model};
+    struct drawing drawing = {.json = json, .store = store, .launchers.model = page->model};
     if (page->model && !model_lacks(page->model, PART_TIMES)) {
         picture.strings = &page->model->strings;
         drawing.owner = "Device";
@@ -362,17 +374,12 @@ json_t *picture_json(const struct page *page, size_t most_blocks)
         drawing.owner = "Rank";
         drawing.origin_ns = page->job->origin_ns;
     } else {
-        return json_null();
+        long_json_value(json, key, json_null());
+        return;
     }
     if (draw_all(&picture, page))
-        return NULL;
-    json_t *lanes = lanes_json(&drawing, &picture), *labels = json_array();
-    array_each(label, &drawing.labels.all)
-        list_append(&labels, label_json(picture.strings, label));
-    json_t *whole = json_pack("{so so so sI sI sI si si}", "lanes", lanes, "labels", labels, "launchers",
-                              launchers_json(&drawing.launchers), "grain", (json_int_t)picture.grain_ns, "slices",
-                              (json_int_t)picture.slices, "blocks", (json_int_t)picture.blocks, "hidesCalls",
-                              picture.hides_calls, "hidesRanks", picture.hides_ranks);
+        json->failed = true;
+    else
+        write_drawn(&drawing, key, &picture);
     erase(&picture);
-    return whole;
 }

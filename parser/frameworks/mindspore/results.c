@@ -14,11 +14,9 @@ static int open_set(struct results *results, struct outputs *outputs, const char
 {
     *outputs = (struct outputs){.store = results->store,
                                 .strings = results->outputs.strings,
-                                .jobs = results->options->load.jobs,
+                                .jobs = jobs_within(results->options->load.jobs, results->options->load.memory_limit),
                                 .progress = results->options->load.progress,
                                 .error = &results->analysis->error};
-    if (!outputs->jobs)
-        outputs->jobs = machine_cores();
     if (results->is_named || strcmp(folder, results->analysis->folder) == 0)
         return outputs_open(outputs, folder);
     return outputs_open_inside(outputs, folder, results->analysis->folder);
