@@ -8,7 +8,7 @@
 #include "common/bytes.h"
 #include "common/files.h"
 
-enum { MOST_THREADS = 256, SMALL_FILE_BYTES = 1 << 16, LIMIT_BYTES_A_THREAD = 16 << 20 };
+enum { MOST_THREADS = 256, SMALL_FILE_BYTES = 1 << 16, LIMIT_BYTES_A_THREAD = 32 << 20 };
 
 /* Reads up to `count` numbers from the start of a kernel file. Returns how many there were. */
 static size_t read_numbers(const char *folder, const char *name, uint64_t *numbers, size_t count)
@@ -114,6 +114,7 @@ size_t peak_resident_bytes(void)
     return kib << 10;
 }
 
+/* A thread has buffers, and can bring in some 20 MB of a temporary file before the trimmer gets a core. */
 unsigned jobs_within(unsigned wanted, size_t memory_limit)
 {
     unsigned jobs = wanted ? wanted : machine_cores();

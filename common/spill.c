@@ -221,11 +221,19 @@ void *spill_resize(void *data, size_t bytes)
     return start == MAP_FAILED ? NULL : start + HEADER_BYTES;
 }
 
+void spill_fix_size(void *data)
+{
+    struct mapping *mapping = *header_of(data);
+    close(mapping->fd);
+    mapping->fd = -1;
+}
+
 void spill_free(void *data)
 {
     struct mapping *mapping = *header_of(data);
     remove_mapping(mapping);
     munmap(mapping->start, mapping->bytes);
-    close(mapping->fd);
+    if (mapping->fd >= 0)
+        close(mapping->fd);
     free(mapping);
 }

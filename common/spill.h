@@ -18,6 +18,8 @@ int spill_file(void);
  */
 void *spill_alloc(size_t bytes, size_t resident_bytes);
 void *spill_resize(void *data, size_t bytes);
+/* Gives up resizing, and with it the descriptor that this needs. */
+void spill_fix_size(void *data);
 void spill_free(void *data);
 
 #endif

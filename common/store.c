@@ -19,7 +19,6 @@ enum {
     /* Small blocks that are past the limit share files. They come in sizes that are powers of two. */
     SMALLEST_PIECE_BITS = 6,
     PIECE_SIZES = 13,
-    SLAB_BYTES = 1 << 20,
 };
 
 /* The sanitizers see the bounds and the reuse of heap blocks only. */
@@ -145,10 +144,11 @@ static struct block *take_piece(struct store *store, size_t bytes)
         return memset(piece, 0, bytes);
     }
     if (piece_bytes > store->slab_rest_bytes) {
-        size_t slab_bytes = SLAB_BYTES + store->all_slab_bytes / 2; /* growing, since each takes a descriptor */
+        size_t slab_bytes = LARGE_BYTES + store->all_slab_bytes / 2;
         struct block *slab = spill_alloc(sizeof *slab + slab_bytes, one_share(store));
         if (!slab)
             return NULL;
+        spill_fix_size(slab); /* a query may hold a store for each of a thousand ranks */
         *slab = (struct block){.bytes = sizeof *slab + slab_bytes, .backing = IN_FILE};
         link_block(store, slab);
         store->slab_rest = (char *)(slab + 1);

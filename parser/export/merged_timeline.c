@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/machine.h"
 #include "parser/export/events.h"
 #include "parser/export/export.h"
 #include "parser/export/perfetto/perfetto.h"
@@ -123,7 +124,10 @@ int job_write_timeline(struct job *job, const struct job_options *options, const
 {
     struct path folder;
     const char *name = path_name(path);
-    struct outputs outputs = {.store = job->store, .strings = &job->strings, .jobs = 1, .error = error};
+    struct outputs outputs = {.store = job->store,
+                              .strings = &job->strings,
+                              .jobs = jobs_within(options->load.jobs, options->load.memory_limit),
+                              .error = error};
     struct perfetto trace;
     if (path_format(&folder, error, "%.*s.", (int)(name - path), path))
         return -1;

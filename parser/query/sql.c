@@ -32,6 +32,9 @@ sqlite3 *sql_open(struct catalog *catalog, struct error *error)
 struct gathering {
     struct answers *answers;
     size_t width;
+    struct column_use {
+        bool has[SQLITE_NULL + 1], has_long_whole;
+    } * uses; /* by column */
     ARRAY(union value) values;
     ARRAY(uint8_t) types;
 };
@@ -50,6 +53,9 @@ static int gather_value(struct gathering *gathering, sqlite3_stmt *statement, in
         value.text = string_of(&answers->texts, intern(&answers->texts, text ? text : ""));
         type = SQLITE_TEXT;
     }
+    struct column_use *use = &gathering->uses[column];
+    use->has[type] = true;
+    use->has_long_whole |= type == SQLITE_INTEGER && magnitude(value.whole) > LARGEST_EXACT_REAL;
     if (array_add(answers->store, &gathering->values, value))
         return -1;
     return array_add(answers->store, &gathering->types, (uint8_t)type);
@@ -58,18 +64,14 @@ static int gather_value(struct gathering *gathering, sqlite3_stmt *statement, in
 /* The narrowest kind that holds every value of the column exactly. Without any value it is the declared one. */
 static enum column_kind kind_of(const struct gathering *gathering, sqlite3_stmt *statement, size_t column)
 {
-    bool has[SQLITE_NULL + 1] = {0}, has_long_whole = false;
-    for (size_t i = column; i < gathering->values.count; i += gathering->width) {
-        has[gathering->types.at[i]] = true;
-        has_long_whole |=
-            gathering->types.at[i] == SQLITE_INTEGER && magnitude(gathering->values.at[i].whole) > LARGEST_EXACT_REAL;
-    }
+    struct column_use use = gathering->uses[column];
+    bool *has = use.has;
     if (!has[SQLITE_INTEGER] && !has[SQLITE_FLOAT] && !has[SQLITE_TEXT]) {
         const char *declared = text_or(sqlite3_column_decltype(statement, (int)column), "");
         has[SQLITE_TEXT] = strcmp(declared, "TEXT") == 0;
         has[SQLITE_FLOAT] = strcmp(declared, "REAL") == 0;
     }
-    if (has[SQLITE_TEXT] || (has[SQLITE_FLOAT] && has_long_whole))
+    if (has[SQLITE_TEXT] || (has[SQLITE_FLOAT] && use.has_long_whole))
         return COLUMN_TEXT;
     return has[SQLITE_FLOAT] ? COLUMN_REAL : COLUMN_ID;
 }
@@ -107,9 +109,12 @@ static int answer_gathered(struct gathering *gathering, sqlite3_stmt *statement)
             .key = distinct_key(answers->store, statement, (int)column), .kind = kind, .flags = COLUMN_EXACT};
         if (!columns[column].key)
             return -1;
-        for (size_t i = column; i < gathering->values.count; i += gathering->width)
-            gathering->values.at[i] = converted(&answers->texts, gathering->values.at[i], gathering->types.at[i], kind);
     }
+    /* Row by row, since the values may be in a file. */
+    for (size_t i = 0; i < gathering->values.count;)
+        for (const struct column *column = columns; column < columns + gathering->width; column++, i++)
+            gathering->values.at[i] =
+                converted(&answers->texts, gathering->values.at[i], gathering->types.at[i], column->kind);
     answers->all.count = 0;
     struct answer *answer = answer_for(answers, &(struct form){.key = "rows",
                                                                .title = "Rows",
@@ -128,6 +133,9 @@ static int answer_gathered(struct gathering *gathering, sqlite3_stmt *statement)
 static int run_statement(sqlite3_stmt *statement, struct answers *answers, struct error *error)
 {
     struct gathering gathering = {.answers = answers, .width = (size_t)sqlite3_column_count(statement)};
+    gathering.uses = store_alloc(answers->store, gathering.width, sizeof *gathering.uses);
+    if (!gathering.uses)
+        return store_failure(answers->store, error);
     int code;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW)
         for (size_t column = 0; column < gathering.width; column++)

@@ -213,11 +213,10 @@ def test_the_same_bytes_whatever_the_threads_memory_and_environment(large, tmp_p
         "-o",
         tmp_path / "many",
         "-j7",
-        "--memory-limit=32M",
         *formats,
         env={"TZ": "Asia/Shanghai", "LC_ALL": "de_DE.UTF-8"},
     )
-    run("env", "-i", BIN / "npuprof", "export", large, "-o", tmp_path / "bare", *formats)
+    run("env", "-i", BIN / "npuprof", "export", large, "-o", tmp_path / "bare", "--memory-limit=32M", *formats)
     assert contents(tmp_path / "one") == contents(tmp_path / "many") == contents(tmp_path / "bare")
     assert [row["Op Name"] for row in table(tmp_path / "many", "op_summary")] == [f"op{n}" for n in range(9000)]
     assert sum(event["ph"] == "f" for event in read_json(one(tmp_path / "many", "msprof_*.json"))) == 9000

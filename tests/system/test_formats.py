@@ -108,7 +108,7 @@ def test_the_trace_shows_the_timeline_in_a_fifth_of_its_size(job, read):
 
 
 def test_the_bytes_depend_on_neither_threads_nor_memory(job, tmp_path):
-    for name, options in (("a", ("-j", 1)), ("b", ("-j", 5, "--memory-limit", "64M"))):
+    for name, options in (("a", ("-j", 1)), ("b", ("-j", 5, "--memory-limit", "160M"))):
         run("npuprof", "export", job.capture, "-o", tmp_path / name, *ALL_FORMATS, *options)
     a, b = ({path.name: path.read_bytes() for path in (tmp_path / name).glob("*.*")} for name in "ab")
     assert a == b

@@ -78,6 +78,13 @@ def test_ranks_with_many_steps(tmp_path):
     assert found == [(rank, n, 3 + rank) for rank in range(2) for n in range(steps)]
 
 
+def test_a_query_of_many_small_ranks(tmp_path):
+    for rank in range(60):
+        write_table(tmp_path / f"rank_{rank}" / "op_summary_1.csv", 1500, long_name, duration_us=1 + rank)
+    rows = within_limit(tmp_path, "sql", tmp_path, "select count(*) n from kernels", "--csv")
+    assert rows.split() == ["n", "90000"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_table_that_is_larger_than_the_limit(tmp_path, encoding):
     path = write_table(tmp_path / "wide.csv", 10_000, lambda _: "k" * 4500, encoding=encoding)
