@@ -54,8 +54,8 @@ static void write_member(int folder, struct member *member)
 
 struct path bundle_write(const uint8_t *data, size_t size)
 {
-    scratch_remove("in");
-    scratch_remove("out");
+    scratch_discard("in");
+    scratch_discard("out");
     struct path path = scratch_path("in");
     int folder = mkdir(path.text, FOLDER_MODE) ? -1 : open(path.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     REQUIRE(folder >= 0, "cannot make %s", path.text);

@@ -58,7 +58,7 @@ struct path scratch_path(const char *name)
     return path;
 }
 
-void scratch_remove(const char *name)
+void scratch_discard(const char *name)
 {
     struct error error;
     struct path path = scratch_path(name);

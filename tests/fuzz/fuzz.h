@@ -18,7 +18,7 @@ _Noreturn void fuzz_fail(const char *format, ...) PRINTF_LIKE(1);
 
 /* A name in this process's folder in $TMPDIR. A crash leaves the folder, with the files that caused it. */
 struct path scratch_path(const char *name);
-void scratch_remove(const char *name);
+void scratch_discard(const char *name);
 
 /* A number that follows from the input, for picking among the things to do with it. */
 uint32_t fuzz_choice(const uint8_t *data, size_t size);

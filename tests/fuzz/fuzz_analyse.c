@@ -2,14 +2,14 @@
 #include "parser/frameworks/analyse.h"
 #include "tests/fuzz/bundle.h"
 
-struct input {
+struct fuzzed {
     const uint8_t *data;
     size_t size;
 };
 
 static void check_analysis(void *context, const struct analysis *analysis)
 {
-    const struct input *input = context;
+    const struct fuzzed *input = context;
     if (analysis->failed)
         require_cause(analysis->error.text, input->data, input->size);
     else
@@ -18,7 +18,7 @@ static void check_analysis(void *context, const struct analysis *analysis)
 
 static void check_memory_timeline(void *context, const struct analysis *analysis)
 {
-    const struct input *input = context;
+    const struct fuzzed *input = context;
     if (analysis->failed)
         require_cause(analysis->error.text, input->data, input->size);
 }
@@ -31,11 +31,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint32_t choice = fuzz_choice(data, size);
     struct analyse_options options = {.output = out.text, formats[choice % COUNT_OF(formats)]};
     options.load = (struct load_options){.jobs = 1, 1ull << 32};
-    analyse_all(in.text, &options, check_analysis, &(struct input){data, size}, &error);
+    analyse_all(in.text, &options, check_analysis, &(struct fuzzed){data, size}, &error);
 
     static const char *const timelines[] = {"timeline/a.json", "timeline/a.raw.json.gz", "timeline/a.html"};
     struct path timeline = scratch_path(timelines[choice % COUNT_OF(timelines)]);
     options = (struct analyse_options){.memory_timeline = timeline.text, .load = options.load};
-    analyse_all(in.text, &options, check_memory_timeline, &(struct input){data, size}, &error);
+    analyse_all(in.text, &options, check_memory_timeline, &(struct fuzzed){data, size}, &error);
     return 0;
 }

@@ -37,10 +37,11 @@ const struct path *session_capture(enum owner owner)
     return &capture;
 }
 
-void session_stop(enum owner owner, struct path *folder)
+int session_stop(enum owner owner, struct path *folder)
 {
     *folder = *session_capture(owner);
     runs = false;
+    return 0;
 }
 
 uint64_t session_open_devices(void)

@@ -26,7 +26,7 @@ static void set_flag(size_t row, const char *text)
         return;
     }
     /* What the launcher accepts, the collector must too. */
-    char *settings = option->scope & IN_PROGRAM ? given_settings(&given, false) : NULL;
+    char *settings = option->scope & IN_PROGRAM ? given_settings(&given, false, NULL, &error) : NULL;
     options_init(&handed_on);
     REQUIRE(!settings || settings_read(&handed_on, DIALECT_LAUNCHER, "fuzz", settings, strlen(settings)) == 0,
             "the collector refused %s", settings);

@@ -18,7 +18,7 @@ static struct unpacked unpacked;
 
 static const char *inside(const char *path)
 {
-    REQUIRE(*unpacked.scratch.text && starts_with(path, unpacked.scratch.text) && !strstr(path, "/../") &&
+    REQUIRE(*unpacked.scratch.path.text && starts_with(path, unpacked.scratch.path.text) && !strstr(path, "/../") &&
                 !ends_with(path, "/.."),
             "%s is outside the pack", path);
     return path;
@@ -65,7 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             "the planned size is past the limit");
     if (pack_unpack(pack.text, NULL, &unpacked, &error))
         REQUIRE(strstr(error.text, pack.text), "refused with '%s', which does not name the pack", error.text);
+    struct path folder = unpacked.scratch.path;
     unpacked_remove(&unpacked);
-    REQUIRE(!is_folder(unpacked.scratch.text), "%s was left behind", unpacked.scratch.text);
+    REQUIRE(!is_folder(folder.text), "%s was left behind", folder.text);
     return 0;
 }
