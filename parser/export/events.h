@@ -94,7 +94,8 @@ ALWAYS_INLINE void event_counter(struct events *events, struct phrase name, int6
 ALWAYS_INLINE void event_argument(struct events *events, struct event_argument argument)
 {
     if (!events->cursor) {
-        /* Field by field: a copy of the whole would read in wide words what was just stored in narrow ones, and stall. */
+        /* Field by field: a copy of the whole would read in wide words what was just stored in narrow ones, and stall.
+         */
         struct event_argument *kept = &events->event.arguments[events->event.argument_count++];
         kept->key = argument.key;
         kept->kind = argument.kind;

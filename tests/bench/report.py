@@ -109,7 +109,11 @@ def huge_page(folder, _):
 def other_forms(folder, runs, copies):
     """A database under a memory limit, at two sizes, and the smaller one's timeline."""
     commands, operators = {}, {}
-    for form, pattern, count in ("db", "*.db", copies), ("db", "*.db", 10 * copies), ("json", "msprof*.json", copies):
+    for form, pattern, count in (
+        ("db", "msprof_*.db", copies),
+        ("db", "msprof_*.db", 10 * copies),
+        ("json", "msprof*.json", copies),
+    ):
         out = folder / f"{form}-{count}"
         if not out.exists():
             seconds_of([NPUPROF, "export", stretched(folder, count), "--format", form, "-o", out])
