@@ -94,17 +94,7 @@ ALWAYS_INLINE void event_counter(struct events *events, struct phrase name, int6
 ALWAYS_INLINE void event_argument(struct events *events, struct event_argument argument)
 {
     if (!events->cursor) {
-        /* Field by field: a copy of the whole would read in wide words what was just stored in narrow ones, and stall.
-         */
-        struct event_argument *kept = &events->event.arguments[events->event.argument_count++];
-        kept->key = argument.key;
-        kept->kind = argument.kind;
-        if (argument.kind == ARGUMENT_TEXT) {
-            kept->text.id = argument.text.id;
-            kept->text.text = argument.text.text;
-        } else {
-            kept->uint_value = argument.uint_value;
-        }
+        events->event.arguments[events->event.argument_count++] = argument;
         return;
     }
     size_t length = strlen(argument.key);
@@ -126,14 +116,58 @@ ALWAYS_INLINE void event_argument(struct events *events, struct event_argument a
     events->cursor = put_literal(c, ",");
 }
 
-#define event_uint(events, key, value) \
-    event_argument(events, (struct event_argument){"" key, ARGUMENT_UINT, .uint_value = (value)})
-#define event_int(events, key, value) \
-    event_argument(events, (struct event_argument){"" key, ARGUMENT_INT, .int_value = (value)})
-#define event_real(events, key, value) \
-    event_argument(events, (struct event_argument){"" key, ARGUMENT_REAL, .real_value = (value)})
-#define event_text(events, key, phrase) \
-    event_argument(events, (struct event_argument){"" key, ARGUMENT_TEXT, .text = (phrase)})
+/*
+ * The next argument of an event that is not JSON. It is filled field by field: a copy of a whole one would read in
+ * wide words what was just stored in narrow ones, and stall.
+ */
+ALWAYS_INLINE struct event_argument *events_next_argument(struct events *events, const char *literal_key, int kind)
+{
+    struct event_argument *argument = &events->event.arguments[events->event.argument_count++];
+    argument->key = literal_key;
+    argument->kind = kind;
+    argument->is_key_literal = true;
+    return argument;
+}
+
+ALWAYS_INLINE void events_add_uint(struct events *events, const char *key, uint64_t value)
+{
+    if (events->cursor)
+        event_argument(events, (struct event_argument){.key = key, .kind = ARGUMENT_UINT, .uint_value = value});
+    else
+        events_next_argument(events, key, ARGUMENT_UINT)->uint_value = value;
+}
+
+ALWAYS_INLINE void events_add_int(struct events *events, const char *key, int64_t value)
+{
+    if (events->cursor)
+        event_argument(events, (struct event_argument){.key = key, .kind = ARGUMENT_INT, .int_value = value});
+    else
+        events_next_argument(events, key, ARGUMENT_INT)->int_value = value;
+}
+
+ALWAYS_INLINE void events_add_real(struct events *events, const char *key, double value)
+{
+    if (events->cursor)
+        event_argument(events, (struct event_argument){.key = key, .kind = ARGUMENT_REAL, .real_value = value});
+    else
+        events_next_argument(events, key, ARGUMENT_REAL)->real_value = value;
+}
+
+ALWAYS_INLINE void events_add_text(struct events *events, const char *key, struct phrase text)
+{
+    if (events->cursor) {
+        event_argument(events, (struct event_argument){.key = key, .kind = ARGUMENT_TEXT, .text = text});
+        return;
+    }
+    struct event_argument *argument = events_next_argument(events, key, ARGUMENT_TEXT);
+    argument->text.id = text.id;
+    argument->text.text = text.text;
+}
+
+#define event_uint(events, key, value) events_add_uint(events, "" key, value)
+#define event_int(events, key, value) events_add_int(events, "" key, value)
+#define event_real(events, key, value) events_add_real(events, "" key, value)
+#define event_text(events, key, phrase) events_add_text(events, "" key, phrase)
 
 #define event_text_if_known(events, key, id)       \
     do {                                           \

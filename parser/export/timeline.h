@@ -101,6 +101,7 @@ struct event {
     struct event_argument {
         const char *key;
         enum { ARGUMENT_UINT, ARGUMENT_INT, ARGUMENT_REAL, ARGUMENT_TEXT } kind;
+        bool is_key_literal;
         union {
             uint64_t uint_value;
             int64_t int_value;

@@ -12,6 +12,7 @@ struct __attribute__((packed, aligned(4))) flow_start {
 struct flows_of_kind {
     const struct flow_kind *kind;
     ARRAY(struct flow_start) starts;
+    size_t last_before; /* what the last search found */
 };
 
 struct pairing {
@@ -48,10 +49,20 @@ static int gather_starts(void *context, const struct event *event)
     return 0;
 }
 
-/* The last start before the end, or the first if a clock error put the end earlier. NULL if the flow has none. */
-static const struct flow_start *start_of(const struct flows_of_kind *flows, uint64_t id, int64_t ns)
+static bool is_before(const struct flow_start *start, uint64_t id, int64_t ns)
 {
-    size_t before = COUNT_LEADING(start, &flows->starts, start->id < id || (start->id == id && start->ns <= ns));
+    return start->id < id || (start->id == id && start->ns <= ns);
+}
+
+/* The last start before the end, or the first if a clock error put the end earlier. NULL if the flow has none. */
+static const struct flow_start *start_of(struct flows_of_kind *flows, uint64_t id, int64_t ns)
+{
+    /* Kernels mostly run in the order of their launches. */
+    size_t before = flows->last_before + 1;
+    if (before >= flows->starts.count || !is_before(&flows->starts.at[before - 1], id, ns) ||
+        is_before(&flows->starts.at[before], id, ns))
+        before = COUNT_LEADING(start, &flows->starts, is_before(start, id, ns));
+    flows->last_before = before;
     if (before && flows->starts.at[before - 1].id == id)
         return &flows->starts.at[before - 1];
     if (before < flows->starts.count && flows->starts.at[before].id == id)
@@ -77,7 +88,7 @@ static int pair_ends(void *context, const struct event *event)
         uint32_t number = pairing->next_number++;
         if (!flow->ends)
             continue;
-        const struct flows_of_kind *flows = flows_of(pairing, flow->kind);
+        struct flows_of_kind *flows = flows_of(pairing, flow->kind);
         if (!flows)
             return -1;
         const struct flow_start *start = start_of(flows, flow->id, event->start_ns);

@@ -116,7 +116,7 @@ ALWAYS_INLINE uint32_t phrase_id(struct encoder *encoder, enum text_role role, s
 
 ALWAYS_INLINE struct wire_value encode_argument(struct encoder *encoder, const struct event_argument *given)
 {
-    uint32_t key_id = packets_text(&encoder->packets, ROLE_KEY, given->key, false);
+    uint32_t key_id = packets_text(&encoder->packets, ROLE_KEY, given->key, given->is_key_literal);
     if (given->kind == ARGUMENT_UINT)
         return (struct wire_value){.kind = WIRE_UINT, .key_id = key_id, .bits = given->uint_value};
     if (given->kind == ARGUMENT_INT)

@@ -47,6 +47,22 @@ ALWAYS_INLINE char *put_number(char *cursor, unsigned tag, uint64_t value)
     return put_varint(put_varint(cursor, tag), value);
 }
 
+/* A time since 1970 takes nine bytes. The first eight are spread out in three steps, each of which halves the groups.
+ */
+ALWAYS_INLINE char *put_timestamp(char *cursor, uint64_t ns)
+{
+    const uint64_t all_more_follow = 0x8080808080808080;
+    uint64_t top = ns >> 8 * VARINT_BITS;
+    if (!top || top >= MORE_FOLLOWS)
+        return put_number(cursor, PACKET_TIMESTAMP, ns);
+    uint64_t groups = (ns & 0x000000000fffffff) | (ns & 0x00fffffff0000000) << 4;
+    groups = (groups & 0x00003fff00003fff) | (groups & 0x0fffc0000fffc000) << 2;
+    groups = (groups & 0x007f007f007f007f) | (groups & 0x3f803f803f803f80) << 1;
+    cursor = put_varint(cursor, PACKET_TIMESTAMP);
+    put_u64(cursor, 0, groups | all_more_follow);
+    return put_varint(cursor + sizeof groups, top);
+}
+
 ALWAYS_INLINE char *put_fixed64(char *cursor, unsigned tag, uint64_t bits)
 {
     cursor = put_varint(cursor, tag);
@@ -123,6 +139,6 @@ char *wire_put_event(char *restrict cursor, const struct wire_event *restrict ev
     if (event->name_id)
         cursor = put_number(cursor, PACKET_SEQUENCE_FLAGS, NEEDS_STATE);
     cursor = put_track_event(cursor, event);
-    cursor = put_number(cursor, PACKET_TIMESTAMP, event->timestamp);
+    cursor = put_timestamp(cursor, event->timestamp);
     return end_message(content, cursor);
 }
