@@ -82,6 +82,15 @@ static int add_transfer(const struct sampling *sampling, const uint8_t *record, 
     return sample_of(sampling, SAMPLER_PCIE_LINK, ns, link, value64(record, 1), value64(record, 0));
 }
 
+/* Every die reports, also one that has no link or no AI cores. */
+static bool is_of_absent_unit(const uint8_t *record, unsigned kind, bool has_dies)
+{
+    if (kind == SOC_TRANSFER && has_dies)
+        return load_u64(record, DIE_TRANSFER_READ) == UINT64_MAX ||
+               load_u64(record, DIE_TRANSFER_WRITTEN) == UINT64_MAX;
+    return kind == SOC_LOW_POWER && head_id(record) >= COMPUTE_DIES;
+}
+
 /* Settles a record that gives no sample. */
 static bool soc_record_counts(const struct sampling *sampling, struct reader *reader, const uint8_t *record,
                               unsigned kind)
@@ -93,12 +102,8 @@ static bool soc_record_counts(const struct sampling *sampling, struct reader *re
         reader_unknown_kind(reader, kind);
     else if (kind == SOC_SIO && !has_dies && load_u16(record, SOC_ID) >= MOST_UNITS)
         reader_reject(reader, FINDING_BAD_FIELD, "link", load_u16(record, SOC_ID), "below %d", MOST_UNITS);
-    else if (kind == SOC_TRANSFER && has_dies &&
-             (load_u64(record, DIE_TRANSFER_READ) == UINT64_MAX ||
-              load_u64(record, DIE_TRANSFER_WRITTEN) == UINT64_MAX))
-        reader_skip(reader); /* the die has no link */
-    else if (kind == SOC_LOW_POWER && head_id(record) >= COMPUTE_DIES)
-        reader_skip(reader); /* the die has no AI cores */
+    else if (is_of_absent_unit(record, kind, has_dies))
+        reader_skip(reader);
     else
         return true;
     return false;

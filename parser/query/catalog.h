@@ -38,7 +38,7 @@ int catalog_of_answers(struct catalog *catalog, const struct answers *answers);
 void catalog_close(struct catalog *catalog);
 
 /* NULL, with the error set, if there is no such table or it cannot be made. Letter case does not matter. */
-const struct relation *catalog_find(struct catalog *catalog, const char *name, struct error *error);
+const struct relation *catalog_find(struct catalog *catalog, const char *typed, struct error *error);
 /* Makes the report unless there are answers already. */
 int catalog_inquire(struct catalog *catalog, struct error *error);
 
