@@ -312,8 +312,8 @@ static bool gets_totals(const struct exporting *exporting)
         return false;
     struct stat status;
     bool exists =
-        !fstatat(exporting->outputs.lock, ANALYSIS_DATABASE, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode);
-    return !exists || is_listed(exporting, ANALYSIS_DATABASE);
+        !fstatat(exporting->outputs.lock, INSIGHT_TOTALS, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode);
+    return !exists || is_listed(exporting, INSIGHT_TOTALS);
 }
 
 static int replace_insight_folder(const struct exporting *exporting, struct error *error)

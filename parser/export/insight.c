@@ -10,7 +10,7 @@
 
 int insight_write_totals(struct outputs *outputs, const struct model *model)
 {
-    struct database *database = database_open(outputs, ANALYSIS_DATABASE);
+    struct database *database = database_open(outputs, INSIGHT_TOTALS);
     if (!database)
         return -1;
     if (!torch_add_step_times(database, model))
@@ -34,7 +34,7 @@ static int remove_entry(const char *folder, const char *name, struct error *erro
         return -1;
     if (parse_device_folder(name, &device))
         rmdir(path.text); /* it stays unless it is empty */
-    bool is_database = strcmp(name, ANALYSIS_DATABASE) == 0 || (starts_with(name, "msprof_") && ends_with(name, ".db"));
+    bool is_database = strcmp(name, INSIGHT_TOTALS) == 0 || (starts_with(name, "msprof_") && ends_with(name, ".db"));
     if (is_database && unlink(path.text))
         return error_errno(error, "cannot remove the earlier %s", path.text);
     return 0;

@@ -10,7 +10,13 @@
 
 #include "parser/export/export.h"
 
-/* Adds an analysis.db with each device's totals. */
+/*
+ * Insight looks for "analysis.db" as a regular expression, so it takes this name too. Scripts that pick an export's
+ * database by *.db do not.
+ */
+#define INSIGHT_TOTALS "analysis_db"
+
+/* Adds that database, with each device's totals. */
 int insight_write_totals(struct outputs *outputs, const struct model *model);
 
 /* Makes INSIGHT_FOLDER in `folder` look like a capture that holds the database of that name, as a hard link. */

@@ -20,7 +20,7 @@ def test_our_forms_of_a_capture(tmp_path, name):
     expected = figures(capture)
     assert_same_figures(expected, tables, TABLES_LACK)
     assert_same_figures(expected, timeline, TIMELINE_LACKS)
-    assert_same_figures(expected, one(database, "msprof_*.db"), CORES_LACK)
+    assert_same_figures(expected, one(database, "*.db"), CORES_LACK)
 
 
 def test_the_vendors_forms_of_a_capture(tmp_path):

@@ -72,15 +72,16 @@ def names(folder):
 def test_insight_finds_the_device_of_an_export_outside_its_capture(tmp_path):
     out, for_insight = tmp_path / "out", tmp_path / "out/PROF_insight"
     run("npuprof", "export", write_capture(tmp_path / "one", (3,)), "-o", out, "--format", "csv,db")
-    assert query(out / "analysis.db", "SELECT deviceId, computing, free FROM StepTraceTime") == [(3, 30, 20)]
-    assert names(for_insight) == ["analysis.db", "device_3", DATABASE]
+    assert query(out / "analysis_db", "SELECT deviceId, computing, free FROM StepTraceTime") == [(3, 30, 20)]
+    assert names(for_insight) == ["analysis_db", "device_3", DATABASE]
+    assert [path.name for path in out.glob("*.db")] == [DATABASE]
     assert (for_insight / DATABASE).samefile(out / DATABASE)
 
     # With two devices, the file beside the database would show the first one's operators for both.
     two = write_capture(tmp_path / "two", (0, 1))
     run("npuprof", "export", two, "-o", out, "--format", "csv,db")
-    assert "analysis.db" not in names(out) and names(for_insight) == ["analysis.db", "device_0", "device_1", DATABASE]
-    assert query(for_insight / "analysis.db", "SELECT deviceId FROM StepTraceTime") == [(0,), (1,)]
+    assert "analysis_db" not in names(out) and names(for_insight) == ["analysis_db", "device_0", "device_1", DATABASE]
+    assert query(for_insight / "analysis_db", "SELECT deviceId FROM StepTraceTime") == [(0,), (1,)]
     assert len(read_database(for_insight / DATABASE)[1]["TASK"]) == 4
 
     run("npuprof", "export", two, "-o", out)
@@ -104,8 +105,8 @@ def test_what_others_left_under_those_names_stays(tmp_path):
     capture, out = write_capture(tmp_path), tmp_path / "out"
     shutil.copytree(capture, out / "PROF_insight")
     (out / "PROF_insight" / DATABASE).write_text("theirs")
-    (out / "analysis.db").write_text("theirs")
+    (out / "analysis_db").write_text("theirs")
     for formats in ("db", "csv"):
         run("npuprof", "export", capture, "-o", out, "--format", formats)
-        assert (out / "analysis.db").read_text() == (out / "PROF_insight" / DATABASE).read_text() == "theirs"
+        assert (out / "analysis_db").read_text() == (out / "PROF_insight" / DATABASE).read_text() == "theirs"
     run("npuprof", "check", out)
