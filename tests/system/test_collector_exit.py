@@ -35,7 +35,7 @@ def test_an_older_runtime_is_stopped_before_it_takes_itself_apart(tmp_path, endi
 @no_sanitizer
 @pytest.mark.parametrize("work", ["kernels=1000000000:Add", "burst=100000000000"])
 def test_exit_from_a_signal_handler(tmp_path, work):
-    """The signal falls anywhere: in a report call, or under the runtime's or the driver's lock."""
+    """The signal falls anywhere: in a report call, or under the runtime's lock."""
     folders = [tmp_path / str(attempt) for attempt in range(3)]
     for attempt, folder in enumerate(folders):
         collect(folder, *OPEN, f"exit-on-alarm={5000 + 1777 * attempt}", work, status=STATUS_OF_HANDLER)

@@ -28,13 +28,21 @@ struct device *device_lock(uint32_t id)
         vnpu_violation("a forked child called the driver");
     if (id >= settings()->devices)
         return NULL;
+    /* This lock stands for the kernel's and the hardware's state, which a signal handler never finds locked. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_mutex_lock(&devices[id].lock);
+    devices[id].holders_signals = before;
     return &devices[id];
 }
 
 void device_unlock(struct device *device)
 {
+    sigset_t before = device->holders_signals;
     pthread_mutex_unlock(&device->lock);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 bool device_is_lost(const struct device *device)

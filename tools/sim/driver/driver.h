@@ -3,6 +3,7 @@
 #define TOOLS_SIM_DRIVER_DRIVER_H
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 #include "common/bytes.h"
@@ -73,6 +74,7 @@ struct os_samplers {
 /* One lock guards a device, its channels and their rings. */
 struct device {
     pthread_mutex_t lock;
+    sigset_t holders_signals; /* its mask before it took the lock */
     uint32_t id;
     bool open, profiled;
     struct aicpu_process aicpu;
