@@ -138,9 +138,18 @@ static int set_text(const struct option *option, const char *text, char *field, 
     return 0;
 }
 
+bool is_no_metric_group(const char *text)
+{
+    return strcasecmp(text, "None") == 0 || strcasecmp(text, "AiCoreNone") == 0;
+}
+
 int option_set(struct options *options, const struct option *option, const char *text, struct error *error)
 {
     uint64_t *field = option_field(options, option);
+    if (option->type == OPTION_METRICS && is_no_metric_group(text)) {
+        options->device.ai_core = false;
+        return 0;
+    }
     switch (option->type) {
     case OPTION_SWITCH:
     case OPTION_CHOICE:

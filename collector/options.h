@@ -73,6 +73,8 @@ extern const struct refusal refused_options[];
 void options_init(struct options *options);
 /* Finds a flag or a key. If there is none, `error` is empty, or says why that option is refused. */
 const struct option *option_find(const char *name, struct error *error);
+/* Whether a text is MindSpore's name for collecting no counters. */
+bool is_no_metric_group(const char *text);
 /* The error says what was expected; the caller adds the name as the user spelled it. */
 int option_set(struct options *options, const struct option *option, const char *text, struct error *error);
 /* For a name and a value that are known to be good. */

@@ -166,7 +166,7 @@ static int sets_start_by_word(struct options *options, const char *unused, const
 /* MindSpore names a group by its number in older releases, and by its name in newer ones. */
 static int sets_metrics(struct options *options, const char *targets, const json_t *value, struct error *error)
 {
-    if (json_integer_value(value) == -1 || is_word(value, "None") || is_word(value, "AiCoreNone")) {
+    if (json_integer_value(value) == -1 || is_no_metric_group(text_or(json_string_value(value), ""))) {
         options->device.ai_core = false;
         return 0;
     }

@@ -6,7 +6,7 @@
 static const struct column gap_columns[] = {
     {"device", "Device", COLUMN_ID, 0},
     {"step", "Step", COLUMN_ID, 0},
-    {"start_us", "Start", COLUMN_TIME, 0},
+    {"start_us", "Start", COLUMN_TIME, COLUMN_SINCE_ORIGIN},
     {"duration_us", "Idle", COLUMN_TIME, 0},
     {"previous", "After", COLUMN_TEXT, COLUMN_DETAIL},
     {"next", "Next operator", COLUMN_TEXT, 0},

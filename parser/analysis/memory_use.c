@@ -8,7 +8,7 @@ enum { LEAK_STEPS = 5, LEAK_PERIODS = 8, LEAK_RISING_PERCENT = 75 };
 
 static const struct column peak_columns[] = {
     {"device", "Device", COLUMN_ID, 0},        {"measure", "Measure", COLUMN_TEXT, 0},
-    {"peak_bytes", "Peak", COLUMN_BYTES, 0},   {"time_us", "At", COLUMN_TIME, 0},
+    {"peak_bytes", "Peak", COLUMN_BYTES, 0},   {"time_us", "At", COLUMN_TIME, COLUMN_SINCE_ORIGIN},
     {"first_bytes", "First", COLUMN_BYTES, 0}, {"last_bytes", "Last", COLUMN_BYTES, 0},
 };
 static const struct form memory_form = {

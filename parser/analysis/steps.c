@@ -7,7 +7,7 @@ enum { SLOW_PERCENT = 20, SLOW_QUARTILE_RANGES = 3, FEWEST_TO_COMPARE = 2, FEWES
 static const struct column step_columns[] = {
     {"device", "Device", COLUMN_ID, 0},
     {"step", "Step", COLUMN_ID, 0},
-    {"start_us", "Start", COLUMN_TIME, COLUMN_DETAIL},
+    {"start_us", "Start", COLUMN_TIME, COLUMN_DETAIL | COLUMN_SINCE_ORIGIN},
     {"before_us", "Since last", COLUMN_TIME, COLUMN_DETAIL},
     {"duration_us", "Duration", COLUMN_TIME, 0},
     {"compute_us", "Compute", COLUMN_TIME, 0},

@@ -127,24 +127,66 @@ static const char *section_of(const char *name)
     return starts_with(name, SECTION_PREFIX) ? name + strlen(SECTION_PREFIX) : name;
 }
 
-static int make_of_answer(struct catalog *catalog, const struct answer *answer, struct relation *relation)
+static bool is_of_one_process(const char *key)
 {
-    struct column *columns = store_alloc(catalog->store, answer->form.column_count, sizeof *columns);
-    if (!columns)
+    for (enum section section = 0; section < SECTION_COUNT; section++)
+        if (strcmp(section_keys[section], key) == 0)
+            return sections_of(OF_PROCESS) >> section & 1;
+    return false;
+}
+
+static int report_alone(struct catalog *catalog, struct loaded_input *input)
+{
+    struct report *report = store_alloc(catalog->store, 1, sizeof *report);
+    if (!report)
         return -1;
-    for (size_t i = 0; i < answer->form.column_count; i++) {
-        struct column *column = &columns[i];
-        *column = answer->form.columns[i];
-        bool is_time = column->kind == COLUMN_TIME || column->kind == COLUMN_INSTANT;
-        int stem = (int)strlen(column->key) - (ends_with(column->key, "_us") ? 3 : 0);
-        if (is_time && !(column->key = store_printf(catalog->store, "%.*s_ns", stem, column->key)))
+    *report =
+        (struct report){.sections = ALL_SECTIONS, .grouping = catalog->options.grouping, .most_gaps = DEFAULT_GAPS};
+    if (answers_init(&report->answers, catalog->store, "report") || report_model(report, input->model) ||
+        store_failure(input->model->store, &(struct error){0}))
+        return -1;
+    input->report = report;
+    return 0;
+}
+
+/* Several ranks or runs have no steps or layers together, so such a table has those of each. -1 without memory. */
+static int report_each_input(struct catalog *catalog)
+{
+    array_each(input, &catalog->inputs)
+        if (!catalog->inquiry.model && !input->report && report_alone(catalog, input))
+            return -1;
+    return 0;
+}
+
+static bool is_by_input(const struct catalog *catalog, const char *key)
+{
+    array_each(input, &catalog->inputs)
+        if (input->report && answer_find(&input->report->answers, key))
+            return true;
+    return false;
+}
+
+static int make_by_input(struct catalog *catalog, const char *key, struct relation *relation)
+{
+    array_each(input, &catalog->inputs) {
+        const struct answer *answer = answer_find(&input->report->answers, key);
+        struct section_source source = {.origin_ns = input->model->origin_ns,
+                                        .is_one_of_several = true,
+                                        .input = input - catalog->inputs.at,
+                                        .rank = input->rank};
+        if (answer && section_table_add(catalog, answer, source, relation))
             return -1;
     }
-    relation->form = (struct form){.columns = columns, .column_count = answer->form.column_count};
-    if (answer->note)
-        text_printf(&catalog->notes, "%s: %s\n", answer->form.key, answer->note);
-    struct table_part part = {.table = answer_table(answer, SIZE_MAX), .strings = &answer->answers->texts};
-    return array_add(catalog->store, &relation->parts, part);
+    return 0;
+}
+
+static int make_of_answer(struct catalog *catalog, const struct answer *answer, struct relation *relation)
+{
+    const struct inquiry *inquiry = &catalog->inquiry;
+    struct section_source source = {.origin_ns = inquiry->job.origin_ns};
+    if (inquiry->model && is_of_one_process(answer->form.key))
+        source.origin_ns = inquiry->model->origin_ns;
+    return section_table_add(catalog, answer, source, relation);
 }
 
 static const struct column schema_columns[] = {COLUMN("table_name", TEXT), COLUMN("column_name", TEXT),
@@ -157,7 +199,8 @@ static bool is_listed(const struct catalog *catalog, const char *name)
     if (is_model_table(catalog, name, &index))
         return true;
     bool needs_prefix = is_model_table(catalog, section_of(name), &index);
-    return answer_find(catalog->answers, section_of(name)) && needs_prefix == starts_with(name, SECTION_PREFIX);
+    bool exists = answer_find(catalog->answers, section_of(name)) || is_by_input(catalog, section_of(name));
+    return exists && needs_prefix == starts_with(name, SECTION_PREFIX);
 }
 
 static int make_table(struct catalog *catalog, const char *name, struct relation *relation, struct error *error)
@@ -168,6 +211,10 @@ static int make_table(struct catalog *catalog, const char *name, struct relation
     if (catalog_inquire(catalog, error))
         return -1;
     const struct answer *answer = answer_find(catalog->answers, section_of(name));
+    if (!answer && report_each_input(catalog))
+        return error_no_memory(error);
+    if (!answer && is_by_input(catalog, section_of(name)))
+        return make_by_input(catalog, section_of(name), relation) ? error_no_memory(error) : 0;
     if (!answer)
         return error_set(
             error, "the report of this input has no section %s; the table " SCHEMA_TABLE " lists those that it has",
@@ -182,6 +229,8 @@ static int make_schema(struct catalog *catalog, struct relation *relation, struc
         return error_no_memory(error);
     if (catalog_inquire(catalog, error))
         return -1;
+    if (report_each_input(catalog))
+        return error_no_memory(error);
     struct answer *schema = answer_for(answers, &(struct form)FORM(SCHEMA_TABLE, schema_columns));
     /* Listing a table is not reading it, so its notes stay unsaid. */
     struct text notes = catalog->notes;

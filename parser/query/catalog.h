@@ -15,6 +15,7 @@ struct relation {
 struct loaded_input {
     struct model *model;
     int64_t rank;
+    struct report *report; /* of it alone; made when a section is read that several inputs lack together */
 };
 
 struct catalog {
@@ -45,5 +46,14 @@ int catalog_inquire(struct catalog *catalog, struct error *error);
 /* model_tables.c. The names end with NULL, and the index is into them. -1 without memory. */
 const char *model_table_name(size_t index);
 int model_table_make(struct catalog *catalog, size_t index, struct relation *relation);
+
+/* section_tables.c. Adds an answer's rows to a relation, which gets its columns from the first. -1 without memory. */
+struct section_source {
+    int64_t origin_ns;
+    bool is_one_of_several; /* then each row begins with these: */
+    int64_t input, rank;
+};
+int section_table_add(struct catalog *catalog, const struct answer *answer, struct section_source source,
+                      struct relation *relation);
 
 #endif

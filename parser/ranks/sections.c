@@ -25,7 +25,7 @@ static const struct form ranks_form = {.key = "ranks", .title = "Ranks", .when_e
 static const struct column step_columns[] = {
     {"rank", "Rank", COLUMN_ID, 0},
     {"step", "Step", COLUMN_ID, 0},
-    {"start_us", "Start", COLUMN_TIME, 0},
+    {"start_us", "Start", COLUMN_TIME, COLUMN_SINCE_ORIGIN},
     {"duration_us", "Duration", COLUMN_TIME, 0},
     {"period_us", "Period", COLUMN_TIME, 0},
     {"compute_us", "Compute", COLUMN_TIME, 0},
@@ -41,7 +41,7 @@ static const struct column clock_columns[] = {
     {"reference", "Set by", COLUMN_ID, 0},
     {"matched", "Collectives", COLUMN_COUNT, 0},
     {"shift", "Shift", COLUMN_ID, 0},
-    {"at_us", "At", COLUMN_TIME, COLUMN_DETAIL},
+    {"at_us", "At", COLUMN_TIME, COLUMN_DETAIL | COLUMN_SINCE_ORIGIN},
     {"offset_us", "Offset", COLUMN_TIME, 0},
     {"drift_ppm", "Drift (ppm)", COLUMN_REAL, 0},
     {"residual_us", "Median residual", COLUMN_TIME, 0},

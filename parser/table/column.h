@@ -23,13 +23,14 @@ enum column_kind {
 };
 
 enum column_flag {
-    COLUMN_DETAIL = 1,    /* left out of terminal text, which has little room */
-    COLUMN_NEW_LINE = 2,  /* in a record, it begins a line */
-    COLUMN_PARAGRAPH = 4, /* the terminal wraps it instead of cutting it, after the other columns */
-    COLUMN_NUMERIC = 8,   /* a database declares it NUMERIC instead of INTEGER or REAL */
-    COLUMN_PRIMARY = 16,  /* in a database, the primary key */
-    COLUMN_OBJECT = 32,   /* a text that is a JSON object, which JSON holds as such */
-    COLUMN_EXACT = 64,    /* of a query: a real keeps all its digits, and in CSV an unknown is empty */
+    COLUMN_DETAIL = 1,         /* left out of terminal text, which has little room */
+    COLUMN_NEW_LINE = 2,       /* in a record, it begins a line */
+    COLUMN_PARAGRAPH = 4,      /* the terminal wraps it instead of cutting it, after the other columns */
+    COLUMN_NUMERIC = 8,        /* a database declares it NUMERIC instead of INTEGER or REAL */
+    COLUMN_PRIMARY = 16,       /* in a database, the primary key */
+    COLUMN_OBJECT = 32,        /* a text that is a JSON object, which JSON holds as such */
+    COLUMN_EXACT = 64,         /* of a query: a real keeps all its digits, and in CSV an unknown is empty */
+    COLUMN_SINCE_ORIGIN = 128, /* a time that is an instant, counted from the origin of the report */
 };
 #define EXACT_REAL_FORMAT "%.15g"
 

@@ -203,6 +203,9 @@ def test_values_match_in_any_letter_case(tmp_path):
         assert found == ["on", "MemoryL0", "cpu", "200MB"]
     capture, result = collect(tmp_path / "none", *WORK[1:], aic_metrics="AicoreNone")
     assert result.stderr == "" and settings(capture, "device_0")["ai_core_profiling"] == "off"
+    (tmp_path / "flag").mkdir()
+    msprof(tmp_path / "flag", "--aic-metrics=AicoreNone", *WORK)
+    assert settings(captures(tmp_path / "flag")[0], "device_0")["ai_core_profiling"] == "off"
 
 
 def test_where_the_program_is_found(tmp_path):

@@ -61,6 +61,23 @@ def test_a_column_alone_has_the_values_that_it_has_among_all(job):
         assert rows(job[0], f"select {column} from kernels") == [{column: row[column]} for row in whole]
 
 
+def test_the_instants_of_sections_join_with_those_of_kernels(job):
+    query = """select count(*) n from kernels k join steps s on k.device = s.device and k.step = s.step
+               where k.start_ns between s.start_ns and s.start_ns + s.duration_ns"""
+    assert rows(job[0], query)[0]["n"] == len(job[1].kernels())
+
+
+def test_several_ranks_have_the_sections_of_each(tmp_path):
+    for rank in range(2):
+        record_rank(tmp_path, rank, 2, "--steps", 3)
+    query = """select rank, count(*) steps, min(start_ns) <= (select min(start_ns) from kernels k where k.rank = s.rank) first,
+               max(start_ns) > (select min(start_ns) from kernels) last from steps s group by rank"""
+    assert rows(tmp_path, query) == [{"rank": rank, "steps": 3, "first": 1, "last": 1} for rank in range(2)]
+    assert rows(tmp_path, "select count(*) n from schema where table_name = 'layers' and column_name = 'rank'") == [
+        {"n": 1}
+    ]
+
+
 def test_the_manuals_queries(job):
     block = re.search(r"```sql\n(.*?)```", (ROOT / "docs/sql.md").read_text(), re.DOTALL)[1]
     queries = block.split("\n\n")

@@ -76,7 +76,7 @@ static int split_groups(const char *text, struct groups *groups, struct error *e
 static int take_groups(struct given_options *given, const char *text, struct groups *groups, struct error *error)
 {
     const struct options *options = &given->options;
-    if (!*text)
+    if (!*text || is_no_metric_group(text))
         return given_set(given, METRICS_FLAG, text, error);
     if (split_groups(text, groups, error))
         return error_wrap(error, "--" METRICS_FLAG " is '%.100s'", text);
