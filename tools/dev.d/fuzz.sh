@@ -2,7 +2,7 @@
 # Fuzzing. The plain build makes the seeds, and clang builds the targets.
 
 fuzz() {
-    need "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" clang libclang-rt-dev llvm
+    need "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}"
     build
     # The short pass would spend longer on optimising than it gains.
     local folder=build/fuzz level=-O1
