@@ -20,6 +20,9 @@ struct diff_options {
 int diff_sides(struct answers *answers, const struct side *a, const struct side *b, const struct diff_options *options,
                bool *regressed);
 
+/* False if a side has more devices at work than the other, or if both are jobs and their ranks differ. */
+bool sides_have_like_devices(const struct side *a, const struct side *b);
+
 /* Adds a run's rows to the answer `runs`. */
 void merge_pool(struct answers *answers, const char *label, const struct pool *pool);
 /* Replaces `runs` by a table with one row an operator and one column a label, of the column with that key. */

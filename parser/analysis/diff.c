@@ -1,6 +1,8 @@
 /* Two runs: the whole is judged first, and the other files of diff then say where a change comes from. */
 #include "parser/analysis/diff.h"
 
+#include <inttypes.h>
+
 /* Inferred steps may be found at another grain on each side, such as a micro-batch for a batch. */
 static const double LIKE_STEP_RATIO = 1.5;
 enum { LEAST_EFFECT_PERCENT = 1 };
@@ -19,8 +21,8 @@ static const struct column overview_columns[] = {
     {"change_percent", "Matched operators' time", COLUMN_CHANGE, COLUMN_NEW_LINE},
     {"correlation", "Correlation", COLUMN_REAL, 0},
     {"mean_error_percent", "Mean error", COLUMN_PERCENT, 0},
-    {"a_step_us", "Median step of A", COLUMN_TIME, COLUMN_DETAIL},
-    {"b_step_us", "Median step of B", COLUMN_TIME, COLUMN_DETAIL},
+    {"a_step_us", "Median duration of a step in A", COLUMN_TIME, COLUMN_DETAIL},
+    {"b_step_us", "In B", COLUMN_TIME, COLUMN_DETAIL},
     {"step_change_percent", "Change", COLUMN_CHANGE, COLUMN_DETAIL},
     {"step_verdict", "Verdict", COLUMN_TEXT, COLUMN_DETAIL},
     {"regression", "Regression", COLUMN_TEXT, COLUMN_NEW_LINE},
@@ -33,22 +35,7 @@ static const struct column overview_columns[] = {
 static const struct form overview_form = {
     .key = "overview", .title = "Overview", COLUMNS(overview_columns), .is_record = true};
 
-static const struct column whole_columns[] = {
-    {"measure", "Measure", COLUMN_TEXT, 0},         {"verdict", "Verdict", COLUMN_TEXT, 0},
-    {"a_count", "Count A", COLUMN_COUNT, 0},        {"b_count", "Count B", COLUMN_COUNT, 0},
-    {"a_us", "Median A", COLUMN_TIME, 0},           {"b_us", "Median B", COLUMN_TIME, 0},
-    {"change_percent", "Change", COLUMN_CHANGE, 0},
-};
-static const struct form whole_form = {
-    .key = "whole", .title = "The whole", .when_empty = "unknown", COLUMNS(whole_columns)};
-
-enum measure { ELAPSED_TIME, DEVICE_TIME, MEASURES };
-static const char *const measure_titles[UNITS][MEASURES] = {
-    [PER_STEP] = {"step time", "device time of a step"},
-    [PER_RUN] = {"elapsed time", "device time"},
-};
-
-static double kernels_in(const struct side *side, enum unit unit)
+double kernels_in(const struct side *side, enum unit unit)
 {
     int64_t count = 0;
     array_each(use, &side->types)
@@ -79,28 +66,47 @@ bool counts_for_gate(const struct diff *diff, double percent, double effect_ns)
     return percent > diff->options->fail_percent && (matters || diff->options->judged == JUDGE_KERNELS);
 }
 
-static int judge_whole(const struct diff *diff, enum measure measure, struct judgement *judgement)
+static bool has_ranks_of(const struct kinship *job, const struct kinship *other)
 {
-    const struct unit_sums *a = &diff->a->sums[diff->unit], *b = &diff->b->sums[diff->unit];
-    const duration_array *before = measure == ELAPSED_TIME ? &a->times_ns : &a->device_times_ns;
-    const duration_array *after = measure == ELAPSED_TIME ? &b->times_ns : &b->device_times_ns;
-    struct answer *answer = answer_for(diff->answers, &whole_form);
-    const char *title = measure_titles[diff->unit][measure];
-    if (judge_series(diff->answers->store, before, after, diff->options->least_percent, judgement))
-        return -1;
-    if (judgement->verdict == VERDICTS)
-        return 0;
-    answer_row(answer, TEXT(title), TEXT(verdict_names[judgement->verdict]), WHOLE(before->count), WHOLE(after->count),
-               WHOLE(judgement->a_ns), WHOLE(judgement->b_ns), REAL(judgement->percent));
-    if (judgement->is_by_mean)
-        answer_note(answer, "The change of the %s is that of its mean, which tells more than the median here.", title);
-    return 0;
+    array_each(wanted, &other->all) {
+        bool is_there = wanted->rank == NO_RANK;
+        array_each(relative, &job->all)
+            is_there |= relative->rank == wanted->rank || relative->rank == NO_RANK;
+        if (!is_there)
+            return false;
+    }
+    return true;
+}
+
+/* One rank may be held against another, and a job may run on other cards the next time. */
+bool sides_have_like_devices(const struct side *a, const struct side *b)
+{
+    const struct kinship *first = &a->pool.kinship, *second = &b->pool.kinship;
+    return a->sums[PER_RUN].count == b->sums[PER_RUN].count &&
+           (first->all.count < 2 || (has_ranks_of(first, second) && has_ranks_of(second, first)));
+}
+
+/* Of the most telling measure that both sides have. A side is shown alone only if the other has none at all. */
+static void find_peaks(const struct side *a, const struct side *b, int64_t peaks[2])
+{
+    peaks[0] = peaks[1] = UNKNOWN;
+    for (size_t kind = 0; kind < PEAK_KINDS; kind++) {
+        int64_t a_bytes = a->peak_bytes[kind], b_bytes = b->peak_bytes[kind];
+        if (a_bytes && (b_bytes || peaks[0] == UNKNOWN))
+            peaks[0] = a_bytes;
+        if (b_bytes && (a_bytes || peaks[1] == UNKNOWN))
+            peaks[1] = b_bytes;
+        if (a_bytes && b_bytes)
+            return;
+    }
+    if (peaks[0] != UNKNOWN && peaks[1] != UNKNOWN)
+        peaks[0] = peaks[1] = UNKNOWN;
 }
 
 static void describe_doubts(struct text *out, const struct side *side, const char *letter)
 {
-    if (side->unfinished)
-        text_printf(out, " %s hung, or was stopped in mid-run: %.200s never ended.", letter, side->unfinished);
+    if (side->pool.unfinished)
+        text_printf(out, " %s hung, or was stopped in mid-run: %.200s never ended.", letter, side->pool.unfinished);
     if (side->pool.wholeness == CAPTURE_DAMAGED)
         text_printf(out, " %s lost data.", letter);
     if (!kinship_is_one_job(&side->pool.kinship))
@@ -108,7 +114,7 @@ static void describe_doubts(struct text *out, const struct side *side, const cha
 }
 
 struct results {
-    struct judgement whole[MEASURES];
+    struct whole_change whole[MEASURES];
     struct slowdown layer;
     struct operator_verdicts operators;
 };
@@ -119,15 +125,15 @@ static void find_regression(const struct diff *diff, const struct results *resul
     const struct operator_verdicts *operators = &results->operators;
     double limit = diff->options->fail_percent;
     unsigned judged = diff->options->judged;
-    if (diff->b->unfinished && !isnan(limit)) {
+    if (diff->b->pool.unfinished && !isnan(limit)) {
         text_add(out, "B did not finish");
         return;
     }
     for (enum measure measure = 0; measure < MEASURES && !out->length; measure++) {
-        const struct judgement *whole = &results->whole[measure];
-        if (judged & (measure == ELAPSED_TIME ? JUDGE_STEP : JUDGE_DEVICE) && whole->verdict == SLOWER &&
-            whole->percent > limit)
-            text_printf(out, "the %s is %.1f%% longer", measure_titles[diff->unit][measure], whole->percent);
+        const struct whole_change *whole = &results->whole[measure];
+        if (judged & (measure == DEVICE_TIME ? JUDGE_DEVICE : JUDGE_STEP) && whole->title &&
+            whole->judgement.verdict == SLOWER && whole->judgement.percent > limit)
+            text_printf(out, "the %s is %.1f%% longer", whole->title, whole->judgement.percent);
     }
     const struct slowdown *part = operators->worst.name ? &operators->worst : &results->layer;
     const char *separator = out->length ? ", " : "";
@@ -139,17 +145,29 @@ static void find_regression(const struct diff *diff, const struct results *resul
         text_printf(out, ", and the limit is %g%%", limit);
 }
 
+static void note_noise(const struct diff *diff, const struct results *results, struct answer *answer)
+{
+    const struct judgement *step = &results->whole[ELAPSED_TIME].judgement;
+    if (step->verdict == SAME && fabs(step->percent) < diff->options->least_percent)
+        step = &results->whole[STEP_DURATION].judgement;
+    if (diff->unit == PER_STEP && step->verdict == SAME && fabs(step->percent) >= diff->options->least_percent)
+        answer_note(answer, "Step times vary too much within a run to call %+.1f%% a change.", step->percent);
+}
+
 static void answer_overview(const struct diff *diff, const struct results *results, const char *regression)
 {
     const struct side *a = diff->a, *b = diff->b;
     const struct operator_verdicts *operators = &results->operators;
     const int64_t *counts = operators->counts;
-    struct judgement step = {.a_ns = UNKNOWN, .b_ns = UNKNOWN, .percent = NAN, .verdict = VERDICTS};
+    struct judgement step = results->whole[STEP_DURATION].judgement;
     struct text doubts = {0};
-    judge_series(diff->answers->store, &a->sums[PER_STEP].times_ns, &b->sums[PER_STEP].times_ns,
-                 diff->options->least_percent, &step);
+    int64_t peaks[2];
+    find_peaks(a, b, peaks);
     describe_doubts(&doubts, a, "A");
     describe_doubts(&doubts, b, "B");
+    if (!sides_have_like_devices(a, b))
+        text_printf(&doubts, " The ranks or devices differ: A has %" PRId64 " at work, and B %" PRId64 ".",
+                    a->sums[PER_RUN].count, b->sums[PER_RUN].count);
     if (doubts.length)
         text_add(&doubts, " So what is missing on a side is no saving.");
     struct answer *answer = answer_for(diff->answers, &overview_form);
@@ -160,10 +178,9 @@ static void answer_overview(const struct diff *diff, const struct results *resul
                WHOLE(step.a_ns), WHOLE(step.b_ns), REAL(step.percent),
                TEXT(step.verdict == VERDICTS ? NULL : verdict_names[step.verdict]), TEXT(regression),
                TEXT(doubts.length ? doubts.bytes + 1 : NULL), REAL(operators->matched_percent[0]),
-               REAL(operators->matched_percent[1]), WHOLE(a->peak_bytes), WHOLE(b->peak_bytes));
+               REAL(operators->matched_percent[1]), WHOLE(peaks[0]), WHOLE(peaks[1]));
     text_free(&doubts);
-    if (step.verdict == SAME && fabs(step.percent) >= diff->options->least_percent)
-        answer_note(answer, "Step times vary too much within a run to call %+.1f%% a change.", step.percent);
+    note_noise(diff, results, answer);
     if (operators->minority_note)
         answer_note(answer, "%s", operators->minority_note);
 }
@@ -174,14 +191,8 @@ int diff_sides(struct answers *answers, const struct side *a, const struct side 
     struct diff diff = {.answers = answers, .options = options, .a = a, .b = b, .unit = choose_unit(a, b)};
     struct results results = {0};
     answer_for(answers, &overview_form);
-    if (judge_whole(&diff, ELAPSED_TIME, &results.whole[ELAPSED_TIME]) ||
-        judge_whole(&diff, DEVICE_TIME, &results.whole[DEVICE_TIME]))
-        return -1;
-    if (diff.unit == PER_RUN && (a->sums[PER_STEP].count || b->sums[PER_STEP].count))
-        answer_note(answer_for(answers, &whole_form),
-                    "The two sides have no like steps, so their totals are compared.");
-    if (diff_parts(&diff) || diff_replacements(&diff) || diff_layers(&diff, &results.layer) ||
-        diff_operators(&diff, &results.operators))
+    if (diff_whole(&diff, results.whole) || diff_parts(&diff) || diff_replacements(&diff) ||
+        diff_layers(&diff, &results.layer) || diff_operators(&diff, &results.operators))
         return -1;
     struct text regression = {0};
     find_regression(&diff, &results, &regression);

@@ -20,6 +20,14 @@ struct operator_verdicts {
     const char *minority_note; /* may be NULL */
 };
 
+/* A step's time reaches to the start of the next, and its duration to its own end. */
+enum measure { ELAPSED_TIME, DEVICE_TIME, STEP_DURATION, MEASURES };
+
+struct whole_change {
+    const char *title; /* NULL for a measure that is not compared */
+    struct judgement judgement;
+};
+
 struct diff {
     struct answers *answers;
     const struct diff_options *options;
@@ -30,6 +38,11 @@ struct diff {
 /* Where the whole is judged too, a slower part fails the gate only if it adds 1% to the kernels' time. */
 bool counts_for_gate(const struct diff *diff, double percent, double effect_ns);
 
+/* The mean number in a step, or on a device. */
+double kernels_in(const struct side *side, enum unit unit);
+
+/* Reorders the sides' series, and may scale A's. */
+int diff_whole(const struct diff *diff, struct whole_change changes[MEASURES]);
 int diff_parts(const struct diff *diff);
 int diff_replacements(const struct diff *diff);
 int diff_layers(const struct diff *diff, struct slowdown *worst);

@@ -34,6 +34,8 @@ void merge_pool(struct answers *answers, const char *label, const struct pool *p
         answer_note(answer, "%.200s has 0 kernels.", label);
     if (pool->wholeness == CAPTURE_DAMAGED)
         answer_note(answer, "%.200s is damaged: data was lost or rejected.", label);
+    if (pool->unfinished)
+        answer_note(answer, "%.200s hung, or was stopped in mid-run: %.200s never ended.", label, pool->unfinished);
     if (!kinship_is_one_job(&pool->kinship))
         answer_note(answer, "%.200s pools %zu runs that are not the ranks of one job.", label, pool->kinship.all.count);
 }

@@ -4,6 +4,21 @@
 
 DEFINE_SORT(sort_groups, struct pooled_group, a->total_ns > b->total_ns)
 
+const char *unfinished_name(const struct model *model)
+{
+    array_each(device, &model->devices) {
+        string_id name = UNKNOWN_TEXT;
+        array_each(collective, &device->open_collectives)
+            name = collective->name;
+        array_each(task, &device->open_tasks)
+            if ((task->flags & (TASK_LAST | TASK_WRAPPER)) == TASK_LAST && task_op(model, task)->flags & OP_KERNEL)
+                name = task_name(model, task);
+        if (name != UNKNOWN_TEXT)
+            return model_text(model, name);
+    }
+    return NULL;
+}
+
 void pool_init(struct pool *pool, struct strings *strings, const char *path, enum grouping grouping)
 {
     *pool = (struct pool){.store = strings->store,
@@ -51,8 +66,45 @@ int pool_add(struct pool *pool, const struct model *model, int64_t rank)
             return -1;
     pool->total_ns += groups.usage.total_ns;
     pool->wholeness = MAX(pool->wholeness, model_wholeness(model));
+    const char *unfinished = unfinished_name(model);
+    if (!pool->unfinished && unfinished)
+        pool->unfinished = store_printf(pool->store, "%s", unfinished);
     if (!pool->notes && model->notes.length)
         pool->notes = store_printf(pool->store, "%s", model->notes.bytes);
+    return 0;
+}
+
+bool pool_has_shapes(const struct pool *pool)
+{
+    array_each(group, &pool->groups)
+        if (group->key.shapes != UNKNOWN_TEXT)
+            return true;
+    return false;
+}
+
+int pool_drop_shapes(struct pool *pool)
+{
+    uint32_t *places = store_indexes(pool->store, pool->groups.count + 1);
+    size_t count = pool->groups.count;
+    if (!places)
+        return -1;
+    set_free(pool->store, &pool->index);
+    pool->index = (struct set){0};
+    pool->keys.count = pool->groups.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct pooled_group group = pool->groups.at[i];
+        group.key.shapes = UNKNOWN_TEXT;
+        places[i] = set_intern(pool->store, &pool->index, &pool->keys, &group.key);
+        if (places[i] == NO_INDEX)
+            return -1;
+        if (places[i] == pool->groups.count)
+            pool->groups.at[pool->groups.count++] = (struct pooled_group){.key = group.key};
+        pool->groups.at[places[i]].count += group.count;
+        pool->groups.at[places[i]].total_ns += group.total_ns;
+    }
+    array_each(part, &pool->parts)
+        part->group = places[part->group];
+    store_free(pool->store, places);
     return 0;
 }
 

@@ -2,20 +2,21 @@
 
 #include "parser/analysis/report.h"
 #include "parser/analysis/waits.h"
+#include "parser/model/memory_curve.h"
 
-enum { MOST_PLACED_KERNELS = 1 << 16 };
+enum { MOST_PLACED_KERNELS = 1 << 16, OVERLONG_PERCENT = 20 };
 
 struct adding {
     struct side *side;
     const struct model *model;
     const struct device *device;
     uint32_t *type_of_op;
-    bool has_periods;
+    int64_t longest_period_ns; /* of the device; 0 if no step has one */
 };
 
 void side_init(struct side *side, struct strings *strings, const char *path, enum grouping grouping)
 {
-    *side = (struct side){.peak_bytes = UNKNOWN};
+    *side = (struct side){0};
     pool_init(&side->pool, strings, path, grouping);
 }
 
@@ -55,10 +56,22 @@ static struct type_use *use_of(struct adding *adding, struct operator_run run)
     return *index == NO_INDEX ? NULL : &side->types.at[*index];
 }
 
-/* The last step has no period, and beside steps that have one it would seem short. */
-static bool is_measured(const struct adding *adding, uint32_t step)
+/* The last step has no period, and beside steps that have one it would seem short, unless it is overlong even so. */
+static bool is_measured(const struct adding *adding, uint32_t index)
 {
-    return step != NO_INDEX && (adding->device->steps.at[step].period_ns || !adding->has_periods);
+    if (index == NO_INDEX)
+        return false;
+    const struct step *step = &adding->device->steps.at[index];
+    int64_t longest_ns = adding->longest_period_ns;
+    return step->period_ns || !longest_ns ||
+           step_ns(adding->model, step) > longest_ns + longest_ns / 100 * OVERLONG_PERCENT;
+}
+
+static int add_duration(const struct adding *adding, struct step step)
+{
+    step.period_ns = 0;
+    int64_t ns = step_ns(adding->model, &step);
+    return ns == UNKNOWN ? 0 : array_add(adding->side->pool.store, &adding->side->step_durations_ns, ns);
 }
 
 static void add_amount(struct amount *amount, int64_t ns)
@@ -116,6 +129,8 @@ static int add_steps(const struct adding *adding, const struct activity *activit
         /* A task log may end before the step trace does, and the steps after it did not get faster. */
         if (steps_ns[i] && array_add(store, &sums->device_times_ns, steps_ns[i]))
             return -1;
+        if (add_duration(adding, period))
+            return -1;
         if (!is_measured(adding, i))
             continue;
         if (period.period_ns)
@@ -143,16 +158,13 @@ static int add_layers(struct side *side, const struct device *device, const int6
     return 0;
 }
 
-static void find_unfinished(struct side *side, const struct model *model, const struct device *device)
+static void add_peaks(struct side *side, const struct model *model, uint32_t device_id)
 {
-    string_id name = UNKNOWN_TEXT;
-    array_each(collective, &device->open_collectives)
-        name = collective->name;
-    array_each(task, &device->open_tasks)
-        if ((task->flags & (TASK_LAST | TASK_WRAPPER)) == TASK_LAST && task_op(model, task)->flags & OP_KERNEL)
-            name = task_name(model, task);
-    if (name != UNKNOWN_TEXT && !side->unfinished)
-        side->unfinished = store_printf(side->pool.store, "%s", model_text(model, name));
+    for (struct memory_curve curve = {.model = model, .device_id = device_id}; curve.kind < PEAK_KINDS; curve.kind++) {
+        struct memory_point point;
+        for (size_t cursor = 0; memory_curve_next(&curve, &cursor, &point);)
+            side->peak_bytes[curve.kind] = MAX(side->peak_bytes[curve.kind], point.bytes);
+    }
 }
 
 static int add_device(struct adding *adding, const struct activity *activity)
@@ -162,12 +174,14 @@ static int add_device(struct adding *adding, const struct activity *activity)
     struct side *side = adding->side;
     int64_t *steps_ns = store_alloc(model->store, device->steps.count + 1, sizeof *steps_ns);
     int64_t *layers_ns = store_alloc(model->store, device->layers.count + 1, sizeof *layers_ns);
-    int64_t device_ns = 0, peak = peak_bytes(model, device->id);
+    int64_t device_ns = 0;
     adding->device = device;
-    adding->has_periods = steps_have_periods(device);
-    side->peak_bytes = MAX(side->peak_bytes, peak);
+    adding->longest_period_ns = 0;
+    array_each(step, &device->steps)
+        adding->longest_period_ns = MAX(adding->longest_period_ns, step->period_ns);
+    side->has_periods |= adding->longest_period_ns > 0;
     side->has_inferred_steps |= device->steps_are_inferred;
-    find_unfinished(side, model, device);
+    add_peaks(side, model, device->id);
     if (!steps_ns || !layers_ns || add_rows(adding, steps_ns, layers_ns, &device_ns) ||
         add_steps(adding, activity, steps_ns) || add_layers(side, device, layers_ns))
         return -1;

@@ -44,9 +44,9 @@ struct side {
     ARRAY(struct layer_times) layers;
     struct map layer_index;
     ARRAY(struct placed_kernel) order; /* of one step in the middle of the run, or of the start of a run without any */
-    bool has_inferred_steps;
-    int64_t peak_bytes;
-    const char *unfinished; /* the name of a kernel or a collective that never ended, or NULL */
+    duration_array step_durations_ns;  /* without the pause before the next step, so the last step has one too */
+    bool has_inferred_steps, has_periods;
+    int64_t peak_bytes[PEAK_KINDS]; /* 0 for a measure that was not recorded */
 };
 
 void side_init(struct side *side, struct strings *strings, const char *path, enum grouping grouping);

@@ -1,6 +1,7 @@
 /*
  * Runs have few steps, and some of those are warm-up, so no one test serves. A change is sure if any of three says so:
  * one of the typical steps, one of all steps, and one for a change so large that it needs no statistics.
+ * The steps of whole runs get further tests, for short runs and for stalls.
  */
 #include "parser/analysis/significance.h"
 
@@ -11,7 +12,9 @@
 
 const char *const verdict_names[VERDICTS] = {"slower", "faster", "appeared", "vanished", "unclear", "same"};
 
-enum { TRIMMED_PERCENT = 20, OBVIOUS_PERCENT = 20, OBVIOUS_DEVIATIONS = 4 };
+enum { TRIMMED_PERCENT = 20, OBVIOUS_PERCENT = 20, OBVIOUS_DEVIATIONS = 4, OBVIOUS_ERRORS = 4 };
+/* With fewer values, the confidence interval of a median means nothing. */
+enum { LEAST_FOR_INTERVAL = 5 };
 
 DEFINE_SORT(sort_durations, int64_t, *a < *b)
 
@@ -96,5 +99,74 @@ int judge_series(struct store *store, const duration_array *a, const duration_ar
     judgement->verdict = SAME;
     if ((is_sure || judgement->is_by_mean) && judgement->percent != 0 && fabs(judgement->percent) >= least_percent)
         judgement->verdict = judgement->percent > 0 ? SLOWER : FASTER;
+    return 0;
+}
+
+static bool begins_with_warm_up(const duration_array *steps)
+{
+    for (size_t i = 1; i < steps->count; i++)
+        if (steps->at[i] > steps->at[0])
+            return false;
+    return steps->count > 2;
+}
+
+/* With two steps a side Student's t asks for 22 standard errors, which no real regression reaches. */
+static bool is_well_above(duration_array slow, duration_array fast, bool skips_slowest)
+{
+    slow.count -= skips_slowest;
+    fast.count -= skips_slowest;
+    struct estimate x = trimmed_mean(&fast, 0), y = trimmed_mean(&slow, 0);
+    return MIN(slow.count, fast.count) > 1 && y.mean - x.mean > OBVIOUS_ERRORS * sqrt(x.variance + y.variance);
+}
+
+/* The test that operators get: the confidence intervals of the medians lie apart. It may reorder both series. */
+static bool median_is_above(const duration_array *slow, const duration_array *fast)
+{
+    return MIN(slow->count, fast->count) >= LEAST_FOR_INTERVAL &&
+           spread_of(slow->at, slow->count).low > spread_of(fast->at, fast->count).high;
+}
+
+/*
+ * Stalls widen their own side's variance by as much as they move its mean, so they are held against the noise of the
+ * calm side alone. What that side spent beyond its median may be warm-up, which a shorter run pays in full too.
+ */
+static bool has_stalls(const duration_array *stalled, const duration_array *calm)
+{
+    if (calm->count < 2 || sorted_median(calm) <= 0)
+        return false;
+    struct estimate x = trimmed_mean(calm, 0), y = trimmed_mean(stalled, 0);
+    double lengths = (double)calm->count / (double)stalled->count;
+    double warm_up_ns = MAX(x.mean - (double)sorted_median(calm), 0) * MAX(lengths - 1, 0);
+    double excess_ns = y.mean - x.mean - warm_up_ns, errors = critical_t(x.freedom);
+    if (100 * excess_ns >= OBVIOUS_PERCENT * x.mean)
+        errors = MIN(errors, OBVIOUS_ERRORS);
+    return excess_ns > errors * sqrt(x.variance * (1 + lengths));
+}
+
+int judge_steps(struct store *store, const duration_array *a, const duration_array *b, double least_percent,
+                struct judgement *judgement)
+{
+    bool has_warm_up = begins_with_warm_up(a) && begins_with_warm_up(b);
+    if (judge_series(store, a, b, least_percent, judgement))
+        return -1;
+    if (judgement->verdict == VERDICTS)
+        return 0;
+    double a_mean = trimmed_mean(a, 0).mean, mean_percent = 100 * (trimmed_mean(b, 0).mean - a_mean) / a_mean;
+    double median_percent = percent_of(judgement->b_ns - judgement->a_ns, judgement->a_ns);
+    bool mean_moved = fabs(mean_percent) >= least_percent && (mean_percent > 0 ? has_stalls(b, a) : has_stalls(a, b));
+    const duration_array *slow = median_percent > 0 ? b : a, *fast = median_percent > 0 ? a : b;
+    bool median_moved = fabs(median_percent) >= least_percent && median_percent != 0 &&
+                        (is_well_above(*slow, *fast, has_warm_up) || median_is_above(slow, fast));
+    /* Of the changes that are sure, the worst counts, and the median's where the mean's is much the same. */
+    if (median_moved && (judgement->verdict == SAME || median_percent > judgement->percent)) {
+        judgement->percent = median_percent;
+        judgement->is_by_mean = false;
+        judgement->verdict = median_percent > 0 ? SLOWER : FASTER;
+    }
+    if (mean_moved && (judgement->verdict == SAME || mean_percent > judgement->percent + least_percent)) {
+        judgement->percent = mean_percent;
+        judgement->is_by_mean = true;
+        judgement->verdict = mean_percent > 0 ? SLOWER : FASTER;
+    }
     return 0;
 }

@@ -17,5 +17,11 @@ struct judgement {
 /* Sorts both series. A change below `least_percent` is not called one. -1 without memory. */
 int judge_series(struct store *store, const duration_array *a, const duration_array *b, double least_percent,
                  struct judgement *judgement);
+/*
+ * The same for the steps of whole runs, which come in their order. They are often too few for a strict test, and one
+ * stall among them costs the job its time, so more counts as a change.
+ */
+int judge_steps(struct store *store, const duration_array *a, const duration_array *b, double least_percent,
+                struct judgement *judgement);
 
 #endif

@@ -51,11 +51,26 @@ static int add_to_side(void *side, const struct model *model, int64_t rank)
     return side_add(side, model, rank);
 }
 
-static int load_side(struct comparison *comparison, const char *path, bool is_gate, struct side *side)
+static int load_side(struct comparison *comparison, const char *path, struct side *side)
 {
-    struct pool *pool = &side->pool;
     side_init(side, &comparison->answers->texts, path, comparison->options->grouping);
-    if (visit_models(comparison, path, add_to_side, side) || pool_finish(pool))
+    return visit_models(comparison, path, add_to_side, side);
+}
+
+/* A timeline has no shapes, nor has a run at level 0, and by shapes nothing of it would match. */
+static int match_groupings(struct comparison *comparison, struct pool *a, struct pool *b)
+{
+    struct pool *shaped = pool_has_shapes(a) ? a : b, *other = shaped == a ? b : a;
+    if (!pool_has_shapes(shaped) || pool_has_shapes(other) || !other->groups.count)
+        return 0;
+    text_printf(&comparison->notes, "%s has no input shapes, so operators are matched without them\n", other->path);
+    return pool_drop_shapes(shaped);
+}
+
+static int finish_side(struct comparison *comparison, struct pool *pool, bool is_gate)
+{
+    const char *path = pool->path;
+    if (pool_finish(pool))
         return -1;
     /* A gate that compares nothing, or runs that were never meant to be one, must not pass. */
     if (is_gate && !pool->groups.count)
@@ -69,7 +84,7 @@ static int load_side(struct comparison *comparison, const char *path, bool is_ga
         text_printf(&comparison->notes, "%s: %s\n", path, pool->notes);
     if (pool->wholeness == CAPTURE_DAMAGED)
         text_printf(&comparison->notes, "%s: data was lost, so counts and totals may be too low\n", path);
-    if (side->unfinished)
+    if (pool->unfinished)
         text_printf(&comparison->notes, "%s: a kernel or a collective never ended, so the run is not all there\n",
                     path);
     return 0;
@@ -81,11 +96,16 @@ int compare_paths(struct comparison *comparison, const char *a_path, const char 
     struct side a, b;
     bool is_gate = !isnan(options->fail_percent);
     error_no_memory(comparison->error);
-    if (load_side(comparison, a_path, is_gate, &a) || load_side(comparison, b_path, is_gate, &b) ||
+    if (load_side(comparison, a_path, &a) || load_side(comparison, b_path, &b) ||
+        match_groupings(comparison, &a.pool, &b.pool) || finish_side(comparison, &a.pool, is_gate) ||
+        finish_side(comparison, &b.pool, is_gate) ||
         diff_sides(comparison->answers, &a, &b, options, &comparison->regressed))
         return -1;
-    comparison->damaged =
-        a.pool.wholeness == CAPTURE_DAMAGED || b.pool.wholeness == CAPTURE_DAMAGED || (is_gate && a.unfinished);
+    bool are_alike = sides_have_like_devices(&a, &b);
+    if (!are_alike)
+        text_printf(&comparison->notes, "%s and %s differ in their ranks or devices\n", a_path, b_path);
+    comparison->damaged = a.pool.wholeness == CAPTURE_DAMAGED || b.pool.wholeness == CAPTURE_DAMAGED ||
+                          (is_gate && (a.pool.unfinished || !are_alike));
     return store_failure(comparison->answers->store, comparison->error);
 }
 

@@ -9,7 +9,8 @@ struct sweep_run {
     const char *row[MOST_FIELDS], *column; /* interned, so equal ones have one address; NULL after the last */
     duration_array calls_ns;
     struct kinship kinship;
-    bool lacks_times, lacks_steps, is_damaged;
+    bool lacks_times, lacks_steps, is_damaged, is_unfinished;
+    const char *path;
 };
 
 struct sweep {
@@ -113,6 +114,7 @@ static int add_model(void *context, const struct model *model, int64_t rank)
     if (is_known)
         return MIN(is_known, 0);
     run->is_damaged |= model_wholeness(model) == CAPTURE_DAMAGED;
+    run->is_unfinished |= unfinished_name(model) != NULL;
     array_each(device, &model->devices)
         if (add_calls(run, model, device))
             return -1;
@@ -125,6 +127,8 @@ static void note_doubts(struct comparison *comparison, const char *path, const s
     comparison->damaged |= run->is_damaged;
     if (run->is_damaged)
         text_printf(notes, "%s: data was lost, so its time may be wrong\n", path);
+    if (run->is_unfinished)
+        text_printf(notes, "%s: a kernel or a collective never ended, so the run is not all there\n", path);
     if (!run->calls_ns.count)
         text_printf(notes, "%s has 0 kernels\n", path);
     if (run->lacks_times)
@@ -140,7 +144,7 @@ static int add_run(struct sweep *sweep, const struct named_run *named)
 {
     struct comparison *comparison = sweep->comparison;
     struct answers *answers = comparison->answers;
-    struct sweep_run run = {.column = "time_us", .kinship.store = answers->store};
+    struct sweep_run run = {.column = "time_us", .path = named->path, .kinship.store = answers->store};
     input_array inputs = {0};
     if (inputs_find(answers->store, named->path, &inputs, comparison->error)) {
         text_printf(&comparison->notes, "passed over: %s\n", comparison->error->text);
@@ -264,6 +268,9 @@ static int answer_sweep(struct sweep *sweep)
             end++;
         add_row(sweep, first, end, answer, values);
     }
+    array_each(run, &sweep->runs)
+        if (run->is_unfinished)
+            answer_note(answer, "%.200s hung, or was stopped in mid-run, so its time may be wrong.", run->path);
     return 0;
 }
 

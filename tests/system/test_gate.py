@@ -79,6 +79,76 @@ def test_a_longer_run_is_no_regression(tmp_path, marked):
     assert {row["verdict"] for row in gate(a, b, status=0)["whole"]} == {"same"}
 
 
+def timed_steps(path, durations_us, period_us=None):
+    """Each step is a kernel at either end of its duration, and 100 us pass before the next unless the period is set."""
+    rows, now = [], 0
+    for step, us in enumerate(durations_us):
+        rows += [kernel("First", now, 10, step=step), kernel("Last", now + us - 10, 10, step=step)]
+        now += period_us or us + 100
+    return write_kernels(path, rows)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        pytest.param([1025, 1000, 990], [1135, 1110, 1100], 4, id="three steps"),
+        pytest.param([1200, 1000, 1005, 1000], [1320, 1110, 1115, 1110], 4, id="four steps with warm-up"),
+        pytest.param([1000, 1150, 1020], [1200, 1080, 1000], 0, id="three noisy steps"),
+        pytest.param([1025, 1000, 990], [5000, 1000, 990], 4, id="a stall in the first"),
+        pytest.param([1025, 1000, 990], [1025, 1000, 5000], 4, id="a stall in the last"),
+        pytest.param([1020, 1000] * 25, [1020, 1000] * 12 + [6000] + [1000] * 25, 4, id="one stall in fifty"),
+        pytest.param([1020, 6000, 1000, 1010], [1020, 1000, 1000, 1010], 0, id="a stall that is gone"),
+        pytest.param([9000] + [1000] * 400, [9000] + [1000] * 7, 0, id="the same warm-up in a shorter run"),
+    ],
+)
+def test_few_steps_and_stalls(tmp_path, before, after, status):
+    gate(timed_steps(tmp_path / "a.csv", before), timed_steps(tmp_path / "b.csv", after), status=status)
+
+
+def test_a_stall_in_the_last_step_is_among_the_parts(tmp_path):
+    a, b = timed_steps(tmp_path / "a.csv", [900] * 4), timed_steps(tmp_path / "b.csv", [900, 900, 900, 5000])
+    assert columns(answers("diff", a, b)["parts"], "part", "change_us") == [("idle time", 1000)]
+
+
+def test_steps_that_last_longer_fail_at_a_fixed_period(tmp_path):
+    a, b = (timed_steps(tmp_path / f"{us}.csv", [us] * 6, period_us=1000) for us in (100, 200))
+    overview = gate(a, b, status=4)["overview"]
+    assert (overview["a_step_us"], overview["b_step_us"], overview["step_verdict"]) == (100, 200, "slower")
+    gate(a, b, "--judge", "step", status=4)
+
+
+def test_a_run_too_short_to_show_steps_is_judged_for_equal_work(tmp_path):
+    def run_of(name, steps, pause_us):
+        rows = [kernel(f"Op{i % 20}", i * (10 + pause_us), 10) for i in range(20 * steps)]
+        return write_kernels(tmp_path / name, rows)
+
+    long, short = run_of("long.csv", 6, 5), run_of("short.csv", 1, 5)
+    gate(long, short, status=0)
+    gate(short, long, status=0)
+    answer = gate(long, run_of("slow.csv", 1, 10), status=4)
+    assert "elapsed time for equal work" in answer["overview"]["regression"]
+    assert "120 kernels in A and 20 in B" in answer["notes"]["whole"]
+
+
+def test_a_side_that_lost_a_rank_never_passes(tmp_path):
+    for rank in (0, 1):
+        for side in ("both", "one")[: 2 - rank]:
+            folder = tmp_path / side / f"rank{rank}_ascend_pt"
+            (folder / "ASCEND_PROFILER_OUTPUT").mkdir(parents=True)
+            (folder / f"profiler_info_{rank}.json").write_text(f'{{"rank_id": {rank}}}')
+            job(folder / "ASCEND_PROFILER_OUTPUT" / "kernel_details.csv", seed=rank)
+    assert "A has 2 at work, and B 1" in gate(tmp_path / "both", tmp_path / "one", status=3)["overview"]["warning"]
+    gate(tmp_path / "both", tmp_path / "both", status=0)
+    gate(*sorted((tmp_path / "both").iterdir()), status=0)
+
+
+def test_a_side_without_shapes_is_matched_by_type(tmp_path):
+    shaped = write_kernels(tmp_path / "a.csv", [kernel("Add", 20 * i, 10, shapes=str(8 + i % 2)) for i in range(6)])
+    plain = write_kernels(tmp_path / "b.csv", [kernel("Add", 20 * i, 10) for i in range(6)])
+    for sides in [(shaped, plain), (plain, shaped)]:
+        assert columns(answers("diff", *sides)["changes"], "verdict", "a_count", "b_count") == [("same", 6, 6)]
+
+
 def test_the_parts_add_up(tmp_path):
     layer = [("Norm", 20), ("Norm", 20), ("MatMul", 110), ("Square", 10), ("Mean", 10), ("FastGelu", 30)]
     step = [("Embedding", 40), *layer * 4, ("Loss", 100), ("allReduce", 70)]
@@ -135,6 +205,9 @@ def test_a_side_that_hung_or_holds_two_runs_never_passes(tmp_path):
     assert overview["regression"] == "B did not finish" and "no saving" in overview["warning"]
     assert "A hung" in gate(tmp_path / "hung", tmp_path / "a", "--judge", "kernels", status=3)["overview"]["warning"]
     record(tmp_path / "other", "--devices", 2, "--seed", 2)
+    assert "hung, or was stopped" in answers("merge", tmp_path / "a", tmp_path / "hung")["notes"]["runs"]
+    note = answers("merge", tmp_path, "--pattern", "{run}")["notes"]["sweep"]
+    assert note.count("or was stopped") == 1 and "hung hung, or was stopped" in note
     shutil.copytree(tmp_path / "other", tmp_path / "a" / "other")
     refusal = run("npuprof", "diff", tmp_path / "other", tmp_path / "a", "--fail-above", 5, status=1).stderr
     assert "2 runs that are not the ranks of one job" in refusal
