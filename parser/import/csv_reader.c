@@ -56,34 +56,39 @@ static size_t blank_length(const char *text)
     return *text == '\xc2' && text[1] == '\xa0' ? 2 : 0; /* a no-break space */
 }
 
-/* Lowers the case, and drops blanks, underscores and the unit. Returns the unit's factor, or 0. */
-static uint64_t plain_title(const char *title, size_t length, enum csv_kind kind, char plain[TITLE_BYTES])
+/* Lowers the case, and drops blanks and underscores. */
+static void plain_title(const char *title, size_t length, char plain[TITLE_BYTES])
 {
     size_t count = 0;
     for (size_t i = 0; i < length && count + 1 < TITLE_BYTES; i += MAX(blank_length(title + i), 1))
         if (!blank_length(title + i) && !strchr("_\r\n", title[i]))
             plain[count++] = (char)tolower((unsigned char)title[i]);
     plain[count] = 0;
+}
+
+/* Cuts the unit off a plain title. Returns its factor, or that of the vendor's usual unit. */
+static uint64_t take_unit(char *plain, enum csv_kind kind)
+{
     for (const struct unit *unit = units; unit < units + COUNT_OF(units); unit++) {
         if (unit->kind == kind && ends_with(plain, unit->suffix)) {
-            plain[count - strlen(unit->suffix)] = 0;
+            plain[strlen(plain) - strlen(unit->suffix)] = 0;
             return unit->factor;
         }
     }
-    return 0;
+    return kind == CSV_TIME ? 1000 : 1;
 }
 
-/* The factor of the column if this is its title, else 0. */
-static uint64_t match_title(const struct csv_column *column, const char *title)
+/* The factor of the column if this is its plain title, else 0. */
+static uint64_t match_title(const struct csv_column *column, const char title[TITLE_BYTES])
 {
     char found[TITLE_BYTES], wanted[TITLE_BYTES];
-    uint64_t factor = plain_title(title, strlen(title), column->kind, found);
-    if (!factor)
-        factor = column->kind == CSV_TIME ? 1000 : 1;
     for (const char *name = column->names; *name; name += *name == '|') {
         size_t length = strcspn(name, "|");
-        if (tolower((unsigned char)*name) == *found) {
-            plain_title(name, length, column->kind, wanted);
+        if (tolower((unsigned char)*name) == *title) {
+            memcpy(found, title, TITLE_BYTES);
+            uint64_t factor = take_unit(found, column->kind);
+            plain_title(name, length, wanted);
+            take_unit(wanted, column->kind);
             if (strcmp(found, wanted) == 0)
                 return factor;
         }
@@ -96,17 +101,21 @@ static uint64_t match_title(const struct csv_column *column, const char *title)
 static size_t place_columns(struct csv_reader *reader, const struct csv_rows *row)
 {
     size_t found = 0;
-    for (size_t column = 0; column < reader->count; column++) {
-        struct place *place = &reader->places[column];
-        *place = (struct place){.position = ABSENT, .twin = ABSENT};
-        for (size_t position = 0; position < MIN(row->count, MOST_COLUMNS); position++) {
-            uint64_t factor = match_title(&reader->columns[column], csv_rows_cell(row, position));
-            if (factor && place->factor)
+    for (size_t column = 0; column < reader->count; column++)
+        reader->places[column] = (struct place){.position = ABSENT, .twin = ABSENT};
+    for (size_t position = 0; position < MIN(row->count, MOST_COLUMNS); position++) {
+        char title[TITLE_BYTES] = "";
+        plain_title(csv_rows_cell(row, position), strlen(csv_rows_cell(row, position)), title);
+        for (size_t column = 0; column < reader->count; column++) {
+            struct place *place = &reader->places[column];
+            uint64_t factor = match_title(&reader->columns[column], title);
+            if (factor && place->factor) {
                 place->twin = position;
-            else if (factor)
+            } else if (factor) {
                 *place = (struct place){.position = position, .twin = ABSENT, .factor = factor};
+                found++;
+            }
         }
-        found += place->factor != 0;
     }
     return found;
 }
