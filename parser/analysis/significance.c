@@ -15,6 +15,8 @@ const char *const verdict_names[VERDICTS] = {"slower", "faster", "appeared", "va
 enum { TRIMMED_PERCENT = 20, OBVIOUS_PERCENT = 20, OBVIOUS_DEVIATIONS = 4, OBVIOUS_ERRORS = 4 };
 /* With fewer values, the confidence interval of a median means nothing. */
 enum { LEAST_FOR_INTERVAL = 5 };
+/* A few steps may agree by chance, so the lenient tests take a step's standard deviation for at least this share. */
+static const double LEAST_STEP_NOISE = 0.02;
 
 DEFINE_SORT(sort_durations, int64_t, *a < *b)
 
@@ -110,13 +112,26 @@ static bool begins_with_warm_up(const duration_array *steps)
     return steps->count > 2;
 }
 
-/* With two steps a side Student's t asks for 22 standard errors, which no real regression reaches. */
-static bool is_well_above(duration_array slow, duration_array fast, bool skips_slowest)
+static struct estimate mean_step(const duration_array *sorted)
 {
-    slow.count -= skips_slowest;
-    fast.count -= skips_slowest;
-    struct estimate x = trimmed_mean(&fast, 0), y = trimmed_mean(&slow, 0);
-    return MIN(slow.count, fast.count) > 1 && y.mean - x.mean > OBVIOUS_ERRORS * sqrt(x.variance + y.variance);
+    struct estimate estimate = trimmed_mean(sorted, 0);
+    double least_ns = LEAST_STEP_NOISE * estimate.mean;
+    estimate.variance = MAX(estimate.variance, least_ns * least_ns / (double)sorted->count);
+    return estimate;
+}
+
+/*
+ * With two steps a side Student's t asks for 22 standard errors, which no real regression reaches. Warm-up is no noise,
+ * but the change must hold with it as well as without.
+ */
+static bool is_well_above(duration_array slow, duration_array fast, bool has_warm_up)
+{
+    double change_ns = mean_step(&slow).mean - mean_step(&fast).mean;
+    slow.count -= has_warm_up;
+    fast.count -= has_warm_up;
+    struct estimate x = mean_step(&fast), y = mean_step(&slow);
+    return MIN(slow.count, fast.count) > 1 &&
+           MIN(change_ns, y.mean - x.mean) > OBVIOUS_ERRORS * sqrt(x.variance + y.variance);
 }
 
 /* The test that operators get: the confidence intervals of the medians lie apart. It may reorder both series. */
@@ -134,7 +149,7 @@ static bool has_stalls(const duration_array *stalled, const duration_array *calm
 {
     if (calm->count < 2 || sorted_median(calm) <= 0)
         return false;
-    struct estimate x = trimmed_mean(calm, 0), y = trimmed_mean(stalled, 0);
+    struct estimate x = mean_step(calm), y = mean_step(stalled);
     double lengths = (double)calm->count / (double)stalled->count;
     double warm_up_ns = MAX(x.mean - (double)sorted_median(calm), 0) * MAX(lengths - 1, 0);
     double excess_ns = y.mean - x.mean - warm_up_ns, errors = critical_t(x.freedom);

@@ -94,6 +94,7 @@ def timed_steps(path, durations_us, period_us=None):
         pytest.param([1025, 1000, 990], [1135, 1110, 1100], 4, id="three steps"),
         pytest.param([1200, 1000, 1005, 1000], [1320, 1110, 1115, 1110], 4, id="four steps with warm-up"),
         pytest.param([1000, 1150, 1020], [1200, 1080, 1000], 0, id="three noisy steps"),
+        pytest.param([1150, 1000, 1000], [1150, 1070, 1070], 0, id="two steps that agree by chance"),
         pytest.param([1025, 1000, 990], [5000, 1000, 990], 4, id="a stall in the first"),
         pytest.param([1025, 1000, 990], [1025, 1000, 5000], 4, id="a stall in the last"),
         pytest.param([1020, 1000] * 25, [1020, 1000] * 12 + [6000] + [1000] * 25, 4, id="one stall in fifty"),
