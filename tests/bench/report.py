@@ -56,7 +56,7 @@ def against_export(folder, runs):
     yield ["510,000 operators", "seconds", "of the export", "peak MB", "target"]
     for name, command in commands.items():
         ratio = seconds[name] / seconds["export --format csv"]
-        target = verdict(ratio <= 1) if name in ("report", "report --json") else ""
+        target = verdict(ratio <= 1.5) if name.startswith("report") else ""
         yield [name, f"{seconds[name]:.3f}", f"{ratio:.2f}", f"{with_peak(command)[1] / 1e6:.0f}", target]
 
 

@@ -51,6 +51,17 @@ def test_diff_of_many_names(names, tmp_path):
     assert within_limit(tmp_path, *arguments) == run("npuprof", *arguments).stdout
 
 
+@pytest.mark.parametrize(("program", "status"), [(["npuprof", "record"], 2), (["msprof"], 255)])
+def test_the_export_after_a_collection(tmp_path, program, status):
+    """Past the limit the model needs a temporary file, so a folder that cannot have one shows that the limit holds."""
+    job = ["npuprof-sim", "run", "--steps=600", "--rush"]
+    nowhere = {"TMPDIR": str(tmp_path / "absent")}
+    limited = run(*program, f"--output={tmp_path}/a", "--memory-limit=32M", *job, env=nowhere, status=None)
+    assert "absent" in limited.stdout + limited.stderr
+    refused = run(*program, f"--output={tmp_path}/b", "--memory-limit=1M", *job, status=status)
+    assert "at least 32M" in refused.stderr and not (tmp_path / "b").exists()
+
+
 def test_a_page_of_many_names(names, tmp_path):
     within_limit(tmp_path, "report", names, "--html", tmp_path / "limited.html")
     run("npuprof", "report", names, "--html", tmp_path / "free.html")

@@ -111,7 +111,7 @@ def test_every_switch_at_once(tmp_path, state):
     assert {flag: sample[key] for flag, key in SWITCHES.items() if key and sample[key] != state} == {}
     if state == "on":
         assert launches(capture) == {"Add": 3} and one(capture, "*/op_summary*.csv") and one(capture, "msprof_*.db")
-        assert {"--ai-vector-core=on", "--sys-cpu-profiling"} <= set(uncollected(capture))
+        assert {"--ai-vector-core=on", "--sys-io-profiling"} <= set(uncollected(capture))
     else:
         assert uncollected(capture) == []
 

@@ -193,7 +193,8 @@ int preload_value(struct text *value, struct error *error)
 
 int finish_capture(const struct given_options *given, const char *capture, const struct export_job *job)
 {
-    struct export_job usual = {.show_top = !given->is_later_pass,
+    struct export_job usual = {.load = {.memory_limit = given->memory_limit},
+                               .show_top = !given->is_later_pass,
                                .export = {.formats = FORMAT_CSV | FORMAT_JSON, .dialect = VENDOR_CSV}};
     if (given->options.export)
         return export_captures(capture, job ? job : &usual);

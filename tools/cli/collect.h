@@ -18,6 +18,7 @@ struct given_options {
     struct options options;
     const char *texts[128]; /* by row of the option table */
     bool is_later_pass;     /* its export does not print the longest operators again */
+    size_t memory_limit;    /* of the export; 0 for the default */
 };
 
 void given_init(struct given_options *given, enum option_scope scope);

@@ -66,7 +66,7 @@ static int take_time(const struct arguments *arguments, const char *name, int64_
     return 0;
 }
 
-int take_memory_limit(const struct arguments *arguments, size_t *bytes)
+int parse_memory_limit(const char *text, size_t *bytes, struct error *error)
 {
     static const struct unit units[] = {{"", 1},
                                         {"K", 1 << 10},
@@ -79,12 +79,19 @@ int take_memory_limit(const struct arguments *arguments, size_t *bytes)
                                         {"GiB", 1 << 30},
                                         {"GB", 1 << 30},
                                         {0}};
-    const char *text = argument(arguments, "memory-limit");
     uint64_t value = 0;
     if (text && (!parse_quantity(text, units, &value) || value < SMALLEST_MEMORY_LIMIT))
-        return usage_error(arguments, "--memory-limit is '%s', expected a size of at least 32M, such as 512M or 4G",
-                           text);
+        return error_set(error, "--memory-limit is '%.100s', expected a size of at least 32M, such as 512M or 4G",
+                         text);
     *bytes = value;
+    return 0;
+}
+
+int take_memory_limit(const struct arguments *arguments, size_t *bytes)
+{
+    struct error error;
+    if (parse_memory_limit(argument(arguments, "memory-limit"), bytes, &error))
+        return usage_error(arguments, "%s", error.text);
     return 0;
 }
 

@@ -25,6 +25,8 @@ int take_report_options(const struct arguments *arguments, struct load_options *
 
 /* Reads --memory-limit alone, which is 0 if it is not given. Returns as the two above. */
 int take_memory_limit(const struct arguments *arguments, size_t *bytes);
+/* The same for the flag's value, which may be NULL. */
+int parse_memory_limit(const char *text, size_t *bytes, struct error *error);
 /* After a command: says so if its memory went past the limit that it was given. */
 void tell_if_past_memory_limit(const struct arguments *arguments);
 

@@ -165,7 +165,8 @@ int export_device_folders(const struct model *model, const struct export_job *jo
     if (model->capture.is_job_layout)
         return 0;
     if (selection->step_numbering == STEPS_OF_MODEL) {
-        whole_run = model_load(model->capture.path, &(struct load_options){.progress = job->load.progress}, error);
+        struct load_options uncut = {.progress = job->load.progress, .memory_limit = job->load.memory_limit};
+        whole_run = model_load(model->capture.path, &uncut, error);
         if (!whole_run)
             return -1;
     }

@@ -8,6 +8,7 @@
 #include "parser/export/communication.h"
 #include "parser/export/diagnostics.h"
 #include "parser/frameworks/analyse.h"
+#include "tools/cli/loading.h"
 
 static int take_number(const struct msprof_line *line, const char *name, uint64_t least, uint64_t *value,
                        struct error *error)
@@ -69,6 +70,7 @@ int msprof_export_take(struct msprof_export *export, const struct msprof_line *l
     struct export_job *job = &export->job;
     *job = (struct export_job){.as_msprof = true};
     if (as_database < 0 || as_json < 0 || take_selection(line, &job->load.selection, error) ||
+        parse_memory_limit(msprof_value(line, "memory-limit"), &job->load.memory_limit, error) ||
         (reports && reports_read(reports, &export->parts, error)))
         return -1;
     job->export = (struct export_options){
@@ -123,9 +125,9 @@ static int take_rules(const struct msprof_line *line, bool as_database, unsigned
 }
 
 /* Without `files` it prints the capture's table. */
-static int read_capture(const char *path, unsigned files, struct error *error)
+static int read_capture(const char *path, const struct load_options *options, unsigned files, struct error *error)
 {
-    struct model *model = model_load(path, &(struct load_options){0}, error);
+    struct model *model = model_load(path, options, error);
     if (!model)
         return -1;
     int result = 0;
@@ -143,15 +145,17 @@ static int read_capture(const char *path, unsigned files, struct error *error)
 }
 
 /* It succeeds if any capture does. Others' failures then go to stdout, since frameworks fail on any stderr. */
-static int read_captures(const char *path, unsigned files)
+static int read_captures(const struct msprof_line *line, unsigned files)
 {
     struct error error;
     struct listing captures;
-    if (captures_find(path, &captures, &error))
+    struct load_options options = {0};
+    if (parse_memory_limit(msprof_value(line, "memory-limit"), &options.memory_limit, &error) ||
+        captures_find(msprof_value(line, "output"), &captures, &error))
         return msprof_failure(&error);
     bool any_read = false;
     for (size_t i = 0; i < captures.count; i++) {
-        if (!read_capture(captures.names[i], files, &error))
+        if (!read_capture(captures.names[i], &options, files, &error))
             any_read = true;
         else if (any_read || i + 1 < captures.count)
             printf("%s\n", error.text);
@@ -180,7 +184,7 @@ int msprof_read(const struct msprof_line *line)
     unsigned files = 0;
     if (as_database < 0 || (line->mode == MSPROF_ANALYZE && take_rules(line, as_database, &files, &error)))
         return msprof_failure(&error);
-    int status = line->mode == MSPROF_EXPORT ? export(line, as_database) : read_captures(path, files);
+    int status = line->mode == MSPROF_EXPORT ? export(line, as_database) : read_captures(line, files);
     /* A query's output is its table alone. */
     if (status == 0 && line->mode & (MSPROF_EXPORT | MSPROF_ANALYZE))
         print_done(line->mode == MSPROF_EXPORT ? "Export" : "Analyze", path);

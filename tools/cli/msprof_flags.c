@@ -56,6 +56,8 @@ static const struct own_flag {
      .help = "which parts the timeline has, under the key json_process"},
     {.name = "rule", .value = "LIST", .modes = MSPROF_ANALYZE, .is_for_reading = true,
      .help = "communication, communication_matrix or both"},
+    {.name = "memory-limit", .value = "SIZE", .modes = ANY_MODE, .is_for_reading = true,
+     .help = "of an export, such as 512M; past it, temporary files are used"},
     {.name = "clear", .value = "on|off", .modes = ANY_MODE, .is_for_reading = true,
      .help = "leave no intermediate files, as is always so"},
     {.name = "python-path", .value = "FILE", .modes = ANY_MODE, .is_for_reading = true,
@@ -65,7 +67,8 @@ static const struct own_flag {
 
 /* The vendor's table lacks these. They are not abbreviated, so that --st or --c still means what it does there. */
 static const char unabbreviated[] =
-    "version,compress,buffer-size,when-full,flush-interval,steps,training-trace,iteration-count,nts-metrics";
+    "version,compress,buffer-size,when-full,flush-interval,steps,training-trace,iteration-count,nts-metrics,"
+    "memory-limit";
 
 /* The flags that choose a mode of reading. */
 static const struct {

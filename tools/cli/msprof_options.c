@@ -25,7 +25,7 @@ static const struct lacking_value {
 static const struct {
     const char *name, *lacking;
 } partly_served[] = {
-    {.name = "sys-cpu-profiling", .lacking = "the control CPU's and the AI CPU's counters"},
+    {.name = "sys-io-profiling", .lacking = "the network device's counters for NETDEV_STATS"},
     {.name = "host-sys-usage", .lacking = "the list of the host's processes"},
 };
 

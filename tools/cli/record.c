@@ -7,6 +7,7 @@
 #include "parser/import/passes.h"
 #include "tools/cli/collect.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/loading.h"
 
 #define METRICS_FLAG "aic-metrics"
 
@@ -223,7 +224,8 @@ static int run(const struct arguments *arguments)
     struct given_options given;
     struct groups groups = {0};
     struct error error;
-    if (given_from_other_arguments(&given, IN_PROGRAM, arguments, METRICS_FLAG))
+    if (given_from_other_arguments(&given, IN_PROGRAM, arguments, METRICS_FLAG) ||
+        take_memory_limit(arguments, &given.memory_limit))
         return EXIT_USAGE;
     const char *metrics = argument(arguments, METRICS_FLAG);
     if (metrics && take_groups(&given, metrics, &groups, &error))
@@ -240,6 +242,7 @@ const struct command record_command = {
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .runs_program = true,
+    .flags = (const struct flag[]){MEMORY_FLAG, {0}},
     .more_flags = program_flags,
     .run = run,
 };
