@@ -52,15 +52,36 @@ static json_t *drift_json(const struct device *device)
     return json_integer((json_int_t)(1000 * clock_drift_ppm(&device->folder->device_clock)));
 }
 
-static json_t *device_json(const struct device *device)
+/* No table has a row for these. NULL if there are none. */
+static json_t *never_ended_json(const struct model *model, const struct device *device)
+{
+    json_t *list = json_array();
+    array_each(task, &device->open_tasks)
+        if ((task->flags & (TASK_LAST | TASK_WRAPPER)) == TASK_LAST &&
+            (task_op(model, task)->flags & (OP_KERNEL | OP_TRANSFER)) == OP_KERNEL)
+            list_append(&list, json_pack("{so sI sI}", "kernel", name_json(model_text(model, task_name(model, task))),
+                                         "start_ns", (json_int_t)task->start_ns, "stream", number(task->stream)));
+    array_each(collective, &device->open_collectives)
+        list_append(&list, json_pack("{so sI so sI}", "collective", name_json(model_text(model, collective->name)),
+                                     "start_ns", (json_int_t)collective->start_ns, "group",
+                                     name_json(model_text(model, collective->group)), "ranks",
+                                     number(model->collective_launches.at[collective->launch].rank_count)));
+    if (json_array_size(list))
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *device_json(const struct model *model, const struct device *device)
 {
     return json_pack(
-        "{sI sI sI sI sI sI sI sI sI sI sI so*}", "id", number(device->id), "tasks", number(device->tasks.count),
+        "{sI sI sI sI sI sI sI sI sI sI sI sI so* so*}", "id", number(device->id), "tasks", number(device->tasks.count),
         "operators", number(device->operators.count), "steps", number(device->step_trace.count), "tasks_never_ended",
         number(device->open_tasks.count), "kernels_not_run", number(device->kernels_not_run), "unattributed_tasks",
         number(device->unattributed_tasks), "tasks_of_another_process", number(device->foreign_tasks), "kernels_lost",
         number(device->kernels_lost), "undescribed_kernels", number(device->undescribed_kernels), "undescribed_ns",
-        (json_int_t)device->undescribed_ns, "corrected_drift_ppb", drift_json(device));
+        (json_int_t)device->undescribed_ns, "kernels_queued", number(device->kernels_queued), "never_ended",
+        never_ended_json(model, device), "corrected_drift_ppb", drift_json(device));
 }
 
 static json_t *totals_json(const struct ledger *ledger)
@@ -93,18 +114,19 @@ json_t *diagnostics_json(const struct model *model)
     array_each(account, &ledger->accounts)
         list_append(&streams, account_json(*account));
     array_each(device, &model->devices)
-        list_append(&devices, device_json(device));
+        list_append(&devices, device_json(model, device));
     const char *status = ledger_damaged(ledger) ? "damaged" : "complete";
     const char *chip = model->capture.chip ? model->capture.chip->name : "N/A";
     /* A framework's folder without a capture has no times of a collection, which shows as 0. */
     json_int_t start_ns = model->start_ns, end_ns = model->end_ns;
     if (model->framework.lacks_capture)
         start_ns = end_ns = 0;
-    return json_pack("{si ss ss so* sI sI so so so so s{sI sI} sO*}", "format", DIAGNOSTICS_FORMAT, "status", status,
-                     "chip", chip, "cores", cores_json(model), "start_ns", start_ns, "end_ns", end_ns, "devices",
-                     devices, "totals", totals_json(ledger), "findings", findings, "streams", streams, "outside_window",
-                     "tasks", number(model->tasks_left_out), "calls", number(model->calls_left_out), "collector",
-                     model->capture.collector);
+    return json_pack("{si ss ss so* sI sI so sI sI so so so s{sI sI} sO*}", "format", DIAGNOSTICS_FORMAT, "status",
+                     status, "chip", chip, "cores", cores_json(model), "start_ns", start_ns, "end_ns", end_ns,
+                     "devices", devices, "kernels_without_device", number(model->kernels_without_device),
+                     "kernels_misdescribed", number(model->kernels_misdescribed), "totals", totals_json(ledger),
+                     "findings", findings, "streams", streams, "outside_window", "tasks", number(model->tasks_left_out),
+                     "calls", number(model->calls_left_out), "collector", model->capture.collector);
 }
 
 static void add_finding(const struct finding *finding, const char *indent, struct text *text)

@@ -138,7 +138,10 @@ int builder_add_collective(struct builder *builder, struct added_device *device,
     added.collective.launch = (uint32_t)model->collective_launches.count;
     if (array_add(model->store, &model->collective_launches, launch))
         return -1;
-    return array_add(model->store, &device->collectives, added);
+    if (added.collective.end_ns != NO_TIME)
+        return array_add(model->store, &device->collectives, added);
+    added.collective.call = NO_INDEX;
+    return array_add(model->store, &device->device.open_collectives, added.collective);
 }
 
 int builder_add_step_totals(struct builder *builder, uint32_t device_id, int64_t step, struct step_totals totals)

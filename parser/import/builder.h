@@ -94,6 +94,7 @@ struct task plain_task(int64_t start_ns, int64_t end_ns);
 /*
  * Adds a collective and a launch for it. Its name is the full one, such as hcom_allReduce__033_1_1, which gives the
  * launch's name, and the group where that is UNKNOWN_TEXT. Of `launch`, set at least `call` and `model_id`.
+ * One that never ended has NO_TIME as its end.
  */
 int builder_add_collective(struct builder *builder, struct added_device *device, struct added_collective added,
                            struct collective_launch launch);

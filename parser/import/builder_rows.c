@@ -26,7 +26,7 @@ void builder_keep_only_rows(struct builder *builder)
     model->absent |= PART_MARKS;
     array_each(entry, &builder->devices) {
         struct added_device *added = *entry;
-        added->tasks.count = added->collectives.count = 0;
+        added->tasks.count = added->collectives.count = added->device.open_collectives.count = 0;
         added->device.open_tasks.count = added->device.collective_tasks.count = added->device.ranges.count = 0;
     }
 }

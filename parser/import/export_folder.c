@@ -6,6 +6,7 @@
 #include "parser/import/file_kind.h"
 #include "parser/import/input.h"
 #include "parser/import/readers.h"
+#include "parser/model/shortfall.h"
 
 enum form_of_run { AS_TABLE, AS_DATABASE, AS_TIMELINE, AS_TOTALS };
 
@@ -118,13 +119,30 @@ static int read_counted_table(struct import *import, const char *path)
     return 0;
 }
 
+/* A broken file that only adds to the kernels is damage, and the rest of the folder is still read. */
+static int survive(struct import *import, int result)
+{
+    struct model *model = import->builder.model;
+    if (result >= 0)
+        return 0;
+    if (store_failure(model->store, import->error))
+        return -1;
+    const char *cause = import->error->text;
+    if (starts_with(cause, import->folder))
+        cause += strlen(import->folder) + 1;
+    ledger_add(&model->ledger, (struct finding){.kind = FINDING_MISSING_PART, .file = path_name(import->folder)}, "%s",
+               cause);
+    model_note(model, "A file is cut or broken, and what it adds is missing: %s.", cause);
+    return 0;
+}
+
 /* Returns how many files it read, or -1. */
 static int read_operators(struct import *import)
 {
     int count = import_files(import, "kernel_details", ".csv", read_counted_table);
     if (!count)
         count = import_files(import, "op_summary", ".csv", read_counted_table);
-    if (count > 0 && import_files(import, "step_trace", ".csv", read_step_trace) < 0)
+    if (count > 0 && survive(import, import_files(import, "step_trace", ".csv", read_step_trace)))
         return -1;
     return count;
 }
@@ -209,11 +227,22 @@ static int add_to_rows(struct import *import)
         return 0;
     import->rows_lack_device &= count_devices_with_rows(&import->builder) == 1;
     builder_set_rows_aside(&import->builder);
+    if (import->skips_host_side)
+        return builder_join_rows(&import->builder);
     int count = read_folder_timeline(import);
+    import->fuller_form = count ? "timeline" : "database";
     if (!count)
         count = read_folder_database(import);
-    if (count >= 0)
+    if (count > 0 && is_of_another_run(&import->builder)) {
+        import->has_other_run = true;
+        return error_set(import->error,
+                         "The %s beside %s is of another run, since their times do not overlap, and is left out.",
+                         import->fuller_form, import->table_name);
+    }
+    if (count >= 0) {
+        import->fuller_rows = count_operators_beside_rows(&import->builder);
         return builder_join_rows(&import->builder);
+    }
     if (store_failure(model->store, import->error))
         return -1;
     const char *cause = import->error->text;
@@ -263,6 +292,13 @@ static int read_analysis_database(struct import *import, const char *path)
     return has_more ? leave_out(import) : -1;
 }
 
+static int read_communication_file(struct import *import, const char *stem, file_reader *read)
+{
+    bool has_more = import->builder.devices.count;
+    int result = import_files(import, stem, ".json", read);
+    return has_more ? survive(import, result) : MIN(result, 0);
+}
+
 static int read_folder(struct import *import)
 {
     struct model *model = import->builder.model;
@@ -270,20 +306,22 @@ static int read_folder(struct import *import)
         return -1;
     if (is_opprof_folder(import->folder, &import->names))
         return read_opprof(import);
-    if (read_memory_tables(import))
+    if (survive(import, read_memory_tables(import)))
         return -1;
     take_device_from_memory(import);
     if (read_kernels(import))
         return -1;
     if (model_lacks(model, PART_KERNELS) && import_files(import, "step_trace_time", ".csv", read_step_totals) < 0)
         return -1;
-    if (import_files(import, "communication", ".json", read_communication) < 0 ||
-        import_files(import, "communication_matrix", ".json", read_link_matrix) < 0 ||
+    if (read_communication_file(import, "communication", read_communication) ||
+        read_communication_file(import, "communication_matrix", read_link_matrix) ||
         import_files(import, "analysis", ".db", read_analysis_database) < 0 ||
         import_files(import, "diagnostics", ".json", read_diagnostics) < 0)
         return -1;
     if (model_lacks(model, PART_KERNELS) && !import->builder.devices.count)
         return error_set(import->error, "%s has no " EXPORTED_FILES, import->folder);
+    if (import->table_name)
+        check_table_length(import);
     return 0;
 }
 
@@ -295,8 +333,8 @@ static int read_single_file(struct import *import, const char *path)
     if (kind == FILE_TABLE)
         return read_counted_table(import, path) ? -1 : read_diagnostics_beside(import, path);
     if (kind == FILE_DATABASE)
-        return read_database(import, path);
-    if (read_timeline(import, &path, 1))
+        return read_database(import, path) ? -1 : read_diagnostics_beside(import, path);
+    if (read_timeline(import, &path, 1) || read_diagnostics_beside(import, path))
         return -1;
     struct exported_file file;
     if (exported_file_parse(path_name(path), "msprof", ".json", &file) && file.slice != NO_INDEX)
@@ -305,13 +343,15 @@ static int read_single_file(struct import *import, const char *path)
     return 0;
 }
 
-int read_export(struct model *model, const char *path, struct error *error)
+int read_export(struct model *model, const char *path, bool skips_host_side, struct error *error)
 {
-    struct import import = {.builder.model = model, .error = error};
+    struct import import = {.builder.model = model, .error = error, .skips_host_side = skips_host_side};
     if (is_folder(path))
         import.folder = path;
     int result = import.folder ? read_folder(&import) : read_single_file(&import, path);
     listing_free(&import.names);
+    if (import.has_other_run)
+        return EXPORT_HAS_OTHER_RUN;
     if (import.rejected_count) {
         model->stated_wholeness = CAPTURE_DAMAGED;
         model_note(model, "Events whose times are missing or impossible were left out: %" PRIu64 ".",
@@ -319,6 +359,8 @@ int read_export(struct model *model, const char *path, struct error *error)
     }
     if (!result)
         result = builder_finish(&import.builder);
+    if (!result)
+        note_shortfall(model);
     if (!result && model_lacks(model, PART_KERNELS))
         model_note(model, "%s has no table of kernels, so it gives only its collectives and the totals of its steps.",
                    path_name(model->path));

@@ -17,7 +17,12 @@ bool is_opprof_folder(const char *path, const struct listing *names);
  */
 int list_separate_runs(struct store *store, const struct listing *names, exported_file_array *files);
 /* Fills a new model from the folder or the file. */
-int read_export(struct model *model, const char *path, struct error *error);
+int read_export(struct model *model, const char *path, bool skips_host_side, struct error *error);
+/*
+ * Its result if the timeline or database beside a table is of another run. The error then has a sentence on that, and
+ * the folder is to be read into a new model with skips_host_side.
+ */
+enum { EXPORT_HAS_OTHER_RUN = 1 };
 /*
  * A finished model of a folder's op_summary and step_trace alone, for a writer that restates their rows. It demands
  * their basic columns, and its notes say what was not read. NULL on failure.

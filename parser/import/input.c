@@ -25,15 +25,32 @@ static void add_framework_settings(struct model *model)
     text_free(&ignored_notes);
 }
 
+static struct model *new_export_model(const struct input *input, const struct load_options *options,
+                                      struct error *error)
+{
+    struct model *model = model_new(input->path, options, error);
+    if (model && input->kind == INPUT_FRAMEWORK)
+        add_framework_settings(model);
+    return model;
+}
+
 static struct model *load_export(const struct input *input, const char *files, const struct load_options *options,
                                  struct error *error)
 {
-    struct model *model = model_new(input->path, options, error);
+    struct model *model = new_export_model(input, options, error);
     if (!model)
         return NULL;
-    if (input->kind == INPUT_FRAMEWORK)
-        add_framework_settings(model);
-    if (!read_export(model, files, error))
+    int result = read_export(model, files, false, error);
+    if (result == EXPORT_HAS_OTHER_RUN) {
+        struct error left_out = *error;
+        model_free(model);
+        model = new_export_model(input, options, error);
+        if (!model)
+            return NULL;
+        model_note(model, "%s", left_out.text);
+        result = read_export(model, files, true, error);
+    }
+    if (!result)
         return model_finish(model, options, error);
     model_free(model);
     return NULL;

@@ -22,6 +22,10 @@ struct import {
     uint64_t rejected_count; /* of events or rows whose times are impossible */
     const char *table_name;  /* of the last table of operators that was read, or NULL */
     uint64_t table_rows;     /* of all of them */
+    const char *fuller_form; /* what was read beside them: "timeline" or "database" */
+    uint64_t fuller_rows;    /* the operators in that */
+    bool has_other_run;      /* it turned out to be of another run */
+    bool skips_host_side;    /* so it is not read */
 };
 
 typedef int file_reader(struct import *import, const char *path);
@@ -62,7 +66,12 @@ file_reader read_database;
 /* opprof.c: the folder of `msprof op`. */
 int read_opprof(struct import *import);
 
-/* diagnostics_file.c. The second is for a table that was named alone. Both are due after the tables of operators. */
+/* table_checks.c holds a table of operators against its neighbours. The first two are due before builder_join_rows. */
+bool is_of_another_run(const struct builder *builder);
+uint64_t count_operators_beside_rows(const struct builder *builder);
+void check_table_length(struct import *import);
+
+/* diagnostics_file.c. The second is for a file that was named alone. Both are due after the tables of operators. */
 file_reader read_diagnostics, read_diagnostics_beside;
 
 #endif

@@ -136,7 +136,7 @@ static int take_event(void *context, struct trace_event *event)
         (member_exists(event, ARG_MHZ) || member_exists(event, ARG_KILOBYTES) || member_exists(event, ARG_SAMPLED)))
         return take_timed(reading, take_counter, 0);
     if ((phase == 'B' || phase == 'i') && member_exists(event, ARG_END))
-        return take_timed(reading, take_task, 0);
+        return take_timed(reading, member_exists(event, ARG_ALGORITHM) ? take_collective : take_task, 0);
     return 0;
 }
 

@@ -108,6 +108,8 @@ int take_collective(struct timeline_reading *reading)
                    .retry = member_is(event, ARG_RETRY, "yes")},
         .lane = reading->lane,
     };
+    if (!member_is(event, EVENT_PHASE, "X"))
+        added.collective.end_ns = NO_TIME;
     if (member_exists(event, ARG_COUNT))
         added.launch.count = member_number(event, ARG_COUNT, UINT64_MAX);
     if (member_number(event, ARG_RANK_COUNT, INT32_MAX) < INT32_MAX)

@@ -16,6 +16,8 @@ static bool host_is_damaged(const struct model *model)
 
 const char *why_undescribed(const struct model *model)
 {
+    if (model_lacks(model, PART_LEDGER))
+        return "no host record of the capture names them, and their time counts as idle here";
     if (host_is_damaged(model))
         return "the host's records of them are lost";
     return "no host record names them, as with a graph that was captured, or kernels that were launched, before "
@@ -33,6 +35,8 @@ bool undescribed_matter(const struct device *device, uint64_t count, int64_t ns)
 /* The earliest kinds in the ledger's list are causes, and the later ones their effects. */
 static const char *first_damage_code(const struct model *model)
 {
+    if (model_lacks(model, PART_LEDGER))
+        return "see diagnostics.json";
     for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
         if (finding_severity(kind) == DAMAGE && has(model, kind))
             return finding_code(kind);
@@ -69,8 +73,11 @@ void note_shortfall(struct model *model)
     array_each(device, &model->devices)
         note_device(model, device);
     if (model->kernels_without_device)
-        model_note(model, "The capture has no folder for the device of " COUNTED("launched kernel") ".",
-                   WITH_PLURAL(model->kernels_without_device));
+        model_note(
+            model,
+            "Warning: the capture has no folder for the device of " COUNTED(
+                "launched kernel") ", so no figure has them: that folder was lost, or the device was not profiled.",
+            WITH_PLURAL(model->kernels_without_device));
     if (model->kernels_misdescribed)
         model_note(model, "The name, type or shapes of " COUNTED("kernel") " were among the host's lost records.",
                    WITH_PLURAL(model->kernels_misdescribed));

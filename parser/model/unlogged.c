@@ -266,6 +266,7 @@ int judge_unlogged(struct load *load, struct device *device, const uint8_t *runs
 /*
  * The runtime reports the tasks of every device, also of one that the program left out of its profile. So among other
  * devices, one without a folder is missing only if msprof profiled them all, or if profiling was enabled on it.
+ * The "devices":"64" of the host's sample.json is no evidence: 64 is the id of the host itself, in every capture.
  */
 static bool was_profiled(const struct load *load, const struct device_load *state)
 {

@@ -64,11 +64,10 @@ int report_runs(struct report *report, const struct job *job)
         overview.wholeness = CAPTURE_DAMAGED;
     report_empty_job(report);
     report_failures(report, job);
-    answer_note(
-        report_overview(report, &overview),
-        "These %zu runs are not the ranks of one job: they have no rank numbers of their own, and did not run at "
-        "the same time. Name one for its report, or compare them with diff or merge. If they are ranks, name "
-        "their folders rank0, rank1 and so on.",
-        job->taken.count);
+    answer_note(report_overview(report, &overview),
+                "These %zu runs are not the ranks of one job: they did not run at the same time, and do not have both "
+                "rank numbers of their own and a group of collectives in common. Name one for its report, or compare "
+                "them with diff or merge. If they are ranks, name their folders rank0, rank1 and so on.",
+                job->taken.count);
     return 0;
 }

@@ -445,6 +445,9 @@ int job_add_summary(struct job *job, size_t input, json_t *summary, const struct
     if (read_members(&reading, summary, rank))
         return error_no_memory(error);
     taken.rank_count = job->ranks.count - taken.first_rank;
+    for (size_t i = taken.first_rank; i < job->ranks.count; i++)
+        array_each(own, &job->ranks.at[i].tallies)
+            relative_add_group(array_last(&job->kinship.all), job_text(job, own->tally.group));
     if (array_add(job->store, &job->taken, taken))
         return error_no_memory(error);
     if (reading.is_malformed)

@@ -25,6 +25,8 @@ static int print_text(const struct model *model)
         text_add(&text, "not complete: the capture is still being recorded\n");
     else if (ledger_damaged(&model->ledger))
         text_add(&text, "damaged: records were lost or rejected\n");
+    else if (model->kernels_without_device)
+        text_add(&text, "complete for the devices that are here: whether another's folder was lost cannot be told\n");
     else
         text_add(&text, "complete: there is no sign of loss\n");
     fputs(text_string(&text), stdout);
