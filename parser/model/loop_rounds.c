@@ -341,8 +341,12 @@ static uint32_t find_last_end(const struct sequence *sequence, uint32_t first, s
         return first + period;
     if (period < SHORT_ROUND)
         return 0;
-    if (equal == rest)
-        return is_cut_off(rest, period) ? 0 : sequence->count;
+    if (equal == rest) {
+        /* However little is missing, a step that stops before a product or before its last update is not whole. */
+        struct stretch missing = {.first = typical.first + rest, .end = typical.end};
+        bool lacks_work = stretch_traits(sequence, missing) & (ROLE_BIT(PRODUCT) | ROLE_BIT(OPTIMIZER));
+        return lacks_work || is_cut_off(rest, period) ? 0 : sequence->count;
+    }
     struct stretch edge = {.first = typical.end - EDGE, .end = typical.end};
     struct stretch room = {.first = first + period / 2, .end = first + (uint32_t)MIN(rest, 2 * (uint64_t)period)};
     uint32_t found = room.first < room.end ? find_edge(sequence, edge, first + period - EDGE, room) : NO_INDEX;

@@ -8,6 +8,8 @@
 
 #define HEAVY_ROLES (ROLE_BIT(PRODUCT) | ROLE_BIT(ATTENTION))
 
+enum { SHORTEST_PASS = 24 };
+
 /* What the rounds of an outer loop have besides the rounds of an inner one. */
 struct addition {
     unsigned percent; /* of the outer loop's kernels */
@@ -75,14 +77,23 @@ static bool is_better_anchored(const struct loop *loop, const struct loop *other
     return loop->score * loop->likeness > other->score * other->likeness;
 }
 
+/* A loop may cut each step in two, of which only one part has the optimizer. Its typical round does not tell. */
+static bool updates_in_most_rounds(const struct sequence *sequence, const struct loop *loop)
+{
+    size_t updating = 0;
+    array_each(round, &loop->rounds)
+        updating += (stretch_traits(sequence, *round) & ROLE_BIT(OPTIMIZER)) != 0;
+    return 4 * updating >= 3 * loop->rounds.count;
+}
+
 static bool is_better(const struct sequence *sequence, const struct loop *outer, const struct loop *inner)
 {
     enum {
         MUCH_MORE_ALIKE = 20,
+        PIECES_LIKENESS = 70,
         ADDED_TO_CALLS_PERCENT = 10,
         ADDED_TO_PASSES_PERCENT = 3,
         ADDED_TO_INFERENCE_PERCENT = 30,
-        SHORTEST_PASS = 24,
     };
     if (2 * (uint64_t)stretch_length(outer->typical) < 3 * (uint64_t)stretch_length(inner->typical))
         return is_better_anchored(outer, inner);
@@ -94,7 +105,10 @@ static bool is_better(const struct sequence *sequence, const struct loop *outer,
     if (addition.traits & ~inner_traits & ROLE_BIT(OPTIMIZER))
         return true;
     if (inner_traits & ROLE_BIT(OPTIMIZER) && inner_traits & HEAVY_ROLES)
-        return false;
+        return !updates_in_most_rounds(sequence, inner) && updates_in_most_rounds(sequence, outer);
+    /* Rounds that are unlike each other, and in which an exact repetition comes apart, are only its pieces. */
+    if (outer->likeness == 100 && inner->likeness <= PIECES_LIKENESS)
+        return true;
     if (holds_layers(sequence, inner->typical) && stretch_length(inner->typical) >= SHORTEST_PASS) {
         /* The inner rounds are passes through a model. Those that decode a request are steps, and so is its prefill. */
         bool is_inference =
@@ -191,16 +205,101 @@ static void take_rounds(struct loop *loop, stretch_array *rounds)
     loop->rounds = (stretch_array){0};
 }
 
+/*
+ * If the end of the sequence repeats, for less than a step, what came one step earlier: the earliest stretch that may
+ * be that step. Otherwise an empty one. A kernel that is used just twice tells the length. The tally counts the uses.
+ */
+static struct stretch find_partly_repeated(const struct sequence *sequence, const uint32_t *first_uses)
+{
+    enum { FEWEST_REPEATED = 24 };
+    uint32_t compared_until = 0;
+    for (uint32_t later = 0; later < sequence->count; later++) {
+        uint32_t symbol = sequence->symbols[later];
+        if (sequence->tally[symbol] != 2 || first_uses[symbol] == later || later < compared_until)
+            continue;
+        uint32_t earlier = first_uses[symbol];
+        compared_until = later + match_forward(sequence, earlier, later, UINT32_MAX);
+        if (compared_until < sequence->count)
+            continue;
+        uint32_t before = match_backward(sequence, earlier, later, UINT32_MAX);
+        uint32_t repeated = before + sequence->count - later;
+        if (repeated >= FEWEST_REPEATED && repeated < later - earlier)
+            return (struct stretch){.first = earlier - before, .end = later - before};
+    }
+    return (struct stretch){0};
+}
+
+/*
+ * Where the whole step begins, since the profile may begin within one too. The kernels that it uses just twice, as the
+ * tally tells, are of a head or a tail. If they stand at neither of its ends, the step begins among them.
+ */
+static uint32_t find_lone_beginning(const struct sequence *sequence, uint32_t length)
+{
+    enum { NEAR_END = 16 };
+    uint32_t lead = 0, trail = 0, latest = sequence->count - length;
+    while (sequence->tally[sequence->symbols[lead]] != 2)
+        lead++;
+    while (sequence->tally[sequence->symbols[sequence->count - 1 - trail]] != 2)
+        trail++;
+    if (MIN(lead, trail) <= NEAR_END)
+        return lead <= trail ? 0 : latest;
+    uint32_t first = MIN(lead, latest);
+    for (uint32_t i = first; sequence->pauses_ns && i <= latest; i++)
+        if (sequence->tally[sequence->symbols[i]] == 2 && sequence->pauses_ns[i] > sequence->pauses_ns[first])
+            first = i;
+    return first;
+}
+
+/* A profile of more than one step and less than two has no loop over them, but one that is whole. */
+static int find_lone_step(const struct sequence *sequence, struct stretch *step)
+{
+    uint32_t symbol_count = 0;
+    for (uint32_t i = 0; i < sequence->count; i++)
+        symbol_count = MAX(symbol_count, sequence->symbols[i] + 1);
+    uint32_t *first_uses = store_indexes(sequence->store, (size_t)symbol_count + 1);
+    if (!first_uses)
+        return -1;
+    for (uint32_t i = 0; i < sequence->count; i++)
+        if (!sequence->tally[sequence->symbols[i]]++)
+            first_uses[sequence->symbols[i]] = i;
+    *step = find_partly_repeated(sequence, first_uses);
+    if (step->end && !step->first) {
+        step->first = find_lone_beginning(sequence, step->end);
+        step->end += step->first;
+    }
+    for (uint32_t i = 0; i < sequence->count; i++)
+        sequence->tally[sequence->symbols[i]] = 0;
+    store_free(sequence->store, first_uses);
+    if (step->end && !holds_layers(sequence, *step))
+        *step = (struct stretch){0};
+    return 0;
+}
+
+/* Whether the rounds are only the layers of a lone step, or the two pieces into which a profile cuts its steps. */
+static bool is_within_lone_step(const struct sequence *sequence, const struct loop *loop, struct stretch step)
+{
+    if (loop->rounds.count == 2) {
+        uint64_t shorter = MIN(stretch_length(loop->rounds.at[0]), stretch_length(loop->rounds.at[1]));
+        return 4 * shorter < 3 * (uint64_t)stretch_length(step);
+    }
+    bool is_pass = holds_layers(sequence, loop->typical) && stretch_length(loop->typical) >= SHORTEST_PASS;
+    if (is_pass || stretch_traits(sequence, loop->typical) & ROLE_BIT(OPTIMIZER))
+        return false;
+    return foreign_traits(sequence, loop, step) & ~(SIMPLE_ROLES | TRAIT_BACKWARD);
+}
+
 int find_steps(const struct sequence *sequence, stretch_array *steps)
 {
     loop_array loops = {0};
-    if (find_loops(sequence, NO_INDEX, &loops))
+    struct stretch lone;
+    if (find_loops(sequence, NO_INDEX, &loops) || find_lone_step(sequence, &lone))
         return -1;
     struct loop *loop = choose_loop(sequence, &loops);
-    if (loop && !is_chance(sequence, loop) && !is_within_one_step(sequence, loop))
+    if (loop && !is_chance(sequence, loop) && !is_within_one_step(sequence, loop) &&
+        !(lone.end && is_within_lone_step(sequence, loop, lone)))
         take_rounds(loop, steps);
     loops_free(sequence->store, &loops);
-    return 0;
+    return steps->count || !lone.end ? 0 : array_add(sequence->store, steps, lone);
 }
 
 /* Their kind is the anchor's symbol, since they have no pattern. `anchor` is as for find_loops. */

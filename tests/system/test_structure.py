@@ -179,6 +179,23 @@ def test_a_single_step_has_layers_and_no_steps(tmp_path, seed):
     assert (model.depth * max(batches, 1), len(model.layer)) in columns(answer["layers"], "repeats", "kernels")
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("part", ["before", "after"])
+def test_one_step_and_a_part_of_another(tmp_path, part, seed):
+    random = Random(seed)
+    timeline, model = Timeline(random), made_up_model(random, anonymous=seed % 2)
+    kernels = model.forward()
+    length = random.randint(len(kernels) // 2, len(kernels) * 4 // 5)
+    timeline.outside(kernels[-length:] if part == "before" else [])
+    timeline.step(kernels)
+    timeline.outside(kernels[:length] if part == "after" else [])
+    answer = report(timeline.write(tmp_path / "op_summary.csv"))
+    assert columns(answer["steps"], "start_us", "kernels") == [
+        (timeline.step_starts[0] - timeline.rows[0][0], len(kernels))
+    ]
+    assert (model.depth, len(model.layer)) in columns(answer["layers"], "repeats", "kernels")
+
+
 def test_steps_whose_kernels_all_recur_within_them(tmp_path):
     timeline = Timeline(Random(0), paced=False)
     for _ in range(5):
@@ -304,3 +321,25 @@ def test_the_simulated_job_without_its_marks(tmp_path, devices):
     assert columns(inferred["steps"], "device", "kernels") == columns(marked["steps"], "device", "kernels")
     expected = sorted([("backward", 4), ("forward", 4)] * devices)
     assert sorted(columns(inferred["layers"], "direction", "repeats")) == expected
+
+
+JOBS = [
+    "--steps 8",
+    "--steps 16 --layers 2 --chip 910",
+    "--steps 9 --layers 3 --devices 2 --mode acl-graph",
+    "--steps 10 --layers 8 --mode graph --chip 310p",
+    "--steps 10 --layers 1 --devices 4 --fault blocking-collectives",
+    "--steps 4 --layers 2 --devices 4 --fault hang",
+    "--steps 2 --layers 2 --devices 2 --parallel pipeline --micro-batches 4",
+    "--steps 4 --layers 4 --devices 2 --parallel experts",
+]
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_inferred_steps_are_the_marked_ones(tmp_path, job):
+    record(tmp_path / "job", *job.split(), options=())
+    run("npuprof", "export", tmp_path / "job", "--format", "csv", "-o", tmp_path / "tables", status=None)
+    marked = report(tmp_path / "job", status=None)["steps"]
+    inferred = report(one(tmp_path / "tables", "op_summary*"))["steps"]
+    assert marked and {step["source"] for step in inferred} == {"inferred"}
+    assert columns(inferred, "device", "kernels") == columns(marked, "device", "kernels")

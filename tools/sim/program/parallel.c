@@ -137,7 +137,7 @@ static bool advance(struct job *job, struct worker *worker)
     return true;
 }
 
-/* Each stage updates its own layers. */
+/* Each rank updates its own layers. */
 static void optimize(struct job *job, struct worker *worker)
 {
     const struct action *update = &job->plan.actions[job->plan.phase_ends[PHASE_BACKWARD]];
@@ -214,6 +214,8 @@ void play_experts_step(struct job *job)
             all_reduce_scalar(job);
         pace(job, false);
     }
+    for (size_t i = 0; i < job->worker_count; i++)
+        optimize(job, &job->workers[i]);
 }
 
 /* The faults of the plain job's all-reduces. All but the last of a step run beside the backward kernels. */
