@@ -148,6 +148,8 @@ static bool are_tied_by_time_or_groups(const struct kinship *kinship)
     array_each(relative, &kinship->all)
         if (relative->time.start_ns > 0 && relative->time.start_ns < relative->time.end_ns)
             (void)array_add(kinship->store, &timed, *relative);
+    if (!timed.at)
+        return true;
     (void)sort_by_start(kinship->store, timed.at, timed.count);
     size_t apart = unite_sittings(timed.at, timed.count);
     for (size_t before = 0; before != apart;) {

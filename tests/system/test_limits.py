@@ -158,17 +158,17 @@ def test_the_size_of_a_timeline_and_of_one_event(tables):
 
 @pytest.mark.parametrize("name", ["communication_matrix.json", "npuprof_summary.json"])
 def test_the_size_of_an_earlier_result(tables, name):
-    path = tables / name if "summary" in name else tables
+    path, status = (tables / name, 1) if "summary" in name else (tables, 3)
     grow(tables / name, 100 << 30)
-    assert f"{name}: larger than the limit of {256 * MIB} bytes" in capped("report", path, status=1)
+    assert f"{name}: larger than the limit of {256 * MIB} bytes" in capped("report", path, "--json", status=status)
     (tables / name).write_text('{"a":[' + "{}," * 5_000_000)
-    assert f"{name}: past the limit of {2**23} JSON values" in capped("report", path, status=1)
+    assert f"{name}: past the limit of {2**23} JSON values" in capped("report", path, "--json", status=status)
 
 
 def test_a_pipe_in_place_of_a_result_is_not_waited_for(tables):
     os.mkfifo(tables / "diagnostics.json")
     os.mkfifo(tables / "communication_matrix.json")
-    assert "communication_matrix.json: not a regular file" in capped("report", tables, status=1)
+    assert "communication_matrix.json: not a regular file" in capped("report", tables, status=3)
     (tables / "communication_matrix.json").unlink()
     capped("report", tables, status=0)
 
