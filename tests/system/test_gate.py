@@ -6,7 +6,7 @@ import shutil
 from decimal import Decimal
 
 import pytest
-from harness import run
+from harness import SANITIZE, run
 from reports import answers, collective, columns, kernel, record, write_kernels
 
 LAYER = [("Norm", 20), ("MatMul", 100), ("Square", 10), ("Mean", 10), ("Gelu", 50)]
@@ -68,7 +68,8 @@ def test_simulated_runs_that_differ_by_noise_pass(tmp_path):
     runs = [tmp_path / str(seed) for seed in range(1, 22)]
     for folder in runs:
         record(folder, "--steps", 8, "--layers", 2, "--seed", folder.name, options=())
-    pairs = list(itertools.combinations(runs, 2))[:200]
+    # The plain build shows the rate. Further pairs would take a sanitizer through no other code.
+    pairs = list(itertools.combinations(runs, 2))[: 20 if SANITIZE else 200]
     statuses = [run("npuprof", "diff", *pair, "--fail-above", 5, status=None).returncode for pair in pairs]
     assert set(statuses) <= {0, 4} and statuses.count(4) <= 2
 

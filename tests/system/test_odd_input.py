@@ -213,7 +213,7 @@ def spoil_names(path):
 def assert_valid(path):
     if path.suffix == ".pftrace":
         assert read_by_rules(path).slices
-    elif path.suffix == ".db":
+    elif path.name.endswith((".db", "_db")):
         with closing(sqlite3.connect(path)) as connection:
             assert connection.execute("PRAGMA integrity_check").fetchone() == ("ok",)
             for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():

@@ -21,7 +21,7 @@ file(CREATE_LINK ../libdrvdsmi_host.so ${driver_only}/libdrvdsmi_host.so SYMBOLI
 file(CREATE_LINK libascend_hal.so ${PROJECT_BINARY_DIR}/lib/sim/libtsdclient.so SYMBOLIC)
 sim_library(drvdsmi_host dsmi sim_driver)
 sim_library(profapi profapi)
-sim_library(runtime runtime sim_driver sim_profapi deps::jansson)
+sim_library(runtime runtime sim_driver sim_profapi deps::jansson ${CMAKE_DL_LIBS})
 npuprof_allow_static_jansson(sim_runtime)
 # Our runtime holds what there is of HCCL.
 file(CREATE_LINK libruntime.so ${PROJECT_BINARY_DIR}/lib/sim/libhccl.so SYMBOLIC)
