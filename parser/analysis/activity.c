@@ -60,6 +60,18 @@ static int add_undescribed(struct activity *activity)
     return intervals_normalize(store, &activity->computing.set);
 }
 
+/* Returns when the log ended, or INT64_MAX if no step began after that. Only logged work is in the coverages yet. */
+static int64_t find_end_of_log(struct activity *activity)
+{
+    const struct device *device = activity->device;
+    int64_t end_ns =
+        MAX(intervals_hull(&activity->computing.set).end_ns, intervals_hull(&activity->communicating.set).end_ns);
+    if (!device->steps.count || array_last(&device->steps)->start_ns < end_ns || array_last(&device->steps)->has_totals)
+        return INT64_MAX;
+    activity->logged_steps = COUNT_LEADING(step, &device->steps, step->end_ns <= end_ns);
+    return end_ns;
+}
+
 /* Collectives are mostly operators too, but on a 910 only the step trace has them. */
 static int unite_work(struct activity *activity)
 {
@@ -75,12 +87,16 @@ static int unite_work(struct activity *activity)
         if (intervals_unite(model->store, set, run.start_ns, run.end_ns))
             return -1;
     }
-    array_each(run, &collectives)
-        if (array_add(model->store, communicating, (struct interval){.start_ns = run->start_ns, .end_ns = run->end_ns}))
-            return -1;
-    array_free(model->store, &collectives);
     if (device->undescribed_kernels && add_undescribed(activity))
         return -1;
+    int64_t log_end_ns = find_end_of_log(activity);
+    array_each(run, &collectives) {
+        struct interval logged = {.start_ns = run->start_ns, .end_ns = MIN(run->end_ns, log_end_ns)};
+        if (logged.start_ns < log_end_ns && array_add(model->store, communicating, logged))
+            return -1;
+    }
+    activity->communicates = communicating->count || collectives.count;
+    array_free(model->store, &collectives);
     return intervals_normalize(model->store, communicating);
 }
 
@@ -105,6 +121,7 @@ struct activity *activities_make(const struct model *model)
     struct activity *activities = store_alloc(model->store, model->devices.count + 1, sizeof *activities);
     for (size_t i = 0; activities && i < model->devices.count; i++) {
         activities[i] = (struct activity){.model = model, .device = &model->devices.at[i]};
+        activities[i].logged_steps = model->devices.at[i].steps.count;
         if (!model_lacks(model, PART_TIMES | PART_KERNELS) && make_activity(&activities[i]))
             return NULL;
     }
@@ -160,12 +177,24 @@ struct split activity_total(const struct activity *activity)
     return sum.whole_ns ? sum : unknown_split;
 }
 
+static bool is_logged(const struct activity *activity, const struct step *step)
+{
+    const struct device *device = activity->device;
+    return activity->logged_steps == device->steps.count ||
+           step->start_ns < device->steps.at[activity->logged_steps].start_ns;
+}
+
 struct split activity_of_step(struct activity_walk *walk, const struct step *step)
 {
     if (step->has_totals)
         return stated_split(&step->totals);
     if (step_ns(walk->activity->model, step) == UNKNOWN)
         return unknown_split;
+    if (!is_logged(walk->activity, step)) {
+        struct split split = unknown_split;
+        split.whole_ns = step->end_ns - step->start_ns;
+        return split;
+    }
     return split_between(walk, step->start_ns, step->end_ns);
 }
 

@@ -16,6 +16,12 @@ struct activity {
     const struct device *device;
     struct coverage computing, communicating, busy;
     struct coverage unseen; /* the device's holes, as far as it is not known to be busy in them */
+    /*
+     * A task log may end long before the step trace does. What the device did after that is unknown, so the coverages
+     * end there too, and the steps that it does not cover to their end have only their length.
+     */
+    size_t logged_steps;
+    bool communicates; /* within the log or after it */
 };
 
 /* Compute, exposed communication and idle time add up to the whole. */
@@ -39,6 +45,7 @@ struct activity_walk {
     const struct activity *activity;
     size_t computing, communicating, busy, unseen;
 };
+/* Of a step after the end of the task log, only `whole_ns` is known. */
 struct split activity_of_step(struct activity_walk *walk, const struct step *step);
 
 /*

@@ -56,6 +56,27 @@ static const char *why_no_pipes(const struct report *report)
     return "counters were off; collect the PipeUtilization metrics";
 }
 
+static const char *why_no_steps(const struct model *model)
+{
+    array_each(device, &model->devices)
+        if (device->lost_steps_to_cut)
+            return "the chosen part holds no whole step";
+    if (model_lacks(model, PART_KERNELS))
+        return "none are marked, and the input has no table of kernels";
+    array_each(device, &model->devices)
+        if (device->operators.count)
+            return "none are marked, and the kernels do not repeat";
+    return model->is_cut ? "none lie in the chosen part" : "none are marked, and there are no kernels";
+}
+
+static const char *why_no_layers(const struct model *model)
+{
+    array_each(device, &model->devices)
+        if (device->lost_steps_to_cut && !device->steps.count)
+            return "no stretch of kernels repeats in the chosen part";
+    return "no stretch of kernels repeats within a step";
+}
+
 static void give_reason(struct report *report, enum section section, const char *reason)
 {
     struct answer *answer = answer_find(&report->answers, section_keys[section]);
@@ -68,7 +89,11 @@ void explain_empty_sections(struct report *report)
     const struct model *model = report->model;
     const char *no_kernels = why_no_kernels(report);
     give_reason(report, SECTION_OPERATORS, text_or(no_kernels, "none"));
-    give_reason(report, SECTION_ROOFLINE, text_or(no_kernels, "none"));
+    give_reason(report, SECTION_ROOFLINE,
+                text_or(no_kernels, "no kernel ran on the cores; collectives and AI CPU tasks have no roof"));
+    give_reason(report, SECTION_STEPS, why_no_steps(model));
+    give_reason(report, SECTION_LAYERS, text_or(no_kernels, why_no_layers(model)));
+    give_reason(report, SECTION_SEQUENCES, text_or(no_kernels, "no run of small kernels repeats"));
     give_reason(report, SECTION_PIPES, text_or(no_kernels, why_no_pipes(report)));
     give_reason(report, SECTION_MATMULS, text_or(no_kernels, why_no_matmuls(model)));
     if (model_lacks(model, PART_TIMES))

@@ -69,18 +69,17 @@ struct answer *report_overview(struct report *report, const struct overview *ove
     return answer;
 }
 
-/* A task log may end long before the step trace does, and the steps after it then look idle. */
-static void note_unlogged_steps(struct answer *answer, const struct model *model)
+static void note_unlogged_steps(struct answer *answer, const struct report *report)
 {
     size_t count = 0, step_count = 0;
-    array_each(device, &model->devices) {
-        size_t rows = device->operators.count;
-        int64_t last_ns = rows ? operator_at(device, rows - 1).start_ns : INT64_MIN;
-        count += device->steps.count - COUNT_LEADING(step, &device->steps, step->start_ns <= last_ns);
-        step_count += device->steps.count;
+    for (size_t i = 0; i < report->model->devices.count; i++) {
+        step_count += report->model->devices.at[i].steps.count;
+        count += report->model->devices.at[i].steps.count - report->activities[i].logged_steps;
     }
-    if (count && !model_lacks(model, PART_TIMES | PART_KERNELS))
-        answer_note(answer, "No operator was recorded in the last %s of %s steps, so their idle time may be too high.",
+    if (count)
+        answer_note(answer,
+                    "The task log does not cover the last %s of %s steps, so where their time went is unknown. "
+                    "Elapsed time, shares and findings are of the part that it covers.",
                     COUNT_TEXT(count), COUNT_TEXT(step_count));
 }
 
@@ -115,6 +114,6 @@ int ask_overview(struct report *report)
     struct answer *answer = report_overview(report, &overview);
     if (model->notes.length)
         answer_note(answer, "%s", model->notes.bytes);
-    note_unlogged_steps(answer, model);
+    note_unlogged_steps(answer, report);
     return 0;
 }

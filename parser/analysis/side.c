@@ -12,6 +12,7 @@ struct adding {
     const struct device *device;
     uint32_t *type_of_op;
     int64_t longest_period_ns; /* of the device; 0 if no step has one */
+    size_t usable_steps;       /* those that the task log covers; all if it covers none, for their times */
 };
 
 void side_init(struct side *side, struct strings *strings, const char *path, enum grouping grouping)
@@ -59,7 +60,7 @@ static struct type_use *use_of(struct adding *adding, struct operator_run run)
 /* The last step has no period, and beside steps that have one it would seem short, unless it is overlong even so. */
 static bool is_measured(const struct adding *adding, uint32_t index)
 {
-    if (index == NO_INDEX)
+    if (index >= adding->usable_steps)
         return false;
     const struct step *step = &adding->device->steps.at[index];
     int64_t longest_ns = adding->longest_period_ns;
@@ -136,6 +137,8 @@ static int add_steps(const struct adding *adding, const struct activity *activit
         if (period.period_ns)
             period.end_ns = period.start_ns + period.period_ns;
         struct split split = activity_of_step(&walk, &period);
+        if (split.whole_ns != UNKNOWN && split.compute_ns == UNKNOWN)
+            split = (struct split){0};
         if (split.whole_ns != UNKNOWN) {
             split.whole_ns = step_ns(adding->model, &period);
             split.idle_ns = split.whole_ns - split.compute_ns - split.exposed_ns;
@@ -176,6 +179,7 @@ static int add_device(struct adding *adding, const struct activity *activity)
     int64_t *layers_ns = store_alloc(model->store, device->layers.count + 1, sizeof *layers_ns);
     int64_t device_ns = 0;
     adding->device = device;
+    adding->usable_steps = activity->logged_steps ? activity->logged_steps : device->steps.count;
     adding->longest_period_ns = 0;
     array_each(step, &device->steps)
         adding->longest_period_ns = MAX(adding->longest_period_ns, step->period_ns);

@@ -38,6 +38,7 @@ struct step_list {
     const struct model *model;
     const struct device *device;
     struct step_work *work; /* by step */
+    size_t logged_steps;    /* the others have no parts */
     int64_t usual_ns, usual_parts_ns[PARTS];
     int64_t slow_ns; /* a step that takes longer stands out */
 };
@@ -65,22 +66,25 @@ static void find_usual(struct step_list *list)
     enum { MOST_SAMPLES = 1001 };
     const struct device *device = list->device;
     int64_t times[MOST_SAMPLES], parts[PARTS][MOST_SAMPLES];
-    size_t count = 0, stride = (device->steps.count / MOST_SAMPLES + 1) | 1;
+    size_t count = 0, logged_count = 0, stride = (device->steps.count / MOST_SAMPLES + 1) | 1;
     bool has_periods = steps_have_periods(device);
     for (size_t i = 0; i < device->steps.count; i += stride) {
         if (time_of(list, i) == UNKNOWN || (has_periods && !device->steps.at[i].period_ns))
             continue;
-        for (enum step_part part = 0; part < PARTS; part++)
-            parts[part][count] = part_of(list, i, part);
         times[count++] = time_of(list, i);
+        if (i >= list->logged_steps)
+            continue;
+        for (enum step_part part = 0; part < PARTS; part++)
+            parts[part][logged_count] = part_of(list, i, part);
+        logged_count++;
     }
     list->slow_ns = INT64_MAX;
     if (count < FEWEST_TO_COMPARE)
         return;
     /* Of two middle values the lower, so that one slow step of two stands out. */
     list->usual_ns = select_value(times, count, (count - 1) / 2);
-    for (enum step_part part = 0; part < PARTS; part++)
-        list->usual_parts_ns[part] = select_value(parts[part], count, (count - 1) / 2);
+    for (enum step_part part = 0; logged_count && part < PARTS; part++)
+        list->usual_parts_ns[part] = select_value(parts[part], logged_count, (logged_count - 1) / 2);
     int64_t range_ns = count >= FEWEST_FOR_SPREAD ? spread_of(times, count).quartile_range : 0;
     int64_t margin_ns = MAX(list->usual_ns / 100 * SLOW_PERCENT, MIN(range_ns, INT64_MAX / 8) * SLOW_QUARTILE_RANGES);
     list->slow_ns = list->usual_ns + margin_ns;
@@ -91,6 +95,8 @@ static const char *slow_part(const struct step_list *list, size_t index)
 {
     if (time_of(list, index) <= list->slow_ns)
         return NULL;
+    if (index >= list->logged_steps)
+        return "unlogged time";
     enum step_part worst = COMPUTE;
     for (enum step_part part = 0; part < PARTS; part++)
         if (part_of(list, index, part) - list->usual_parts_ns[part] >
@@ -153,7 +159,8 @@ static void answer_step(struct answer *answer, const struct step_list *list, siz
 
 static int answer_device(struct answer *answer, const struct activity *activity)
 {
-    struct step_list list = {.model = activity->model, .device = activity->device};
+    struct step_list list = {
+        .model = activity->model, .device = activity->device, .logged_steps = activity->logged_steps};
     list.work = store_alloc(list.model->store, list.device->steps.count, sizeof *list.work);
     if (!list.work)
         return -1;
@@ -171,7 +178,7 @@ int ask_steps(struct report *report)
     struct answer *answer = answer_for(&report->answers, &steps_form);
     bool are_inferred = false;
     array_each(device, &report->model->devices)
-        are_inferred |= device->steps_are_inferred;
+        are_inferred |= device->steps_are_inferred && device->steps.count;
     if (are_inferred)
         answer_note(answer, "Nothing marks these steps: they are inferred from the repetition in the kernels.");
     for (size_t i = 0; i < report->model->devices.count; i++)

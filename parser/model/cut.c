@@ -84,10 +84,11 @@ static int cut_tasks(struct model *model, const struct cut *cut, struct device *
     if (!moves.tasks || !moves.collectives || !moves.steps)
         return -1;
     mark_what_stays(cut, device, times, &moves);
-    size_t task_count = device->tasks.count;
+    size_t task_count = device->tasks.count, step_count = device->steps.count;
     keep_marked(&device->tasks, moves.tasks);
     keep_marked(&device->collectives, moves.collectives);
     keep_marked(&device->steps, moves.steps);
+    device->lost_steps_to_cut = device->steps.count < step_count;
     move_operators(device, &moves);
     model->tasks_left_out += task_count - device->tasks.count;
     array_each(part, &device->collective_tasks)

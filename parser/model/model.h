@@ -250,6 +250,7 @@ struct device {
     uint32_t *operator_layers; /* by row: see operator_layer */
     ARRAY(struct step) steps;
     bool steps_are_inferred; /* from the repetition of its kernels, since nothing marks them */
+    bool lost_steps_to_cut;  /* the selection left out some, or cut through them */
     ARRAY(struct layer) layers;
     struct step whole_run; /* used only if it has totals: those of a run without kernels and without steps */
     ARRAY(uint32_t) pmu_words;

@@ -24,9 +24,8 @@ static int report_as_job(struct inquiry *inquiry, struct error *error)
     const struct model *model = inquiry->model;
     bool communicates = false;
     for (size_t i = 0; i < model->devices.count; i++)
-        communicates |= inquiry->report.activities[i].communicating.set.count ||
-                        model->devices.at[i].collectives.count || model->devices.at[i].link_totals.count ||
-                        model->devices.at[i].open_collectives.count;
+        communicates |= inquiry->report.activities[i].communicates || model->devices.at[i].collectives.count ||
+                        model->devices.at[i].link_totals.count || model->devices.at[i].open_collectives.count;
     bool has_ranks =
         section_outside(inquiry, OF_PROCESS) || inquiry->needs_ranks || (model->devices.count > 1 && communicates);
     if (!has_ranks && !communicates) {

@@ -17,7 +17,8 @@ static struct diagnosis begin_diagnosis(struct report *report, struct job *job)
 {
     struct diagnosis diagnosis = {.report = report, .job = job};
     array_each(rank, &job->ranks) {
-        if (!rank_has_split(rank) || !rank->split.communication_ns || rank->kernels_end_early)
+        bool splits_unlogged_time = rank->kernels_end_early && rank->logged_steps == UNKNOWN;
+        if (!rank_has_split(rank) || !rank->split.communication_ns || splits_unlogged_time)
             continue;
         int64_t exposed_ns = MAX(rank->split.exposed_ns - rank->pipeline_wait_ns, 0);
         /* Shares are compared, since ranks may have been profiled for different stretches. */

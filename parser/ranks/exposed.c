@@ -245,7 +245,8 @@ static int64_t unavoidable_ns(const struct job *job, const struct rank *rank)
         return 0;
     /* Without its transfers, a long collective cannot be told from a long wait. */
     int64_t one_ns = longest_traced_ns ? longest_traced_ns : shortest_ns;
-    return MIN(amount_of((double)one_ns * (double)rank->steps.count), rank->split.whole_ns / 100 * LAST_PERCENT);
+    double steps = rank->logged_steps == UNKNOWN ? (double)rank->steps.count : (double)rank->logged_steps;
+    return MIN(amount_of((double)one_ns * steps), rank->split.whole_ns / 100 * LAST_PERCENT);
 }
 
 void find_exposed_communication(struct diagnosis *diagnosis)

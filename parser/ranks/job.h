@@ -62,7 +62,8 @@ struct rank {
     int64_t id, device, peak_bytes, start_ns;
     const char *folder, *host_name;
     bool lacks_kernels;
-    bool kernels_end_early; /* its task log does, so that later collectives only seem exposed */
+    bool kernels_end_early; /* its task log does, so whether later collectives are exposed is unknown */
+    int64_t logged_steps;   /* if `split` ends with that log: the steps that it covers. Otherwise UNKNOWN. */
     enum wholeness wholeness;
     struct split split;
     ARRAY(struct rank_step) steps;

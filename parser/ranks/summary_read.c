@@ -233,6 +233,8 @@ static int read_step(struct reading *reading, const json_t *item, void *context)
     if (!json_is_null(json_array_get(item, 1)))
         step.start_ns = instant_at(reading, item, 1);
     reading->is_malformed |= step.split.whole_ns == UNKNOWN;
+    if (rank->logged_steps != UNKNOWN && (int64_t)rank->steps.count >= rank->logged_steps)
+        step.split.compute_ns = step.split.exposed_ns = step.split.idle_ns = step.split.communication_ns = UNKNOWN;
     return array_add(reading->job->store, &rank->steps, step);
 }
 
@@ -242,6 +244,7 @@ static int read_rank(struct reading *reading, struct rank rank, const json_t *so
     rank.id = optional(reading, json_object_get(source, "rank"), INT32_MAX);
     rank.device = optional(reading, json_object_get(source, "device"), UINT16_MAX);
     rank.peak_bytes = optional(reading, json_object_get(source, "peak_bytes"), LARGEST_AMOUNT);
+    rank.logged_steps = optional(reading, json_object_get(source, "logged_steps"), UINT32_MAX);
     rank.stage = UNKNOWN;
     rank.split = unknown_split;
     if (source)

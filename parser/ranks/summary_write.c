@@ -243,6 +243,8 @@ static json_t *device_json(const struct activity *activity, const bool *is_exper
     member_set(&rank, "open_collectives", open_collectives_json(model, device));
     member_set(&rank, "last_kernel", last_kernel_json(model, device));
     member_set(&rank, "kernels_end_early", json_boolean(kernels_end_early(model, device)));
+    if (activity->logged_steps < device->steps.count)
+        member_set(&rank, "logged_steps", json_integer((json_int_t)activity->logged_steps));
     return rank;
 }
 

@@ -129,5 +129,9 @@ def test_the_pipeline_s_waiting_is_counted_once():
 def test_collectives_after_the_end_of_the_task_log_are_not_called_exposed():
     """The log of this 910 has the kernels of 15 steps, and its step trace the all-reduces of 322."""
     answer = report(shared("captures", "910-job-hwts-2020"))
-    assert "exposed-communication" not in [row["code"] for row in answer["findings"]]
+    covered = report(shared("captures", "910-job-hwts-2020"), "--step", "1-14")
+    assert [row["code"] for row in answer["findings"]] == ["exposed-communication"]
+    for share in ("compute_percent", "exposed_percent", "idle_percent"):
+        assert float(answer["overview"][share]) == pytest.approx(float(covered["overview"][share]), abs=1)
+    assert [step["idle_us"] == "N/A" for step in answer["steps"]] == [False] * 14 + [True] * 308
     assert columns(answer["collectives"], "count", "exposed_us") == [(322 * 11, "N/A")]

@@ -244,7 +244,10 @@ def test_a_folder_takes_all_slices_of_its_latest_export_and_its_steps(tmp_path):
     assert "overview" not in answer["notes"]
     (tmp_path / "op_summary_slice_1_20260101000000.csv").unlink()
     (tmp_path / "op_summary_slice_0_20250101000000.csv").unlink()
-    assert "No operator was recorded in the last 2 of 3 steps" in report(tmp_path)["notes"]["overview"]
+    write_kernels(tmp_path / "op_summary_slice_0_20260101000000.csv", [kernel("a", 5, 1), kernel("a", 12, 1)])
+    answer = report(tmp_path)
+    assert "The task log does not cover the last 2 of 3 steps" in answer["notes"]["overview"]
+    assert columns(answer["steps"], "duration_us", "idle_us") == [(10, 9), (10, "N/A"), (10, "N/A")]
 
 
 @pytest.fixture(scope="module")

@@ -234,6 +234,14 @@ def test_filters_choose_among_inferred_steps(tmp_path):
     assert "its steps are 1 to 6" in run("npuprof", "report", table, "--step", "9", status=1).stderr
 
 
+def test_empty_sections_give_the_true_reason(tmp_path):
+    table = passes(tmp_path / "op_summary.csv", pause=60)
+    cut = run("npuprof", "report", table, "--from", "50us", "--to", "250us", "-s", "steps").stdout
+    assert cut.strip() == "Steps: the chosen part holds no whole step"
+    table = write_kernels(tmp_path / "cpu" / "op_summary.csv", [kernel("Unique", 0, 9, core="AI_CPU")])
+    assert "AI CPU tasks have no roof" in run("npuprof", "report", table, "-s", "roofline").stdout
+
+
 def test_a_step_includes_the_host_time_before_the_next(tmp_path):
     fast, slow = passes(tmp_path / "a" / "op_summary.csv", pause=60), passes(tmp_path / "b" / "op_summary.csv", 160)
     assert [report(table)["overview"]["median_step_us"] for table in (fast, slow)] == [200, 300]
