@@ -16,7 +16,8 @@ BIN, LIB = BUILD / "bin", BUILD / "lib"
 SANITIZE = os.environ.get("NPUPROF_SANITIZE", "")
 SHARED = Path(os.environ.get("NPUPROF_SHARED", ROOT.parent / "shared"))
 # A preloaded collector comes before the sanitizer's runtime, and its threads are still parked at exit.
-os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0")
+# UBSan traps with an illegal instruction.
+os.environ.setdefault("ASAN_OPTIONS", "verify_asan_link_order=0:handle_sigill=1")
 os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")
 
 

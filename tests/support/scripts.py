@@ -18,5 +18,5 @@ def python(folder, *pieces, status=0, options=None, preload=False):
     if "address" in SANITIZE:
         # The interpreter is not instrumented, and does not free what it holds at exit.
         runtime = run(os.environ.get("CC", "cc"), "-print-file-name=libasan.so").stdout.strip()
-        env |= {"LD_PRELOAD": f"{runtime} {env['LD_PRELOAD']}", "ASAN_OPTIONS": "detect_leaks=0"}
+        env |= {"LD_PRELOAD": f"{runtime} {env['LD_PRELOAD']}", "ASAN_OPTIONS": "detect_leaks=0:handle_sigill=1"}
     return run(sys.executable, "-B", "script.py", cwd=folder, env=env, status=status)

@@ -70,7 +70,8 @@ def test_the_instants_of_sections_join_with_those_of_kernels(job):
 def test_several_ranks_have_the_sections_of_each(tmp_path):
     for rank in range(2):
         record_rank(tmp_path, rank, 2, "--steps", 3)
-    query = """select rank, count(*) steps, min(start_ns) <= (select min(start_ns) from kernels k where k.rank = s.rank) first,
+    query = """select rank, count(*) steps,
+               min(start_ns) <= (select min(start_ns) from kernels k where k.rank = s.rank) first,
                max(start_ns) > (select min(start_ns) from kernels) last from steps s group by rank"""
     assert rows(tmp_path, query) == [{"rank": rank, "steps": 3, "first": 1, "last": 1} for rank in range(2)]
     assert rows(tmp_path, "select count(*) n from schema where table_name = 'layers' and column_name = 'rank'") == [
