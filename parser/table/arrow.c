@@ -33,7 +33,7 @@ struct ArrowArrayStream {
 };
 
 enum { ARROW_NULLABLE = 2, REPAIRED_BYTES_PER_BYTE = 3 };
-/* Batches are filled side by side. One of this size is large enough for huge pages. */
+/* Batches are filled side by side. */
 enum { BATCH_ROWS = 1 << 15 };
 
 struct arrow_column {
@@ -75,29 +75,29 @@ void arrow_table_release(struct arrow_table *arrow)
 static int make_columns(const struct arrow_table *arrow, struct batch *batch)
 {
     size_t most_rows = batch->end_index - batch->first_index;
-    size_t cell_count = most_rows + 1, words_of_bits = most_rows / 64 + 1;
-    union value *words = store_alloc(arrow->store, arrow->column_count * (cell_count + words_of_bits), sizeof *words);
     batch->columns = store_alloc(arrow->store, arrow->column_count, sizeof *batch->columns);
-    if (!words || !batch->columns)
-        return -1;
-    for (size_t i = 0; i < arrow->column_count; i++, words += cell_count + words_of_bits) {
-        batch->columns[i] = (struct arrow_column){.cells = words, .is_known = (uint8_t *)(words + cell_count)};
-        if (array_reserve(arrow->store, &batch->columns[i].bytes, 1))
+    for (size_t i = 0; batch->columns && i < arrow->column_count; i++) {
+        struct arrow_column *column = &batch->columns[i];
+        column->is_known = store_alloc(arrow->store, most_rows / 8 + 1, 1);
+        column->cells = store_alloc(arrow->store, most_rows + 1, sizeof *column->cells);
+        if (!column->is_known || !column->cells || array_reserve(arrow->store, &column->bytes, 1))
             return -1;
+        memset(column->is_known, UINT8_MAX, most_rows / 8 + 1);
     }
-    return 0;
+    return batch->columns ? 0 : -1;
 }
 
-static void mark(struct arrow_column *column, size_t row, bool is_known)
+static void mark_unknown(struct arrow_column *column, size_t row)
 {
-    column->is_known[row / 8] |= (uint8_t)(is_known << row % 8);
-    column->null_count += !is_known;
+    column->is_known[row / 8] &= (uint8_t) ~(1u << row % 8);
+    column->null_count++;
 }
 
 static int append_text(struct store *store, struct arrow_column *column, size_t row, const char *text)
 {
-    mark(column, row, text);
-    if (text) {
+    if (!text) {
+        mark_unknown(column, row);
+    } else {
         size_t length = strlen(text);
         if (array_reserve(store, &column->bytes, column->bytes.count + REPAIRED_BYTES_PER_BYTE * length + 1))
             return -1;
@@ -108,22 +108,31 @@ static int append_text(struct store *store, struct arrow_column *column, size_t 
     return 0;
 }
 
+/* Cells start as 0. Many columns have nothing else, or only unknowns, and their pages then never cost anything. */
+static void append_number(struct arrow_column *column, size_t row, bool is_known, union value value)
+{
+    if (!is_known)
+        mark_unknown(column, row);
+    else if (value.whole)
+        column->cells[row] = value;
+}
+
 static int append_row(const struct arrow_table *arrow, struct batch *batch, const union value *values)
 {
-    size_t row = batch->row_count++;
-    for (size_t i = 0; i < arrow->column_count; i++) {
-        if (arrow->columns[i].kind != COLUMN_TEXT)
-            batch->columns[i].cells[row] = values[i];
-        else if (append_text(arrow->store, &batch->columns[i], row, values[i].text))
+    size_t row = batch->row_count++, count = arrow->column_count;
+    const struct column *declared = arrow->columns;
+    struct arrow_column *columns = batch->columns;
+    for (size_t i = 0; i < count; i++) {
+        if (declared[i].kind != COLUMN_TEXT)
+            append_number(&columns[i], row, value_is_known(&declared[i], values[i]), values[i]);
+        else if (append_text(arrow->store, &columns[i], row, values[i].text))
             return -1;
     }
     return 0;
 }
 
-static void finish_column(struct arrow_column *column, struct column declared, size_t row_count)
+static void finish_column(struct arrow_column *column)
 {
-    for (size_t row = 0; declared.kind != COLUMN_TEXT && row < row_count; row++)
-        mark(column, row, value_is_known(&declared, column->cells[row]));
     column->buffers[0] = column->is_known;
     column->buffers[1] = column->cells;
     column->buffers[2] = column->bytes.at;
@@ -144,7 +153,7 @@ static int fill_batch(void *context, size_t number)
     if (reader.failed)
         return -1;
     for (size_t i = 0; i < arrow->column_count; i++)
-        finish_column(&batch.columns[i], arrow->columns[i], batch.row_count);
+        finish_column(&batch.columns[i]);
     arrow->batches.at[number] = batch;
     return 0;
 }

@@ -55,6 +55,8 @@ void typed_real(struct typed_row *row, double real)
 {
     if (column_is_real(row->column))
         give(row, REAL(real));
+    else if (row->column->kind != COLUMN_TEXT && fabs(real) < 0x1p53 && real == (double)(int64_t)real)
+        give(row, WHOLE(real)); /* as most are, which spares them two calls */
     else if (fabs(real) < (double)INT64_MAX)
         typed_whole(row, llround(real));
     else
