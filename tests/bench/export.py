@@ -85,7 +85,8 @@ WORKS = {
         peer_option="torch_peer",
         peer_writes=("*/kernel_details.csv", "*/trace_view.json", "*/ascend_pytorch_profiler*.db", "*/analysis.db"),
     ),
-    "910-8-devices": Work(simulated, TEXT | DATABASE | PERFETTO),
+    # For a 910 the peer's export of text writes no database.
+    "910-8-devices": Work(simulated, TEXT | DATABASE | PERFETTO, peer_writes=("*/op_summary*.csv",)),
     "qwen-25": Work(real("910b-torch-qwen-l0-2026", 25), TEXT | DATABASE),
     "eye": Work(real("910b-eye-aclnn-2025"), TEXT | DATABASE, repeats=5),
 }
