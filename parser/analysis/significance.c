@@ -169,7 +169,11 @@ int judge_steps(struct store *store, const duration_array *a, const duration_arr
     double a_mean = trimmed_mean(a, 0).mean, mean_percent = 100 * (trimmed_mean(b, 0).mean - a_mean) / a_mean;
     double median_percent = percent_of(judgement->b_ns - judgement->a_ns, judgement->a_ns);
     bool mean_moved = fabs(mean_percent) >= least_percent && (mean_percent > 0 ? has_stalls(b, a) : has_stalls(a, b));
-    const duration_array *slow = median_percent > 0 ? b : a, *fast = median_percent > 0 ? a : b;
+    const duration_array *slow = a, *fast = b;
+    if (median_percent > 0) {
+        slow = b;
+        fast = a;
+    }
     bool median_moved = fabs(median_percent) >= least_percent && median_percent != 0 &&
                         (is_well_above(*slow, *fast, has_warm_up) || median_is_above(slow, fast));
     /* Of the changes that are sure, the worst counts, and the median's where the mean's is much the same. */

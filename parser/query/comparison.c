@@ -60,7 +60,11 @@ static int load_side(struct comparison *comparison, const char *path, struct sid
 /* A timeline has no shapes, nor has a run at level 0, and by shapes nothing of it would match. */
 static int match_groupings(struct comparison *comparison, struct pool *a, struct pool *b)
 {
-    struct pool *shaped = pool_has_shapes(a) ? a : b, *other = shaped == a ? b : a;
+    struct pool *shaped = a, *other = b;
+    if (!pool_has_shapes(a)) {
+        shaped = b;
+        other = a;
+    }
     if (!pool_has_shapes(shaped) || pool_has_shapes(other) || !other->groups.count)
         return 0;
     text_printf(&comparison->notes, "%s has no input shapes, so operators are matched without them\n", other->path);

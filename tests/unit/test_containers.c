@@ -77,7 +77,8 @@ TEST(small_blocks_past_the_limit_are_zeroed_and_apart)
         uint32_t i = n % BLOCKS;
         for (size_t j = 0; j < counts[i]; j++)
             assert_int_equal(blocks[i][j], i + 1);
-        size_t count = 1 + hash_mix(n) % (i % 50 ? 2000 : 70000), kept = n % 3 ? MIN(count, counts[i]) : 0;
+        size_t count = 1 + hash_mix(n) % (i % 50 ? 2000 : 70000);
+        size_t kept = n % 3 ? MIN(count, counts[i]) : 0;
         if (!kept)
             store_free(store, blocks[i]);
         uint32_t *block = store_resize(store, kept ? blocks[i] : NULL, count, sizeof *block);

@@ -110,7 +110,8 @@ static void write_samples(struct text *text, const role_sample_array *samples)
 
 static void write_raw_event(struct text *text, const struct tensor_event *event, int64_t bytes, enum storage_role role)
 {
-    add_number(text, text->length ? "], [" : "[[", event->ns == NO_TIME ? BEFORE_PROFILING : event->ns);
+    const char *opening = text->length ? "], [" : "[[";
+    add_number(text, opening, event->ns == NO_TIME ? BEFORE_PROFILING : event->ns);
     add_number(text, ", ", event->action);
     add_number(text, ", ", bytes);
     add_number(text, ", ", role);

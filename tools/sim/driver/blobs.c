@@ -168,7 +168,8 @@ static void check_ffts(struct reader *reader, struct request *request, bool by_s
         take_events(reader, 1, core_counters(), 2, &request->counted[side]);
     }
     bool is_wide = vnpu_chip()->has_wide_ids;
-    uint32_t period_ms = is_wide ? request->period_ms : 0, width = is_wide ? 4 : 2;
+    uint32_t period_ms = is_wide ? request->period_ms : 0;
+    uint32_t width = is_wide ? 4 : 2;
     expect(reader, "sample_period", reader->start->period_ms, period_ms, period_ms);
     take(reader, width, "the tag", 0, 1);
     if (is_wide)

@@ -271,7 +271,10 @@ static void count_wide_side(const struct run *run, const struct request *request
                  on_vector ? vnpu_chip()->vector_cores : vnpu_chip()->cube_cores, !on_vector);
     void *record = stars_record(run, CHANNEL_FFTS_BY_TASK, TASK_PMU, run->outcome->end_tick);
     put_u64(record, 8, pmu->cycles);
-    put_u8(record, 17, (follows ? 0 : LEADS) | (is_mix ? MIX : 0));
+    uint8_t flags = follows ? 0 : LEADS;
+    if (is_mix)
+        flags |= MIX;
+    put_u8(record, 17, flags);
     put_u8(record, 20, on_vector);
     put_counters(record, 32, pmu);
     put_u64(record, 112, run->outcome->start_tick);
